@@ -1,0 +1,1 @@
+//! The model name server and broker.

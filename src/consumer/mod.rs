@@ -1,0 +1,1 @@
+//! The reference consumer and its mutants.

@@ -1,0 +1,1 @@
+//! The clauses of the consumer contract, and their checks.

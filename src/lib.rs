@@ -1,0 +1,17 @@
+//! Conformance and chaos tests for Apache RocketMQ push consumers.
+
+mod broker;
+mod consumer;
+mod contract;
+mod history;
+mod names;
+mod net;
+mod operator;
+mod protocol;
+mod remoting;
+mod report;
+mod run;
+mod scenario;
+mod tap;
+mod wire;
+mod world;

@@ -1,0 +1,49 @@
+//! The names that every layer shares.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// The name of a topic, group, consumer, process or server. Cheap to clone.
+pub type Name = smol_str::SmolStr;
+
+/// A message's number in its scenario, in the order of the `produce` steps, from 0.
+pub type MessageId = u32;
+
+/// The user property that carries a message's [`MessageId`] through every copy.
+pub const ID_PROPERTY: &str = "HOTFIRE_ID";
+
+/// What a group's name follows in the name of its retry topic.
+pub const RETRY_PREFIX: &str = "%RETRY%";
+
+/// What a group's name follows in the name of its dead-letter topic.
+pub const DEAD_LETTER_PREFIX: &str = "%DLQ%";
+
+pub fn retry_topic(group: &str) -> Name {
+    smol_str::format_smolstr!("{RETRY_PREFIX}{group}")
+}
+
+pub fn dead_letter_topic(group: &str) -> Name {
+    smol_str::format_smolstr!("{DEAD_LETTER_PREFIX}{group}")
+}
+
+/// One queue of a topic on one broker name. It sorts as clients sort queues to share them out.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Queue {
+    pub topic: Name,
+    pub broker: Name,
+    pub id: u32,
+}
+
+impl Queue {
+    pub fn is_retry(&self) -> bool {
+        self.topic.starts_with(RETRY_PREFIX)
+    }
+}
+
+impl fmt::Display for Queue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}[{}] on {}", self.topic, self.id, self.broker)
+    }
+}

@@ -1,0 +1,1 @@
+//! The client that sets a cluster up, produces, and reads what is left.

@@ -1,0 +1,1 @@
+//! The proxy between a consumer and its cluster.

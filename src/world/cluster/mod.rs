@@ -1,0 +1,1 @@
+//! Name servers and brokers to run against.

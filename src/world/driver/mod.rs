@@ -1,0 +1,1 @@
+//! Vendors' clients, each in a process of its own.

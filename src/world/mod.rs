@@ -1,0 +1,5 @@
+//! Where scenarios run.
+
+pub mod cluster;
+pub mod driver;
+pub mod host;
