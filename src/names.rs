@@ -47,3 +47,16 @@ impl fmt::Display for Queue {
         write!(f, "{}[{}] on {}", self.topic, self.id, self.broker)
     }
 }
+
+/// A pair of ACL keys. Its `Debug` form hides them, so that they never reach a log or a report.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Credentials {
+    pub access_key: String,
+    pub secret_key: String,
+}
+
+impl fmt::Debug for Credentials {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Credentials(..)")
+    }
+}

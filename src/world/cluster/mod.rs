@@ -1,1 +1,44 @@
-//! Name servers and brokers to run against.
+//! The name servers and brokers that a scenario runs against.
+
+use std::io;
+use std::net::SocketAddr;
+
+use crate::names::{Credentials, Name};
+use crate::net::LocalFuture;
+
+/// What a scenario can do to one server.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Control {
+    /// Ends it at once, so that it forgets locks and unflushed offsets.
+    Kill,
+    /// Ends it gracefully.
+    Stop,
+    /// Brings it back at its address, with its store.
+    Start,
+    /// Kills it if it runs, and brings it back with its store at a new address.
+    Move,
+    Pause,
+    Unpause,
+}
+
+/// A running cluster, as one scenario sees it.
+pub trait Cluster {
+    /// Each name server, with the address that reaches it.
+    fn name_servers(&self) -> Vec<(Name, SocketAddr)>;
+
+    /// The address that reaches the server which calls itself `advertised` in routes and records.
+    fn reach(&self, advertised: &str) -> Option<SocketAddr>;
+
+    /// The operator's keys, where the brokers demand them.
+    fn operator_credentials(&self) -> Option<Credentials> {
+        None
+    }
+
+    /// Returns once the action has taken effect: a server that was started takes requests.
+    fn control<'a>(&'a self, server: &'a str, action: Control) -> LocalFuture<'a, io::Result<()>>;
+
+    /// Deletes a queue's records below `offset`, as retention does. Few clusters can.
+    fn trim(&self, _queue: &crate::names::Queue, _offset: i64) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+}
