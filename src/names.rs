@@ -29,7 +29,9 @@ pub fn dead_letter_topic(group: &str) -> Name {
 }
 
 /// One queue of a topic on one broker name. It sorts as clients sort queues to share them out.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 pub struct Queue {
     pub topic: Name,
     pub broker: Name,

@@ -1,1 +1,7 @@
-//! The clauses of the consumer contract, and their checks.
+//! The consumer contract: its clauses, and the checks that judge a history by them.
+
+mod verdict;
+
+pub use verdict::{
+    Diagnosis, Evidence, Fate, Finding, Judgement, Level, MessageFate, Track, Violation,
+};

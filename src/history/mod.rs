@@ -1,1 +1,60 @@
-//! What happened in a scenario.
+//! Histories: everything that happened in one run of a scenario, and all that checks see.
+
+mod event;
+mod traffic;
+
+use serde::{Deserialize, Serialize};
+
+pub use event::{
+    CallId, Command, ConnectionChange, ConnectionId, Content, Delivered, Event, ExchangeId, Kind,
+    NetworkChange, Outcome, ProcessChange, Returned, ServerChange,
+};
+pub use traffic::{
+    Answer, Copy, Notice, Pull, Pulled, Record, Registration, Request, RouteEntry, Subscription,
+    code,
+};
+
+use crate::scenario::{Declaration, Generation, Scenario};
+
+/// The newest history format.
+pub const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct History {
+    pub header: Header,
+    pub events: Vec<Event>,
+}
+
+/// The first line of a history's file.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Header {
+    pub format: u32,
+    /// As it ran, with the command line's overrides.
+    pub scenario: Scenario,
+    /// As given to `--client`. No check reads it.
+    pub client: String,
+    pub declaration: Declaration,
+    /// As given to `--broker`.
+    pub broker: String,
+    pub generation: Generation,
+    pub timing: Timing,
+    pub seed: u64,
+    /// Whether the scenario came from a seed, so that its faults need not fire.
+    pub generated: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Timing {
+    Simulated {
+        tick_ms: u64,
+    },
+    /// How much faster than the wall the clock ran.
+    Live {
+        speed: u32,
+    },
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -40,7 +40,11 @@ pub struct Clock {
 }
 
 impl Clock {
-    pub fn new(date_at_zero: Duration, speed: u32, elapsed: impl Fn() -> Duration + 'static) -> Self {
+    pub fn new(
+        date_at_zero: Duration,
+        speed: u32,
+        elapsed: impl Fn() -> Duration + 'static,
+    ) -> Self {
         Self { elapsed: Rc::new(elapsed), date_at_zero, speed }
     }
 

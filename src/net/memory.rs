@@ -71,6 +71,8 @@ impl Listener for MemoryListener {
     }
 
     fn accept(&mut self) -> LocalFuture<'_, io::Result<Incoming>> {
-        Box::pin(async move { self.incoming.recv().await.ok_or(io::ErrorKind::NotConnected.into()) })
+        Box::pin(
+            async move { self.incoming.recv().await.ok_or(io::ErrorKind::NotConnected.into()) },
+        )
     }
 }

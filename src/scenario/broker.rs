@@ -128,7 +128,8 @@ impl DelayLevels {
     /// The table as a broker's `messageDelayLevel`, with at least the usual number of levels.
     pub fn property(&self) -> String {
         let levels = 1..=LEVEL_COUNT.max(self.0.len() as u32);
-        let delays: Vec<_> = levels.map(|level| format!("{}s", self.delay(level).as_secs())).collect();
+        let delays: Vec<_> =
+            levels.map(|level| format!("{}s", self.delay(level).as_secs())).collect();
         delays.join(" ")
     }
 }
@@ -139,7 +140,9 @@ impl TryFrom<String> for DelayLevels {
     fn try_from(text: String) -> Result<Self, String> {
         let seconds = |word: &str| match word.parse::<Span>()?.0 {
             delay if delay.subsec_nanos() == 0 && !delay.is_zero() => Ok(delay.as_secs()),
-            _ => Err(format!("a delay level is a whole number of seconds, at least 1, not `{word}`")),
+            _ => {
+                Err(format!("a delay level is a whole number of seconds, at least 1, not `{word}`"))
+            }
         };
         let levels = text.split_whitespace().map(seconds).collect::<Result<Vec<_>, _>>()?;
         if levels.is_empty() {
@@ -151,7 +154,8 @@ impl TryFrom<String> for DelayLevels {
 
 impl From<DelayLevels> for String {
     fn from(levels: DelayLevels) -> Self {
-        let delays: Vec<_> = levels.0.iter().map(|&delay| Span::seconds(delay).to_string()).collect();
+        let delays: Vec<_> =
+            levels.0.iter().map(|&delay| Span::seconds(delay).to_string()).collect();
         delays.join(" ")
     }
 }

@@ -60,7 +60,8 @@ impl fmt::Display for Span {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Size(pub u64);
 
-const SIZE_UNITS: [(&str, u64); 4] = [("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10), ("B", 1)];
+const SIZE_UNITS: [(&str, u64); 4] =
+    [("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10), ("B", 1)];
 
 impl FromStr for Size {
     type Err = String;
@@ -70,7 +71,8 @@ impl FromStr for Size {
         let (digits, unit) = text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());
         let unit = if unit.is_empty() { "B" } else { unit.trim_start() };
         let scale = SIZE_UNITS.iter().find(|(name, _)| name.eq_ignore_ascii_case(unit));
-        let bytes = digits.parse::<u64>().ok().zip(scale).and_then(|(n, unit)| n.checked_mul(unit.1));
+        let bytes =
+            digits.parse::<u64>().ok().zip(scale).and_then(|(n, unit)| n.checked_mul(unit.1));
         bytes.map(Self).ok_or(format!("`{text}` is not a size such as `512B`, `64KiB` or `100MiB`"))
     }
 }

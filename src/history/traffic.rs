@@ -1,0 +1,214 @@
+//! Requests and replies as the tap records them.
+
+use serde::{Deserialize, Serialize};
+
+use super::event::Content;
+use super::is_default;
+use crate::names::{MessageId, Name, Queue};
+use crate::scenario::RequestKind;
+
+/// Reply codes that checks tell apart.
+pub mod code {
+    pub const SUCCESS: i32 = 0;
+    pub const NOTHING_NEW: i32 = 19;
+    pub const RETRY_AT_ONCE: i32 = 20;
+    pub const OFFSET_MOVED: i32 = 21;
+    pub const NOTHING_STORED: i32 = 22;
+    pub const NO_SUBSCRIPTION: i32 = 24;
+    pub const STALE_SUBSCRIPTION: i32 = 25;
+}
+
+/// A queue's broker is the name of the broker that was asked, whether master or slave.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Request {
+    Route {
+        topic: Name,
+    },
+    Heartbeat {
+        client_id: Name,
+        groups: Vec<Registration>,
+    },
+    /// `group` is absent where only a producer leaves.
+    Unregister {
+        client_id: Name,
+        group: Option<Name>,
+    },
+    Members {
+        group: Name,
+    },
+    QueryOffset {
+        group: Name,
+        queue: Queue,
+    },
+    Commit {
+        group: Name,
+        queue: Queue,
+        offset: i64,
+    },
+    MaxOffset {
+        queue: Queue,
+    },
+    MinOffset {
+        queue: Queue,
+    },
+    /// `ago_ms` is how long before this request its timestamp lies.
+    SearchOffset {
+        queue: Queue,
+        ago_ms: i64,
+    },
+    Pull(Pull),
+    SendBack {
+        group: Name,
+        commit_log_offset: i64,
+        delay_level: i32,
+        max_retries: Option<i32>,
+    },
+    Send(Box<Copy>),
+    Lock {
+        group: Name,
+        client_id: Name,
+        queues: Vec<Queue>,
+    },
+    Unlock {
+        group: Name,
+        client_id: Name,
+        queues: Vec<Queue>,
+    },
+    Other {
+        code: i32,
+    },
+}
+
+/// One consumer group in a heartbeat.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Registration {
+    pub group: Name,
+    pub broadcasting: bool,
+    pub subscriptions: Vec<Subscription>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Subscription {
+    pub topic: Name,
+    pub tags: Name,
+    pub version: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pull {
+    pub group: Name,
+    pub queue: Queue,
+    pub offset: i64,
+    pub max_messages: i32,
+    /// Present only if the pull's commit flag is set.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub commit: Option<i64>,
+    /// Present only if the pull carries its subscription.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tags: Option<Name>,
+}
+
+/// A whole message that a client sends, to hand it back.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Copy {
+    pub topic: Name,
+    pub message: Option<MessageId>,
+    pub reconsume_times: i32,
+    pub max_retries: Option<i32>,
+    pub delay_level: Option<i32>,
+    /// Its `RETRY_TOPIC` property.
+    pub origin_topic: Option<Name>,
+    pub content: Content,
+}
+
+/// What a reply holds beside its code.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Answer {
+    Route(Vec<RouteEntry>),
+    /// Client ids, in the broker's order.
+    Members(Vec<Name>),
+    Offset(i64),
+    /// With codes 0, 19, 20 and 21.
+    Pulled(Pulled),
+    /// The queues that were granted.
+    Locked(Vec<Queue>),
+}
+
+/// One broker name in a route.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RouteEntry {
+    pub broker: Name,
+    /// 0 if the topic is not readable there.
+    pub read_queues: u32,
+    /// The servers that it has addresses for.
+    pub servers: Vec<Name>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pulled {
+    pub next: i64,
+    pub min: i64,
+    pub max: i64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub records: Vec<Record>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub message: Option<MessageId>,
+    pub offset: i64,
+    pub commit_log_offset: i64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reconsume_times: i32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tag: Option<Name>,
+    /// Whether it was stored with a `CONSUME_START_TIME` property.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub started: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Notice {
+    MembersChanged { group: Name },
+    Reset { group: Name, topic: Name },
+    Other { code: i32 },
+}
+
+impl Request {
+    pub fn kind(&self) -> Option<RequestKind> {
+        Some(match self {
+            Self::Route { .. } => RequestKind::Route,
+            Self::Heartbeat { .. } => RequestKind::Heartbeat,
+            Self::Unregister { .. } => RequestKind::Unregister,
+            Self::Members { .. } => RequestKind::Members,
+            Self::QueryOffset { .. } => RequestKind::QueryOffset,
+            Self::Commit { .. } => RequestKind::Commit,
+            Self::MaxOffset { .. } => RequestKind::MaxOffset,
+            Self::MinOffset { .. } => RequestKind::MinOffset,
+            Self::SearchOffset { .. } => RequestKind::SearchOffset,
+            Self::Pull(_) => RequestKind::Pull,
+            Self::SendBack { .. } => RequestKind::SendBack,
+            Self::Send(_) => RequestKind::Send,
+            Self::Lock { .. } => RequestKind::Lock,
+            Self::Unlock { .. } => RequestKind::Unlock,
+            Self::Other { .. } => return None,
+        })
+    }
+
+    /// The queues that it names.
+    pub fn queues(&self) -> &[Queue] {
+        match self {
+            Self::QueryOffset { queue, .. }
+            | Self::Commit { queue, .. }
+            | Self::MaxOffset { queue }
+            | Self::MinOffset { queue }
+            | Self::SearchOffset { queue, .. }
+            | Self::Pull(Pull { queue, .. }) => std::slice::from_ref(queue),
+            Self::Lock { queues, .. } | Self::Unlock { queues, .. } => queues,
+            _ => &[],
+        }
+    }
+}

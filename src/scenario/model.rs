@@ -1,0 +1,142 @@
+//! A whole scenario, its topics and its consumers.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{BrokerSettings, Need, Rule, Settings, Span, Step};
+use crate::names::Name;
+
+/// The newest scenario format.
+pub const FORMAT: u32 = 1;
+
+pub const DEFAULT_GROUP: &str = "workers";
+
+/// The `instance` that leaves the instance name to the client.
+pub const CLIENTS_OWN_INSTANCE: &str = "default";
+
+/// Topics, consumers, a listener script and steps. The same scenario runs in every world.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Scenario {
+    pub format: u32,
+    pub name: Name,
+    /// What happens, for a reader.
+    #[serde(default)]
+    pub about: String,
+    /// Clauses that it must exercise: no hit on one makes it inconclusive.
+    #[serde(default)]
+    pub proves: Vec<Name>,
+    /// Settings and capabilities without which it is skipped. Those that it uses are implied.
+    #[serde(default)]
+    pub needs: Vec<Need>,
+    #[serde(default)]
+    pub expect: Expect,
+    /// The simulation's step, which is also the time that a frame takes to cross the network.
+    pub tick: Option<Span>,
+    pub topics: BTreeMap<Name, Topic>,
+    #[serde(default)]
+    pub broker: BrokerSettings,
+    /// Settings for every consumer.
+    #[serde(default)]
+    pub consumer: Settings,
+    /// Without this section, each name that is started is a consumer with all defaults.
+    #[serde(default)]
+    pub consumers: BTreeMap<Name, Consumer>,
+    #[serde(default)]
+    pub listener: Vec<Rule>,
+    pub steps: Vec<Step>,
+}
+
+/// What must be found. A missing or an extra one fails the scenario.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Expect {
+    /// Clause ids.
+    pub breaches: Vec<Name>,
+    pub diagnoses: Vec<Name>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Topic {
+    /// Queues on each of its brokers.
+    pub queues: u32,
+    /// Default: as many as `queues`.
+    pub read_queues: Option<u32>,
+    /// The broker names that host it. Default: all.
+    pub brokers: Vec<Name>,
+    /// If false, a `create_topic` step makes it.
+    pub exists: bool,
+}
+
+impl Default for Topic {
+    fn default() -> Self {
+        Self { queues: 1, read_queues: None, brokers: Vec::new(), exists: true }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Consumer {
+    /// Default: `workers`.
+    pub group: Option<Name>,
+    /// Default: one of its own, with its name. Consumers in one process are in different groups.
+    pub process: Option<Name>,
+    /// The instance name in its client id. Default: the process's name. `default` sets none.
+    pub instance: Option<Name>,
+    /// A tag expression for each topic. Default: `*` for every topic.
+    pub subscribe: Option<BTreeMap<Name, Name>>,
+    /// Settings in place of the scenario's.
+    pub settings: Settings,
+}
+
+/// A consumer with its defaults filled in.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Member {
+    pub name: Name,
+    pub group: Name,
+    pub process: Name,
+    pub instance: Option<Name>,
+    pub subscriptions: BTreeMap<Name, Name>,
+    /// From a scenario, those that it asks for. In a history, those that the client ran with.
+    pub settings: Settings,
+}
+
+impl Scenario {
+    pub fn members(&self) -> Vec<Member> {
+        if !self.consumers.is_empty() {
+            return self
+                .consumers
+                .iter()
+                .map(|(name, consumer)| self.member(name, consumer))
+                .collect();
+        }
+        let started = self.steps.iter().filter_map(|step| match step {
+            Step::Start(name) | Step::Launch(name) => Some(name),
+            _ => None,
+        });
+        let names: BTreeSet<_> = started.collect();
+        names.into_iter().map(|name| self.member(name, &Consumer::default())).collect()
+    }
+
+    fn member(&self, name: &Name, consumer: &Consumer) -> Member {
+        let process = consumer.process.as_ref().unwrap_or(name);
+        let instance = consumer.instance.as_ref().unwrap_or(process);
+        let everything = || self.topics.keys().map(|topic| (topic.clone(), "*".into())).collect();
+        Member {
+            name: name.clone(),
+            group: consumer.group.clone().unwrap_or(DEFAULT_GROUP.into()),
+            process: process.clone(),
+            instance: (instance != CLIENTS_OWN_INSTANCE).then(|| instance.clone()),
+            subscriptions: consumer.subscribe.clone().unwrap_or_else(everything),
+            settings: self.consumer.with(&consumer.settings),
+        }
+    }
+
+    /// The topic that a step means: the one that it names, or else the only one.
+    pub fn topic_of<'a>(&'a self, named: &'a Option<Name>) -> Option<&'a Name> {
+        named.as_ref().or(self.topics.keys().next().filter(|_| self.topics.len() == 1))
+    }
+}
