@@ -1,1 +1,31 @@
 //! This machine's processes, tools and cache.
+//!
+//! Functions that are not `async` may block, so call the slow ones before a scenario's clock starts.
+
+mod cache;
+mod child;
+mod error;
+pub mod fast_clock;
+mod folder;
+mod guardian;
+pub mod jvm;
+pub mod maven;
+mod tool;
+
+#[cfg(test)]
+mod tests;
+
+use std::io::Write;
+
+pub use cache::{Cache, digest};
+pub use child::{Child, last_lines};
+pub use error::{Context, EnvError};
+pub use folder::{TempFolder, write_file};
+pub use guardian::shut_down;
+pub use tool::Tool;
+
+/// Tells the user, in one line on standard error, why the run waits or differs from what they asked.
+pub fn notice(text: &str) {
+    // A closed standard error is no reason to stop.
+    let _ = writeln!(std::io::stderr(), "note: {text}");
+}

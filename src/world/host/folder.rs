@@ -1,0 +1,42 @@
+//! Temporary folders that do not outlive the run.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::guardian::{Guardian, Ward};
+use super::{Context, EnvError};
+
+/// A private folder, removed on drop, by [`super::shut_down`], or when this process dies.
+#[derive(Debug)]
+pub struct TempFolder {
+    path: PathBuf,
+    _guardian: Guardian,
+}
+
+impl TempFolder {
+    /// `purpose` is one word that goes into the folder's name.
+    pub fn new(purpose: &str) -> Result<Self, EnvError> {
+        use std::os::unix::fs::PermissionsExt;
+
+        let folder = tempfile::Builder::new()
+            .prefix(&format!("hotfire-{purpose}-"))
+            .permissions(fs::Permissions::from_mode(0o700))
+            .tempdir()
+            .context("cannot make a temporary folder")
+            .map_err(|error| error.advise("set TMPDIR to a folder that you can write to"))?;
+        let guardian = Guardian::start(Ward::Paths, &[folder.path()])?;
+        Ok(Self { path: folder.keep(), _guardian: guardian })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+}
+
+/// Writes a file, and first makes the folders above it.
+pub fn write_file(path: &Path, contents: impl AsRef<[u8]>) -> Result<(), EnvError> {
+    let parent = path.parent().map_or(Ok(()), fs::create_dir_all);
+    parent
+        .and_then(|()| fs::write(path, contents))
+        .context(format!("cannot write {}", path.display()))
+}
