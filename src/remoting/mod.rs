@@ -1,1 +1,7 @@
-//! Requests and replies over a connection.
+//! Frames over the world's sockets: one connection, and a client that holds several.
+
+mod client;
+mod connection;
+
+pub use client::{Client, ClientEvent, ClientOptions, Reach, RemotingError};
+pub use connection::{Outbox, pump};

@@ -1,0 +1,68 @@
+//! Tag expressions, and the hash by which brokers filter.
+
+use serde::{Deserialize, Deserializer, Serialize};
+
+use super::json::{Loose, loose_number, or_default};
+use crate::names::Name;
+
+const EVERYTHING: &str = "*";
+const BY_TAG: &str = "TAG";
+
+/// One topic of a heartbeat.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Subscription {
+    pub topic: Name,
+    #[serde(rename = "subString", deserialize_with = "or_default")]
+    pub expression: Name,
+    #[serde(rename = "tagsSet", deserialize_with = "or_default")]
+    pub tags: Vec<Name>,
+    #[serde(rename = "codeSet", deserialize_with = "hashes")]
+    pub hashes: Vec<i32>,
+    #[serde(rename = "subVersion", deserialize_with = "loose_number")]
+    pub version: i64,
+    /// Empty means by tag.
+    #[serde(rename = "expressionType", deserialize_with = "or_default")]
+    pub expression_type: Name,
+}
+
+impl Subscription {
+    /// Reads an expression such as `*` or `paid || shipped`.
+    pub fn new(topic: Name, expression: &str, version: i64) -> Self {
+        let expression = if expression.is_empty() { EVERYTHING } else { expression };
+        let mut tags = Vec::new();
+        if expression != EVERYTHING {
+            let words = expression.split("||").map(|word| word.trim_matches(|c| c <= ' '));
+            tags.extend(words.filter(|word| !word.is_empty()).map(Name::from));
+            tags.sort();
+            tags.dedup();
+        }
+        let hashes = tags.iter().map(|tag| java_hash(tag)).collect();
+        let (expression, expression_type) = (expression.into(), BY_TAG.into());
+        Self { topic, expression, tags, hashes, version, expression_type }
+    }
+
+    pub fn is_by_tag(&self) -> bool {
+        self.expression_type.is_empty() || self.expression_type == BY_TAG
+    }
+
+    /// The broker's filter. A record without a tag has the hash 0.
+    pub fn matches_hash(&self, hash: i32) -> bool {
+        self.expression == EVERYTHING || self.hashes.contains(&hash)
+    }
+
+    /// The client's filter.
+    pub fn matches_tag(&self, tag: Option<&str>) -> bool {
+        self.tags.is_empty() || tag.is_some_and(|tag| self.tags.iter().any(|known| known == tag))
+    }
+}
+
+/// Java's `String.hashCode`.
+pub fn java_hash(text: &str) -> i32 {
+    text.encode_utf16().fold(0, |hash: i32, unit| hash.wrapping_mul(31).wrapping_add(unit.into()))
+}
+
+fn hashes<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<i32>, D::Error> {
+    let hashes: Vec<Loose<i64>> = or_default(deserializer)?;
+    hashes.into_iter().map(|hash| hash.number().map(|hash| hash as i32)).collect()
+}
