@@ -1,1 +1,164 @@
-//! The client that sets a cluster up, produces, and reads what is left.
+//! The administrator and producer that works beside the tap, on the model and on real brokers.
+
+mod admin;
+mod error;
+mod messages;
+mod offsets;
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::rc::Rc;
+use std::time::Duration;
+
+pub use admin::{BrokerVersion, QueueCounts};
+pub use error::OperatorError;
+pub use messages::Message;
+pub use offsets::ResetTo;
+
+use crate::names::{Credentials, Name};
+use crate::net::{Clock, Network, Spawner};
+use crate::remoting::{Client, ClientOptions, Reach, RemotingError};
+use crate::wire::{BrokerData, ClusterInfo, Frame, request, response};
+
+type Result<T> = std::result::Result<T, OperatorError>;
+
+const DEFAULT_PATIENCE: Duration = Duration::from_secs(30);
+const FIRST_PAUSE: Duration = Duration::from_millis(10);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+/// A name server answers from memory, and another may be waiting its turn.
+const NAME_SERVER_LIMIT: Duration = Duration::from_secs(5);
+
+/// It finds brokers by name, and follows one that moves.
+///
+/// Its waits are in wall time, since a faster clock does not make a server work faster.
+pub struct Operator {
+    client: Client,
+    clock: Clock,
+    name_servers: Vec<Name>,
+    masters: RefCell<BTreeMap<Name, Name>>,
+    patience: Duration,
+    sent: Cell<u32>,
+}
+
+impl Operator {
+    /// `reach` finds the socket behind an address that a broker advertises.
+    pub fn new(
+        network: Rc<dyn Network>,
+        clock: Clock,
+        spawner: Spawner,
+        name_servers: impl IntoIterator<Item = SocketAddr>,
+        reach: Option<Reach>,
+        credentials: Option<Credentials>,
+    ) -> Self {
+        let options = ClientOptions { credentials, reach, ..ClientOptions::default() };
+        Self {
+            client: Client::new(network, clock.clone(), spawner, options),
+            clock,
+            name_servers: name_servers.into_iter().map(|at| at.to_string().into()).collect(),
+            masters: RefCell::default(),
+            patience: DEFAULT_PATIENCE,
+            sent: Cell::new(0),
+        }
+    }
+
+    /// How long to wait for a reply, and to keep trying a server that is away or busy.
+    pub fn with_patience(self, patience: Duration) -> Self {
+        Self { patience, ..self }
+    }
+
+    /// The broker names that have a master, once there is one.
+    pub async fn broker_names(&self) -> Result<Vec<Name>> {
+        self.persist(async || {
+            self.find_masters().await?;
+            let names: Vec<_> = self.masters.borrow().keys().cloned().collect();
+            if names.is_empty() { Err(OperatorError::NoBrokers) } else { Ok(names) }
+        })
+        .await
+    }
+
+    /// The address that a broker name's master advertises.
+    pub async fn master_address(&self, broker: &str) -> Result<Name> {
+        if !self.masters.borrow().contains_key(broker) {
+            self.find_masters().await?;
+        }
+        let address = self.masters.borrow().get(broker).cloned();
+        address.ok_or_else(|| OperatorError::NoMaster(broker.into()))
+    }
+
+    async fn find_masters(&self) -> Result<()> {
+        let replies = self.ask_name_servers(&Frame::request(request::CLUSTER_INFO)).await?;
+        for (server, reply) in replies.into_iter().rev() {
+            let info: ClusterInfo = accept(reply, server, "list the brokers")?.json()?;
+            let master = |data: BrokerData| Some((data.name.clone(), data.master()?.clone()));
+            self.masters.borrow_mut().extend(info.brokers.into_values().filter_map(master));
+        }
+        Ok(())
+    }
+
+    /// The reply of each name server that answers. It is an error if none does.
+    async fn ask_name_servers(&self, request: &Frame) -> Result<Vec<(&Name, Frame)>> {
+        let limit = self.wall(NAME_SERVER_LIMIT.min(self.patience));
+        let (mut replies, mut failure) = (Vec::new(), OperatorError::NoBrokers);
+        for server in &self.name_servers {
+            match self.client.call(server, request.clone(), limit).await {
+                Ok(reply) => replies.push((server, reply)),
+                Err(error) => failure = error.into(),
+            }
+        }
+        if replies.is_empty() { Err(failure) } else { Ok(replies) }
+    }
+
+    /// One try at a master. Its reply may have any code but "busy".
+    async fn try_master(&self, broker: &str, purpose: &str, request: &Frame) -> Result<Frame> {
+        let address = self.master_address(broker).await?;
+        match self.client.call(&address, request.clone(), self.wall(self.patience)).await {
+            Ok(reply) if reply.code == response::SYSTEM_BUSY => accept(reply, broker, purpose),
+            Ok(reply) => Ok(reply),
+            Err(error) => {
+                if matches!(error, RemotingError::Unreachable { .. }) {
+                    // It may have moved. If no name server says so, the old address stands.
+                    let _ = self.find_masters().await;
+                }
+                Err(error.into())
+            }
+        }
+    }
+
+    /// A master's reply to a request that is safe to repeat, whatever its code.
+    async fn ask(&self, broker: &str, purpose: &str, request: Frame) -> Result<Frame> {
+        self.persist(async || self.try_master(broker, purpose, &request).await).await
+    }
+
+    /// The same, where only success will do.
+    async fn demand(&self, broker: &str, purpose: &str, request: Frame) -> Result<Frame> {
+        accept(self.ask(broker, purpose, request).await?, broker, purpose)
+    }
+
+    /// Repeats `attempt` while it fails for a reason that may pass, and patience lasts.
+    async fn persist<T>(&self, attempt: impl AsyncFn() -> Result<T>) -> Result<T> {
+        let deadline = self.clock.now() + self.wall(self.patience);
+        let mut pause = FIRST_PAUSE;
+        loop {
+            match attempt().await {
+                Err(error) if error.may_pass() && self.clock.now() < deadline => {
+                    self.clock.sleep(self.wall(pause)).await;
+                    pause = LONGEST_PAUSE.min(pause * 2);
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    fn wall(&self, duration: Duration) -> Duration {
+        duration * self.clock.speed()
+    }
+}
+
+/// The reply if it is a success. `purpose` completes "refused to".
+fn accept(reply: Frame, server: &str, purpose: &str) -> Result<Frame> {
+    match reply.code {
+        response::SUCCESS => Ok(reply),
+        _ => Err(OperatorError::refusal(server, purpose, &reply)),
+    }
+}

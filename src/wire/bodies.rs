@@ -213,6 +213,18 @@ pub struct AllOffsets {
     pub offsets: BTreeMap<Name, BTreeMap<i32, i64>>,
 }
 
+/// The reply to request 28.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RuntimeInfo {
+    pub table: BTreeMap<Name, Name>,
+}
+
+impl RuntimeInfo {
+    /// The entry that holds a name such as `V5_3_3`.
+    pub const VERSION: &str = "brokerVersionDesc";
+}
+
 macro_rules! bodies {
     ($($body:ty: $what:literal, bare keys $bare:literal;)*) => {$(
         impl Body for $body {
@@ -232,5 +244,6 @@ bodies! {
     GroupConnections: "a group's connection list", bare keys false;
     ConsumeStats: "a group's statistics", bare keys true;
     GroupList: "a list of groups", bare keys false;
+    RuntimeInfo: "a broker's status", bare keys false;
     AllOffsets: "a table of offsets", bare keys true;
 }

@@ -1,0 +1,167 @@
+//! Topics, groups and brokers: making them, changing them and looking at them.
+
+use super::{Operator, OperatorError, Result, accept};
+use crate::names::Name;
+use crate::scenario::Generation;
+use crate::wire::codes::{permission, version};
+use crate::wire::{
+    ConsumeStats, DEFAULT_TOPIC, DeleteGroup, Frame, GroupConfig, GroupConnections, GroupHeader,
+    GroupList, Route, RuntimeInfo, StatsHeader, TopicHeader, UpdateTopic, request, response,
+};
+
+/// How many queues a topic has on one broker name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct QueueCounts {
+    pub read: u32,
+    pub write: u32,
+}
+
+impl QueueCounts {
+    pub fn both(count: u32) -> Self {
+        Self { read: count, write: count }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BrokerVersion {
+    pub generation: Generation,
+    /// Such as `5.3.3`.
+    pub release: String,
+}
+
+impl Operator {
+    /// Makes a topic on one broker name, or resizes it.
+    pub async fn put_topic(&self, broker: &str, topic: &str, queues: QueueCounts) -> Result<()> {
+        let request = Frame::request(request::UPDATE_TOPIC).with_header(&UpdateTopic {
+            topic: topic.into(),
+            default_topic: DEFAULT_TOPIC.into(),
+            read_queues: queues.read,
+            write_queues: queues.write,
+            permission: permission::READ_WRITE,
+            filter_type: "SINGLE_TAG".into(),
+            order: false,
+        });
+        self.demand(broker, &format!("set up topic {topic}"), request).await.map(drop)
+    }
+
+    /// Returns once every name server that answers routes the topic to `broker` with these queues.
+    pub async fn wait_until_routed(
+        &self,
+        broker: &str,
+        topic: &str,
+        queues: QueueCounts,
+    ) -> Result<()> {
+        let is_routed = |route: &Route| {
+            let data = route.queues.iter().find(|data| data.broker == broker);
+            let counts = data.map(|data| (data.read_queues.into(), data.write_queues.into()));
+            let has_master = route.broker(broker).is_some_and(|data| data.master().is_some());
+            has_master && counts == Some((queues.read, queues.write))
+        };
+        self.persist(async || match self.routes(topic).await?.iter().all(is_routed) {
+            true => Ok(()),
+            false => Err(OperatorError::NotRouted { topic: topic.into(), broker: broker.into() }),
+        })
+        .await
+    }
+
+    /// A topic's route, from the first name server that has one.
+    pub async fn route(&self, topic: &str) -> Result<Option<Route>> {
+        let routes = self.persist(async || self.routes(topic).await).await?;
+        Ok(routes.into_iter().find(|route| !route.queues.is_empty()))
+    }
+
+    /// What each name server that answers says, which is an empty route if it has none.
+    async fn routes(&self, topic: &str) -> Result<Vec<Route>> {
+        let replies = self.ask_name_servers(&about_topic(request::ROUTE, topic)).await?;
+        let route = |(server, reply): (&Name, Frame)| match reply.code {
+            response::TOPIC_NOT_EXIST => Ok(Route::default()),
+            _ => Ok(accept(reply, server, &format!("route topic {topic}"))?.json()?),
+        };
+        replies.into_iter().map(route).collect()
+    }
+
+    /// Removes a topic from every broker and name server.
+    pub async fn delete_topic(&self, topic: &str) -> Result<()> {
+        let purpose = format!("delete topic {topic}");
+        for broker in self.broker_names().await? {
+            self.demand(&broker, &purpose, about_topic(request::DELETE_TOPIC, topic)).await?;
+        }
+        let replies = self.ask_name_servers(&about_topic(request::DELETE_ROUTE, topic)).await?;
+        replies
+            .into_iter()
+            .try_for_each(|(server, reply)| accept(reply, server, &purpose).map(drop))
+    }
+
+    /// Makes a group on one broker name, or changes it. Its retry topic is a topic like any other.
+    pub async fn put_group(&self, broker: &str, config: &GroupConfig) -> Result<()> {
+        let request = Frame::request(request::UPDATE_GROUP).with_json(config);
+        self.demand(broker, &format!("set up group {}", config.group), request).await.map(drop)
+    }
+
+    /// Removes a group and its offsets from every broker. Its retry and dead-letter topics stay.
+    pub async fn delete_group(&self, group: &str) -> Result<()> {
+        let request = Frame::request(request::DELETE_GROUP)
+            .with_header(&DeleteGroup { group: group.into(), clean_offsets: Some(true) })
+            // The same field, as 4.x calls it.
+            .with_field("removeOffset", true);
+        for broker in self.broker_names().await? {
+            self.demand(&broker, &format!("delete group {group}"), request.clone()).await?;
+        }
+        Ok(())
+    }
+
+    /// A read-only broker refuses send-backs and leaves producers' routes, but stores a plain send.
+    pub async fn set_writable(&self, broker: &str, writable: bool) -> Result<()> {
+        let bits = if writable { permission::READ_WRITE } else { permission::READ };
+        let setting = format!("brokerPermission={bits}\n");
+        let request = Frame::request(request::UPDATE_BROKER_CONFIG).with_body(setting.into());
+        self.demand(broker, "change its permission", request).await.map(drop)
+    }
+
+    pub async fn version(&self, broker: &str) -> Result<BrokerVersion> {
+        let request = Frame::request(request::RUNTIME_INFO);
+        let reply = self.demand(broker, "tell its version", request).await?;
+        let info: RuntimeInfo = reply.json()?;
+        let name = info.table.get(RuntimeInfo::VERSION).map_or("unknown", Name::as_str);
+        let release = name.trim_start_matches('V').replace('_', ".");
+        Ok(BrokerVersion { generation: generation_of(&reply), release })
+    }
+
+    /// A group's members on one broker, or `None` if it has none.
+    pub async fn connections(&self, broker: &str, group: &str) -> Result<Option<GroupConnections>> {
+        let purpose = format!("list the members of {group}");
+        let request = Frame::request(request::CONSUMER_CONNECTIONS)
+            .with_header(&GroupHeader { group: group.into() });
+        match self.ask(broker, &purpose, request).await? {
+            reply if reply.code == response::CONSUMER_NOT_ONLINE => Ok(None),
+            reply => Ok(Some(accept(reply, broker, &purpose)?.json()?)),
+        }
+    }
+
+    /// A group's progress on one broker: in `topic`, or else wherever it has offsets.
+    pub async fn consume_stats(
+        &self,
+        broker: &str,
+        group: &str,
+        topic: Option<&str>,
+    ) -> Result<ConsumeStats> {
+        let header = StatsHeader { group: group.into(), topic: topic.map(Name::from) };
+        let request = Frame::request(request::CONSUME_STATS).with_header(&header);
+        Ok(self.demand(broker, &format!("report on group {group}"), request).await?.json()?)
+    }
+
+    /// The groups that a message track would list for a topic.
+    pub async fn groups_of(&self, broker: &str, topic: &str) -> Result<Vec<Name>> {
+        let request = about_topic(request::TOPIC_GROUPS, topic);
+        let reply = self.demand(broker, &format!("list the groups of {topic}"), request).await?;
+        Ok(reply.json::<GroupList>()?.groups)
+    }
+}
+
+pub(super) fn generation_of(reply: &Frame) -> Generation {
+    if reply.version < version::V5_0_0 { Generation::Four } else { Generation::Five }
+}
+
+fn about_topic(code: i32, topic: &str) -> Frame {
+    Frame::request(code).with_header(&TopicHeader { topic: topic.into() })
+}
