@@ -25,7 +25,7 @@ pub use frame::{Encoding, Frame, Language};
 pub use headers::*;
 pub use json::Body;
 pub use properties::{Properties, property};
-pub use record::{Record, offset_id, records, rewrite_store_hosts};
+pub use record::{Record, offset_id, records, rewrite_store_hosts, unbatch};
 pub use route::*;
 pub use subscription::{Subscription, java_hash};
 

@@ -187,6 +187,20 @@ pub fn rewrite_store_hosts(
     Ok(out)
 }
 
+/// The messages of a batch send, whose body `batch` has. All else they take from it.
+pub fn unbatch(batch: &Record) -> Result<Vec<Record>, WireError> {
+    let mut reader = Reader::new(&batch.body, "a batch of messages");
+    let mut records = Vec::new();
+    while reader.remaining() > 0 {
+        let _size_magic_and_checksum = reader.take(12)?;
+        let flag = reader.i32()?;
+        let body = batch.body.slice_ref(reader.long_run()?);
+        let properties = Properties(batch.body.slice_ref(reader.short_run()?));
+        records.push(Record { flag, body, properties, ..batch.clone() });
+    }
+    Ok(records)
+}
+
 /// The id by which a broker finds a record: its address and the commit-log offset, in hex.
 pub fn offset_id(store_host: SocketAddr, commit_log_offset: i64) -> Name {
     let port = store_host.port();

@@ -1,0 +1,55 @@
+//! The leases under which orderly consumers hold queues.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::service::Answer;
+use super::state::Broker;
+use crate::names::{Name, Queue};
+use crate::wire::{Frame, LockReply, LockRequest};
+
+const LEASE: Duration = Duration::from_secs(60);
+
+/// By group and queue.
+pub type Locks = BTreeMap<(Name, Queue), Lock>;
+
+pub struct Lock {
+    holder: Name,
+    renewed_at: Duration,
+}
+
+impl Lock {
+    fn is_live(&self, now: Duration) -> bool {
+        now <= self.renewed_at + LEASE
+    }
+}
+
+impl Broker {
+    pub fn lock(&mut self, request: &Frame) -> Answer {
+        let LockRequest { group, client_id, mut queues } = request.json()?;
+        let (now, locks) = (self.now(), &mut self.memory.locks);
+        queues.retain(|queue| {
+            let key = (group.clone(), queue.clone());
+            let free =
+                locks.get(&key).is_none_or(|lock| lock.holder == client_id || !lock.is_live(now));
+            if free {
+                locks.insert(key, Lock { holder: client_id.clone(), renewed_at: now });
+            }
+            free
+        });
+        Ok(request.success().with_json(&LockReply { granted: queues }))
+    }
+
+    pub fn unlock(&mut self, request: &Frame) -> Answer {
+        let LockRequest { group, client_id, queues } = request.json()?;
+        self.memory.locks.retain(|(of, queue), lock| {
+            !(*of == group && lock.holder == client_id && queues.contains(queue))
+        });
+        Ok(request.success())
+    }
+
+    pub fn holds_any_lock(&self, group: &str) -> bool {
+        let now = self.now();
+        self.memory.locks.iter().any(|((of, _), lock)| of == group && lock.is_live(now))
+    }
+}

@@ -1,0 +1,107 @@
+//! The commit log, and each queue's index into it.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::rc::Rc;
+
+use bytes::Bytes;
+
+use crate::names::Name;
+use crate::wire::{self, Record, java_hash};
+
+/// A topic and a queue id.
+pub type QueueKey = (Name, u32);
+
+pub struct Entry {
+    pub queue: QueueKey,
+    pub queue_offset: i64,
+    pub commit_log_offset: i64,
+    pub tag_hash: i32,
+    pub stored_ms: i64,
+    /// The record as a pull returns it.
+    pub bytes: Bytes,
+}
+
+#[derive(Default)]
+pub struct Log {
+    entries: Vec<Rc<Entry>>,
+    queues: BTreeMap<QueueKey, Index>,
+}
+
+#[derive(Default)]
+struct Index {
+    /// By queue offset, trimmed ones too.
+    entries: Vec<Rc<Entry>>,
+    min_offset: usize,
+}
+
+impl Log {
+    /// Stores a record at the end of its queue, whatever offsets it had.
+    pub fn append(&mut self, mut record: Record) -> Rc<Entry> {
+        let queue = (record.topic.clone(), record.queue_id);
+        let end_of = |last: &Rc<Entry>| last.commit_log_offset + last.bytes.len() as i64;
+        record.commit_log_offset = self.entries.last().map_or(0, end_of);
+        record.queue_offset = self.range(&queue).end;
+        let mut bytes = Vec::new();
+        record.encode_into(&mut bytes);
+        let entry = Rc::new(Entry {
+            queue,
+            queue_offset: record.queue_offset,
+            commit_log_offset: record.commit_log_offset,
+            tag_hash: record.properties.tag().map_or(0, java_hash),
+            stored_ms: record.stored_ms,
+            bytes: bytes.into(),
+        });
+        self.push(entry.clone());
+        entry
+    }
+
+    pub fn push(&mut self, entry: Rc<Entry>) {
+        self.queues.entry(entry.queue.clone()).or_default().entries.push(entry.clone());
+        self.entries.push(entry);
+    }
+
+    /// What this log has and `replica` lacks.
+    pub fn ahead_of(&self, replica: &Log) -> &[Rc<Entry>] {
+        self.entries.get(replica.entries.len()..).unwrap_or_default()
+    }
+
+    /// From a queue's minimum offset to that of its next record.
+    pub fn range(&self, queue: &QueueKey) -> Range<i64> {
+        let range = |index: &Index| index.min_offset as i64..index.entries.len() as i64;
+        self.queues.get(queue).map_or(0..0, range)
+    }
+
+    /// A queue's entries from `offset` on, or none if that is out of its range.
+    pub fn entries_from(&self, queue: &QueueKey, offset: i64) -> &[Rc<Entry>] {
+        let entries = self.queues.get(queue).and_then(|index| {
+            let offset = usize::try_from(offset).ok().filter(|&at| at >= index.min_offset)?;
+            index.entries.get(offset..)
+        });
+        entries.unwrap_or_default()
+    }
+
+    pub fn find(&self, commit_log_offset: i64) -> Option<&Entry> {
+        let position = |entry: &Rc<Entry>| entry.commit_log_offset;
+        let entry =
+            &self.entries[self.entries.binary_search_by_key(&commit_log_offset, position).ok()?];
+        (entry.queue_offset >= self.range(&entry.queue).start).then_some(entry)
+    }
+
+    pub fn trim(&mut self, queue: &QueueKey, offset: i64) {
+        if let Some(index) = self.queues.get_mut(queue) {
+            let offset = usize::try_from(offset).unwrap_or(0);
+            index.min_offset = offset.clamp(index.min_offset, index.entries.len());
+        }
+    }
+
+    pub fn retain_topics(&mut self, keep: impl Fn(&Name) -> bool) {
+        self.queues.retain(|(topic, _), _| keep(topic));
+    }
+}
+
+impl Entry {
+    pub fn record(&self) -> Option<Record> {
+        wire::records(&self.bytes).next()?.ok()
+    }
+}

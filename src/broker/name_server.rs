@@ -1,0 +1,137 @@
+//! The name server: which brokers are alive, and which topics they have.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::service::{Answer, CLUSTER_NAME, Peer, Refusal, Service};
+use super::timing::Ticks;
+use crate::names::Name;
+use crate::net::Clock;
+use crate::scenario::Generation;
+use crate::wire::codes::version;
+use crate::wire::{
+    Body, BrokerData, ClusterInfo, Frame, MASTER_ID, QueueData, Route, TopicHeader, request,
+};
+
+const SILENCE_LIMIT: Duration = Duration::from_secs(120);
+
+pub struct NameServer {
+    clock: Clock,
+    generation: Generation,
+    /// When it looks for silent brokers; `None` while it is down.
+    scans: Option<Ticks>,
+    /// By broker name and id.
+    brokers: BTreeMap<(Name, i64), Registered>,
+    /// By topic and broker name.
+    topics: BTreeMap<Name, BTreeMap<Name, QueueData>>,
+}
+
+struct Registered {
+    address: Name,
+    dropped_at: Duration,
+}
+
+/// What a broker says of itself.
+pub struct Registration {
+    pub name: Name,
+    pub id: i64,
+    pub address: Name,
+    pub topics: Vec<(Name, QueueData)>,
+}
+
+impl NameServer {
+    pub fn new(clock: Clock, generation: Generation) -> Self {
+        Self { clock, generation, scans: None, brokers: BTreeMap::new(), topics: BTreeMap::new() }
+    }
+
+    pub fn boot(&mut self) {
+        let period = Duration::from_secs(if self.generation == Generation::Four { 10 } else { 5 });
+        self.scans = Some(Ticks::new(self.clock.now() + Duration::from_secs(5), period));
+    }
+
+    pub fn shut_down(&mut self) {
+        *self = Self::new(self.clock.clone(), self.generation);
+    }
+
+    pub fn register(&mut self, broker: &Registration) {
+        let Some(scans) = self.scans else { return };
+        self.drop_silent();
+        let dropped_at = scans.after(self.clock.now() + SILENCE_LIMIT);
+        let registered = Registered { address: broker.address.clone(), dropped_at };
+        self.brokers.insert((broker.name.clone(), broker.id), registered);
+        let stands_in = self.generation == Generation::Five
+            && !self.brokers.contains_key(&(broker.name.clone(), MASTER_ID));
+        if broker.id == MASTER_ID || stands_in {
+            for (topic, queues) in &broker.topics {
+                let hosts = self.topics.entry(topic.clone()).or_default();
+                hosts.insert(broker.name.clone(), queues.clone());
+            }
+        }
+    }
+
+    /// A broker's connection closed, which a name server notices at once.
+    pub fn unregister(&mut self, name: &Name, id: i64) {
+        self.brokers.remove(&(name.clone(), id));
+        self.drop_orphaned_queues();
+    }
+
+    /// Nobody can tell when a scan ran but by asking, so it runs then.
+    fn drop_silent(&mut self) {
+        let (now, before) = (self.clock.now(), self.brokers.len());
+        self.brokers.retain(|_, broker| broker.dropped_at > now);
+        if self.brokers.len() < before {
+            self.drop_orphaned_queues();
+        }
+    }
+
+    fn drop_orphaned_queues(&mut self) {
+        self.topics.retain(|_, hosts| {
+            hosts.retain(|host, _| self.brokers.keys().any(|(name, _)| name == host));
+            !hosts.is_empty()
+        });
+    }
+
+    fn broker_data(&self, name: &Name) -> BrokerData {
+        let servers = self.brokers.iter().filter(|((known, _), _)| known == name);
+        let addresses = servers.map(|((_, id), server)| (*id, server.address.clone())).collect();
+        BrokerData { addresses, name: name.clone(), cluster: CLUSTER_NAME.into() }
+    }
+
+    fn route(&self, request: &Frame) -> Answer {
+        let TopicHeader { topic } = request.header()?;
+        let hosts = self.topics.get(&topic).ok_or_else(|| Refusal::no_topic(&topic))?;
+        let route = Route {
+            brokers: hosts.keys().map(|name| self.broker_data(name)).collect(),
+            queues: hosts.values().cloned().collect(),
+            ..Route::default()
+        };
+        let strict = request.version >= version::V4_9_4
+            || request.fields.get("acceptStandardJsonOnly") == Some("true");
+        Ok(request.success().with_body(if strict { route.encode_strict() } else { route.encode() }))
+    }
+
+    fn cluster_info(&self, request: &Frame) -> Frame {
+        let brokers: BTreeMap<_, _> =
+            self.brokers.keys().map(|(name, _)| (name.clone(), self.broker_data(name))).collect();
+        let clusters = [(CLUSTER_NAME.into(), brokers.keys().cloned().collect())].into();
+        request.success().with_json(&ClusterInfo { brokers, clusters })
+    }
+
+    fn delete_route(&mut self, request: &Frame) -> Answer {
+        self.topics.remove(&request.header::<TopicHeader>()?.topic);
+        Ok(request.success())
+    }
+}
+
+impl Service for NameServer {
+    fn receive(&mut self, peer: &Peer, request: &Frame) {
+        self.drop_silent();
+        let answer = match request.code {
+            request::ROUTE => self.route(request),
+            request::CLUSTER_INFO => Ok(self.cluster_info(request)),
+            request::DELETE_ROUTE => self.delete_route(request),
+            _ => Err(Refusal::unsupported(request)),
+        };
+        peer.answer(request, answer);
+    }
+}

@@ -1,0 +1,276 @@
+//! A broker: what it keeps on disk, what it keeps in memory, and what it does as time passes.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::rc::Rc;
+use std::time::Duration;
+
+use super::ModelOptions;
+use super::locks::Locks;
+use super::log::{Log, QueueKey};
+use super::members::Membership;
+use super::name_server::{NameServer, Registration};
+use super::offsets::OffsetTable;
+use super::pull::ParkedPull;
+use super::service::{Answer, Peer, Refusal, Service};
+use super::timing::{Alarm, Ticks};
+use crate::names::Name;
+use crate::net::Clock;
+use crate::scenario::{BrokerSettings, Generation};
+use crate::wire::codes::permission;
+use crate::wire::{
+    DEFAULT_TOPIC, Frame, GroupConfig, MASTER_ID, QueueData, Record, request, response,
+};
+
+/// Most of a real broker's periodic tasks first run this long after its start.
+const FIRST_RUN: Duration = Duration::from_secs(10);
+const REGISTRATION_PERIOD: Duration = Duration::from_secs(30);
+
+/// What all the brokers of a cluster share.
+pub struct Site {
+    pub clock: Clock,
+    pub settings: BrokerSettings,
+    pub options: ModelOptions,
+    pub name_servers: Vec<Rc<RefCell<NameServer>>>,
+}
+
+pub struct Broker {
+    pub name: Name,
+    pub id: i64,
+    pub site: Rc<Site>,
+    pub address: SocketAddr,
+    pub alarm: Rc<Alarm>,
+    pub disk: Disk,
+    pub memory: Memory,
+}
+
+/// What outlives a kill.
+#[derive(Default)]
+pub struct Disk {
+    pub log: Log,
+    pub catalogue: Rc<Catalogue>,
+    /// Records that wait out a delay level, by when they are due and then by arrival.
+    pub delayed: BTreeMap<(Duration, u64), Record>,
+    pub flushed_offsets: OffsetTable,
+    pub read_only: bool,
+    /// How many records it has taken in; it also stands in for a real broker's random choices.
+    pub accepted: u64,
+}
+
+#[derive(Clone, Default)]
+pub struct Catalogue {
+    pub topics: BTreeMap<Name, Topic>,
+    pub groups: BTreeMap<Name, GroupConfig>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Topic {
+    pub read_queues: u16,
+    pub write_queues: u16,
+    pub permission: i32,
+}
+
+impl Topic {
+    pub fn with_queues(count: u32) -> Self {
+        let count = u16::try_from(count).unwrap_or(u16::MAX);
+        Self { read_queues: count, write_queues: count, permission: permission::READ_WRITE }
+    }
+}
+
+/// What a kill takes away.
+#[derive(Default)]
+pub struct Memory {
+    pub booted_at: Duration,
+    pub offsets: OffsetTable,
+    pub flush_due: Option<Duration>,
+    /// Resets that 5.x has yet to tell a pull of.
+    pub pending_resets: OffsetTable,
+    pub membership: Membership,
+    pub locks: Locks,
+    pub parked: BTreeMap<QueueKey, Vec<ParkedPull>>,
+    registration_due: Duration,
+}
+
+impl Broker {
+    pub fn new(name: Name, id: i64, site: Rc<Site>) -> Self {
+        let mut catalogue = Catalogue::default();
+        if site.options.create_topics_on_demand {
+            let permission = permission::READ_WRITE | permission::INHERIT;
+            catalogue
+                .topics
+                .insert(DEFAULT_TOPIC.into(), Topic { permission, ..Topic::with_queues(8) });
+        }
+        let disk = Disk { catalogue: catalogue.into(), ..Disk::default() };
+        let address = (Ipv4Addr::UNSPECIFIED, 0).into();
+        Self { name, id, site, address, alarm: Rc::default(), disk, memory: Memory::default() }
+    }
+
+    pub fn boot(&mut self, address: SocketAddr) {
+        let offsets = self.disk.flushed_offsets.clone();
+        self.memory = Memory { booted_at: self.now(), offsets, ..Memory::default() };
+        self.address = address;
+        self.run_timers();
+    }
+
+    pub fn shut_down(&mut self, gracefully: bool) {
+        if gracefully {
+            self.flush_offsets();
+        }
+        self.memory = Memory::default();
+        for name_server in &self.site.name_servers {
+            name_server.borrow_mut().unregister(&self.name, self.id);
+        }
+    }
+
+    /// Does what is due, and sets the alarm for the rest.
+    pub fn run_timers(&mut self) {
+        let now = self.now();
+        if self.alarm.is_due(self.memory.registration_due, now) {
+            self.register();
+            self.memory.registration_due = self.ticks(REGISTRATION_PERIOD).after(now);
+            self.alarm.ring_by(self.memory.registration_due);
+        }
+        if self.memory.flush_due.is_some_and(|due| self.alarm.is_due(due, now)) {
+            self.flush_offsets();
+        }
+        self.expire_members(now);
+        self.release_delayed(now);
+        self.scan_parked(now);
+    }
+
+    pub fn register(&self) {
+        let allowed = if self.disk.read_only { permission::READ } else { !0 };
+        let queues = |topic: &Topic| QueueData {
+            broker: self.name.clone(),
+            permission: topic.permission & allowed,
+            read_queues: topic.read_queues,
+            write_queues: topic.write_queues,
+            sys_flag: 0,
+        };
+        let topics = self.disk.catalogue.topics.iter();
+        let registration = Registration {
+            name: self.name.clone(),
+            id: self.id,
+            address: self.address.to_string().into(),
+            topics: topics.map(|(name, topic)| (name.clone(), queues(topic))).collect(),
+        };
+        for name_server in &self.site.name_servers {
+            name_server.borrow_mut().register(&registration);
+        }
+    }
+
+    /// Takes a master's new records, topics and groups.
+    pub fn follow(&mut self, master: &Broker) {
+        for entry in master.disk.log.ahead_of(&self.disk.log) {
+            self.disk.log.push(entry.clone());
+            self.announce(entry);
+        }
+        if !Rc::ptr_eq(&self.disk.catalogue, &master.disk.catalogue) {
+            self.disk.catalogue = master.disk.catalogue.clone();
+            self.disk.log.retain_topics(|topic| master.disk.catalogue.topics.contains_key(topic));
+        }
+    }
+
+    pub fn now(&self) -> Duration {
+        self.site.clock.now()
+    }
+
+    pub fn ticks(&self, period: Duration) -> Ticks {
+        Ticks::new(self.memory.booted_at + FIRST_RUN, period)
+    }
+
+    pub fn is_five(&self) -> bool {
+        self.site.options.generation == Generation::Five
+    }
+
+    pub fn is_slave(&self) -> bool {
+        self.id != MASTER_ID
+    }
+
+    /// 5.x has a code for a bad argument; 4.x calls it a system error.
+    pub fn invalid(&self, remark: impl Into<Name>) -> Refusal {
+        let code =
+            if self.is_five() { response::INVALID_PARAMETER } else { response::SYSTEM_ERROR };
+        Refusal::new(code, remark)
+    }
+
+    pub fn topic(&self, name: &str) -> Result<Topic, Refusal> {
+        self.disk.catalogue.topics.get(name).copied().ok_or_else(|| Refusal::no_topic(name))
+    }
+
+    pub fn catalogue_mut(&mut self) -> &mut Catalogue {
+        Rc::make_mut(&mut self.disk.catalogue)
+    }
+
+    pub fn put_topic(&mut self, name: Name, topic: Topic) {
+        self.catalogue_mut().topics.insert(name, topic);
+        self.register();
+    }
+
+    /// The topic of that name, which is made like `topic` if there is none.
+    pub fn ensure_topic(&mut self, name: &Name, topic: Topic) -> Topic {
+        if let Some(known) = self.disk.catalogue.topics.get(name) {
+            return *known;
+        }
+        self.put_topic(name.clone(), topic);
+        topic
+    }
+
+    /// A group's configuration. As by default, naming a group is enough to make it.
+    pub fn ensure_group(&mut self, name: &Name) -> GroupConfig {
+        if let Some(known) = self.disk.catalogue.groups.get(name) {
+            return known.clone();
+        }
+        let config = GroupConfig {
+            group: name.clone(),
+            retry_queues: self.site.settings.retry_queues,
+            notify_members: self.site.settings.notify_members,
+            ..GroupConfig::default()
+        };
+        self.catalogue_mut().groups.insert(name.clone(), config.clone());
+        config
+    }
+
+    fn answer(&mut self, peer: &Peer, request: &Frame) -> Answer {
+        match request.code {
+            request::SEND | request::SEND_V2 | request::SEND_BATCH => self.send(peer, request),
+            request::SEND_BACK => self.send_back(request),
+            request::QUERY_OFFSET => self.query_offset(request),
+            request::UPDATE_OFFSET => self.update_offset(request),
+            request::MIN_OFFSET | request::MAX_OFFSET => self.queue_end(request),
+            request::OFFSET_BY_TIME => self.offset_by_time(request),
+            request::ALL_OFFSETS => Ok(self.all_offsets(request)),
+            request::RESET_OFFSET => self.reset(request),
+            request::HEARTBEAT => self.heartbeat(peer, request),
+            request::UNREGISTER => self.unregister(peer, request),
+            request::MEMBER_LIST => self.member_list(request),
+            request::CONSUMER_CONNECTIONS => self.connections(request),
+            request::LOCK => self.lock(request),
+            request::UNLOCK => self.unlock(request),
+            request::UPDATE_TOPIC => self.update_topic(request),
+            request::DELETE_TOPIC => self.delete_topic(request),
+            request::UPDATE_GROUP => self.update_group(request),
+            request::DELETE_GROUP => self.delete_group(request),
+            request::UPDATE_BROKER_CONFIG => self.update_config(request),
+            request::RUNTIME_INFO => Ok(self.runtime_info(request)),
+            request::CONSUME_STATS => self.consume_stats(request),
+            request::TOPIC_GROUPS => self.topic_groups(request),
+            request::VIEW_MESSAGE => self.view_message(request),
+            _ => Err(Refusal::unsupported(request)),
+        }
+    }
+}
+
+impl Service for Broker {
+    fn receive(&mut self, peer: &Peer, request: &Frame) {
+        match request.code {
+            request::PULL => self.pull(peer, request),
+            _ => peer.answer(request, self.answer(peer, request)),
+        }
+    }
+
+    fn disconnected(&mut self, peer: &Peer) {
+        self.drop_connection(peer);
+    }
+}
