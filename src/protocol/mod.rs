@@ -3,6 +3,8 @@
 //! A vendor's driver speaks it as JSON lines over a socket, and the reference consumer over
 //! channels. Names in it are those on the wire.
 
+mod referee;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
@@ -11,7 +13,9 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use crate::history::Outcome;
 use crate::names::{Credentials, Name};
-use crate::scenario::{Capability, Setting, Settings, plain};
+use crate::scenario::{Capability, Declaration, Setting, Settings, plain};
+
+pub use referee::{LINE_LIMIT, Referee};
 
 /// The newest protocol format.
 pub const FORMAT: u32 = 1;
@@ -47,6 +51,20 @@ pub enum Command {
     Stop {
         consumer: Name,
     },
+}
+
+impl Command {
+    pub fn consumer(&self) -> &Name {
+        match self {
+            Self::Start(start) => &start.consumer,
+            Self::Outcome { consumer, .. }
+            | Self::Subscribe { consumer, .. }
+            | Self::Unsubscribe { consumer, .. }
+            | Self::Suspend { consumer }
+            | Self::Resume { consumer }
+            | Self::Stop { consumer } => consumer,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -112,6 +130,28 @@ pub struct Hello {
     #[serde(default, with = "plain")]
     #[schemars(with = "plain::Shape")]
     pub fixed: Settings,
+    #[serde(default)]
+    pub clock: DriverClock,
+}
+
+impl Hello {
+    pub fn declaration(&self) -> Declaration {
+        let Self { capabilities, settable, fixed, .. } = self.clone();
+        Declaration { capabilities, settable, fixed }
+    }
+}
+
+/// How a driver's process can run faster than the wall.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum DriverClock {
+    /// It cannot.
+    #[default]
+    Wall,
+    /// Its clocks and timers all go through the C library, so preloading libfaketime works.
+    Preload,
+    /// It follows `HOTFIRE_SPEED` and `HOTFIRE_EPOCH_NS` by itself.
+    Own,
 }
 
 /// A message as the listener was given it.

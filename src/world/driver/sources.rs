@@ -1,0 +1,101 @@
+//! What drivers are built from: the embedded sources, and a user's own copy of a client.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+
+use crate::world::host::{Context, EnvError, digest, write_file};
+
+/// The files of one bundled driver, each as its name and its text.
+pub struct Embedded(pub &'static [(&'static str, &'static str)]);
+
+/// Embeds the named files of the folder `drivers/$language`.
+macro_rules! embed {
+    ($language:literal: $($name:literal),+) => {
+        $crate::world::driver::sources::Embedded(&[$((
+            $name,
+            include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/drivers/", $language, "/", $name)),
+        )),+])
+    };
+}
+pub(super) use embed;
+
+impl Embedded {
+    /// The cache key of the build `name` from these files, which also depends on `inputs`.
+    pub fn key<'a>(&self, name: &str, inputs: impl IntoIterator<Item = &'a str>) -> String {
+        format!("{name} {}", digest(self.0.iter().map(|&(_, text)| text).chain(inputs)))
+    }
+
+    pub fn write(&self, folder: &Path) -> Result<(), EnvError> {
+        self.0.iter().try_for_each(|(name, text)| write_file(&folder.join(name), text))
+    }
+}
+
+/// A file or folder of the user's.
+pub struct Local {
+    pub path: PathBuf,
+    /// Changes with the name or the content of any file in it.
+    pub digest: String,
+}
+
+impl Local {
+    pub fn read(path: &Path) -> Result<Self, EnvError> {
+        let path = path.canonicalize().context(format!("cannot read {}", path.display()))?;
+        let mut hasher = Sha256::new();
+        for file in files_below(&path, is_derived)? {
+            hasher.update(file.strip_prefix(&path).unwrap_or(&file).as_os_str().as_encoded_bytes());
+            hasher.update(file_digest(&file)?);
+        }
+        Ok(Self { path, digest: format!("content:{}", hex(hasher)) })
+    }
+}
+
+/// Whether a folder holds history, caches or the results of a run, and so is no input of a build.
+fn is_derived(folder: &Path) -> bool {
+    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+    name.starts_with('.')
+        || name == "__pycache__"
+        || name == "hotfire-out"
+        || folder.join("CACHEDIR.TAG").exists()
+}
+
+/// The files at or below `root`, sorted. Links to folders are not followed.
+pub fn files_below(root: &Path, skip: fn(&Path) -> bool) -> Result<Vec<PathBuf>, EnvError> {
+    if root.is_file() {
+        return Ok(vec![root.to_owned()]);
+    }
+    let (mut files, mut folders) = (Vec::new(), vec![root.to_owned()]);
+    while let Some(folder) = folders.pop() {
+        let entries = fs::read_dir(&folder).and_then(Iterator::collect::<Result<Vec<_>, _>>);
+        for entry in entries.context(format!("cannot read {}", folder.display()))? {
+            let path = entry.path();
+            if path.is_file() {
+                files.push(path);
+            } else if entry.file_type().is_ok_and(|kind| kind.is_dir()) && !skip(&path) {
+                folders.push(path);
+            }
+        }
+    }
+    files.sort();
+    Ok(files)
+}
+
+/// `sha256:` and what `sha256sum` prints.
+pub fn file_digest(path: &Path) -> Result<String, EnvError> {
+    let read = || {
+        let (mut file, mut hasher, mut chunk) = (File::open(path)?, Sha256::new(), [0; 1 << 16]);
+        loop {
+            match file.read(&mut chunk)? {
+                0 => return Ok(format!("sha256:{}", hex(hasher))),
+                length => hasher.update(&chunk[..length]),
+            }
+        }
+    };
+    std::io::Result::context(read(), format!("cannot read {}", path.display()))
+}
+
+fn hex(hasher: Sha256) -> String {
+    hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
+}
