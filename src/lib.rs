@@ -4,6 +4,7 @@ mod broker;
 mod consumer;
 mod contract;
 mod history;
+mod input;
 mod names;
 mod net;
 mod operator;

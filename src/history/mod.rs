@@ -1,6 +1,7 @@
 //! Histories: everything that happened in one run of a scenario, and all that checks see.
 
 mod event;
+mod file;
 mod traffic;
 
 use serde::{Deserialize, Serialize};

@@ -4,29 +4,41 @@ mod amount;
 mod broker;
 mod fault;
 mod listener;
+mod load;
 mod model;
 mod needs;
 mod numbers;
+mod overrides;
 mod settings;
 mod settings_text;
 mod step;
-mod suggest;
 mod units;
+mod validate;
+mod write;
+
+#[cfg(test)]
+mod tests;
 
 pub use amount::{Count, Wait};
 pub use broker::{BrokerSettings, DelayLevels, Generation, SLAVE};
 pub use fault::{Effect, Fault, RequestKind, Times};
 pub use listener::{Action, Mutation, Rule};
+#[cfg(test)]
+pub use load::parse;
+pub use load::{KnownIds, load};
 pub use model::{
     CLIENTS_OWN_INSTANCE, Consumer, DEFAULT_GROUP, Expect, FORMAT, Member, Scenario, Topic,
 };
 pub use needs::{Capability, Declaration, Need};
 pub use numbers::Numbers;
+pub use overrides::Overrides;
 pub use settings::{Domain, Setting, Settings, StartFrom, Value};
 pub use settings_text::plain;
 pub use step::{
     Compression, Damage, DamageOffsets, End, Latency, Produce, Release, ResetOffset, Resize, Step,
     Subscribe, Trim, Unsubscribe, Until,
 };
-pub use suggest::unknown;
 pub use units::{Size, Span};
+pub use write::yaml_text;
+
+pub use crate::input::unknown;

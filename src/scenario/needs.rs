@@ -11,8 +11,8 @@ use strum::{Display, EnumIter, IntoEnumIterator, IntoStaticStr};
 use super::listener::{Action, Rule};
 use super::settings::{Setting, Settings};
 use super::step::{Compression, Produce, Step};
-use super::suggest::unknown;
 use super::units::scalar;
+use super::unknown;
 use super::{Member, Scenario};
 
 #[derive(

@@ -10,8 +10,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use strum::IntoEnumIterator;
 
 use super::settings::{Domain, Setting, Settings, Value};
-use super::suggest::unknown;
 use super::units::{ScalarVisitor, Size, Span};
+use super::unknown;
 
 /// A setting under one of its names.
 #[derive(Clone, Copy)]

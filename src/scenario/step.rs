@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
 
 use super::amount::{Count, Wait};
 use super::fault::{Fault, RequestKind};
@@ -14,8 +15,9 @@ use crate::names::Name;
 
 /// A step that names a consumer but acts on a process acts on every consumer in that process.
 /// A step that finds nothing to do, such as stopping what does not run, does nothing.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, IntoStaticStr)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
+#[strum(serialize_all = "snake_case")]
 pub enum Step {
     Produce(Produce),
     /// Starts a consumer, and waits until it has a pull that is not refused.
