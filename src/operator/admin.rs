@@ -158,7 +158,7 @@ impl Operator {
     }
 }
 
-pub(super) fn generation_of(reply: &Frame) -> Generation {
+pub fn generation_of(reply: &Frame) -> Generation {
     if reply.version < version::V5_0_0 { Generation::Four } else { Generation::Five }
 }
 

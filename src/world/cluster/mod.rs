@@ -1,7 +1,26 @@
 //! The name servers and brokers that a scenario runs against.
 
+mod admin;
+mod apache;
+mod config;
+#[path = "container_off.rs"]
+mod container;
+mod external;
+mod fleet;
+mod pool;
+mod ports;
+mod server;
+mod spec;
+mod warm_up;
+
+#[cfg(test)]
+mod tests;
+
 use std::io;
 use std::net::SocketAddr;
+
+pub use pool::{Lease, Pool};
+pub use spec::{BrokerSpec, RealBroker};
 
 use crate::names::{Credentials, Name};
 use crate::net::LocalFuture;

@@ -53,6 +53,13 @@ impl Child {
         let output = || open().context(format!("cannot write {}", log.display()));
         command.stdin(Stdio::null()).stdout(output()?).stderr(output()?);
 
+        // The keys to an external cluster are not for every tool and client to see.
+        let secret = |name: &String| name.starts_with("HOTFIRE_") && name.ends_with("_KEY");
+        let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+        for name in names.filter(secret) {
+            command.env_remove(name);
+        }
+
         let leader = Guardian::start(Ward::Group, &[&program])?;
         let spawned = leader.with_id(|id| command.process_group(id.as_raw_pid()).spawn())?;
         let mut process = spawned.context(format!("cannot start {}", program.display()))?;

@@ -1,0 +1,195 @@
+//! External clusters: their options, what they cannot run, and a real broker with its ACL on.
+
+use std::sync::Arc;
+
+use super::*;
+use crate::names::Queue;
+use crate::operator::{Message, QueueCounts};
+use crate::wire::GroupConfig;
+use crate::world::cluster::apache::{Jvms, Release};
+use crate::world::cluster::fleet::{Fleet, Plan};
+use crate::world::cluster::ports::Ports;
+use crate::world::cluster::tests::{operate, scenario};
+use crate::world::host::write_file;
+
+fn options(variables: &[(&str, &str)]) -> Result<Options, EnvError> {
+    Options::read(|name| variables.iter().find(|it| it.0 == name).map(|it| it.1.into()))
+}
+
+fn keys(access_key: &str, secret_key: &str) -> Option<Credentials> {
+    Some(Credentials { access_key: access_key.into(), secret_key: secret_key.into() })
+}
+
+fn unconnected(configuration: &str, options: Options) -> External {
+    let (name_server, name) = (([127, 0, 0, 1], 0).into(), Name::from("theirs"));
+    let (generation, configuration) = (Generation::Five, configuration.into());
+    External { name_server, broker: name.clone(), master: name, generation, configuration, options }
+}
+
+#[test]
+fn options_that_make_no_sense_name_their_variable() {
+    for (name, value) in [
+        ("HOTFIRE_OPERATOR_SECRET_KEY", "hush"),
+        ("HOTFIRE_CONSUMER_ACCESS_KEY", "hush"),
+        ("HOTFIRE_NAME_PREFIX", "a b"),
+        ("HOTFIRE_NAMES_EXIST", "perhaps"),
+    ] {
+        let error = options(&[(name, value)]).unwrap_err().to_string();
+        assert!(error.contains(name) && !error.contains("hush"), "{error}");
+    }
+}
+
+#[test]
+fn a_scenario_runs_only_if_the_broker_has_the_settings_that_it_changes() {
+    let cluster = unconnected("messageDelayLevel=1s 1s\n", Options::default());
+    let obstacle = |broker| cluster.obstacle(&scenario(broker, ""));
+    assert_eq!(obstacle(r#""delay_levels": "1s""#), None);
+    assert_eq!(obstacle(""), None);
+    assert_eq!(
+        obstacle(r#""long_polling": false"#).unwrap(),
+        "it needs a broker with longPollingEnable=false"
+    );
+    assert!(obstacle(r#""slave": true"#).unwrap().contains("several brokers"));
+    let actual = cluster.settings(&BrokerSettings::default()).unwrap();
+    assert_eq!(actual.delay_levels.delay(18), Duration::from_secs(1));
+}
+
+#[test]
+fn topics_made_beforehand_cannot_be_resized() {
+    let cluster = unconnected("", options(&[("HOTFIRE_NAMES_EXIST", "1")]).unwrap());
+    assert!(
+        cluster
+            .obstacle(&scenario("", r#"{"resize": {"queues": 2}}"#))
+            .unwrap()
+            .contains("changes topics")
+    );
+}
+
+#[tokio::test]
+async fn an_address_where_nothing_listens_says_so() {
+    let ports = Ports::reserve().unwrap();
+    let error =
+        External::connect(&ports.address().to_string(), Options::default()).await.unwrap_err();
+    assert!(
+        error.to_string().starts_with(&format!("cannot connect to {}", ports.address())),
+        "{error}"
+    );
+}
+
+const ACCOUNTS: &str = include_str!("../../../../fixtures/broker/plain_acl.yml");
+
+/// 4.x and 5.1 read accounts from a file. 5.3.3 has another ACL, which is given a first user.
+async fn guarded_broker(version: &str) -> Fleet {
+    let mut jvms = Jvms::new(&Release::install(version).unwrap(), 1).unwrap();
+    write_file(&jvms.home("broker-a").join("conf/plain_acl.yml"), ACCOUNTS).unwrap();
+    jvms.properties = include_str!("../../../../fixtures/broker/acl.properties").into();
+    let mut plan = Plan::new(&BrokerSettings::default()).unwrap();
+    plan.keys = keys("test-admin", "admin-secret");
+    jvms.boot(plan).await.unwrap()
+}
+
+fn with_keys(operator: Option<Credentials>, consumer: Option<Credentials>) -> Options {
+    Options { operator, consumer, prefix: "team_".into(), ..Options::default() }
+}
+
+async fn only_the_right_keys_are_let_in(address: &str) -> External {
+    let right = || keys("test-admin", "admin-secret");
+    for (operator, consumer, variable) in [
+        (None, None, "set HOTFIRE_OPERATOR_ACCESS_KEY"),
+        (keys("test-admin", "wrong-secret"), right(), "check HOTFIRE_OPERATOR_ACCESS_KEY"),
+        (right(), keys("test-stranger", "wrong-secret"), "check HOTFIRE_CONSUMER_ACCESS_KEY"),
+    ] {
+        let error = External::connect(address, with_keys(operator, consumer))
+            .await
+            .unwrap_err()
+            .to_string();
+        assert!(
+            error.contains(variable) && !error.contains("test-") && !error.contains("-secret"),
+            "{error}"
+        );
+    }
+    External::connect(address, with_keys(right(), right())).await.unwrap()
+}
+
+async fn make(cluster: &External, prefix: &str) -> Queue {
+    let group = GroupConfig { group: format!("{prefix}workers").into(), ..GroupConfig::default() };
+    let orders = Name::from(format!("{prefix}orders"));
+    operate(cluster, async |operator| {
+        operator.put_group("broker-a", &group).await.unwrap();
+        for topic in [&orders, &crate::names::retry_topic(&group.group)] {
+            operator.put_topic("broker-a", topic, QueueCounts::both(1)).await.unwrap();
+            operator.wait_until_routed("broker-a", topic, QueueCounts::both(1)).await.unwrap();
+        }
+    })
+    .await;
+    Queue { topic: orders, broker: "broker-a".into(), id: 0 }
+}
+
+async fn exists(cluster: &External, queue: &Queue) -> bool {
+    operate(cluster, async |operator| operator.route(&queue.topic).await).await.unwrap().is_some()
+}
+
+async fn a_guest_leaves_only_what_was_made_for_it(version: &str) {
+    let (fleet, scenario) = (guarded_broker(version).await, scenario("", ""));
+    let address = fleet.name_servers()[0].1.to_string();
+    let cluster = Arc::new(only_the_right_keys_are_let_in(&address).await);
+    let tenancy = Tenancy::begin(cluster.clone(), &scenario, "unique_").await.unwrap();
+    assert_eq!(tenancy.prefix, "team_unique_");
+    let orders = make(&cluster, &tenancy.prefix).await;
+    drop(tenancy);
+    assert!(!exists(&cluster, &orders).await);
+
+    let options = Options { names_exist: true, ..cluster.options.clone() };
+    let cluster = Arc::new(External::connect(&address, options).await.unwrap());
+    let begin = async || Tenancy::begin(cluster.clone(), &scenario, "unique_").await;
+    let missing = begin().await.unwrap_err().to_string();
+    assert!(
+        missing.contains("does not exist") && missing.contains("group team_test_workers"),
+        "{missing}"
+    );
+    let orders = make(&cluster, "team_test_").await;
+    drop(begin().await.unwrap());
+    assert!(exists(&cluster, &orders).await);
+    let message = Message { body: "old".into(), ..Message::default() };
+    operate(&*cluster, async |operator| {
+        operator.produce(&orders, &message).await.unwrap();
+        while operator.max_offset(&orders).await.unwrap() == 0 {}
+    })
+    .await;
+    assert!(begin().await.unwrap_err().to_string().contains("has been used"));
+
+    assert_eq!(cluster.health(), Ok(()));
+    drop(fleet);
+    assert!(cluster.health().is_err());
+}
+
+#[tokio::test]
+#[ignore = "needs a JDK and Maven"]
+async fn live_4_9_5_with_its_acl_on() {
+    a_guest_leaves_only_what_was_made_for_it("4.9.5").await;
+}
+
+#[tokio::test]
+#[ignore = "needs a JDK and Maven"]
+async fn live_5_3_3_with_its_acl_on() {
+    a_guest_leaves_only_what_was_made_for_it("5.3.3").await;
+}
+
+#[tokio::test]
+#[ignore = "needs a JDK and Maven"]
+async fn live_a_server_that_insists_on_tls_is_refused() {
+    use crate::world::cluster::fleet::Machines;
+
+    let mut jvms = Jvms::new(&Release::install("5.3.3").unwrap(), 1).unwrap();
+    jvms.options.push("-Dtls.server.mode=enforcing".into());
+    let plan = Plan::new(&BrokerSettings::default()).unwrap();
+    let name_server = &plan.servers[0];
+    jvms.start(name_server, "").await.unwrap();
+    while !jvms.last_lines(&name_server.name).contains("boot success") {
+        assert_eq!(jvms.ending(&name_server.name), None, "{}", jvms.last_lines(&name_server.name));
+        admin::wall_clock().sleep(Duration::from_millis(50)).await;
+    }
+    let error =
+        External::connect(&name_server.address.to_string(), Options::default()).await.unwrap_err();
+    assert!(error.to_string().contains("insists on TLS"), "{error}");
+}

@@ -1,0 +1,37 @@
+//! What a scenario's steps ask of the servers themselves.
+
+use crate::scenario::{Scenario, Step};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Demands {
+    /// It kills, stops, pauses or moves a server, or makes one read-only.
+    pub control: bool,
+    pub moves: bool,
+    pub retention: bool,
+}
+
+impl Demands {
+    pub fn of(scenario: &Scenario) -> Self {
+        let any = |test: fn(&Step) -> bool| scenario.steps.iter().any(test);
+        Self {
+            control: any(controls),
+            moves: any(|step| matches!(step, Step::MoveServer(_))),
+            retention: any(|step| matches!(step, Step::Trim(_))),
+        }
+    }
+}
+
+fn controls(step: &Step) -> bool {
+    use Step::*;
+    matches!(
+        step,
+        KillServer(_)
+            | StopServer(_)
+            | StartServer(_)
+            | MoveServer(_)
+            | PauseServer(_)
+            | UnpauseServer(_)
+            | ReadOnly(_)
+            | Writable(_)
+    )
+}
