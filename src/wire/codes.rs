@@ -8,6 +8,7 @@ pub mod request {
     pub const UPDATE_OFFSET: i32 = 15;
     pub const UPDATE_TOPIC: i32 = 17;
     pub const UPDATE_BROKER_CONFIG: i32 = 25;
+    pub const BROKER_CONFIG: i32 = 26;
     pub const RUNTIME_INFO: i32 = 28;
     pub const OFFSET_BY_TIME: i32 = 29;
     pub const MAX_OFFSET: i32 = 30;
