@@ -38,6 +38,7 @@ pub struct Operator {
     name_servers: Vec<Name>,
     masters: RefCell<BTreeMap<Name, Name>>,
     patience: Duration,
+    access_key: Option<String>,
     sent: Cell<u32>,
 }
 
@@ -51,6 +52,7 @@ impl Operator {
         reach: Option<Reach>,
         credentials: Option<Credentials>,
     ) -> Self {
+        let access_key = credentials.as_ref().map(|keys| keys.access_key.clone());
         let options = ClientOptions { credentials, reach, ..ClientOptions::default() };
         Self {
             client: Client::new(network, clock.clone(), spawner, options),
@@ -58,6 +60,7 @@ impl Operator {
             name_servers: name_servers.into_iter().map(|at| at.to_string().into()).collect(),
             masters: RefCell::default(),
             patience: DEFAULT_PATIENCE,
+            access_key,
             sent: Cell::new(0),
         }
     }
@@ -98,29 +101,38 @@ impl Operator {
 
     /// The reply of each name server that answers. It is an error if none does.
     async fn ask_name_servers(&self, request: &Frame) -> Result<Vec<(&Name, Frame)>> {
-        let limit = self.wall(NAME_SERVER_LIMIT.min(self.patience));
+        let limit = NAME_SERVER_LIMIT.min(self.patience);
         let (mut replies, mut failure) = (Vec::new(), OperatorError::NoBrokers);
         for server in &self.name_servers {
-            match self.client.call(server, request.clone(), limit).await {
+            match self.call(server, request, limit).await {
                 Ok(reply) => replies.push((server, reply)),
-                Err(error) => failure = error.into(),
+                Err(error) => failure = error,
             }
         }
         if replies.is_empty() { Err(failure) } else { Ok(replies) }
     }
 
+    async fn call(&self, address: &str, request: &Frame, limit: Duration) -> Result<Frame> {
+        let reply = self.client.call(address, request.clone(), self.wall(limit)).await?;
+        // A broker repeats the key that it refuses, and remarks end up in reports.
+        Ok(match self.access_key.as_deref().filter(|key| !key.is_empty()) {
+            Some(key) => Frame { remark: reply.remark.replace(key, "<key>").into(), ..reply },
+            None => reply,
+        })
+    }
+
     /// One try at a master. Its reply may have any code but "busy".
     async fn try_master(&self, broker: &str, purpose: &str, request: &Frame) -> Result<Frame> {
         let address = self.master_address(broker).await?;
-        match self.client.call(&address, request.clone(), self.wall(self.patience)).await {
+        match self.call(&address, request, self.patience).await {
             Ok(reply) if reply.code == response::SYSTEM_BUSY => accept(reply, broker, purpose),
             Ok(reply) => Ok(reply),
             Err(error) => {
-                if matches!(error, RemotingError::Unreachable { .. }) {
+                if matches!(error, OperatorError::Network(RemotingError::Unreachable { .. })) {
                     // It may have moved. If no name server says so, the old address stands.
                     let _ = self.find_masters().await;
                 }
-                Err(error.into())
+                Err(error)
             }
         }
     }
