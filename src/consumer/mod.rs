@@ -1,17 +1,36 @@
 //! The reference consumer, which keeps every clause, and its mutants, which each make one mistake.
+//!
+//! Each consumer of a process has its own connections, routes and heartbeat. Brokers keep
+//! membership by group and connection, so two groups may use one client id.
 
+mod concurrent;
+mod config;
 mod disk;
+mod hand_back;
+mod heartbeat;
+mod listener;
+mod locks;
+mod member;
 pub mod mutants;
+mod offsets;
+mod open;
+mod orderly;
 mod policy;
+mod process;
+mod pull;
+mod rebalance;
+mod routes;
+mod sweep;
+mod tenure;
 
 use std::net::Ipv4Addr;
 use std::rc::Rc;
 
 pub use disk::Disk;
 pub use policy::{Policy, Reference};
+pub use process::run;
 
 use crate::net::{Clock, Network};
-use crate::protocol::{Command, DriverEnd, Report};
 
 /// What a world lends to one process.
 #[derive(Clone)]
@@ -21,14 +40,4 @@ pub struct Host {
     pub disk: Disk,
     pub pid: u32,
     pub ip: Ipv4Addr,
-}
-
-/// Runs one process until its commands end. Dropping the future kills the process.
-pub async fn run(_host: Host, _policy: Rc<dyn Policy>, mut driver: DriverEnd) {
-    while let Some(command) = driver.commands.recv().await {
-        if let Command::Start(start) = command {
-            let reason = "the reference consumer cannot consume yet".into();
-            let _ = driver.reports.send(Report::Refused { consumer: start.consumer, reason });
-        }
-    }
 }

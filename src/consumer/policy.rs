@@ -1,8 +1,314 @@
-//! The decisions that a consumer takes.
+//! The decisions that a consumer takes. Every default is right, and a mutant overrides one.
 
-pub trait Policy {}
+use std::rc::Rc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use smol_str::format_smolstr;
+
+use super::Host;
+use super::config::{Config, Load};
+use super::tenure::{Batch, Entry, Progress, Tenure};
+use crate::history::Outcome;
+use crate::names::{Name, Queue, RETRY_PREFIX};
+use crate::scenario::{Mutation, Setting, StartFrom};
+use crate::wire::{PullReply, Record, Subscription, WireError, property, response};
+
+pub const DEFAULT_MAX_RETRIES: i32 = 16;
+const SWEEP_LIMIT: usize = 16;
+const LEASE: Duration = Duration::from_secs(30);
+const SHORTEST_SUSPENSION: Duration = Duration::from_millis(10);
+const LONGEST_SUSPENSION: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Timer {
+    Heartbeat,
+    Persist,
+    Route,
+    Rebalance,
+    Lock,
+    Sweep,
+}
+
+/// The occasions on which an offset is committed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Channel {
+    Pull,
+    Timer,
+    Revoke,
+    Stop,
+}
+
+/// What becomes of a record that failed in a concurrent call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Remedy {
+    /// It leaves the cache.
+    Forget,
+    /// It stays cached, and returns to the listener.
+    Retry,
+    /// It leaves the cache, and returns to the listener all the same.
+    RetryUncached,
+    /// It stays cached, and nothing more happens.
+    Keep,
+}
 
 /// The policy that is right in everything.
 pub struct Reference;
 
 impl Policy for Reference {}
+
+pub trait Policy {
+    // Membership.
+
+    /// The default is unique when clustering, and the same at each start when broadcasting.
+    fn client_id(&self, host: &Host, config: &Config) -> Name {
+        match &config.instance {
+            Some(instance) => format_smolstr!("{}@{instance}", host.ip),
+            None if config.broadcasting => format_smolstr!("{}@DEFAULT", host.ip),
+            None => format_smolstr!("{}@{}#{}", host.ip, host.pid, host.clock.unix_ms()),
+        }
+    }
+    fn subscription(&self, topic: Name, tags: &str, version: i64) -> Subscription {
+        Subscription::new(topic, tags, version)
+    }
+    fn subscribes_to_retries(&self, config: &Config) -> bool {
+        !config.broadcasting
+    }
+    fn heartbeats_to(&self, _broker_id: i64) -> bool {
+        true
+    }
+    fn unregisters(&self) -> bool {
+        true
+    }
+    /// `None` switches the timer off.
+    fn period(&self, timer: Timer, config: &Config) -> Option<Duration> {
+        Some(config.duration(match timer {
+            Timer::Heartbeat => Setting::HeartbeatInterval,
+            Timer::Persist => Setting::PersistInterval,
+            Timer::Route => Setting::RouteInterval,
+            Timer::Rebalance => Setting::RebalanceInterval,
+            Timer::Lock => Setting::LockInterval,
+            Timer::Sweep => Setting::ConsumeTimeout,
+        }))
+    }
+    /// Whether it acts on a broker's request with this code.
+    fn obeys(&self, _code: i32) -> bool {
+        true
+    }
+
+    // Sharing out and opening queues.
+
+    fn shares_queues(&self, config: &Config) -> bool {
+        !config.broadcasting
+    }
+    /// Each member takes a run of the sorted queues, and the first ones take one more.
+    fn allocate(&self, queues: &[Queue], mut members: Vec<Name>, me: &Name) -> Vec<Queue> {
+        members.sort();
+        let Some(rank) = members.iter().position(|member| member == me) else { return Vec::new() };
+        let (each, extra) = (queues.len() / members.len(), queues.len() % members.len());
+        let count = each + usize::from(rank < extra);
+        queues.iter().skip(rank * each + rank.min(extra)).take(count).cloned().collect()
+    }
+    fn revokes(&self) -> bool {
+        true
+    }
+    /// Whether a failed offset query, with this code or with no reply, says that none is stored.
+    fn means_nothing_stored(&self, code: Option<i32>) -> bool {
+        code == Some(response::QUERY_NOT_FOUND)
+    }
+    /// Whether a stored offset wins over the start position.
+    fn resumes(&self, _config: &Config) -> bool {
+        true
+    }
+    fn reads_backup(&self) -> bool {
+        true
+    }
+    fn start_from(&self, config: &Config, queue: &Queue) -> StartFrom {
+        match config.start_from {
+            StartFrom::Last if queue.is_retry() => StartFrom::First,
+            StartFrom::Timestamp if queue.is_retry() => StartFrom::Last,
+            configured => configured,
+        }
+    }
+
+    // Pulling.
+
+    fn limits(&self, config: &Config, queues: usize) -> Load {
+        config.limits(queues)
+    }
+    fn may_pull(&self, suspended: bool, full: bool) -> bool {
+        !suspended && !full
+    }
+    /// Calls need a lease; pulls need none.
+    fn pulls_need_lease(&self, _config: &Config) -> bool {
+        false
+    }
+    /// How long a queue may go without pulling before it is dropped.
+    fn longest_wait_for_room(&self) -> Option<Duration> {
+        None
+    }
+    fn pull_interval(&self, config: &Config) -> Duration {
+        config.duration(Setting::PullInterval)
+    }
+    /// After a reply with records.
+    fn next_pull(&self, _asked: i64, reply: &PullReply, _config: &Config) -> i64 {
+        reply.next_offset
+    }
+    /// After an error with this code, or with no reply.
+    fn pulls_again_after(&self, _code: Option<i32>) -> bool {
+        true
+    }
+    /// Where to go when the broker says that the offset has moved.
+    fn moved_offset(&self, reply: &PullReply) -> Option<i64> {
+        Some(reply.next_offset)
+    }
+    fn keeps(&self, record: &Record, subscription: &Subscription) -> bool {
+        subscription.matches_tag(record.properties.tag())
+    }
+    fn body(&self, record: &Record) -> Result<Bytes, WireError> {
+        record.inflated_body()
+    }
+    fn size(&self, _record: &Record, body: &Bytes) -> usize {
+        body.len()
+    }
+    fn property_text(&self, stored: &str) -> Name {
+        stored.into()
+    }
+    fn shown_topic(&self, record: &Record) -> Name {
+        origin_topic(record)
+    }
+
+    // Calling the listener.
+
+    fn runs_in_order(&self, config: &Config) -> bool {
+        config.orderly
+    }
+    /// The records that go to the threads when `fresh` ones have been cached.
+    fn to_dispatch(&self, _tenure: &Tenure, fresh: Batch) -> Batch {
+        fresh
+    }
+    fn batch_size(&self, config: &Config) -> usize {
+        config.count(Setting::BatchSize)
+    }
+    /// Whether a record that has waited for a thread still goes to the listener.
+    fn still_delivers(&self, tenure: &Tenure, entry: &Entry) -> bool {
+        !tenure.is_dropped() && tenure.holds(entry)
+    }
+    fn succeeded(&self, outcome: &Outcome, position: usize, _config: &Config) -> bool {
+        outcome.succeeds(position)
+    }
+
+    // Committing.
+
+    /// After a call whose highest offset was `last`.
+    fn offset_after_call(&self, tenure: &Tenure, _last: i64) -> i64 {
+        tenure.watermark()
+    }
+    fn catches_up_on_empty_reply(&self, tenure: &Tenure) -> bool {
+        tenure.is_empty()
+    }
+    fn commit(&self, _channel: Channel, progress: Progress) -> Option<i64> {
+        progress.offset
+    }
+
+    // Failures of a concurrent listener.
+
+    /// Not if the queue is gone, or a sweep has taken the record.
+    fn acts_on_failure(&self, tenure: &Tenure, entry: &Entry) -> bool {
+        !tenure.is_dropped() && tenure.holds(entry)
+    }
+    /// For the `nth` failed record of a call, from 0.
+    fn in_place_of_hand_back(&self, config: &Config, _nth: usize) -> Option<Remedy> {
+        config.broadcasting.then_some(Remedy::Forget)
+    }
+    fn delay_level(&self, outcome: &Outcome) -> i32 {
+        outcome.delay_level.unwrap_or(0)
+    }
+    fn max_retries(&self, config: &Config) -> i32 {
+        config.max_retries.unwrap_or(DEFAULT_MAX_RETRIES)
+    }
+    fn send_back_offset(&self, record: &Record) -> i64 {
+        record.commit_log_offset
+    }
+    fn is_accepted(&self, code: i32) -> bool {
+        code == response::SUCCESS
+    }
+    fn falls_back(&self) -> bool {
+        true
+    }
+    /// What a copy is made from, after a listener that changed the message that it was given.
+    fn to_copy(&self, stored: &Record, _mutation: Option<Mutation>) -> Record {
+        stored.clone()
+    }
+    fn after_failed_hand_back(&self) -> Remedy {
+        Remedy::Retry
+    }
+
+    // Expiry.
+
+    fn sweeps(&self, config: &Config) -> bool {
+        !config.broadcasting && !config.orderly
+    }
+    fn goes_on_sweeping(&self, _held: &[Rc<Tenure>]) -> bool {
+        true
+    }
+    fn sweep_limit(&self) -> usize {
+        SWEEP_LIMIT
+    }
+    /// A record that has not reached the listener has no age.
+    fn is_expired(&self, age: Option<Duration>, timeout: Duration) -> bool {
+        age.is_some_and(|age| age > timeout)
+    }
+    fn sweep_removes(&self, handed_back: bool) -> bool {
+        handed_back
+    }
+
+    // Orderly listeners.
+
+    fn takes_locks(&self, config: &Config) -> bool {
+        config.orderly && !config.broadcasting
+    }
+    fn is_granted(&self, queue: &Queue, granted: &[Queue]) -> bool {
+        granted.contains(queue)
+    }
+    fn trusts_lock(&self, age: Duration) -> bool {
+        age < LEASE
+    }
+    fn waits_for_earlier_tenure(&self) -> bool {
+        true
+    }
+    fn unlocks_on_revoke(&self) -> bool {
+        true
+    }
+    /// How long a revoked queue's call may run before its lock is given back regardless.
+    fn patience_before_unlock(&self) -> Option<Duration> {
+        None
+    }
+    fn renews_revoked_lock(&self) -> bool {
+        true
+    }
+    fn unlocks_on_stop(&self, call_runs: bool) -> bool {
+        !call_runs
+    }
+    fn suspend_time(&self, outcome: &Outcome, config: &Config) -> Duration {
+        let asked = outcome.suspend_ms.map(Duration::from_millis);
+        let pause = asked.unwrap_or(config.duration(Setting::SuspendTime));
+        pause.clamp(SHORTEST_SUSPENSION, LONGEST_SUSPENSION)
+    }
+    fn gives_up(&self, reconsume_times: i32, config: &Config) -> bool {
+        config.max_retries.is_some_and(|limit| reconsume_times >= limit)
+    }
+    fn dead_letters_in_order(&self) -> bool {
+        true
+    }
+    fn moves_on_in_order(&self, dead_lettered: bool) -> bool {
+        dead_lettered
+    }
+}
+
+/// The topic to which a record's message was first sent.
+pub fn origin_topic(record: &Record) -> Name {
+    let origin = record.properties.get(property::RETRY_TOPIC);
+    let origin = origin.filter(|_| record.topic.starts_with(RETRY_PREFIX));
+    origin.map_or_else(|| record.topic.clone(), Name::from)
+}

@@ -1,5 +1,33 @@
 //! Consumers that each make one plausible mistake, so that every check is seen to catch one.
 
+/// Each entry is `"name" breaks "clause": "the mistake" { the decision that it overrides }`.
+/// One that remembers something names the type of its memory after `remembers`.
+macro_rules! mutants {
+    ($($name:literal breaks $clause:literal $(remembers $memory:ty)?: $about:literal
+        { $($decision:tt)* })*) => {
+        pub const MUTANTS: &[super::Mutant] = &[$(super::Mutant {
+            name: $name,
+            breaks: $clause,
+            about: $about,
+            policy: || {
+                #[derive(Default)]
+                struct Mistaken($($memory)?);
+                impl crate::consumer::Policy for Mistaken { $($decision)* }
+                std::rc::Rc::new(Mistaken::default())
+            },
+        }),*];
+    };
+}
+
+mod broadcast;
+mod delivery;
+mod expiry;
+mod flow;
+mod membership;
+mod offset;
+mod orderly;
+mod retry;
+
 use std::rc::Rc;
 
 use super::Policy;
@@ -14,9 +42,19 @@ pub struct Mutant {
     pub policy: fn() -> Rc<dyn Policy>,
 }
 
-/// Every mutant, in the order of the contract.
+const FAMILIES: &[&[Mutant]] = &[
+    delivery::MUTANTS,
+    offset::MUTANTS,
+    expiry::MUTANTS,
+    retry::MUTANTS,
+    broadcast::MUTANTS,
+    flow::MUTANTS,
+    orderly::MUTANTS,
+    membership::MUTANTS,
+];
+
 pub fn all() -> impl Iterator<Item = &'static Mutant> {
-    [].iter()
+    FAMILIES.iter().copied().flatten()
 }
 
 pub fn find(name: &str) -> Option<&'static Mutant> {

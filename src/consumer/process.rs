@@ -1,0 +1,108 @@
+//! One process: it reads the harness's commands, and passes each to its consumer.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+
+use super::listener::Listener;
+use super::member::Member;
+use super::{Host, Policy};
+use crate::names::Name;
+use crate::net::{Spawner, Tasks};
+use crate::protocol::{Command, DriverEnd, Report, Start};
+
+/// What the consumers of one process share.
+pub struct Process {
+    pub host: Host,
+    pub policy: Rc<dyn Policy>,
+    pub listener: Listener,
+    /// For connections, which outlive a consumer's own tasks while it takes its leave.
+    pub spawner: Spawner,
+    reports: UnboundedSender<Report>,
+}
+
+/// Runs one process until its commands end. Dropping the future kills the process.
+pub async fn run(host: Host, policy: Rc<dyn Policy>, driver: DriverEnd) {
+    let DriverEnd { commands, reports } = driver;
+    let tasks = Tasks::default();
+    let listener = Listener::new(reports.clone());
+    let process = Rc::new(Process { host, policy, listener, spawner: tasks.spawner(), reports });
+    tasks.run_until(process.dispatch(commands)).await;
+}
+
+impl Process {
+    async fn dispatch(self: Rc<Self>, mut commands: UnboundedReceiver<Command>) {
+        let mut consumers = BTreeMap::new();
+        while let Some(command) = commands.recv().await {
+            let name = match &command {
+                Command::Outcome { call, outcome, .. } => {
+                    self.listener.end(*call, *outcome);
+                    continue;
+                }
+                Command::Start(start) => &start.consumer,
+                Command::Subscribe { consumer, .. }
+                | Command::Unsubscribe { consumer, .. }
+                | Command::Suspend { consumer }
+                | Command::Resume { consumer }
+                | Command::Stop { consumer } => consumer,
+            };
+            let inbox = consumers.entry(name.clone()).or_insert_with(|| {
+                let (inbox, commands) = unbounded_channel();
+                self.spawner.spawn(self.clone().serve(name.clone(), commands));
+                inbox
+            });
+            let _ = inbox.send(command);
+        }
+    }
+
+    /// Answers the commands for one name in order, through all its starts and stops.
+    async fn serve(self: Rc<Self>, name: Name, mut commands: UnboundedReceiver<Command>) {
+        while let Some(command) = commands.recv().await {
+            match command {
+                Command::Start(start) => self.live(&start, &mut commands).await,
+                _ => self.refuse(&name, "it is not running"),
+            }
+        }
+    }
+
+    async fn live(self: &Rc<Self>, start: &Start, commands: &mut UnboundedReceiver<Command>) {
+        let name = &start.consumer;
+        if start.name_servers.is_empty() {
+            return self.refuse(name, "it has no name server");
+        }
+        let tasks = Tasks::default();
+        let member = Member::new(self.clone(), tasks.spawner(), start);
+        let obey = async {
+            member.start().await;
+            self.done(name);
+            while let Some(command) = commands.recv().await {
+                match command {
+                    Command::Subscribe { topic, tags, .. } => member.subscribe(topic, &tags).await,
+                    Command::Unsubscribe { topic, .. } => member.unsubscribe(&topic).await,
+                    Command::Suspend { .. } => member.set_suspended(true),
+                    Command::Resume { .. } => member.set_suspended(false),
+                    Command::Stop { .. } => break,
+                    Command::Start(_) | Command::Outcome { .. } => {
+                        self.refuse(name, "it is already running");
+                        continue;
+                    }
+                }
+                self.done(name);
+            }
+            member.wind_down().await;
+        };
+        tasks.run_until(obey).await;
+        member.leave().await;
+        self.done(name);
+    }
+
+    fn done(&self, consumer: &Name) {
+        let _ = self.reports.send(Report::Done { consumer: consumer.clone() });
+    }
+
+    fn refuse(&self, consumer: &Name, reason: &str) {
+        let report = Report::Refused { consumer: consumer.clone(), reason: reason.into() };
+        let _ = self.reports.send(report);
+    }
+}
