@@ -34,7 +34,7 @@ pub fn build(cache: &Cache, source: &JavaSource, flags: &[String]) -> Result<Pro
     let changed: Vec<_> =
         jars.iter().map(|jar| jar.metadata().and_then(|it| it.modified()).ok()).collect();
     let inputs = format!("{libraries:?} {changed:?} {digest} {}", jvm::identity()?);
-    let key = SOURCES.key("java-driver", [inputs.as_str()]);
+    let key = SOURCES.key("java-driver", &[&inputs], &[]);
     let arguments = |folder: &Path| {
         let mut arguments = Vec::from(OPTIONS.map(OsString::from));
         arguments.push(jvm::property("rmq.logback.configurationFile", &folder.join("logback.xml")));
@@ -55,7 +55,7 @@ pub fn build(cache: &Cache, source: &JavaSource, flags: &[String]) -> Result<Pro
     let archive = Some(folder.join(ARCHIVE)).filter(|archive| archive.exists());
     let archive = archive.map(|archive| option("SharedArchiveFile", &archive));
     let arguments = archive.into_iter().chain(arguments(&folder)?).collect();
-    Ok(Program { runner: Runner::Jvm, arguments, digest })
+    Ok(Program { runner: Runner::Jvm, arguments, environment: Vec::new(), digest })
 }
 
 /// Records the classes that a rehearsal loads, in a form that later JVMs map instead of parsing.

@@ -1,17 +1,24 @@
 //! Vendors' clients: builds a driver around one, and runs it as a process.
 
 mod conversation;
+mod go;
 mod home;
 mod java;
 mod process;
 mod program;
+mod python;
+mod self_check;
 mod sources;
 mod spec;
+
+#[cfg(test)]
+mod tests;
 
 use std::path::Path;
 
 pub use home::damage_offsets;
 pub use process::Process;
+pub use self_check::Blame;
 pub use spec::{ClientSpec, Vendor};
 
 use super::host::{Cache, Context, EnvError, TempFolder, fast_clock};
@@ -85,6 +92,8 @@ impl Driver {
 fn build(vendor: &Vendor, flags: &[String]) -> Result<Program, EnvError> {
     match vendor {
         Vendor::Java(source) => java::build(&Cache::of_user()?, source, flags),
+        Vendor::Go(source) => go::build(&Cache::of_user()?, source, flags),
+        Vendor::Python(source) => python::build(&Cache::of_user()?, source, flags),
         Vendor::Exec(line) => Program::of_user(line, flags),
         _ => Err(EnvError::new("there is no bundled driver for it")),
     }

@@ -19,6 +19,7 @@ const HEAP_MIB: u32 = 1024;
 pub struct Program {
     pub runner: Runner,
     pub arguments: Vec<OsString>,
+    pub environment: Vec<(&'static str, OsString)>,
     /// Of the client's artifact.
     pub digest: String,
 }
@@ -41,6 +42,7 @@ impl Program {
         Ok(Self {
             runner: Runner::Executable(line.program.clone().into()),
             arguments: line.arguments.iter().map(OsString::from).collect(),
+            environment: Vec::new(),
             digest: format!("command:{}", digest(words().map(fingerprint))),
         })
     }
@@ -66,9 +68,10 @@ impl Program {
             }
         };
         let epoch = pace.epoch.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-        command.args(&self.arguments).env("HOME", &home).env("TZ", "UTC");
+        command.args(&self.arguments).envs(self.environment.iter().cloned());
+        command.env("HOME", &home).env("TZ", "UTC");
         command.env("HOTFIRE_OFFSETS_DIR", offsets_folder(&home));
-        // Java and Go read this name as they load, before a driver could set it.
+        // The Go client reads this as it loads, before its driver could set it.
         command.env("rocketmq.client.localOffsetStoreDir", offsets_folder(&home));
         command.env("HOTFIRE_SPEED", pace.speed.to_string());
         command.env("HOTFIRE_EPOCH_NS", epoch.as_nanos().to_string());

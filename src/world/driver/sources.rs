@@ -3,10 +3,15 @@
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 
+use super::spec::Source;
 use crate::world::host::{Context, EnvError, digest, write_file};
+
+/// For one step of a build, on the wall.
+pub const BUILD_LIMIT: Duration = Duration::from_secs(3600);
 
 /// The files of one bundled driver, each as its name and its text.
 pub struct Embedded(pub &'static [(&'static str, &'static str)]);
@@ -23,13 +28,46 @@ macro_rules! embed {
 pub(super) use embed;
 
 impl Embedded {
-    /// The cache key of the build `name` from these files, which also depends on `inputs`.
-    pub fn key<'a>(&self, name: &str, inputs: impl IntoIterator<Item = &'a str>) -> String {
-        format!("{name} {}", digest(self.0.iter().map(|&(_, text)| text).chain(inputs)))
+    /// The cache key of the build `name` from these files, which also depends on the rest.
+    pub fn key(&self, name: &str, inputs: &[&str], flags: &[String]) -> String {
+        let texts = self.0.iter().map(|&(_, text)| text).chain(inputs.iter().copied());
+        format!("{name} {}", digest(texts.chain(flags.iter().map(String::as_str))))
     }
 
     pub fn write(&self, folder: &Path) -> Result<(), EnvError> {
         self.0.iter().try_for_each(|(name, text)| write_file(&folder.join(name), text))
+    }
+}
+
+/// Where a client comes from.
+pub enum Origin<'a> {
+    /// This version, from the ecosystem's registry.
+    Published(&'a str),
+    Local(Local),
+}
+
+impl<'a> Origin<'a> {
+    pub fn of(source: &'a Source) -> Result<Self, EnvError> {
+        match source {
+            Source::Version(version) => Ok(Self::Published(version)),
+            Source::Path(path) => Local::read(path).map(Self::Local),
+        }
+    }
+
+    /// Text that differs between any two clients.
+    pub fn identity(&self) -> &str {
+        match self {
+            Self::Published(version) => version,
+            Self::Local(local) => &local.digest,
+        }
+    }
+
+    /// The digest of a local client, or else the one that its registry publishes.
+    pub fn digest(&self, published: impl FnOnce() -> Option<String>) -> String {
+        match self {
+            Self::Published(_) => published().unwrap_or("unknown".into()),
+            Self::Local(local) => local.digest.clone(),
+        }
     }
 }
 
@@ -80,6 +118,10 @@ pub fn files_below(root: &Path, skip: fn(&Path) -> bool) -> Result<Vec<PathBuf>,
     }
     files.sort();
     Ok(files)
+}
+
+pub fn read_text(path: &Path) -> Result<String, EnvError> {
+    fs::read_to_string(path).context(format!("cannot read {}", path.display()))
 }
 
 /// `sha256:` and what `sha256sum` prints.

@@ -1,0 +1,39 @@
+use std::fs;
+
+use crate::scenario::Damage;
+use crate::world::driver::damage_offsets;
+use crate::world::driver::home::offsets_folder;
+use crate::world::driver::sources::Local;
+use crate::world::host::write_file;
+
+#[test]
+fn damage_spares_the_backup_unless_the_disk_is_wiped() {
+    for (how, main, backup) in [
+        (Damage::Torn, Some("12"), Some("old")),
+        (Damage::Empty, Some(""), Some("old")),
+        (Damage::Missing, None, Some("old")),
+        (Damage::Wiped, None, None),
+    ] {
+        let home = tempfile::tempdir().unwrap();
+        let folder = offsets_folder(home.path()).join("ip@a/workers");
+        write_file(&folder.join("offsets.json"), "1234").unwrap();
+        write_file(&folder.join("offsets.json.bak"), "old").unwrap();
+        damage_offsets(home.path(), how).unwrap();
+        let read = |name| fs::read_to_string(folder.join(name)).ok();
+        assert_eq!(read("offsets.json").as_deref(), main, "{how:?}");
+        assert_eq!(read("offsets.json.bak").as_deref(), backup, "{how:?}");
+    }
+}
+
+#[test]
+fn a_local_client_is_known_by_its_sources_alone() {
+    let folder = tempfile::tempdir().unwrap();
+    let digest_after = |name: &str, text: &str| {
+        write_file(&folder.path().join(name), text).unwrap();
+        Local::read(folder.path()).unwrap().digest
+    };
+    let first = digest_after("consumer/push.go", "one");
+    assert_eq!(digest_after(".git/HEAD", "x"), first);
+    assert_eq!(digest_after("target/CACHEDIR.TAG", "x"), first);
+    assert_ne!(digest_after("consumer/push.go", "two"), first);
+}
