@@ -18,3 +18,6 @@ mod state;
 mod timing;
 
 pub use cluster::{ModelCluster, ModelOptions};
+
+#[cfg(test)]
+pub mod tests;

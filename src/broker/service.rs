@@ -8,7 +8,7 @@ use crate::scenario::Generation;
 use crate::wire::codes::version;
 use crate::wire::{Frame, Language, WireError, response};
 
-pub const CLUSTER_NAME: &str = "DefaultCluster";
+pub const CLUSTER_NAME: &str = "hotfire";
 
 pub trait Service {
     /// Answers a request, now or later.

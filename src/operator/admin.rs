@@ -5,7 +5,7 @@ use crate::names::Name;
 use crate::scenario::Generation;
 use crate::wire::codes::{permission, version};
 use crate::wire::{
-    ConsumeStats, DEFAULT_TOPIC, DeleteGroup, Frame, GroupConfig, GroupConnections, GroupHeader,
+    ConsumeStats, DeleteGroup, Frame, GroupConfig, GroupConnections, GroupHeader,
     GroupList, Route, RuntimeInfo, StatsHeader, TopicHeader, UpdateTopic, request, response,
 };
 
@@ -32,15 +32,8 @@ pub struct BrokerVersion {
 impl Operator {
     /// Makes a topic on one broker name, or resizes it.
     pub async fn put_topic(&self, broker: &str, topic: &str, queues: QueueCounts) -> Result<()> {
-        let request = Frame::request(request::UPDATE_TOPIC).with_header(&UpdateTopic {
-            topic: topic.into(),
-            default_topic: DEFAULT_TOPIC.into(),
-            read_queues: queues.read,
-            write_queues: queues.write,
-            permission: permission::READ_WRITE,
-            filter_type: "SINGLE_TAG".into(),
-            order: false,
-        });
+        let header = UpdateTopic::of(topic.into(), queues.read, queues.write);
+        let request = Frame::request(request::UPDATE_TOPIC).with_header(&header);
         self.demand(broker, &format!("set up topic {topic}"), request).await.map(drop)
     }
 

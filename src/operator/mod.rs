@@ -174,3 +174,6 @@ fn accept(reply: Frame, server: &str, purpose: &str) -> Result<Frame> {
         _ => Err(OperatorError::refusal(server, purpose, &reply)),
     }
 }
+
+#[cfg(test)]
+pub mod tests;

@@ -5,3 +5,6 @@ mod connection;
 
 pub use client::{Client, ClientEvent, ClientOptions, Reach, RemotingError};
 pub use connection::{Outbox, pump};
+
+#[cfg(test)]
+mod tests;

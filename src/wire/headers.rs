@@ -1,6 +1,6 @@
 //! The fields of each request and reply, by type.
 
-use super::codes::pull_flag;
+use super::codes::{permission, pull_flag};
 use super::{Fields, WireError};
 use crate::names::Name;
 
@@ -185,6 +185,21 @@ headers! {
 
 /// The topic whose settings a broker copies when it makes a topic on demand.
 pub const DEFAULT_TOPIC: &str = "TBW102";
+
+impl UpdateTopic {
+    /// An ordinary topic, which can be read and written.
+    pub fn of(topic: Name, read_queues: u32, write_queues: u32) -> Self {
+        Self {
+            topic,
+            default_topic: DEFAULT_TOPIC.into(),
+            read_queues,
+            write_queues,
+            permission: permission::READ_WRITE,
+            filter_type: "SINGLE_TAG".into(),
+            order: false,
+        }
+    }
+}
 
 impl Pull {
     /// The commit that this pull carries.

@@ -1,0 +1,158 @@
+//! Holds the model to a real broker: both get the same generated requests, and must agree.
+//!
+//! `HOTFIRE_FIDELITY_VERSION`, `HOTFIRE_FIDELITY_SEQUENCES` and `HOTFIRE_FIDELITY_SEED` choose the
+//! release, the number of sequences and the first one's seed.
+
+mod observe;
+mod side;
+mod steps;
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use proptest::strategy::{Strategy, ValueTree};
+use proptest::test_runner::{Config, RngSeed, TestRunner};
+
+use self::side::{Place, Side};
+use self::steps::Step;
+use crate::broker::tests::rig::BROKER;
+use crate::broker::{ModelCluster, ModelOptions};
+use crate::net::{Loopback, MemoryNetwork, Pace, Tasks};
+use crate::operator::tests::does_its_whole_job;
+use crate::world::cluster::{Cluster, Lease, Pool, RealBroker};
+
+/// Small caps, so that short sequences reach them, and the shortest delay there is.
+const SCENARIO: &str = r#"{"format": 1, "name": "fidelity", "topics": {}, "steps": [],
+    "broker": {"delay_levels": "1s", "reply_max_messages": 4, "reply_max_size": "4KiB"}}"#;
+const DELAY: Duration = Duration::from_millis(1050);
+/// A real broker indexes, notifies and registers a moment after it has answered.
+const SETTLE_LIMIT: Duration = Duration::from_secs(10);
+/// Sequences mostly wait for delayed records, so many run at once.
+const SIDE_BY_SIDE: usize = 25;
+const SHRINK_ATTEMPTS: usize = 20;
+
+fn setting<T: std::str::FromStr<Err: std::fmt::Debug>>(name: &str, default: &str) -> T {
+    let name = format!("HOTFIRE_FIDELITY_{name}");
+    std::env::var(&name).as_deref().unwrap_or(default).parse().expect(&name)
+}
+
+async fn on_real_broker(version: &str, test: impl AsyncFnOnce(&Lease, Place)) {
+    let pool = Pool::new(RealBroker::Apache { version: version.into() });
+    let lease = pool.lease(&serde_json::from_str(SCENARIO).unwrap(), 1).await.unwrap();
+    let tasks = Tasks::default();
+    let place = Place {
+        network: Rc::new(Loopback),
+        clock: Pace::starting_now(1).clock(),
+        spawner: tasks.spawner(),
+        name_server: lease.name_servers()[0].1,
+    };
+    tasks.run_until(test(&lease, place)).await;
+}
+
+#[tokio::test]
+#[ignore = "needs java and mvn"]
+async fn the_operator_does_its_whole_job_on_real_brokers() {
+    for version in ["4.9.5", "5.3.3", "5.5.0"] {
+        on_real_broker(version, async |lease, place| {
+            let operator = place.operator();
+            does_its_whole_job(&operator, "job").await;
+            let told = operator.version(BROKER).await.unwrap();
+            assert_eq!((told.generation, &*told.release), (lease.generation(), version));
+        })
+        .await;
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs java and mvn"]
+async fn the_model_answers_as_a_real_broker_does() {
+    let version: String = setting("VERSION", "5.3.3");
+    let (count, first): (u64, u64) = (setting("SEQUENCES", "25"), setting("SEED", "0"));
+    on_real_broker(&version, async |lease, real| {
+        let trial = Trial { lease, real, version: &version, runs: Cell::new(0), seen: Default::default() };
+        let outcomes = futures_util::stream::iter(first..first + count)
+            .map(|seed| trial.check(seed))
+            .buffer_unordered(SIDE_BY_SIDE);
+        let differences: Vec<_> = outcomes.filter_map(async |it| it.err()).take(5).collect().await;
+        println!("replies that agreed, by request and code: {:?}", trial.seen.borrow());
+        assert!(differences.is_empty(), "{}", differences.join("\n\n"));
+    })
+    .await;
+}
+
+struct Trial<'a> {
+    lease: &'a Lease,
+    real: Place,
+    version: &'a str,
+    runs: Cell<u32>,
+    seen: std::cell::RefCell<BTreeMap<(i32, i32), u32>>,
+}
+
+impl Trial<'_> {
+    async fn check(&self, seed: u64) -> Result<(), String> {
+        let mut runner = TestRunner::new(Config { rng_seed: RngSeed::Fixed(seed), ..Config::default() });
+        let mut steps = steps::sequence().new_tree(&mut runner).unwrap().current();
+        let Err((at, mut difference)) = self.compare(&steps).await else { return Ok(()) };
+        // Each try takes seconds, too long for proptest's own shrinking: only drop steps.
+        steps.truncate(at + 1);
+        for index in (0..at.min(steps.len())).rev().take(SHRINK_ATTEMPTS) {
+            let fewer = [&steps[..index], &steps[index + 1..]].concat();
+            if let Err((_, still)) = self.compare(&fewer).await {
+                (steps, difference) = (fewer, still);
+            }
+        }
+        Err(format!("seed {seed}: after {steps:?}\n{difference}"))
+    }
+
+    /// The first difference, with the index of the step that showed it.
+    async fn compare(&self, steps: &[Step]) -> Result<(), (usize, String)> {
+        let prefix = format!("s{}", self.runs.replace(self.runs.get() + 1));
+        let (network, clock) = (Rc::new(MemoryNetwork::default()), self.real.clock.clone());
+        let options = ModelOptions { generation: self.lease.generation(), ..ModelOptions::default() };
+        let (settings, spawner) = (self.lease.settings(), &self.real.spawner);
+        let cluster = ModelCluster::start(network.clone(), clock, spawner, settings, options).await.unwrap();
+        let place = Place { network, name_server: cluster.name_servers()[0].1, ..self.real.clone() };
+        let model = Side::set_up(&place, &prefix, self.version).await;
+        let real = Side::set_up(&self.real, &prefix, self.version).await;
+        let outcome = self.in_lockstep(steps, &model, &real).await;
+        real.clean_up().await;
+        outcome
+    }
+
+    async fn in_lockstep(&self, steps: &[Step], model: &Side, real: &Side) -> Result<(), (usize, String)> {
+        for (at, step) in steps.iter().enumerate() {
+            let (expected, actual) = tokio::join!(model.take(step), real.take(step));
+            same(&expected, &actual).map_err(|difference| (at, difference))?;
+            if let Some(reply) = &actual {
+                *self.seen.borrow_mut().entry((reply.request, reply.code)).or_default() += 1;
+            }
+            if step.may_delay() {
+                self.real.clock.sleep(DELAY).await;
+            }
+            let state = model.state().await;
+            self.settle(&state, async || real.state().await).await.map_err(|it| (at, it))?;
+        }
+        let contents = model.contents().await;
+        self.settle(&contents, async || real.contents().await).await.map_err(|it| (steps.len(), it))
+    }
+
+    async fn settle(&self, expected: &String, look: impl AsyncFn() -> String) -> Result<(), String> {
+        let (clock, mut pause) = (&self.real.clock, Duration::from_millis(2));
+        let deadline = clock.now() + SETTLE_LIMIT;
+        loop {
+            let outcome = same(expected, &look().await);
+            if outcome.is_ok() || clock.now() > deadline {
+                return outcome;
+            }
+            clock.sleep(pause).await;
+            pause = DELAY.min(pause * 2);
+        }
+    }
+}
+
+fn same<T: PartialEq + std::fmt::Debug>(model: &T, real: &T) -> Result<(), String> {
+    if model == real { Ok(()) } else { Err(format!("model: {model:?}\nreal:  {real:?}")) }
+}

@@ -1,0 +1,9 @@
+//! The model's behaviour, as a client meets it.
+
+mod faults;
+mod live;
+mod membership;
+mod offsets;
+mod pulls;
+mod retries;
+pub mod rig;

@@ -1,0 +1,4 @@
+//! The codec's properties, and its reading of what real peers write.
+
+mod dialects;
+mod properties;
