@@ -57,7 +57,8 @@ impl Process {
     }
 
     pub fn is_alive(&self) -> bool {
-        self.tasks.borrow().is_some()
+        // The tasks are borrowed only while one of them runs, and that one may be asking.
+        self.tasks.try_borrow().map_or(true, |tasks| tasks.is_some())
     }
 
     pub fn is_responsive(&self) -> bool {

@@ -5,8 +5,8 @@ use crate::names::Name;
 use crate::scenario::Generation;
 use crate::wire::codes::{permission, version};
 use crate::wire::{
-    ConsumeStats, DeleteGroup, Frame, GroupConfig, GroupConnections, GroupHeader,
-    GroupList, Route, RuntimeInfo, StatsHeader, TopicHeader, UpdateTopic, request, response,
+    ConsumeStats, DeleteGroup, Frame, GroupConfig, GroupConnections, GroupHeader, GroupList, Route,
+    RuntimeInfo, StatsHeader, TopicHeader, UpdateTopic, request, response,
 };
 
 /// How many queues a topic has on one broker name.

@@ -72,7 +72,8 @@ async fn the_model_answers_as_a_real_broker_does() {
     let version: String = setting("VERSION", "5.3.3");
     let (count, first): (u64, u64) = (setting("SEQUENCES", "25"), setting("SEED", "0"));
     on_real_broker(&version, async |lease, real| {
-        let trial = Trial { lease, real, version: &version, runs: Cell::new(0), seen: Default::default() };
+        let trial =
+            Trial { lease, real, version: &version, runs: Cell::new(0), seen: Default::default() };
         let outcomes = futures_util::stream::iter(first..first + count)
             .map(|seed| trial.check(seed))
             .buffer_unordered(SIDE_BY_SIDE);
@@ -93,7 +94,8 @@ struct Trial<'a> {
 
 impl Trial<'_> {
     async fn check(&self, seed: u64) -> Result<(), String> {
-        let mut runner = TestRunner::new(Config { rng_seed: RngSeed::Fixed(seed), ..Config::default() });
+        let mut runner =
+            TestRunner::new(Config { rng_seed: RngSeed::Fixed(seed), ..Config::default() });
         let mut steps = steps::sequence().new_tree(&mut runner).unwrap().current();
         let Err((at, mut difference)) = self.compare(&steps).await else { return Ok(()) };
         // Each try takes seconds, too long for proptest's own shrinking: only drop steps.
@@ -111,10 +113,13 @@ impl Trial<'_> {
     async fn compare(&self, steps: &[Step]) -> Result<(), (usize, String)> {
         let prefix = format!("s{}", self.runs.replace(self.runs.get() + 1));
         let (network, clock) = (Rc::new(MemoryNetwork::default()), self.real.clock.clone());
-        let options = ModelOptions { generation: self.lease.generation(), ..ModelOptions::default() };
+        let options =
+            ModelOptions { generation: self.lease.generation(), ..ModelOptions::default() };
         let (settings, spawner) = (self.lease.settings(), &self.real.spawner);
-        let cluster = ModelCluster::start(network.clone(), clock, spawner, settings, options).await.unwrap();
-        let place = Place { network, name_server: cluster.name_servers()[0].1, ..self.real.clone() };
+        let cluster =
+            ModelCluster::start(network.clone(), clock, spawner, settings, options).await.unwrap();
+        let place =
+            Place { network, name_server: cluster.name_servers()[0].1, ..self.real.clone() };
         let model = Side::set_up(&place, &prefix, self.version).await;
         let real = Side::set_up(&self.real, &prefix, self.version).await;
         let outcome = self.in_lockstep(steps, &model, &real).await;
@@ -122,7 +127,12 @@ impl Trial<'_> {
         outcome
     }
 
-    async fn in_lockstep(&self, steps: &[Step], model: &Side, real: &Side) -> Result<(), (usize, String)> {
+    async fn in_lockstep(
+        &self,
+        steps: &[Step],
+        model: &Side,
+        real: &Side,
+    ) -> Result<(), (usize, String)> {
         for (at, step) in steps.iter().enumerate() {
             let (expected, actual) = tokio::join!(model.take(step), real.take(step));
             same(&expected, &actual).map_err(|difference| (at, difference))?;
@@ -139,7 +149,11 @@ impl Trial<'_> {
         self.settle(&contents, async || real.contents().await).await.map_err(|it| (steps.len(), it))
     }
 
-    async fn settle(&self, expected: &String, look: impl AsyncFn() -> String) -> Result<(), String> {
+    async fn settle(
+        &self,
+        expected: &String,
+        look: impl AsyncFn() -> String,
+    ) -> Result<(), String> {
         let (clock, mut pause) = (&self.real.clock, Duration::from_millis(2));
         let deadline = clock.now() + SETTLE_LIMIT;
         loop {

@@ -28,7 +28,10 @@ pub fn observe(request: i32, reply: &Frame) -> Observation {
         (request::CONSUMER_CONNECTIONS, _) => connections(reply.json().unwrap()),
         (request::CONSUME_STATS, _) => {
             let queues = reply.json::<ConsumeStats>().unwrap().queues.into_iter();
-            sorted(queues.map(|(queue, at)| (queue, at.max_offset, at.committed, at.last_stored_ms > 0)))
+            sorted(
+                queues
+                    .map(|(queue, at)| (queue, at.max_offset, at.committed, at.last_stored_ms > 0)),
+            )
         }
         _ => format!("{:?}", reply.fields.get("offset")),
     };
@@ -38,7 +41,8 @@ pub fn observe(request: i32, reply: &Frame) -> Observation {
 pub fn describe(record: &Record) -> String {
     let mut properties: BTreeMap<_, _> = record.properties.iter().collect();
     properties.entry(property::ORIGIN_ID).and_modify(|id| *id = "an id");
-    let Record { topic, queue_id, queue_offset, flag, sys_flag, born_ms, reconsume_times, .. } = record;
+    let Record { topic, queue_id, queue_offset, flag, sys_flag, born_ms, reconsume_times, .. } =
+        record;
     let (body, size) = (record.body.len(), record.stored_size());
     format!(
         "{topic}[{queue_id}]@{queue_offset} flags {flag} {sys_flag}, born {born_ms}, \
@@ -49,7 +53,8 @@ pub fn describe(record: &Record) -> String {
 fn connections(group: GroupConnections) -> String {
     let members = group.members.into_iter().map(|it| (it.client_id, it.language, it.version));
     let subscriptions = group.subscriptions.into_values();
-    let subscriptions = subscriptions.map(|it| (it.topic, it.expression, it.version, sorted(it.hashes)));
+    let subscriptions =
+        subscriptions.map(|it| (it.topic, it.expression, it.version, sorted(it.hashes)));
     let kind = (group.consume_type, group.model, group.from);
     format!("{kind:?} {} {}", sorted(members), sorted(subscriptions))
 }

@@ -13,8 +13,13 @@ use crate::operator::{Operator, QueueCounts};
 use crate::wire::*;
 
 const TOPICS: [Topic; 4] = [Topic::Main, Topic::Other, Topic::Retries, Topic::DeadLetters];
-const QUEUES: [Queue; 5] =
-    [(Topic::Main, 0), (Topic::Main, 1), (Topic::Other, 0), (Topic::Retries, 0), (Topic::DeadLetters, 0)];
+const QUEUES: [Queue; 5] = [
+    (Topic::Main, 0),
+    (Topic::Main, 1),
+    (Topic::Other, 0),
+    (Topic::Retries, 0),
+    (Topic::DeadLetters, 0),
+];
 
 #[derive(Clone)]
 pub struct Place {
@@ -46,12 +51,17 @@ impl Side {
     pub async fn set_up(place: &Place, group: &str, version: &str) -> Self {
         let operator = place.operator();
         let address = operator.master_address(BROKER).await.unwrap();
-        let connect = || Caller::new(place.network.clone(), place.clock.clone(), place.spawner.clone(), &address);
+        let connect = || {
+            Caller::new(place.network.clone(), place.clock.clone(), place.spawner.clone(), &address)
+        };
         let (caller, members) = (connect(), std::array::from_fn(|_| connect()));
         let (group, version) = (group.into(), version.into());
         let side = Self { operator, caller, members, told: RefCell::default(), group, version };
         for (topic, count) in [(Topic::Main, 2), (Topic::Other, 1)] {
-            side.operator.put_topic(BROKER, &side.name(topic), QueueCounts::both(count)).await.unwrap();
+            side.operator
+                .put_topic(BROKER, &side.name(topic), QueueCounts::both(count))
+                .await
+                .unwrap();
         }
         side
     }
@@ -78,7 +88,9 @@ impl Side {
                 return None;
             }
             Step::Wake { ref filter, tag } => return Some(self.wake(filter, tag).await),
-            Step::Heartbeat { on, .. } | Step::Unregister(on) => (&self.members[on], self.request(step).await),
+            Step::Heartbeat { on, .. } | Step::Unregister(on) => {
+                (&self.members[on], self.request(step).await)
+            }
             _ => (&self.caller, self.request(step).await),
         };
         let code = request.code;
@@ -118,7 +130,9 @@ impl Side {
                 pulling(commit.into_iter().fold(pull, |pull, offset| committing(offset, pull)))
             }
             Step::Commit { queue, offset } => self.about(queue, commit(offset)),
-            Step::Query { queue, zero } => self.about(queue, query()).with_field("setZeroIfNotFound", zero),
+            Step::Query { queue, zero } => {
+                self.about(queue, query()).with_field("setZeroIfNotFound", zero)
+            }
             Step::MinOffset(queue) => self.about(queue, Frame::request(request::MIN_OFFSET)),
             Step::Search { queue, future } => self
                 .about(queue, Frame::request(request::OFFSET_BY_TIME))
@@ -126,18 +140,23 @@ impl Side {
             Step::SendBack { queue, level, limit } => {
                 let beyond = Record { commit_log_offset: 1 << 50, ..Record::default() };
                 let last = self.records(queue).await.pop().unwrap_or(beyond);
-                send_back(&last, level, 0).with_field("group", group).with_field("maxReconsumeTimes", limit)
+                send_back(&last, level, 0)
+                    .with_field("group", group)
+                    .with_field("maxReconsumeTimes", limit)
             }
             Step::Heartbeat { client, broadcast, topics, .. } => {
                 let names = TOPICS.map(|topic| self.name(topic));
                 let named = names.iter().zip(topics);
-                let topics: Vec<_> = named.filter_map(|(name, it)| Some((&**name, it?.0, it?.1))).collect();
-                let model = if broadcast { MessageModel::Broadcasting } else { MessageModel::Clustering };
+                let topics: Vec<_> =
+                    named.filter_map(|(name, it)| Some((&**name, it?.0, it?.1))).collect();
+                let model =
+                    if broadcast { MessageModel::Broadcasting } else { MessageModel::Clustering };
                 heartbeat_of(&group, model, client, &topics)
             }
             Step::Unregister(_) => self.of_group(request::UNREGISTER).with_field("clientID", group),
             Step::Lock { release, client, ref queues } => {
-                let mut queues: Vec<_> = queues.iter().map(|&id| queue(&self.name(Topic::Main), id)).collect();
+                let mut queues: Vec<_> =
+                    queues.iter().map(|&id| queue(&self.name(Topic::Main), id)).collect();
                 queues.dedup();
                 Frame::request(if release { request::UNLOCK } else { request::LOCK })
                     .with_json(&LockRequest { group, client_id: client.into(), queues })
@@ -150,15 +169,32 @@ impl Side {
         let group = self.group.clone();
         match *step {
             Step::Connections => self.of_group(request::CONSUMER_CONNECTIONS),
-            Step::Stats(topic) => self.of_group(request::CONSUME_STATS).with_field("topic", topic.map(|it| self.name(it))),
-            Step::Groups(topic) => Frame::request(request::TOPIC_GROUPS).with_field("topic", self.name(topic)),
+            Step::Stats(topic) => self
+                .of_group(request::CONSUME_STATS)
+                .with_field("topic", topic.map(|it| self.name(it))),
+            Step::Groups(topic) => {
+                Frame::request(request::TOPIC_GROUPS).with_field("topic", self.name(topic))
+            }
             Step::Reset { topic, latest, force } => {
                 let (topic, timestamp) = (self.name(topic), -i64::from(latest));
-                let reset = Reset { topic, group, timestamp, force, queue_id: Some(-1), offset: None };
+                let reset =
+                    Reset { topic, group, timestamp, force, queue_id: Some(-1), offset: None };
                 Frame::request(request::RESET_OFFSET).with_header(&reset)
             }
-            Step::Configure { retry_queues, notify: notify_members, may_broadcast, may_consume } => {
-                let config = GroupConfig { group, retry_queues, notify_members, may_broadcast, may_consume, max_retries: 1 };
+            Step::Configure {
+                retry_queues,
+                notify: notify_members,
+                may_broadcast,
+                may_consume,
+            } => {
+                let config = GroupConfig {
+                    group,
+                    retry_queues,
+                    notify_members,
+                    may_broadcast,
+                    may_consume,
+                    max_retries: 1,
+                };
                 Frame::request(request::UPDATE_GROUP).with_json(&config)
             }
             Step::Resize { read, write } => {
@@ -211,11 +247,13 @@ impl Side {
 
     /// Whatever a real broker may change only after it has answered.
     pub async fn state(&self) -> String {
-        let ends = QUEUES.map(|queue| self.ask(self.about(queue, Frame::request(request::MAX_OFFSET))));
+        let ends =
+            QUEUES.map(|queue| self.ask(self.about(queue, Frame::request(request::MAX_OFFSET))));
         let ends = futures_util::future::join_all(ends).await;
         let members = self.ask(self.of_group(request::MEMBER_LIST)).await;
         for (index, member) in self.members.iter().enumerate() {
-            let describe = |frame: Frame| format!("{} {:?}", frame.code, frame.json::<ResetTable>().ok());
+            let describe =
+                |frame: Frame| format!("{} {:?}", frame.code, frame.json::<ResetTable>().ok());
             let requests = member.requests().await;
             self.told.borrow_mut()[index].extend(requests.into_iter().map(describe));
         }

@@ -39,30 +39,76 @@ pub struct Filter {
 #[derive(Clone, Debug)]
 pub enum Step {
     Send(Message),
-    Pull { queue: Queue, offset: i64, count: i32, commit: Option<i64>, filter: Filter },
+    Pull {
+        queue: Queue,
+        offset: i64,
+        count: i32,
+        commit: Option<i64>,
+        filter: Filter,
+    },
     /// A long poll at the end of the first queue, and then a send to it.
-    Wake { filter: Filter, tag: &'static str },
-    Commit { queue: Queue, offset: i64 },
-    Query { queue: Queue, zero: Option<bool> },
+    Wake {
+        filter: Filter,
+        tag: &'static str,
+    },
+    Commit {
+        queue: Queue,
+        offset: i64,
+    },
+    Query {
+        queue: Queue,
+        zero: Option<bool>,
+    },
     MinOffset(Queue),
-    Search { queue: Queue, future: bool },
+    Search {
+        queue: Queue,
+        future: bool,
+    },
     /// Of a queue's last record, or of an offset beyond the log if it has none.
-    SendBack { queue: Queue, level: i32, limit: Option<i32> },
-    Heartbeat { on: Connection, client: &'static str, broadcast: bool, topics: [Option<(&'static str, i64)>; 3] },
+    SendBack {
+        queue: Queue,
+        level: i32,
+        limit: Option<i32>,
+    },
+    Heartbeat {
+        on: Connection,
+        client: &'static str,
+        broadcast: bool,
+        topics: [Option<(&'static str, i64)>; 3],
+    },
     Unregister(Connection),
     Disconnect(Connection),
-    Lock { release: bool, client: &'static str, queues: Vec<u32> },
+    Lock {
+        release: bool,
+        client: &'static str,
+        queues: Vec<u32>,
+    },
     Connections,
     Stats(Option<Topic>),
     Groups(Topic),
-    Reset { topic: Topic, latest: bool, force: bool },
-    Configure { retry_queues: u32, notify: bool, may_broadcast: bool, may_consume: bool },
-    Resize { read: u32, write: u32 },
+    Reset {
+        topic: Topic,
+        latest: bool,
+        force: bool,
+    },
+    Configure {
+        retry_queues: u32,
+        notify: bool,
+        may_broadcast: bool,
+        may_consume: bool,
+    },
+    Resize {
+        read: u32,
+        write: u32,
+    },
 }
 
 impl Step {
     pub fn may_delay(&self) -> bool {
-        matches!(self, Self::SendBack { level: 0.., .. } | Self::Send(Message { delayed: true, .. }))
+        matches!(
+            self,
+            Self::SendBack { level: 0.., .. } | Self::Send(Message { delayed: true, .. })
+        )
     }
 }
 
@@ -97,7 +143,8 @@ fn mostly() -> impl Strategy<Value = bool> {
 
 fn filter() -> impl Strategy<Value = Filter> {
     let attached = prop_oneof![8 => expression(), 1 => select(vec!["", "||", " "])];
-    (option::weighted(0.4, attached), 0..3i64).prop_map(|(attached, version)| Filter { attached, version })
+    (option::weighted(0.4, attached), 0..3i64)
+        .prop_map(|(attached, version)| Filter { attached, version })
 }
 
 fn storing() -> impl Strategy<Value = Step> {
