@@ -1,1 +1,113 @@
-//! The proxy between a consumer and its cluster.
+//! The proxy between one consumer process and the cluster: it records, readdresses and disturbs.
+
+mod connection;
+mod describe;
+mod doors;
+mod faults;
+mod flood;
+mod link;
+mod names;
+mod routes;
+
+#[cfg(test)]
+mod tests;
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::io;
+use std::net::SocketAddr;
+use std::rc::Rc;
+
+pub use describe::Describer;
+pub use faults::Faults;
+pub use link::{Impairment, Link, RelayedLink};
+pub use names::WireNames;
+pub use routes::Routes;
+
+use crate::history::Recorder;
+use crate::names::Name;
+use crate::net::{Clock, Network, Spawner, Watched};
+use crate::remoting::Reach;
+use doors::{Door, Upstream};
+use flood::Gauge;
+
+/// What the taps of one scenario share.
+pub struct Switchboard {
+    pub recorder: Recorder,
+    pub clock: Clock,
+    pub describer: Describer,
+    pub reach: Reach,
+    pub faults: Faults,
+    pub routes: Routes,
+}
+
+/// Where one tap stands.
+pub struct Site {
+    pub process: Name,
+    pub spawner: Spawner,
+    /// Where the client finds the tap.
+    pub inside: Rc<dyn Network>,
+    /// Where the tap finds the servers.
+    pub outside: Rc<dyn Network>,
+}
+
+/// Why a tap cannot go on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Trouble {
+    /// The client sent what no broker would take.
+    Misbehaved(String),
+    /// The machine refused the tap a socket.
+    Broken(String),
+}
+
+pub struct Tap {
+    board: Rc<Switchboard>,
+    site: Site,
+    /// The listener for each address that a broker advertises.
+    doors: RefCell<BTreeMap<Name, SocketAddr>>,
+    gauge: Gauge,
+    open_connections: Watched<usize>,
+    trouble: Watched<Option<Trouble>>,
+}
+
+impl Tap {
+    pub fn new(board: Rc<Switchboard>, site: Site) -> Rc<Self> {
+        Rc::new(Self {
+            board,
+            site,
+            doors: RefCell::default(),
+            gauge: Gauge::default(),
+            open_connections: Watched::default(),
+            trouble: Watched::default(),
+        })
+    }
+
+    /// The address at which the client reaches a name server.
+    pub fn front(self: &Rc<Self>, server: Name, address: SocketAddr) -> io::Result<SocketAddr> {
+        self.open(Door { broker: Name::default(), server, upstream: Upstream::Fixed(address) })
+    }
+
+    /// Completes when there is trouble. Until [`Self::quiet`], the client is not listened to.
+    pub async fn trouble(&self) -> Trouble {
+        loop {
+            if let Some(trouble) = self.trouble.get().clone() {
+                return trouble;
+            }
+            self.trouble.changed().await;
+        }
+    }
+
+    /// Completes when all that an ended process sent is recorded, and readies the tap for the next.
+    pub async fn quiet(&self) {
+        let patience = doors::CLOSING_LIMIT * self.board.clock.speed();
+        let closed = self.open_connections.wait_for(|&open| open == 0);
+        self.board.clock.timeout(patience, closed).await;
+        self.trouble.update(|trouble| trouble.take_if(|it| matches!(it, Trouble::Misbehaved(_))));
+    }
+
+    fn report(&self, trouble: Trouble) {
+        self.trouble.update(|first| {
+            first.get_or_insert(trouble);
+        });
+    }
+}

@@ -1,0 +1,289 @@
+//! One connection of a client, with its one connection to the server.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::io;
+use std::rc::Rc;
+use std::time::Duration;
+
+use tokio::sync::Notify;
+
+use super::doors::{Door, Upstream};
+use super::faults::Hit;
+use super::{Switchboard, Tap, Trouble, flood};
+use crate::history::{Answer, ConnectionChange, ConnectionId, ExchangeId, Kind, Notice, Request};
+use crate::names::{Name, Queue};
+use crate::net::Stream;
+use crate::remoting::{Outbox, pump};
+use crate::scenario::Effect;
+use crate::wire::{self, Frame, RawFrame};
+
+const CONNECT_LIMIT: Duration = Duration::from_secs(10);
+/// How long on the wall a connection that leads nowhere stays open, to record what it was for.
+const FIRST_REQUEST_LIMIT: Duration = Duration::from_millis(50);
+/// A forged reply that took no time would let a client that retries at once stop a simulation's clock.
+const FORGING_TIME: Duration = Duration::from_millis(20);
+
+pub struct Connection {
+    tap: Rc<Tap>,
+    door: Rc<Door>,
+    id: ConnectionId,
+    client: Outbox,
+    server: Outbox,
+    /// By opaque.
+    unanswered: RefCell<BTreeMap<i32, Exchange>>,
+    delayed_bytes: Cell<usize>,
+    spoke: Notify,
+    ended: Cell<bool>,
+}
+
+/// What the tap remembers of a request until its reply.
+struct Exchange {
+    id: ExchangeId,
+    code: i32,
+    subject: Subject,
+    hit: Option<Hit>,
+}
+
+enum Subject {
+    Route(Name),
+    Pull(Queue),
+    Other,
+}
+
+impl Connection {
+    pub fn open(tap: &Rc<Tap>, door: &Rc<Door>, stream: Stream) {
+        if *tap.open_connections.get() >= flood::MAX_CONNECTIONS {
+            let flood = format!("it opened over {} connections at once", flood::MAX_CONNECTIONS);
+            return tap.report(Trouble::Misbehaved(flood));
+        }
+        tap.open_connections.update(|open| *open += 1);
+        let connection = Rc::new(Self {
+            tap: tap.clone(),
+            door: door.clone(),
+            id: tap.board.recorder.next_connection(),
+            client: Outbox::default(),
+            server: Outbox::default(),
+            unanswered: RefCell::default(),
+            delayed_bytes: Cell::new(0),
+            spoke: Notify::new(),
+            ended: Cell::new(false),
+        });
+        connection.record_change(ConnectionChange::Opened);
+        tap.site.spawner.spawn(connection.clone().serve_client(stream));
+        tap.site.spawner.spawn(connection.serve_server());
+    }
+
+    async fn serve_client(self: Rc<Self>, stream: Stream) {
+        let ending = pump(stream, &self.client, |raw| self.hear_client(raw)).await;
+        match ending {
+            Err(error) if error.kind() == io::ErrorKind::InvalidData => {
+                let server = &self.door.server;
+                self.tap.report(Trouble::Misbehaved(format!("talking to {server}: {error}")));
+                self.end(ConnectionChange::Lost);
+            }
+            _ => self.end(ConnectionChange::ClosedByClient),
+        }
+        self.tap.open_connections.update(|open| *open -= 1);
+    }
+
+    async fn serve_server(self: Rc<Self>) {
+        let clock = &self.board().clock;
+        if let Some(stream) = self.connect().await {
+            // However it ends, the client learns only that it ended.
+            let _ = pump(stream, &self.server, |raw| self.hear_server(raw)).await;
+        } else {
+            clock.timeout(FIRST_REQUEST_LIMIT * clock.speed(), self.spoke.notified()).await;
+        }
+        self.end(ConnectionChange::Lost);
+    }
+
+    async fn connect(&self) -> Option<Stream> {
+        let address = match &self.door.upstream {
+            Upstream::Fixed(address) => *address,
+            Upstream::Advertised(advertised) => (self.board().reach)(advertised)?,
+        };
+        let connecting = self.tap.site.outside.connect(address);
+        self.board().clock.timeout(CONNECT_LIMIT, connecting).await?.ok()
+    }
+
+    fn end(&self, change: ConnectionChange) {
+        if !self.ended.replace(true) {
+            self.record_change(change);
+            self.client.close();
+            self.server.close();
+        }
+    }
+
+    fn hear_client(self: &Rc<Self>, raw: RawFrame) -> io::Result<()> {
+        if self.board().recorder.is_closed() || self.tap.trouble.get().is_some() {
+            return Ok(());
+        }
+        self.refuse_flood()?;
+        let frame = raw.decode()?;
+        if frame.is_reply() {
+            self.server.forward(&raw);
+        } else {
+            self.spoke.notify_one();
+            let exchange = self.record_request(&frame);
+            self.pass_request(exchange, &frame, raw);
+        }
+        Ok(())
+    }
+
+    fn refuse_flood(&self) -> io::Result<()> {
+        let flood = if self.tap.gauge.overflows(&self.board().clock) {
+            format!("it sent over {} frames in a second", flood::MAX_FRAMES_PER_SECOND)
+        } else if self.unanswered.borrow().len() >= flood::MAX_UNANSWERED {
+            format!("it had over {} requests under way", flood::MAX_UNANSWERED)
+        } else if self.server.backlog() + self.delayed_bytes.get() > flood::MAX_WAITING_BYTES {
+            format!("it had over {} MiB of requests under way", flood::MAX_WAITING_BYTES >> 20)
+        } else {
+            return Ok(());
+        };
+        Err(io::Error::new(io::ErrorKind::InvalidData, flood))
+    }
+
+    fn record_request(&self, frame: &Frame) -> Exchange {
+        let Switchboard { recorder, clock, describer, faults, .. } = self.board();
+        let (process, door) = (&self.tap.site.process, &self.door);
+        let request = describer.request(frame, &door.broker, clock);
+        let hit = faults.hit_request(process, &door.broker, &request);
+        let subject = match &request {
+            Request::Route { topic } => Subject::Route(topic.clone()),
+            Request::Pull(pull) => Subject::Pull(pull.queue.clone()),
+            _ => Subject::Other,
+        };
+        let id = recorder.next_exchange();
+        let (process, server) = (process.clone(), door.server.clone());
+        recorder.record(Kind::Request { process, connection: self.id, exchange: id, server, request });
+        if let Some(Hit { step, effect, .. }) = hit {
+            recorder.record(Kind::Fault { step, exchange: Some(id), effect });
+        }
+        Exchange { id, code: frame.code, subject, hit }
+    }
+
+    fn pass_request(self: &Rc<Self>, exchange: Exchange, frame: &Frame, raw: RawFrame) {
+        match exchange.hit.map(|hit| (hit, hit.effect)) {
+            None | Some((_, Effect::DropReply | Effect::DelayReply(_))) => self.server.forward(&raw),
+            Some((_, Effect::DropRequest)) => return,
+            Some((_, Effect::Cut)) => return self.end(ConnectionChange::Lost),
+            Some((_, Effect::Answer(_))) if frame.is_one_way() => return,
+            Some((hit, Effect::Answer(code))) => {
+                let reply = forge(frame, code);
+                return self.later(hit, FORGING_TIME, move |this| {
+                    this.pass_reply(&exchange, &reply, (&reply).into(), true);
+                });
+            }
+            Some((hit, Effect::Delay(delay))) => {
+                self.delayed_bytes.update(|bytes| bytes + raw.bytes().len());
+                self.later(hit, delay.0, move |this| {
+                    this.delayed_bytes.update(|bytes| bytes - raw.bytes().len());
+                    this.server.forward(&raw);
+                });
+            }
+        }
+        if !frame.is_one_way() {
+            self.unanswered.borrow_mut().insert(frame.opaque, exchange);
+        }
+    }
+
+    fn hear_server(self: &Rc<Self>, raw: RawFrame) -> io::Result<()> {
+        let frame = raw.decode()?;
+        if frame.is_reply() {
+            self.hear_reply(frame, raw);
+        } else {
+            self.hear_notice(&frame, raw);
+        }
+        Ok(())
+    }
+
+    fn hear_reply(self: &Rc<Self>, reply: Frame, raw: RawFrame) {
+        let Some(exchange) = self.unanswered.borrow_mut().remove(&reply.opaque) else {
+            return self.client.forward(&raw);
+        };
+        let stale = match &exchange.subject {
+            Subject::Route(topic) => self.board().routes.stale(&self.door.server, topic, &reply),
+            _ => None,
+        };
+        let (raw, reply) = stale.map_or((raw, reply), |stale| ((&stale).into(), stale));
+        let withheld = Kind::Withheld { exchange: exchange.id, code: reply.code };
+        match exchange.hit.map(|hit| (hit, hit.effect)) {
+            Some((_, Effect::DropReply)) => self.board().recorder.record(withheld),
+            Some((hit, Effect::DelayReply(delay))) => {
+                self.board().recorder.record(withheld);
+                self.later(hit, delay.0, move |this| this.pass_reply(&exchange, &reply, raw, false));
+            }
+            _ => self.pass_reply(&exchange, &reply, raw, false),
+        }
+    }
+
+    fn pass_reply(&self, exchange: &Exchange, reply: &Frame, raw: RawFrame, forged: bool) {
+        let Switchboard { recorder, describer, faults, .. } = self.board();
+        let answer = describer.answer(exchange.code, reply);
+        if let (Subject::Pull(queue), Some(Answer::Pulled(pulled))) = (&exchange.subject, &answer) {
+            faults.note_origins(queue, &pulled.records);
+        }
+        recorder.record(Kind::Reply { exchange: exchange.id, code: reply.code, answer, forged });
+        self.client.forward(&self.tap.readdress(&self.door, exchange.code, reply, raw));
+    }
+
+    /// A notice that a fault delays is recorded twice: when it is hit, and when it is forwarded.
+    fn hear_notice(self: &Rc<Self>, frame: &Frame, raw: RawFrame) {
+        let Switchboard { recorder, describer, faults, .. } = self.board();
+        let (process, server) = (self.tap.site.process.clone(), self.door.server.clone());
+        let notice = describer.notice(frame);
+        let can_be_hit = matches!(notice, Notice::MembersChanged { .. });
+        let hit = can_be_hit.then(|| faults.hit_members_changed(&process)).flatten();
+        let event = Kind::Notice { process, server, notice };
+        recorder.record(event.clone());
+        let Some(hit @ Hit { step, effect, .. }) = hit else {
+            return self.client.forward(&self.tap.readdress(&self.door, frame.code, frame, raw));
+        };
+        recorder.record(Kind::Fault { step, exchange: None, effect });
+        match effect {
+            Effect::DropRequest | Effect::DropReply | Effect::Answer(_) => {}
+            Effect::Cut => self.end(ConnectionChange::Lost),
+            Effect::Delay(delay) | Effect::DelayReply(delay) => {
+                self.later(hit, delay.0, move |this| {
+                    this.board().recorder.record(event);
+                    this.client.forward(&raw);
+                });
+            }
+        }
+    }
+
+    /// Does `action` after `delay` or at the next heal, unless the connection has ended by then.
+    fn later(self: &Rc<Self>, hit: Hit, delay: Duration, action: impl FnOnce(&Self) + 'static) {
+        let this = self.clone();
+        self.tap.site.spawner.spawn(async move {
+            this.board().clock.timeout(delay, this.board().faults.healed_since(hit)).await;
+            if !this.ended.get() {
+                action(&this);
+            }
+        });
+    }
+
+    fn record_change(&self, change: ConnectionChange) {
+        let (process, server) = (self.tap.site.process.clone(), self.door.server.clone());
+        let event = Kind::Connection { process, connection: self.id, server, change };
+        self.board().recorder.record(event);
+    }
+
+    fn board(&self) -> &Switchboard {
+        &self.tap.board
+    }
+}
+
+/// A reply with `code`. To a pull it says where the queue goes on, which is where the client is.
+fn forge(request: &Frame, code: i32) -> Frame {
+    let reply = request.reply(code).with_remark("a fault of the scenario");
+    match (request.code, request.header::<wire::Pull>()) {
+        (wire::request::PULL, Ok(pull)) => reply.with_header(&wire::PullReply {
+            next_offset: pull.offset,
+            max_offset: pull.offset,
+            ..wire::PullReply::default()
+        }),
+        _ => reply,
+    }
+}

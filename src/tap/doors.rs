@@ -1,0 +1,152 @@
+//! A listener for each server, and its address in place of the server's wherever that would leak.
+
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::rc::Rc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use smol_str::ToSmolStr;
+
+use super::connection::Connection;
+use super::describe::server_name;
+use super::{Tap, Trouble};
+use crate::names::Name;
+use crate::net::Listener;
+use crate::wire::{self, BrokerData, ClusterInfo, Frame, RawFrame, Route, request, response};
+
+/// How long on the wall the sockets of an ended process may take to close.
+pub const CLOSING_LIMIT: Duration = Duration::from_secs(2);
+
+const QUERY_MESSAGE: i32 = 12;
+const CHECK_TRANSACTION: i32 = 39;
+const CONSUME_DIRECTLY: i32 = 309;
+
+/// What a client is told where the tap has no door for it. Nothing can listen there.
+const NOWHERE: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
+
+/// What lies behind one of the tap's listeners.
+pub struct Door {
+    pub server: Name,
+    /// Empty for a name server.
+    pub broker: Name,
+    pub upstream: Upstream,
+}
+
+pub enum Upstream {
+    Fixed(SocketAddr),
+    /// Looked up at each connection, since a broker can leave its address.
+    Advertised(Name),
+}
+
+impl Tap {
+    pub(super) fn open(self: &Rc<Self>, door: Door) -> io::Result<SocketAddr> {
+        // Binding a port never waits, and a frame cannot be put aside while it does.
+        let listening = self.site.inside.listen(0).now_or_never();
+        let listener = listening.ok_or(io::ErrorKind::WouldBlock)??;
+        let address = listener.address();
+        self.site.spawner.spawn(self.clone().admit(listener, Rc::new(door)));
+        Ok(address)
+    }
+
+    async fn admit(self: Rc<Self>, mut listener: Box<dyn Listener>, door: Rc<Door>) {
+        loop {
+            match listener.accept().await {
+                Ok((stream, _)) => Connection::open(&self, &door, stream),
+                Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+                Err(error) => return self.report(Trouble::Broken(error.to_string())),
+            }
+        }
+    }
+
+    fn door_to(self: &Rc<Self>, advertised: Name, broker: &Name, id: i64) -> SocketAddr {
+        if let Some(&address) = self.doors.borrow().get(&advertised) {
+            return address;
+        }
+        let (server, upstream) = (server_name(broker, id), Upstream::Advertised(advertised.clone()));
+        let opened = self.open(Door { server, broker: broker.clone(), upstream });
+        let address = opened.unwrap_or_else(|error| {
+            self.report(Trouble::Broken(error.to_string()));
+            NOWHERE
+        });
+        self.doors.borrow_mut().insert(advertised, address);
+        address
+    }
+
+    /// A server's frame as the client may see it. `code` is that of the request, in either direction.
+    pub(super) fn readdress(
+        self: &Rc<Self>,
+        door: &Door,
+        code: i32,
+        frame: &Frame,
+        raw: RawFrame,
+    ) -> RawFrame {
+        let body = match code {
+            request::SEND | request::SEND_V2 | request::SEND_BATCH => {
+                return self.with_own_ids(door, frame).unwrap_or(raw);
+            }
+            _ if frame.body.is_empty() || (frame.is_reply() && frame.code != response::SUCCESS) => {
+                return raw;
+            }
+            request::ROUTE => {
+                self.with_own_addresses(frame, frame.json::<Route>().unwrap_or_default().brokers)
+            }
+            request::CLUSTER_INFO => {
+                let info = frame.json::<ClusterInfo>().unwrap_or_default();
+                self.with_own_addresses(frame, info.brokers.into_values())
+            }
+            request::PULL
+            | request::VIEW_MESSAGE
+            | QUERY_MESSAGE
+            | CHECK_TRANSACTION
+            | CONSUME_DIRECTLY => match self.with_own_store_hosts(door, frame) {
+                Ok(body) => body,
+                Err(_) => return raw,
+            },
+            _ => return raw,
+        };
+        raw.with_body(&body)
+    }
+
+    fn with_own_addresses(
+        self: &Rc<Self>,
+        frame: &Frame,
+        brokers: impl IntoIterator<Item = BrokerData>,
+    ) -> Vec<u8> {
+        for data in brokers {
+            let broker = self.board.describer.names.broker_to_scenario(&data.name);
+            for (id, advertised) in data.addresses {
+                self.door_to(advertised, &broker, id);
+            }
+        }
+        let doors = self.doors.borrow();
+        wire::rewrite_addresses(&frame.body, |it| doors.get(it).unwrap_or(&NOWHERE).to_string())
+    }
+
+    fn with_own_store_hosts(
+        self: &Rc<Self>,
+        door: &Door,
+        frame: &Frame,
+    ) -> Result<Vec<u8>, wire::WireError> {
+        let mut last = None;
+        wire::rewrite_store_hosts(&frame.body, |host| {
+            let known = last.filter(|&(known, _)| known == host);
+            last.insert(known.unwrap_or_else(|| (host, self.door_to_store(door, host)))).1
+        })
+    }
+
+    fn door_to_store(self: &Rc<Self>, door: &Door, host: SocketAddr) -> SocketAddr {
+        self.door_to(host.to_smolstr(), &door.broker, wire::MASTER_ID)
+    }
+
+    /// The id in a reply to a send begins with the broker's address. A batch has several.
+    fn with_own_ids(self: &Rc<Self>, door: &Door, reply: &Frame) -> Option<RawFrame> {
+        let own_id = |id: &str| {
+            let id = u128::from_str_radix(id, 16).ok().filter(|_| id.len() == 32)?;
+            let host = (Ipv4Addr::from_bits((id >> 96) as u32), (id >> 64) as u16).into();
+            Some(wire::offset_id(self.door_to_store(door, host), id as i64))
+        };
+        let ids: Option<Vec<_>> = reply.fields.get("msgId")?.split(',').map(own_id).collect();
+        Some((&reply.clone().with_field("msgId", Name::from(ids?.join(",")))).into())
+    }
+}

@@ -1,0 +1,33 @@
+//! Where a busy client ends and a flood begins. Each limit is far above any real use.
+
+use std::cell::Cell;
+use std::time::Duration;
+
+use crate::net::Clock;
+
+pub const MAX_CONNECTIONS: usize = 200;
+/// On one connection.
+pub const MAX_UNANSWERED: usize = 20_000;
+/// On one connection: requests that its server has not taken yet.
+pub const MAX_WAITING_BYTES: usize = 128 << 20;
+pub const MAX_FRAMES_PER_SECOND: u32 = 50_000;
+
+/// Counts frames by the wall's second, since a fast clock does not make a client faster.
+#[derive(Default)]
+pub struct Gauge {
+    second_began: Cell<Duration>,
+    frames: Cell<u32>,
+}
+
+impl Gauge {
+    /// Counts a frame, and says whether it is one too many.
+    pub fn overflows(&self, clock: &Clock) -> bool {
+        let now = clock.now();
+        if now >= self.second_began.get() + Duration::from_secs(1) * clock.speed() {
+            self.second_began.set(now);
+            self.frames.set(0);
+        }
+        self.frames.set(self.frames.get().saturating_add(1));
+        self.frames.get() > MAX_FRAMES_PER_SECOND
+    }
+}
