@@ -2,6 +2,7 @@
 
 mod event;
 mod file;
+mod recorder;
 mod traffic;
 
 use serde::{Deserialize, Serialize};
@@ -10,6 +11,7 @@ pub use event::{
     CallId, Command, ConnectionChange, ConnectionId, Content, Delivered, Event, ExchangeId, Kind,
     NetworkChange, Outcome, ProcessChange, Returned, ServerChange,
 };
+pub use recorder::Recorder;
 pub use traffic::{
     Answer, Copy, Notice, Pull, Pulled, Record, Registration, Request, RouteEntry, Subscription,
     code,

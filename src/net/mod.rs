@@ -7,6 +7,7 @@ mod clock;
 mod memory;
 mod tasks;
 mod tcp;
+mod watched;
 
 use std::io;
 use std::net::SocketAddr;
@@ -18,6 +19,7 @@ pub use clock::{Clock, Pace};
 pub use memory::MemoryNetwork;
 pub use tasks::{Spawner, Tasks};
 pub use tcp::Loopback;
+pub use watched::Watched;
 
 /// A boxed future that stays on its scenario's thread.
 pub type LocalFuture<'a, T> = Pin<Box<dyn Future<Output = T> + 'a>>;

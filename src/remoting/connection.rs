@@ -50,6 +50,11 @@ impl Outbox {
         backlog.wake();
     }
 
+    /// How many bytes are queued.
+    pub fn backlog(&self) -> usize {
+        self.0.borrow().bytes.len()
+    }
+
     pub fn is_closed(&self) -> bool {
         self.0.borrow().closed
     }

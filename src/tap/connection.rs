@@ -16,7 +16,7 @@ use crate::names::{Name, Queue};
 use crate::net::Stream;
 use crate::remoting::{Outbox, pump};
 use crate::scenario::Effect;
-use crate::wire::{self, Frame, RawFrame};
+use crate::wire::{Frame, RawFrame};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 /// How long on the wall a connection that leads nowhere stays open, to record what it was for.
@@ -170,7 +170,7 @@ impl Connection {
             Some((_, Effect::Cut)) => return self.end(ConnectionChange::Lost),
             Some((_, Effect::Answer(_))) if frame.is_one_way() => return,
             Some((hit, Effect::Answer(code))) => {
-                let reply = forge(frame, code);
+                let reply = frame.reply(code).with_remark("a fault of the scenario");
                 return self.later(hit, FORGING_TIME, move |this| {
                     this.pass_reply(&exchange, &reply, (&reply).into(), true);
                 });
@@ -272,18 +272,5 @@ impl Connection {
 
     fn board(&self) -> &Switchboard {
         &self.tap.board
-    }
-}
-
-/// A reply with `code`. To a pull it says where the queue goes on, which is where the client is.
-fn forge(request: &Frame, code: i32) -> Frame {
-    let reply = request.reply(code).with_remark("a fault of the scenario");
-    match (request.code, request.header::<wire::Pull>()) {
-        (wire::request::PULL, Ok(pull)) => reply.with_header(&wire::PullReply {
-            next_offset: pull.offset,
-            max_offset: pull.offset,
-            ..wire::PullReply::default()
-        }),
-        _ => reply,
     }
 }

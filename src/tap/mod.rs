@@ -19,17 +19,17 @@ use std::net::SocketAddr;
 use std::rc::Rc;
 
 pub use describe::Describer;
-pub use faults::Faults;
 pub use link::{Impairment, Link, RelayedLink};
 pub use names::WireNames;
-pub use routes::Routes;
 
 use crate::history::Recorder;
 use crate::names::Name;
 use crate::net::{Clock, Network, Spawner, Watched};
 use crate::remoting::Reach;
 use doors::{Door, Upstream};
+use faults::Faults;
 use flood::Gauge;
+use routes::Routes;
 
 /// What the taps of one scenario share.
 pub struct Switchboard {
@@ -39,6 +39,13 @@ pub struct Switchboard {
     pub reach: Reach,
     pub faults: Faults,
     pub routes: Routes,
+}
+
+impl Switchboard {
+    pub fn new(recorder: Recorder, clock: Clock, describer: Describer, reach: Reach) -> Rc<Self> {
+        let (faults, routes) = (Faults::default(), Routes::default());
+        Rc::new(Self { recorder, clock, describer, reach, faults, routes })
+    }
 }
 
 /// Where one tap stands.

@@ -2,12 +2,26 @@
 
 pub mod cluster;
 pub mod driver;
+mod embedded;
 pub mod host;
+mod interpreter;
+mod length;
+mod listener;
+mod live;
+mod machine;
+mod session;
+mod sim;
 mod stage;
+
+#[cfg(test)]
+mod tests;
+
+use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 pub use stage::{Stage, StageError, StageOptions};
 
-use crate::history::History;
+use crate::history::{History, Recorder};
 use crate::scenario::Scenario;
 use host::EnvError;
 
@@ -41,6 +55,22 @@ pub enum Cause {
 }
 
 /// Runs a valid scenario on the calling thread, which must not be inside an async runtime.
-pub fn execute(_scenario: &Scenario, _stage: &Stage, _attempt: Attempt) -> Result<History, Error> {
-    Err(Error { cause: EnvError::new("no world can run a scenario yet").into(), history: None })
+pub fn execute(scenario: &Scenario, stage: &Stage, attempt: Attempt) -> Result<History, Error> {
+    let recorder = Recorder::new(stage.header(scenario, attempt));
+    let outcome = catch_unwind(AssertUnwindSafe(|| stage.run(scenario, &recorder)))
+        .unwrap_or_else(|panic| Err(Cause::Panic(panic_message(&*panic))));
+    let history = recorder.take();
+    match outcome {
+        Ok(()) => Ok(history),
+        Err(cause) => {
+            // An interruption ends processes, and what follows from that is no news.
+            let cause = if stage.is_cancelled() { Cause::Cancelled } else { cause };
+            Err(Error { cause, history: (!history.events.is_empty()).then(|| history.into()) })
+        }
+    }
+}
+
+fn panic_message(panic: &dyn Any) -> String {
+    let text = panic.downcast_ref::<String>().map(String::as_str);
+    text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("it panicked").into()
 }

@@ -2,12 +2,20 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::rc::Rc;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use super::cluster::{BrokerSpec, Pool};
+use super::driver::{ClientSpec, Driver};
 use super::host::EnvError;
-use crate::scenario::{Declaration, Scenario};
+use super::{Attempt, Cause, length, live, sim};
+use crate::consumer::{Policy, Reference, mutants};
+use crate::history::{self, Header, Recorder, Timing};
+use crate::scenario::{Declaration, Generation, Scenario, Span, unknown};
+
+const DEFAULT_SPEED: u32 = 10;
 
 /// What to run scenarios on. The default is the reference consumer in simulation.
 #[derive(Clone, Debug, Default)]
@@ -20,6 +28,8 @@ pub struct StageOptions {
     pub speed: Option<u32>,
     /// The vendor's own settings, passed to its driver.
     pub vendor: BTreeMap<String, String>,
+    /// For the tool that builds the driver, or for Java's JVM.
+    pub build_flags: Vec<String>,
     /// Where drivers' output is kept, in a folder per scenario. Default: it is not kept.
     pub logs: Option<PathBuf>,
     /// A live scenario that needs longer cannot run, and one that takes longer is cut short.
@@ -38,23 +48,61 @@ pub enum StageError {
 }
 
 pub struct Stage {
+    pub(super) options: StageOptions,
+    pub(super) client: Client,
+    pub(super) broker: Broker,
+    client_name: String,
+    broker_name: String,
     declaration: Declaration,
+    speed: Option<u32>,
+}
+
+pub(super) enum Client {
+    /// The reference consumer or a mutant, which runs on the scenario's thread.
+    Embedded(fn() -> Rc<dyn Policy>),
+    Vendor(Arc<Driver>),
+}
+
+pub(super) enum Broker {
+    Model(Generation),
+    Real(Box<Pool>),
 }
 
 impl Stage {
     /// Fetches and builds what the client and the broker need, which can take minutes.
-    pub fn prepare(_options: StageOptions) -> Result<Self, StageError> {
-        Ok(Self { declaration: Declaration::complete() })
+    pub fn prepare(options: StageOptions) -> Result<Self, StageError> {
+        let (client_spec, broker_spec) = specs(&options).map_err(StageError::Usage)?;
+        let client = Client::prepare(&client_spec, &options.build_flags)?;
+        let broker = Broker::prepare(&broker_spec)?;
+        let is_live = !matches!(broker_spec, BrokerSpec::Sim(_));
+        let wanted = options.speed.unwrap_or(DEFAULT_SPEED).max(1);
+        Ok(Self {
+            client_name: client_spec.to_string(),
+            broker_name: broker_spec.to_string(),
+            declaration: client.declaration(),
+            speed: is_live.then(|| client.usable_speed(broker.usable_speed(wanted))),
+            options,
+            client,
+            broker,
+        })
     }
 
     /// The client, as `--client` names it.
     pub fn client(&self) -> &str {
-        "reference"
+        &self.client_name
+    }
+
+    /// The driver, unless the client is the reference consumer or a mutant.
+    pub fn driver(&self) -> Option<&Driver> {
+        match &self.client {
+            Client::Embedded(_) => None,
+            Client::Vendor(driver) => Some(driver),
+        }
     }
 
     /// The broker, as `--broker` names it.
     pub fn broker(&self) -> &str {
-        "sim"
+        &self.broker_name
     }
 
     pub fn declaration(&self) -> &Declaration {
@@ -63,14 +111,134 @@ impl Stage {
 
     /// How much faster than the wall the clock runs, or `None` in simulation.
     pub fn speed(&self) -> Option<u32> {
-        None
+        self.speed
     }
 
     /// Why `scenario` cannot run here, if it cannot.
-    pub fn obstacle(&self, _scenario: &Scenario) -> Option<String> {
-        None
+    pub fn obstacle(&self, scenario: &Scenario) -> Option<String> {
+        let unmet: Vec<_> = self.declaration.unmet(scenario).iter().map(ToString::to_string).collect();
+        if !unmet.is_empty() {
+            return Some(format!("{} does not support {}", self.client_name, unmet.join(", ")));
+        }
+        let of_broker = match &self.broker {
+            Broker::Model(_) => None,
+            Broker::Real(pool) => pool.obstacle(scenario),
+        };
+        of_broker.or_else(|| self.too_long(scenario))
+    }
+
+    fn too_long(&self, scenario: &Scenario) -> Option<String> {
+        let (speed, limit) = self.speed.zip(self.options.max_wall)?;
+        let wall = length::estimate(scenario, &self.declaration) / speed;
+        let (wall_text, limit_text) = (Span::seconds(wall.as_secs()), Span(limit));
+        (wall > limit).then(|| {
+            format!("it takes about {wall_text} at speed {speed}, and --max-wall is {limit_text}")
+        })
     }
 
     /// Ends the real brokers now, even under running scenarios. Dropping the stage does it too.
-    pub fn shut_down(&self) {}
+    pub fn shut_down(&self) {
+        if let Broker::Real(pool) = &self.broker {
+            pool.shut_down();
+        }
+    }
+
+    pub(super) fn is_cancelled(&self) -> bool {
+        self.options.cancel.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn header(&self, scenario: &Scenario, attempt: Attempt) -> Header {
+        let generation = match self.broker {
+            Broker::Model(generation) => scenario.broker.generation.unwrap_or(generation),
+            Broker::Real(_) => Generation::default(),
+        };
+        let timing = match self.speed {
+            Some(speed) => Timing::Live { speed: attempt.speed.unwrap_or(speed).clamp(1, speed) },
+            None => Timing::Simulated { tick_ms: sim::tick(scenario).as_millis() },
+        };
+        Header {
+            format: history::FORMAT,
+            scenario: scenario.clone(),
+            client: self.client_name.clone(),
+            declaration: self.declaration.clone(),
+            broker: self.broker_name.clone(),
+            generation,
+            timing,
+            seed: attempt.seed,
+            generated: attempt.generated,
+        }
+    }
+
+    pub(super) fn run(&self, scenario: &Scenario, recorder: &Recorder) -> Result<(), Cause> {
+        let timing = recorder.history().header.timing;
+        match (timing, &self.client) {
+            _ if self.is_cancelled() => Err(Cause::Cancelled),
+            (Timing::Live { speed }, _) => live::run(scenario, self, recorder, speed),
+            (Timing::Simulated { .. }, Client::Embedded(policy)) => {
+                sim::run(scenario, *policy, recorder, &self.options.cancel)
+            }
+            (Timing::Simulated { .. }, Client::Vendor(_)) => unreachable!("`specs` refuses it"),
+        }
+    }
+}
+
+fn specs(options: &StageOptions) -> Result<(ClientSpec, BrokerSpec), String> {
+    let client = options.client.as_deref().map_or(Ok(ClientSpec::Reference), str::parse)?;
+    let is_vendor = matches!(client, ClientSpec::Vendor(_));
+    let broker = options.broker.as_deref().unwrap_or(if is_vendor { "model" } else { "sim" });
+    match broker.parse()? {
+        BrokerSpec::Sim(_) if is_vendor => Err(format!(
+            "{client} runs in a process of its own, which cannot be simulated; use `--broker model`"
+        )),
+        broker => Ok((client, broker)),
+    }
+}
+
+impl Client {
+    fn prepare(spec: &ClientSpec, build_flags: &[String]) -> Result<Self, StageError> {
+        Ok(match spec {
+            ClientSpec::Reference => Self::Embedded(|| Rc::new(Reference)),
+            ClientSpec::Mutant(name) => {
+                let known = mutants::all().map(|mutant| mutant.name);
+                let missing = || StageError::Usage(unknown("mutant", name, known));
+                Self::Embedded(mutants::find(name).ok_or_else(missing)?.policy)
+            }
+            ClientSpec::Vendor(vendor) => Self::Vendor(Driver::prepare(vendor, build_flags)?.into()),
+        })
+    }
+
+    fn declaration(&self) -> Declaration {
+        match self {
+            Self::Embedded(_) => Declaration::complete(),
+            Self::Vendor(driver) => driver.declaration(),
+        }
+    }
+
+    fn usable_speed(&self, wanted: u32) -> u32 {
+        match self {
+            Self::Embedded(_) => wanted,
+            Self::Vendor(driver) => driver.usable_speed(wanted),
+        }
+    }
+}
+
+impl Broker {
+    fn prepare(spec: &BrokerSpec) -> Result<Self, EnvError> {
+        match spec {
+            BrokerSpec::Sim(generation) | BrokerSpec::Model(generation) => {
+                Ok(Self::Model(*generation))
+            }
+            BrokerSpec::Real(broker) => {
+                let pool = Pool::new(broker.clone());
+                pool.prepare().map(|()| Self::Real(pool.into()))
+            }
+        }
+    }
+
+    fn usable_speed(&self, wanted: u32) -> u32 {
+        match self {
+            Self::Model(_) => wanted,
+            Self::Real(pool) => pool.speed(wanted),
+        }
+    }
 }

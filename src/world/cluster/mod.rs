@@ -7,6 +7,7 @@ mod config;
 mod container;
 mod external;
 mod fleet;
+mod model;
 mod pool;
 mod ports;
 mod server;
@@ -19,6 +20,7 @@ mod tests;
 use std::io;
 use std::net::SocketAddr;
 
+pub use model::Model;
 pub use pool::{Lease, Pool};
 pub use spec::{BrokerSpec, RealBroker};
 

@@ -1,0 +1,261 @@
+//! The steps that act on consumers and their processes.
+
+use std::cell::{Cell, Ref, RefCell};
+use std::net::SocketAddr;
+use std::rc::Rc;
+use std::time::Duration;
+
+use smol_str::format_smolstr;
+
+use super::{Interpreter, Result};
+use crate::history::{Command, Kind, ProcessChange};
+use crate::names::{ID_PROPERTY, Name};
+use crate::protocol::{self, HarnessEnd, Start};
+use crate::scenario::{
+    Capability, DamageOffsets, Declaration, Member, Setting, Subscribe, Unsubscribe,
+};
+use crate::tap::{Link, Site, Switchboard, Tap};
+use crate::world::host::Context;
+use crate::world::machine::Machine;
+use crate::world::session::{Presence, Session};
+
+/// A start makes several requests in a row, and under a fault each of them has to time out.
+const COMMAND_LIMIT: Duration = Duration::from_secs(180);
+/// What a stop may take beyond `shutdown_wait`.
+const STOP_LIMIT: Duration = Duration::from_secs(60);
+
+/// A machine with its tap, and its latest process.
+pub struct Station {
+    machine: Machine,
+    tap: Rc<Tap>,
+    name_servers: Vec<String>,
+    session: RefCell<Option<Rc<Session>>>,
+}
+
+/// A consumer as it would start now. Changes of its subscriptions outlast a restart.
+pub struct Seat {
+    member: RefCell<Member>,
+    first_instance: Name,
+    identities: Cell<u32>,
+}
+
+impl Station {
+    pub fn new(
+        process: Name,
+        machine: Machine,
+        board: &Rc<Switchboard>,
+        name_servers: &[(Name, SocketAddr)],
+    ) -> Result<Self> {
+        let (inside, outside) = (machine.loopback.clone(), machine.link.clone());
+        let site = Site { process, spawner: machine.spawner.clone(), inside, outside };
+        let tap = Tap::new(board.clone(), site);
+        let front = |(name, address): &(Name, SocketAddr)| {
+            Ok(tap.front(name.clone(), *address).context("the tap cannot listen")?.to_string())
+        };
+        let name_servers = name_servers.iter().map(front).collect::<Result<_>>()?;
+        Ok(Self { machine, tap, name_servers, session: RefCell::default() })
+    }
+
+    pub fn link(&self) -> &dyn Link {
+        &*self.machine.link
+    }
+
+    pub fn session(&self) -> Option<Rc<Session>> {
+        self.session.borrow().clone()
+    }
+}
+
+impl Seat {
+    pub fn new(mut member: Member, declaration: &Declaration) -> Self {
+        member.settings = declaration.effective(&member.settings);
+        member.instance.take_if(|_| !declaration.can(Capability::InstanceName));
+        let first_instance = member.instance.clone().unwrap_or(member.process.clone());
+        Self { member: RefCell::new(member), first_instance, identities: Cell::new(1) }
+    }
+
+    pub fn member(&self) -> Ref<'_, Member> {
+        self.member.borrow()
+    }
+
+    pub fn rename(&self) {
+        self.identities.update(|count| count + 1);
+        let instance = format_smolstr!("{}-{}", self.first_instance, self.identities.get());
+        self.member.borrow_mut().instance = Some(instance);
+    }
+}
+
+impl Interpreter {
+    pub(super) async fn start(self: &Rc<Self>, step: usize, consumer: &Name) -> Result {
+        let Some((session, since)) = self.launch(consumer).await? else { return Ok(()) };
+        let is_running = self.settle(consumer).await.running;
+        let met = is_running && self.wait_for_first_pull(consumer, &session, since).await;
+        self.recorder.record(Kind::Waited { step, met });
+        Ok(())
+    }
+
+    /// Tells a consumer to start, unless it runs. Returns its process, and the command's position.
+    pub(super) async fn launch(
+        self: &Rc<Self>,
+        consumer: &Name,
+    ) -> Result<Option<(Rc<Session>, usize)>> {
+        let Some((seat, station)) = self.seats.get(consumer).zip(self.station_of(consumer)) else {
+            return Ok(None);
+        };
+        if self.presence(consumer).await.running {
+            return Ok(None);
+        }
+        let member = seat.member().clone();
+        let session = match station.session().filter(|session| session.takes_commands()) {
+            Some(session) => session,
+            None => self.launch_process(&member.process, station).await?,
+        };
+        session.set_paused(false);
+        let (start, position) = (self.start_command(&member, station), self.recorder.position());
+        session.command(consumer, Command::Start(member.into()), start, COMMAND_LIMIT);
+        Ok(Some((session, position)))
+    }
+
+    async fn launch_process(self: &Rc<Self>, name: &Name, at: &Station) -> Result<Rc<Session>> {
+        if let Some(previous) = at.session() {
+            previous.gone().await;
+        }
+        let (process, HarnessEnd { commands, reports }) = at.machine.launcher.launch().await?;
+        let spawner = &at.machine.spawner;
+        let (tap, board) = (at.tap.clone(), &self.board);
+        let session = Session::begin(name.clone(), spawner.clone(), process, commands, tap, board);
+        at.session.replace(Some(session.clone()));
+        let (listener, script) = (session.clone(), self.script.clone());
+        self.in_background(spawner, async move { listener.listen(reports, &script).await });
+        Ok(session)
+    }
+
+    fn start_command(&self, member: &Member, station: &Station) -> protocol::Command {
+        let names = &self.terms.names;
+        let subscriptions = member.subscriptions.iter();
+        let properties = self.board.describer.properties.iter().cloned();
+        protocol::Command::Start(Box::new(Start {
+            consumer: member.name.clone(),
+            name_servers: station.name_servers.clone(),
+            group: names.to_wire(&member.group),
+            instance: member.instance.clone(),
+            subscriptions: subscriptions.map(|it| (names.to_wire(it.0), it.1.clone())).collect(),
+            settings: member.settings.clone(),
+            report_properties: [ID_PROPERTY.into()].into_iter().chain(properties).collect(),
+            vendor: self.terms.vendor_settings.clone(),
+            credentials: self.terms.consumer_credentials.clone(),
+        }))
+    }
+
+    pub(super) async fn stop(&self, consumer: &Name) {
+        self.shut_down(consumer).await;
+        self.settle(consumer).await;
+    }
+
+    /// Stops a consumer and leaves its process running.
+    pub(super) async fn shut_down(&self, consumer: &Name) {
+        let seat = self.seats.get(consumer);
+        let wait = seat.and_then(|it| it.member().settings.duration(Setting::ShutdownWait));
+        let stop = protocol::Command::Stop { consumer: consumer.clone() };
+        self.order(consumer, Command::Stop, stop, wait.unwrap_or_default() + STOP_LIMIT).await;
+    }
+
+    pub(super) async fn kill(&self, consumer: &Name) {
+        if let Some(session) = self.session_of(consumer) {
+            session.end(ProcessChange::Killed);
+            session.gone().await;
+        }
+    }
+
+    pub(super) fn set_paused(&self, consumer: &Name, paused: bool) {
+        self.session_of(consumer).inspect(|session| session.set_paused(paused));
+    }
+
+    pub(super) async fn subscribe(&self, Subscribe { consumer, topic, tags }: &Subscribe) {
+        let Some(seat) = self.seats.get(consumer) else { return };
+        let tags = tags.clone().unwrap_or("*".into());
+        let (name, on_wire) = (consumer.clone(), self.terms.names.to_wire(topic));
+        let sent = protocol::Command::Subscribe { consumer: name, topic: on_wire, tags: tags.clone() };
+        let command = Command::Subscribe { topic: topic.clone(), tags: tags.clone() };
+        if self.order(consumer, command, sent, COMMAND_LIMIT).await {
+            seat.member.borrow_mut().subscriptions.insert(topic.clone(), tags);
+        }
+    }
+
+    pub(super) async fn unsubscribe(&self, Unsubscribe { consumer, topic }: &Unsubscribe) {
+        let is_subscribed = |seat: &&Seat| seat.member().subscriptions.contains_key(topic);
+        let Some(seat) = self.seats.get(consumer).filter(is_subscribed) else { return };
+        let (name, on_wire) = (consumer.clone(), self.terms.names.to_wire(topic));
+        let sent = protocol::Command::Unsubscribe { consumer: name, topic: on_wire };
+        let command = Command::Unsubscribe { topic: topic.clone() };
+        if self.order(consumer, command, sent, COMMAND_LIMIT).await {
+            seat.member.borrow_mut().subscriptions.remove(topic);
+        }
+    }
+
+    pub(super) async fn set_suspended(&self, name: &Name, suspended: bool) {
+        let consumer = name.clone();
+        let (command, sent) = match suspended {
+            true => (Command::Suspend, protocol::Command::Suspend { consumer }),
+            false => (Command::Resume, protocol::Command::Resume { consumer }),
+        };
+        if self.presence(name).await.suspended != suspended {
+            self.order(name, command, sent, COMMAND_LIMIT).await;
+        }
+    }
+
+    /// It spares a machine whose process runs, since the damage hits all the files on it.
+    pub(super) async fn damage_offsets(&self, damage: &DamageOffsets) -> Result {
+        let DamageOffsets { consumer, how } = damage.clone();
+        self.settle(&consumer).await;
+        let Some(station) = self.station_of(&consumer) else { return Ok(()) };
+        let Some(session) = station.session().filter(|it| it.is_over()) else { return Ok(()) };
+        session.gone().await;
+        let neighbours = self.seats.iter().filter(|(_, it)| it.member().process == session.name);
+        for (name, seat) in neighbours {
+            if *name == consumer || seat.member().settings.broadcasting() {
+                self.recorder.record(Kind::OffsetsDamaged { consumer: name.clone(), how });
+            }
+        }
+        station.machine.launcher.damage_offsets(how)
+    }
+
+    /// Has a running consumer carry out a command, and says whether it did. It wakes a paused one.
+    async fn order(
+        &self,
+        consumer: &Name,
+        command: Command,
+        sent: protocol::Command,
+        limit: Duration,
+    ) -> bool {
+        let is_running = self.presence(consumer).await.running;
+        let Some(session) = self.session_of(consumer).filter(|_| is_running) else { return false };
+        session.set_paused(false);
+        session.command(consumer, command, sent, limit);
+        !session.settle(consumer).await.last_was_refused && !session.is_over()
+    }
+
+    /// Where a consumer stands once its last command is complete.
+    async fn presence(&self, consumer: &Name) -> Presence {
+        match self.session_of(consumer) {
+            Some(session) => session.settle(consumer).await,
+            None => Presence::default(),
+        }
+    }
+
+    /// The same, but a process that is left with no consumer exits.
+    pub(super) async fn settle(&self, consumer: &Name) -> Presence {
+        let presence = self.presence(consumer).await;
+        if let Some(session) = self.session_of(consumer).filter(|session| session.is_idle()) {
+            session.leave().await;
+        }
+        presence
+    }
+
+    fn station_of(&self, consumer: &Name) -> Option<&Station> {
+        self.stations.get(&self.process_of(consumer))
+    }
+
+    fn session_of(&self, consumer: &Name) -> Option<Rc<Session>> {
+        self.station_of(consumer)?.session().filter(|session| !session.is_over())
+    }
+}

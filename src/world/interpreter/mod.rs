@@ -1,0 +1,233 @@
+//! Runs a scenario's steps in any world, and then drains it.
+
+mod conditions;
+mod consumers;
+mod drain;
+mod producer;
+mod servers;
+mod topics;
+mod waiting;
+
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+use std::time::Duration;
+
+use super::cluster::Cluster;
+use super::host::EnvError;
+use super::listener::Script;
+use super::machine::{Terms, World};
+use crate::history::{Kind, NetworkChange, Recorder, ServerChange};
+use crate::names::Name;
+use crate::net::{Clock, Spawner, Watched};
+use crate::operator::Operator;
+use crate::remoting::Reach;
+use crate::scenario::{Declaration, Fault, Member, Scenario, Settings, Step};
+use crate::tap::{Describer, Switchboard};
+use consumers::{Seat, Station};
+use producer::Production;
+use servers::Servers;
+use topics::Layout;
+
+/// Twice the longest scenario that is valid.
+const LONGEST_RUN: Duration = Duration::from_secs(14 * 24 * 3600);
+
+type Result<T = ()> = std::result::Result<T, EnvError>;
+
+pub struct Interpreter {
+    scenario: Scenario,
+    declaration: Declaration,
+    /// What the client makes of the scenario's settings. Counts and waits are relative to these.
+    settings: Settings,
+    terms: Terms,
+    recorder: Recorder,
+    clock: Clock,
+    spawner: Spawner,
+    cluster: Rc<dyn Cluster>,
+    operator: Operator,
+    board: Rc<Switchboard>,
+    script: Rc<Script>,
+    /// By process.
+    stations: BTreeMap<Name, Station>,
+    /// By consumer.
+    seats: BTreeMap<Name, Seat>,
+    servers: Servers,
+    layout: RefCell<Layout>,
+    production: Production,
+    latest_fault: Cell<Option<usize>>,
+    /// The first error of a task in the background.
+    failure: Watched<Option<EnvError>>,
+}
+
+impl Interpreter {
+    pub fn new(scenario: &Scenario, world: World, recorder: &Recorder) -> Result<Rc<Self>> {
+        let World { clock, spawner, network, cluster, machines, terms } = world;
+        let declaration = recorder.history().header.declaration.clone();
+        let settings = declaration.effective(&scenario.consumer);
+        let reach: Reach = Rc::new({
+            let cluster = cluster.clone();
+            move |advertised| cluster.reach(advertised)
+        });
+        let name_servers = cluster.name_servers();
+        let (addresses, keys) = (name_servers.iter().map(|it| it.1), cluster.operator_credentials());
+        let operator =
+            Operator::new(network, clock.clone(), spawner.clone(), addresses, Some(reach.clone()), keys);
+        let describer = Describer { names: terms.names.clone(), properties: property_names(scenario) };
+        let board = Switchboard::new(recorder.clone(), clock.clone(), describer, reach);
+        let station = |(name, machine): (Name, _)| {
+            Ok((name.clone(), Station::new(name, machine, &board, &name_servers)?))
+        };
+        let seat = |member: Member| (member.name.clone(), Seat::new(member, &declaration));
+        Ok(Rc::new(Self {
+            scenario: scenario.clone(),
+            script: Script::new(board.clone(), scenario, settings.clone()),
+            stations: machines.into_iter().map(station).collect::<Result<_>>()?,
+            seats: scenario.members().into_iter().map(seat).collect(),
+            servers: Servers::default(),
+            layout: RefCell::default(),
+            production: Production::default(),
+            latest_fault: Cell::new(None),
+            failure: Watched::default(),
+            recorder: recorder.clone(),
+            declaration,
+            settings,
+            terms,
+            clock,
+            spawner,
+            cluster,
+            operator,
+            board,
+        }))
+    }
+
+    /// Runs the scenario, after [`Self::set_up`], to its last event. Its consumers are left running.
+    pub async fn run(self: &Rc<Self>) -> Result {
+        self.recorder.start_clock(&self.clock);
+        let play = async {
+            for (index, step) in self.scenario.steps.iter().enumerate() {
+                let failed = |error: EnvError| error.within(format!("step {}", index + 1));
+                self.step(index, step).await.map_err(failed)?;
+            }
+            self.drain().await
+        };
+        let outcome = tokio::select! {
+            biased;
+            () = self.failure.wait_for(Option::is_some) => self.failure.get().clone().map_or(Ok(()), Err),
+            () = self.recorder.closed() => Ok(()),
+            outcome = self.clock.timeout(LONGEST_RUN, play) => outcome.unwrap_or(Ok(())),
+        };
+        match outcome {
+            Ok(()) => self.recorder.finish(false),
+            Err(_) => self.recorder.close(),
+        }
+        outcome
+    }
+
+    async fn step(self: &Rc<Self>, index: usize, step: &Step) -> Result {
+        match step {
+            Step::Produce(produce) => self.produce(produce).await?,
+            Step::Start(name) => self.start(index, name).await?,
+            Step::Launch(name) => self.launch(name).await.map(drop)?,
+            Step::Stop(name) => self.stop(name).await,
+            Step::Kill(name) => self.kill(name).await,
+            Step::Pause(name) => self.set_paused(name, true),
+            Step::Unpause(name) => self.set_paused(name, false),
+            Step::Restart(name) => {
+                self.stop(name).await;
+                self.start(index, name).await?;
+            }
+            Step::RestartInProcess(name) => {
+                self.shut_down(name).await;
+                self.start(index, name).await?;
+            }
+            Step::NewIdentity(name) => self.seats.get(name).into_iter().for_each(Seat::rename),
+            Step::Subscribe(subscribe) => self.subscribe(subscribe).await,
+            Step::Unsubscribe(unsubscribe) => self.unsubscribe(unsubscribe).await,
+            Step::Suspend(name) => self.set_suspended(name, true).await,
+            Step::Resume(name) => self.set_suspended(name, false).await,
+            Step::DamageOffsets(damage) => self.damage_offsets(damage).await?,
+            Step::Wait(wait) => self.clock.sleep(wait.resolve(&self.settings)).await,
+            Step::Until(until) => self.until(index, until).await,
+            Step::Release(release) => self.script.release(release),
+            Step::Fault(fault) => self.arm(index, fault),
+            Step::Partition(name) => self.impair(name, NetworkChange::Partitioned),
+            Step::PartitionOutbound(name) => self.impair(name, NetworkChange::PartitionedOutbound),
+            Step::PartitionInbound(name) => self.impair(name, NetworkChange::PartitionedInbound),
+            Step::Hold(name) => self.impair(name, NetworkChange::Held),
+            Step::Latency(it) => self.impair(&it.consumer, NetworkChange::LatencyMs(it.delay.as_millis())),
+            Step::Heal => self.heal(),
+            Step::KillServer(name) => self.change_server(name, ServerChange::Killed).await?,
+            Step::StopServer(name) => self.change_server(name, ServerChange::Stopped).await?,
+            Step::StartServer(name) => self.change_server(name, ServerChange::Started).await?,
+            Step::MoveServer(name) => self.change_server(name, ServerChange::Moved).await?,
+            Step::PauseServer(name) => self.change_server(name, ServerChange::Paused).await?,
+            Step::UnpauseServer(name) => self.change_server(name, ServerChange::Unpaused).await?,
+            Step::ReadOnly(name) => self.change_server(name, ServerChange::ReadOnly).await?,
+            Step::Writable(name) => self.change_server(name, ServerChange::Writable).await?,
+            Step::Trim(trim) => self.trim(trim).await?,
+            Step::ResetOffset(reset) => self.reset_offset(reset).await?,
+            Step::Resize(resize) => self.resize(resize).await?,
+            Step::CreateTopic(name) => self.create_topic(name).await?,
+            Step::StaleRoutes(name) => self.freeze_routes(name),
+        }
+        Ok(())
+    }
+
+    fn arm(&self, step: usize, fault: &Fault) {
+        self.recorder.record(Kind::FaultArmed { step });
+        let process = fault.consumer.as_ref().map(|name| self.process_of(name));
+        self.board.faults.arm(step, fault, process);
+        self.latest_fault.set(Some(step));
+    }
+
+    fn impair(&self, consumer: &Name, change: NetworkChange) {
+        let process = self.process_of(consumer);
+        if let Some(station) = self.stations.get(&process) {
+            self.recorder.record(Kind::Network { process, change });
+            station.link().impair(change);
+        }
+    }
+
+    fn freeze_routes(&self, server: &Name) {
+        if self.board.routes.freeze(server) {
+            self.recorder.record(Kind::RoutesFrozen { server: server.clone() });
+        }
+    }
+
+    fn heal(&self) {
+        self.lift_faults();
+        self.recorder.record(Kind::Healed);
+    }
+
+    fn lift_faults(&self) {
+        self.board.faults.heal();
+        self.board.routes.thaw();
+        self.stations.values().for_each(|station| station.link().heal());
+    }
+
+    fn process_of(&self, consumer: &Name) -> Name {
+        self.seats.get(consumer).map_or_else(|| consumer.clone(), |it| it.member().process.clone())
+    }
+
+    /// Runs `task` on `spawner`. If it fails, so does the scenario.
+    fn in_background<F: Future<Output = Result> + 'static>(
+        self: &Rc<Self>,
+        spawner: &Spawner,
+        task: F,
+    ) {
+        let this = self.clone();
+        spawner.spawn(async move {
+            if let Err(error) = task.await {
+                this.failure.update(|first| *first = first.take().or(Some(error)));
+            }
+        });
+    }
+}
+
+fn property_names(scenario: &Scenario) -> Vec<Name> {
+    let produced = scenario.steps.iter().filter_map(|step| match step {
+        Step::Produce(produce) => Some(produce.properties.keys().cloned()),
+        _ => None,
+    });
+    Vec::from_iter(produced.flatten().collect::<BTreeSet<_>>())
+}

@@ -1,0 +1,163 @@
+//! The `produce` step: which message goes where, what it holds, and what became of it.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use bytes::Bytes;
+use smol_str::ToSmolStr;
+
+use super::{Interpreter, Result};
+use crate::history::{Content, Kind};
+use crate::names::{ID_PROPERTY, MessageId, Name, Queue};
+use crate::net::Watched;
+use crate::operator::{Message, OperatorError};
+use crate::scenario::{Compression, Produce};
+use crate::wire;
+use crate::world::host::EnvError;
+
+#[derive(Default)]
+pub struct Production {
+    /// How many ids the steps so far have given out.
+    pub planned: Cell<MessageId>,
+    /// How many steps still produce in the background.
+    pub busy: Watched<usize>,
+    /// How many messages each topic's queues have taken in turn.
+    turns: RefCell<BTreeMap<Name, usize>>,
+}
+
+impl Interpreter {
+    pub(super) async fn produce(self: &Rc<Self>, step: &Produce) -> Result {
+        let Some(topic) = self.scenario.topic_of(&step.topic) else { return Ok(()) };
+        let first = self.production.planned.get();
+        let ids = first..first.saturating_add(step.count.resolve(&self.settings));
+        self.production.planned.set(ids.end);
+        let Some(period) = step.every else {
+            for id in ids {
+                self.produce_one(step, topic, id).await?;
+            }
+            return Ok(());
+        };
+        self.production.busy.update(|busy| *busy += 1);
+        let (this, step, topic) = (self.clone(), step.clone(), topic.clone());
+        self.in_background(&self.spawner, async move {
+            let mut due = this.clock.now();
+            for id in ids {
+                this.clock.sleep(due.saturating_sub(this.clock.now())).await;
+                this.produce_one(&step, &topic, id).await?;
+                due += period.0;
+            }
+            this.production.busy.update(|busy| *busy -= 1);
+            Ok(())
+        });
+        Ok(())
+    }
+
+    async fn produce_one(&self, step: &Produce, topic: &Name, id: MessageId) -> Result {
+        let body = body(step, id);
+        let content = Content {
+            tag: step.tag.clone(),
+            keys: step.keys.clone(),
+            properties: step.properties.clone(),
+            body_length: body.len() as u64,
+            body_crc32: crc32fast::hash(&body),
+        };
+        let (queue, stored) = match self.next_queue(step, topic) {
+            Ok(queue) => (queue.clone(), self.store(&queue, &message(step, id, body)).await?),
+            Err(wanted) => (wanted, Err("there is no such queue to write to".into())),
+        };
+        self.recorder.record(match stored {
+            Ok(offset) => Kind::Produced { message: id, queue, offset, content },
+            Err(cause) => Kind::ProduceFailed { message: id, queue, content, cause },
+        });
+        Ok(())
+    }
+
+    /// The queue whose turn it is, or else one that would do if it existed.
+    fn next_queue(&self, step: &Produce, topic: &Name) -> std::result::Result<Queue, Queue> {
+        let fits = |queue: &Queue| {
+            queue.topic == *topic
+                && step.queue.is_none_or(|id| id == queue.id)
+                && step.broker.as_ref().is_none_or(|broker| *broker == queue.broker)
+        };
+        let mut queues: Vec<_> = self.layout.borrow().write_queues().filter(fits).collect();
+        if queues.len() > 1 {
+            let mut turns = self.production.turns.borrow_mut();
+            let turn = turns.entry(topic.clone()).or_default();
+            *turn += 1;
+            return Ok(queues.swap_remove((*turn - 1) % queues.len()));
+        }
+        queues.pop().ok_or_else(|| {
+            let any_broker = || self.scenario.broker.broker_names().into_iter().next();
+            let broker = step.broker.clone().or_else(any_broker).unwrap_or_default();
+            Queue { topic: topic.clone(), broker, id: step.queue.unwrap_or(0) }
+        })
+    }
+
+    /// The message's offset, or why it has none. A failure that no step caused is an error.
+    async fn store(
+        &self,
+        queue: &Queue,
+        message: &Message,
+    ) -> Result<std::result::Result<i64, String>> {
+        let broker = &queue.broker;
+        let read_only = self.servers.is_read_only(broker).then_some("is read-only");
+        if let Some(state) = self.servers.absence(broker).or(read_only) {
+            return Ok(Err(format!("{broker} {state}")));
+        }
+        match self.operator.produce(&self.terms.names.queue_to_wire(queue), message).await {
+            Ok(reply) => Ok(Ok(reply.queue_offset)),
+            Err(error) if self.servers.are_untouched() => {
+                Err(EnvError::from(error).within(format!("cannot produce to {queue}")))
+            }
+            Err(error) => {
+                if matches!(error, OperatorError::Network(_) | OperatorError::NoMaster(_)) {
+                    self.servers.give_up_on(broker);
+                }
+                Ok(Err(error.to_string()))
+            }
+        }
+    }
+}
+
+fn message(step: &Produce, id: MessageId, body: Bytes) -> Message {
+    let id = (ID_PROPERTY.into(), id.to_smolstr());
+    Message {
+        body,
+        tag: step.tag.clone(),
+        keys: step.keys.clone(),
+        properties: step.properties.clone().into_iter().chain([id]).collect(),
+        compression: step.compress.map(|codec| match codec {
+            Compression::Zlib => wire::Compression::Zlib,
+            Compression::Lz4 => wire::Compression::Lz4,
+            Compression::Zstd => wire::Compression::Zstd,
+        }),
+    }
+}
+
+/// Bodies differ by id, so that a client that mixes them up is seen to.
+fn body(step: &Produce, id: MessageId) -> Bytes {
+    let label = || format!("message {id}");
+    match (&step.body, step.size.map(|size| size.0 as usize)) {
+        (Some(text), _) => text.clone().into(),
+        (None, None) => label().into(),
+        (None, Some(size)) if step.compress.is_some() => {
+            label().bytes().cycle().take(size).collect()
+        }
+        (None, Some(size)) => noise(id, size).into(),
+    }
+}
+
+/// Incompressible bytes from an xorshift generator.
+fn noise(id: MessageId, size: usize) -> Vec<u8> {
+    let mut state = (u64::from(id) + 1).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+    let mut bytes = Vec::with_capacity(size + 8);
+    while bytes.len() < size {
+        state ^= state << 13;
+        state ^= state >> 7;
+        state ^= state << 17;
+        bytes.extend_from_slice(&state.to_le_bytes());
+    }
+    bytes.truncate(size);
+    bytes
+}

@@ -1,0 +1,144 @@
+//! The live world: real TCP on loopback, real processes, and a clock that may outrun the wall.
+
+mod lag;
+mod vendor;
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+use super::Cause;
+use super::cluster::{Cluster, Lease, Model};
+use super::embedded::Embedded;
+use super::host::{Context, EnvError};
+use super::interpreter::Interpreter;
+use super::machine::{Launcher, Machine, Terms, World, process_names};
+use super::stage::{Broker, Client, Stage};
+use crate::history::Recorder;
+use crate::names::Name;
+use crate::net::{Clock, Loopback, Pace, Spawner, Tasks};
+use crate::scenario::Scenario;
+use crate::tap::{RelayedLink, WireNames};
+use vendor::Vendor;
+
+const CANCEL_CHECK_PERIOD: Duration = Duration::from_millis(100);
+
+pub fn run(scenario: &Scenario, stage: &Stage, recorder: &Recorder, speed: u32) -> Result<(), Cause> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    runtime.context("cannot start a runtime")?.block_on(async {
+        tokio::select! {
+            biased;
+            () = cancelled(stage) => Err(Cause::Cancelled),
+            outcome = run_on_cluster(scenario, stage, recorder, speed) => Ok(outcome?),
+        }
+    })
+}
+
+async fn cancelled(stage: &Stage) {
+    while !stage.is_cancelled() {
+        tokio::time::sleep(CANCEL_CHECK_PERIOD).await;
+    }
+}
+
+async fn run_on_cluster(
+    scenario: &Scenario,
+    stage: &Stage,
+    recorder: &Recorder,
+    speed: u32,
+) -> Result<(), EnvError> {
+    let lease = match &stage.broker {
+        Broker::Model(_) => None,
+        Broker::Real(pool) => Some(Rc::new(pool.lease(scenario, speed).await?)),
+    };
+    let pace = lease.as_deref().map_or_else(|| Pace::starting_now(speed), Lease::pace);
+    if let Some(lease) = &lease {
+        recorder.amend(|header| {
+            header.generation = lease.generation();
+            header.scenario.broker = lease.settings().clone();
+        });
+    }
+    let tasks = Tasks::default();
+    let (spawner, clock) = (tasks.spawner(), pace.clock());
+    let live = Live { scenario, stage, recorder, lease: lease.clone(), pace, clock, spawner };
+    // The clients end with the tasks, before the lease gives the cluster back.
+    let outcome = tasks.run_until(live.play()).await;
+    lease.map_or(Ok(()), |lease| lease.health()).and(outcome)
+}
+
+struct Live<'a> {
+    scenario: &'a Scenario,
+    stage: &'a Stage,
+    recorder: &'a Recorder,
+    lease: Option<Rc<Lease>>,
+    pace: Pace,
+    clock: Clock,
+    spawner: Spawner,
+}
+
+impl Live<'_> {
+    async fn play(self) -> Result<(), EnvError> {
+        let world = World {
+            clock: self.clock.clone(),
+            spawner: self.spawner.clone(),
+            network: Rc::new(Loopback),
+            machines: self.machines().await?,
+            cluster: self.cluster().await?,
+            terms: self.terms(),
+        };
+        let scenario = self.recorder.history().header.scenario.clone();
+        let interpreter = Interpreter::new(&scenario, world, self.recorder)?;
+        interpreter.set_up().await?;
+        self.spawner.spawn(lag::watch_timers(self.clock.clone(), self.recorder.clone()));
+        if self.lease.is_some() {
+            self.spawner.spawn(lag::watch_broker(interpreter.clone(), self.recorder.clone()));
+        }
+        let limit = self.stage.options.max_wall.unwrap_or(Duration::MAX);
+        tokio::time::timeout(limit, interpreter.run()).await.unwrap_or_else(|_| {
+            self.recorder.finish(false);
+            Ok(())
+        })
+    }
+
+    async fn cluster(&self) -> Result<Rc<dyn Cluster>, EnvError> {
+        if let Some(lease) = &self.lease {
+            return Ok(lease.clone());
+        }
+        let (settings, generation) = (&self.scenario.broker, self.recorder.history().header.generation);
+        let model =
+            Model::start(Rc::new(Loopback), self.clock.clone(), &self.spawner, settings, generation);
+        Ok(Rc::new(model.await?))
+    }
+
+    fn terms(&self) -> Terms {
+        let vendor_settings = self.stage.options.vendor.clone();
+        let Some(lease) = &self.lease else { return Terms { vendor_settings, ..Terms::default() } };
+        let brokers = self.scenario.broker.broker_names().into_iter().zip(lease.broker_names());
+        Terms {
+            names: WireNames { prefix: lease.prefix().into(), brokers: brokers.collect() },
+            made_beforehand: lease.made_beforehand(),
+            consumer_credentials: lease.consumer_credentials(),
+            vendor_settings,
+        }
+    }
+
+    async fn machines(&self) -> Result<BTreeMap<Name, Machine>, EnvError> {
+        let mut machines = BTreeMap::new();
+        for (index, name) in process_names(self.scenario).into_iter().enumerate() {
+            let (loopback, clock, spawner) = (Rc::new(Loopback), &self.clock, self.spawner.clone());
+            let launcher: Box<dyn Launcher> = match &self.stage.client {
+                Client::Embedded(policy) => {
+                    let network = loopback.clone();
+                    Box::new(Embedded::new(index, *policy, network, clock.clone(), spawner.clone()))
+                }
+                Client::Vendor(driver) => {
+                    let logs = self.stage.options.logs.as_deref();
+                    let vendor = Vendor::boot(driver.clone(), self.pace, self.scenario, &name, logs);
+                    Box::new(vendor.await?)
+                }
+            };
+            let link = Rc::new(RelayedLink::new(loopback.clone(), clock.clone(), spawner.clone()));
+            machines.insert(name, Machine { spawner, loopback, link, launcher });
+        }
+        Ok(machines)
+    }
+}

@@ -1,0 +1,111 @@
+//! A vendor's processes, booted before the scenario's clock starts, since a boot takes long on it.
+
+use std::cell::RefCell;
+use std::collections::{BTreeSet, VecDeque};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+
+use crate::names::Name;
+use crate::net::{LocalFuture, Pace};
+use crate::scenario::{Damage, Scenario, Step};
+use crate::world::driver::{self, Driver};
+use crate::world::host::{Context, EnvError, TempFolder};
+use crate::world::machine::{Launched, Launcher, Process};
+
+/// Each takes memory while it waits. Later incarnations boot when their turn comes.
+const MOST_SPARES: usize = 6;
+
+pub struct Vendor {
+    spares: RefCell<VecDeque<Launched>>,
+    driver: Arc<Driver>,
+    pace: Pace,
+    log: PathBuf,
+    /// Shared by all incarnations, and removed after them.
+    home: TempFolder,
+}
+
+impl Vendor {
+    pub async fn boot(
+        driver: Arc<Driver>,
+        pace: Pace,
+        scenario: &Scenario,
+        process: &Name,
+        logs: Option<&Path>,
+    ) -> Result<Self, EnvError> {
+        let home = TempFolder::new("client")?;
+        let folder = logs.map_or(home.path().into(), |logs| logs.join(file_name(&scenario.name)));
+        let log = folder.join(file_name(process) + ".log");
+        let emptied = fs::create_dir_all(&folder).and_then(|()| fs::write(&log, ""));
+        emptied.context(format!("cannot write {}", log.display()))?;
+        let vendor = Self { spares: RefCell::default(), driver, pace, log, home };
+        for _ in 0..incarnations(scenario, process).min(MOST_SPARES) {
+            let spare = vendor.boot_one().await?;
+            vendor.spares.borrow_mut().push_back(spare);
+        }
+        Ok(vendor)
+    }
+
+    async fn boot_one(&self) -> Result<Launched, EnvError> {
+        let (process, end) = self.driver.launch(self.home.path(), &self.log, self.pace).await?;
+        Ok((Box::new(process), end))
+    }
+}
+
+impl Launcher for Vendor {
+    fn launch(&self) -> LocalFuture<'_, Result<Launched, EnvError>> {
+        match self.spares.borrow_mut().pop_front() {
+            Some(spare) => Box::pin(async { Ok(spare) }),
+            None => Box::pin(self.boot_one()),
+        }
+    }
+
+    fn damage_offsets(&self, how: Damage) -> Result<(), EnvError> {
+        driver::damage_offsets(self.home.path(), how)
+    }
+}
+
+impl Process for driver::Process {
+    fn kill(&self) {
+        self.kill();
+    }
+
+    fn set_paused(&self, paused: bool) {
+        if paused { self.pause() } else { self.unpause() }
+    }
+
+    fn exited(&self) -> LocalFuture<'_, ()> {
+        Box::pin(self.exited().map(drop))
+    }
+
+    fn last_words(&self) -> LocalFuture<'_, String> {
+        Box::pin(self.last_words())
+    }
+}
+
+/// How often the steps launch `process`, if it never fails.
+fn incarnations(scenario: &Scenario, process: &Name) -> usize {
+    let members = scenario.members();
+    let is_own = |name: &Name| members.iter().any(|it| it.name == *name && it.process == *process);
+    let (mut running, mut launches) = (BTreeSet::new(), 0);
+    for step in &scenario.steps {
+        match step {
+            Step::Kill(name) if is_own(name) => running.clear(),
+            Step::Stop(name) | Step::Restart(name) => running.retain(|other| *other != name),
+            _ => {}
+        }
+        if let Step::Start(name) | Step::Launch(name) | Step::Restart(name) | Step::RestartInProcess(name) = step
+            && is_own(name)
+        {
+            launches += usize::from(running.is_empty());
+            running.insert(name);
+        }
+    }
+    launches
+}
+
+fn file_name(name: &str) -> String {
+    name.replace(|c: char| !c.is_alphanumeric() && c != '-', "_")
+}
