@@ -156,7 +156,13 @@ impl Connection {
         };
         let id = recorder.next_exchange();
         let (process, server) = (process.clone(), door.server.clone());
-        recorder.record(Kind::Request { process, connection: self.id, exchange: id, server, request });
+        recorder.record(Kind::Request {
+            process,
+            connection: self.id,
+            exchange: id,
+            server,
+            request,
+        });
         if let Some(Hit { step, effect, .. }) = hit {
             recorder.record(Kind::Fault { step, exchange: Some(id), effect });
         }
@@ -165,7 +171,9 @@ impl Connection {
 
     fn pass_request(self: &Rc<Self>, exchange: Exchange, frame: &Frame, raw: RawFrame) {
         match exchange.hit.map(|hit| (hit, hit.effect)) {
-            None | Some((_, Effect::DropReply | Effect::DelayReply(_))) => self.server.forward(&raw),
+            None | Some((_, Effect::DropReply | Effect::DelayReply(_))) => {
+                self.server.forward(&raw)
+            }
             Some((_, Effect::DropRequest)) => return,
             Some((_, Effect::Cut)) => return self.end(ConnectionChange::Lost),
             Some((_, Effect::Answer(_))) if frame.is_one_way() => return,
@@ -212,7 +220,9 @@ impl Connection {
             Some((_, Effect::DropReply)) => self.board().recorder.record(withheld),
             Some((hit, Effect::DelayReply(delay))) => {
                 self.board().recorder.record(withheld);
-                self.later(hit, delay.0, move |this| this.pass_reply(&exchange, &reply, raw, false));
+                self.later(hit, delay.0, move |this| {
+                    this.pass_reply(&exchange, &reply, raw, false)
+                });
             }
             _ => self.pass_reply(&exchange, &reply, raw, false),
         }

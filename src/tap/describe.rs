@@ -28,10 +28,16 @@ impl Describer {
         self.read_request(frame, broker, clock).unwrap_or(Request::Other { code: frame.code })
     }
 
-    fn read_request(&self, frame: &Frame, broker: &Name, clock: &Clock) -> Result<Request, WireError> {
+    fn read_request(
+        &self,
+        frame: &Frame,
+        broker: &Name,
+        clock: &Clock,
+    ) -> Result<Request, WireError> {
         let own = |name| self.names.to_scenario(name);
         let queue = |topic, id| Queue { topic: own(topic), broker: broker.clone(), id };
-        let named_queue = || frame.header().map(|it: wire::QueueHeader| queue(it.topic, it.queue_id));
+        let named_queue =
+            || frame.header().map(|it: wire::QueueHeader| queue(it.topic, it.queue_id));
         Ok(match frame.code {
             request::PULL => {
                 let pull: wire::Pull = frame.header()?;
@@ -202,7 +208,9 @@ impl Describer {
         let field = |name| frame.fields.get(name).map(|it| self.names.to_scenario(it.into()));
         match (frame.code, field("consumerGroup"), field("group").zip(field("topic"))) {
             (request::MEMBERS_CHANGED, Some(group), _) => Notice::MembersChanged { group },
-            (request::RESET_CLIENT_OFFSET, _, Some((group, topic))) => Notice::Reset { group, topic },
+            (request::RESET_CLIENT_OFFSET, _, Some((group, topic))) => {
+                Notice::Reset { group, topic }
+            }
             (code, ..) => Notice::Other { code },
         }
     }

@@ -63,7 +63,8 @@ impl Tap {
         if let Some(&address) = self.doors.borrow().get(&advertised) {
             return address;
         }
-        let (server, upstream) = (server_name(broker, id), Upstream::Advertised(advertised.clone()));
+        let (server, upstream) =
+            (server_name(broker, id), Upstream::Advertised(advertised.clone()));
         let opened = self.open(Door { server, broker: broker.clone(), upstream });
         let address = opened.unwrap_or_else(|error| {
             self.report(Trouble::Broken(error.to_string()));

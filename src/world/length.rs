@@ -21,7 +21,9 @@ pub fn estimate(scenario: &Scenario, declaration: &Declaration) -> Duration {
         _ => Duration::ZERO,
     };
     let producing = |step: &Step| match step {
-        Step::Produce(it) => it.every.unwrap_or_default().0.saturating_mul(it.count.resolve(&settings)),
+        Step::Produce(it) => {
+            it.every.unwrap_or_default().0.saturating_mul(it.count.resolve(&settings))
+        }
         _ => Duration::ZERO,
     };
     let waits = scenario.steps.iter().map(waiting).fold(Duration::ZERO, Duration::saturating_add);

@@ -161,9 +161,8 @@ impl Script {
 
     pub fn release(&self, release: &Release) {
         let is_released = |call: &Call| {
-            let is_named = |only: &Numbers| {
-                call.messages.iter().flatten().any(|&id| only.contains(id))
-            };
+            let is_named =
+                |only: &Numbers| call.messages.iter().flatten().any(|&id| only.contains(id));
             call.action == Action::Hang
                 && release.then != Action::Hang
                 && release.consumer.as_ref().is_none_or(|only| *only == call.consumer)

@@ -116,7 +116,8 @@ impl Stage {
 
     /// Why `scenario` cannot run here, if it cannot.
     pub fn obstacle(&self, scenario: &Scenario) -> Option<String> {
-        let unmet: Vec<_> = self.declaration.unmet(scenario).iter().map(ToString::to_string).collect();
+        let unmet: Vec<_> =
+            self.declaration.unmet(scenario).iter().map(ToString::to_string).collect();
         if !unmet.is_empty() {
             return Some(format!("{} does not support {}", self.client_name, unmet.join(", ")));
         }
@@ -127,9 +128,14 @@ impl Stage {
         of_broker.or_else(|| self.too_long(scenario))
     }
 
+    /// A guess at how long `scenario` takes in its own time, on the short side.
+    pub fn length(&self, scenario: &Scenario) -> Duration {
+        length::estimate(scenario, &self.declaration)
+    }
+
     fn too_long(&self, scenario: &Scenario) -> Option<String> {
         let (speed, limit) = self.speed.zip(self.options.max_wall)?;
-        let wall = length::estimate(scenario, &self.declaration) / speed;
+        let wall = self.length(scenario) / speed;
         let (wall_text, limit_text) = (Span::seconds(wall.as_secs()), Span(limit));
         (wall > limit).then(|| {
             format!("it takes about {wall_text} at speed {speed}, and --max-wall is {limit_text}")
@@ -203,7 +209,9 @@ impl Client {
                 let missing = || StageError::Usage(unknown("mutant", name, known));
                 Self::Embedded(mutants::find(name).ok_or_else(missing)?.policy)
             }
-            ClientSpec::Vendor(vendor) => Self::Vendor(Driver::prepare(vendor, build_flags)?.into()),
+            ClientSpec::Vendor(vendor) => {
+                Self::Vendor(Driver::prepare(vendor, build_flags)?.into())
+            }
         })
     }
 

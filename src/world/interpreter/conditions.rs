@@ -4,7 +4,9 @@ use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use crate::history::{Answer, CallId, ConnectionId, Event, ExchangeId, Kind, Notice, Pull, Request, code};
+use crate::history::{
+    Answer, CallId, ConnectionId, Event, ExchangeId, Kind, Notice, Pull, Request, code,
+};
 use crate::names::{MessageId, Name, Queue};
 use crate::scenario::RequestKind;
 
@@ -130,7 +132,8 @@ impl Calls {
 impl Condition for Calls {
     fn see(&mut self, event: &Event) {
         match &event.kind {
-            Kind::Call { consumer, .. } if self.consumer.as_ref().is_some_and(|c| c != consumer) => {}
+            Kind::Call { consumer, .. }
+                if self.consumer.as_ref().is_some_and(|c| c != consumer) => {}
             Kind::Call { call, messages, .. } if self.must_succeed => {
                 self.running.insert(*call, messages.iter().map(|it| it.message).collect());
             }
@@ -229,10 +232,13 @@ impl Condition for Pulls {
             }
             Kind::Reply { exchange, code, .. } | Kind::Withheld { exchange, code } => {
                 let queue = self.outstanding.remove(exchange).map(|it| it.0);
-                let is_taken = matches!(*code, code::SUCCESS | code::NOTHING_NEW..=code::OFFSET_MOVED);
+                let is_taken =
+                    matches!(*code, code::SUCCESS | code::NOTHING_NEW..=code::OFFSET_MOVED);
                 self.accepted.extend(queue.filter(|_| is_taken));
             }
-            Kind::Connection { connection, .. } => self.outstanding.retain(|_, it| it.1 != *connection),
+            Kind::Connection { connection, .. } => {
+                self.outstanding.retain(|_, it| it.1 != *connection)
+            }
             _ => {}
         }
     }

@@ -174,7 +174,8 @@ impl Interpreter {
         let Some(seat) = self.seats.get(consumer) else { return };
         let tags = tags.clone().unwrap_or("*".into());
         let (name, on_wire) = (consumer.clone(), self.terms.names.to_wire(topic));
-        let sent = protocol::Command::Subscribe { consumer: name, topic: on_wire, tags: tags.clone() };
+        let sent =
+            protocol::Command::Subscribe { consumer: name, topic: on_wire, tags: tags.clone() };
         let command = Command::Subscribe { topic: topic.clone(), tags: tags.clone() };
         if self.order(consumer, command, sent, COMMAND_LIMIT).await {
             seat.member.borrow_mut().subscriptions.insert(topic.clone(), tags);

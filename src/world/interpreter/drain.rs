@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::{Interpreter, Result};
-use crate::contract;
-use crate::history::Kind;
+use crate::history::{History, Kind};
 use crate::names::{Name, Queue, dead_letter_topic, retry_topic};
 
 /// Longer than 32 retries take at the last default delay.
@@ -39,7 +38,7 @@ impl Interpreter {
         let mut unread = BTreeMap::new();
         loop {
             self.record_dead_letters(&mut unread).await?;
-            let pause = contract::next_look(&self.recorder.history(), self.recorder.now());
+            let pause = next_look(&self.recorder.history(), self.recorder.now());
             match pause {
                 Some(pause) => self.clock.sleep(pause).await,
                 None => return self.record_dead_letters(&mut unread).await,
@@ -58,7 +57,12 @@ impl Interpreter {
                     *next = record.queue_offset.saturating_add(1);
                     let (message, content) = self.board.describer.stored(&record);
                     let (group, reconsume_times) = (group.clone(), record.reconsume_times);
-                    self.recorder.record(Kind::DeadLetter { group, message, reconsume_times, content });
+                    self.recorder.record(Kind::DeadLetter {
+                        group,
+                        message,
+                        reconsume_times,
+                        content,
+                    });
                 }
             }
         }
@@ -89,7 +93,18 @@ impl Interpreter {
         let (topic, settings) = (retry_topic(group), &self.scenario.broker);
         settings.broker_names().into_iter().flat_map(move |broker| {
             let topic = topic.clone();
-            (0..settings.retry_queues).map(move |id| Queue { topic: topic.clone(), broker: broker.clone(), id })
+            (0..settings.retry_queues).map(move |id| Queue {
+                topic: topic.clone(),
+                broker: broker.clone(),
+                id,
+            })
         })
     }
+}
+
+/// How long to wait until the listeners have been quiet for a minute.
+fn next_look(history: &History, now: Duration) -> Option<Duration> {
+    let is_activity = |kind: &Kind| matches!(kind, Kind::Call { .. } | Kind::Draining);
+    let latest = history.events.iter().rfind(|event| is_activity(&event.kind))?;
+    Duration::from_millis(latest.at_ms + 60_000).checked_sub(now).filter(|it| !it.is_zero())
 }

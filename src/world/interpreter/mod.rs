@@ -69,10 +69,18 @@ impl Interpreter {
             move |advertised| cluster.reach(advertised)
         });
         let name_servers = cluster.name_servers();
-        let (addresses, keys) = (name_servers.iter().map(|it| it.1), cluster.operator_credentials());
-        let operator =
-            Operator::new(network, clock.clone(), spawner.clone(), addresses, Some(reach.clone()), keys);
-        let describer = Describer { names: terms.names.clone(), properties: property_names(scenario) };
+        let (addresses, keys) =
+            (name_servers.iter().map(|it| it.1), cluster.operator_credentials());
+        let operator = Operator::new(
+            network,
+            clock.clone(),
+            spawner.clone(),
+            addresses,
+            Some(reach.clone()),
+            keys,
+        );
+        let describer =
+            Describer { names: terms.names.clone(), properties: property_names(scenario) };
         let board = Switchboard::new(recorder.clone(), clock.clone(), describer, reach);
         let station = |(name, machine): (Name, _)| {
             Ok((name.clone(), Station::new(name, machine, &board, &name_servers)?))
@@ -154,7 +162,9 @@ impl Interpreter {
             Step::PartitionOutbound(name) => self.impair(name, NetworkChange::PartitionedOutbound),
             Step::PartitionInbound(name) => self.impair(name, NetworkChange::PartitionedInbound),
             Step::Hold(name) => self.impair(name, NetworkChange::Held),
-            Step::Latency(it) => self.impair(&it.consumer, NetworkChange::LatencyMs(it.delay.as_millis())),
+            Step::Latency(it) => {
+                self.impair(&it.consumer, NetworkChange::LatencyMs(it.delay.as_millis()))
+            }
             Step::Heal => self.heal(),
             Step::KillServer(name) => self.change_server(name, ServerChange::Killed).await?,
             Step::StopServer(name) => self.change_server(name, ServerChange::Stopped).await?,

@@ -148,7 +148,7 @@ fn body(step: &Produce, id: MessageId) -> Bytes {
     }
 }
 
-/// Incompressible bytes from an xorshift generator.
+/// Incompressible bytes from an xorshift generator. None is zero, which ends a body in C.
 fn noise(id: MessageId, size: usize) -> Vec<u8> {
     let mut state = (u64::from(id) + 1).wrapping_mul(0x9E37_79B9_7F4A_7C15);
     let mut bytes = Vec::with_capacity(size + 8);
@@ -156,7 +156,7 @@ fn noise(id: MessageId, size: usize) -> Vec<u8> {
         state ^= state << 13;
         state ^= state >> 7;
         state ^= state << 17;
-        bytes.extend_from_slice(&state.to_le_bytes());
+        bytes.extend_from_slice(&state.to_le_bytes().map(|byte| byte.max(1)));
     }
     bytes.truncate(size);
     bytes

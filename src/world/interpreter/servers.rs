@@ -7,10 +7,9 @@ use std::time::Duration;
 use super::{Interpreter, Result};
 use crate::history::{Kind, ServerChange};
 use crate::names::Name;
-use crate::operator::OperatorError;
 use crate::wire::DEFAULT_TOPIC;
 use crate::world::cluster::Control;
-use crate::world::host::{Context, EnvError};
+use crate::world::host::Context;
 
 #[derive(Default)]
 pub struct Servers {
@@ -50,12 +49,6 @@ impl Servers {
     /// Spares the operator more long waits for `broker`.
     pub fn give_up_on(&self, broker: &Name) {
         self.lost.borrow_mut().insert(broker.clone());
-    }
-}
-
-impl From<OperatorError> for EnvError {
-    fn from(error: OperatorError) -> Self {
-        Self::new(error.to_string())
     }
 }
 

@@ -163,7 +163,8 @@ impl Interpreter {
 
     pub(super) async fn trim(&self, trim: &Trim) -> Result {
         let topic = self.scenario.topic_of(&trim.topic);
-        let is_meant = |it: &Queue| Some(&it.topic) == topic && trim.queue.is_none_or(|id| id == it.id);
+        let is_meant =
+            |it: &Queue| Some(&it.topic) == topic && trim.queue.is_none_or(|id| id == it.id);
         let queues: Vec<_> = self.layout.borrow().queues().filter(is_meant).collect();
         for queue in queues {
             if self.can_reach(&queue.broker).await {

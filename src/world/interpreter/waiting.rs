@@ -53,7 +53,8 @@ impl Interpreter {
             (0, Box::new(Received::new(scope, records.resolve(&self.settings))))
         } else {
             let latest = self.latest_fault.get();
-            let is_hit = move |it: &Kind| matches!(it, Kind::Fault { step, .. } if Some(*step) == latest);
+            let is_hit =
+                move |it: &Kind| matches!(it, Kind::Fault { step, .. } if Some(*step) == latest);
             (0, Tally::boxed(until.fired.unwrap_or(0), is_hit))
         }
     }
@@ -61,8 +62,11 @@ impl Interpreter {
     /// The readable queues in `scope` that a consumer whom the step means subscribes to.
     fn queues_to_commit(&self, until: &Until, scope: &Scope) -> Vec<Queue> {
         let is_subscribed = |queue: &Queue| {
-            let meant = self.seats.iter().filter(|it| until.consumer.as_ref().is_none_or(|c| c == it.0));
-            meant.into_iter().any(|(_, seat)| seat.member().subscriptions.contains_key(&queue.topic))
+            let meant =
+                self.seats.iter().filter(|it| until.consumer.as_ref().is_none_or(|c| c == it.0));
+            meant
+                .into_iter()
+                .any(|(_, seat)| seat.member().subscriptions.contains_key(&queue.topic))
         };
         let layout = self.layout.borrow();
         layout.read_queues().filter(|queue| scope.has(queue) && is_subscribed(queue)).collect()
@@ -74,7 +78,12 @@ impl Interpreter {
     }
 
     /// Shows `condition` every event from `next` on, and says whether it was met within `limit`.
-    async fn follow(&self, mut next: usize, limit: Duration, condition: &mut dyn Condition) -> bool {
+    async fn follow(
+        &self,
+        mut next: usize,
+        limit: Duration,
+        condition: &mut dyn Condition,
+    ) -> bool {
         let deadline = self.recorder.now().saturating_add(limit);
         loop {
             for event in &self.recorder.history().events[next..] {

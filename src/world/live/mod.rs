@@ -23,7 +23,12 @@ use vendor::Vendor;
 
 const CANCEL_CHECK_PERIOD: Duration = Duration::from_millis(100);
 
-pub fn run(scenario: &Scenario, stage: &Stage, recorder: &Recorder, speed: u32) -> Result<(), Cause> {
+pub fn run(
+    scenario: &Scenario,
+    stage: &Stage,
+    recorder: &Recorder,
+    speed: u32,
+) -> Result<(), Cause> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     runtime.context("cannot start a runtime")?.block_on(async {
         tokio::select! {
@@ -103,9 +108,15 @@ impl Live<'_> {
         if let Some(lease) = &self.lease {
             return Ok(lease.clone());
         }
-        let (settings, generation) = (&self.scenario.broker, self.recorder.history().header.generation);
-        let model =
-            Model::start(Rc::new(Loopback), self.clock.clone(), &self.spawner, settings, generation);
+        let (settings, generation) =
+            (&self.scenario.broker, self.recorder.history().header.generation);
+        let model = Model::start(
+            Rc::new(Loopback),
+            self.clock.clone(),
+            &self.spawner,
+            settings,
+            generation,
+        );
         Ok(Rc::new(model.await?))
     }
 
@@ -132,7 +143,8 @@ impl Live<'_> {
                 }
                 Client::Vendor(driver) => {
                     let logs = self.stage.options.logs.as_deref();
-                    let vendor = Vendor::boot(driver.clone(), self.pace, self.scenario, &name, logs);
+                    let vendor =
+                        Vendor::boot(driver.clone(), self.pace, self.scenario, &name, logs);
                     Box::new(vendor.await?)
                 }
             };

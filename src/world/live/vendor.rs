@@ -96,7 +96,10 @@ fn incarnations(scenario: &Scenario, process: &Name) -> usize {
             Step::Stop(name) | Step::Restart(name) => running.retain(|other| *other != name),
             _ => {}
         }
-        if let Step::Start(name) | Step::Launch(name) | Step::Restart(name) | Step::RestartInProcess(name) = step
+        if let Step::Start(name)
+        | Step::Launch(name)
+        | Step::Restart(name)
+        | Step::RestartInProcess(name) = step
             && is_own(name)
         {
             launches += usize::from(running.is_empty());

@@ -50,7 +50,8 @@ pub fn run(
         let ip = Ipv4Addr::from_bits(FIRST_MACHINE_IP.to_bits() + index as u32).into();
         let (tasks, loopback) = (Tasks::default(), Rc::new(MemoryNetwork::default()));
         let spawner = tasks.spawner();
-        let launcher = Embedded::new(index, policy, loopback.clone(), clock.clone(), spawner.clone());
+        let launcher =
+            Embedded::new(index, policy, loopback.clone(), clock.clone(), spawner.clone());
         let link = Rc::new(SimLink::new(fabric.clone(), ip));
         machines.push((name, Machine { spawner, loopback, link, launcher: Box::new(launcher) }));
         hosts.push((ip, tasks));
@@ -103,7 +104,8 @@ async fn play(
     machines: Vec<(Name, Machine)>,
 ) -> Result<(), EnvError> {
     let (network, generation) = (Rc::new(network), recorder.history().header.generation);
-    let model = Model::start(network.clone(), clock.clone(), &spawner, &scenario.broker, generation);
+    let model =
+        Model::start(network.clone(), clock.clone(), &spawner, &scenario.broker, generation);
     let (cluster, machines) = (Rc::new(model.await?), machines.into_iter().collect());
     let world = World { clock, spawner, network, cluster, machines, terms: Terms::default() };
     let interpreter = Interpreter::new(&scenario, world, &recorder)?;
