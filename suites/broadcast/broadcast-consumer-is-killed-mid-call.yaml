@@ -1,0 +1,18 @@
+format: 1
+name: broadcast-consumer-is-killed-mid-call
+about: >-
+  A broadcasting consumer is killed while one call runs. It resumes at that message, neither after
+  it nor from the start.
+proves: [broadcast-resume]
+topics: {orders: {queues: 1}}
+consumer: {mode: broadcasting}
+listener:
+  - {messages: 6, attempt: 1, then: hang}
+steps:
+  - produce: {count: 10}
+  - start: a
+  - until: {delivered: 0..10}
+  - wait: 20s
+  - kill: a
+  - start: a
+  - until: {succeeded: 0..10}

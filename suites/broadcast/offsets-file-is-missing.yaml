@@ -1,0 +1,17 @@
+format: 1
+name: offsets-file-is-missing
+about: >-
+  The offsets file is deleted and its backup is not. The consumer resumes from the backup.
+proves: [broadcast-file]
+topics: {orders: {queues: 1}}
+consumer: {mode: broadcasting}
+steps:
+  - produce: {count: 10}
+  - start: a
+  - until: {succeeded: 0..10}
+  - wait: 30s
+  - stop: a
+  - damage_offsets: {consumer: a, how: missing}
+  - produce: {count: 5}
+  - start: a
+  - until: {succeeded: 10..15}

@@ -1,0 +1,17 @@
+format: 1
+name: offsets-file-is-torn
+about: >-
+  A crash cuts the offsets file short. The consumer resumes from the backup beside it.
+proves: [broadcast-file]
+topics: {orders: {queues: 1}}
+consumer: {mode: broadcasting}
+steps:
+  - produce: {count: 10}
+  - start: a
+  - until: {succeeded: 0..10}
+  - wait: 30s
+  - kill: a
+  - damage_offsets: {consumer: a, how: torn}
+  - produce: {count: 5}
+  - start: a
+  - until: {succeeded: 10..15}

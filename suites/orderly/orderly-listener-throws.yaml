@@ -1,0 +1,13 @@
+format: 1
+name: orderly-listener-throws
+about: >-
+  An orderly listener throws. The message is retried in place.
+proves: [orderly-suspend]
+topics: {orders: {queues: 1}}
+consumer: {orderly: true}
+listener:
+  - {messages: 1, attempt: 1, then: throw}
+steps:
+  - produce: {count: 4}
+  - start: a
+  - until: {succeeded: 0..4}
