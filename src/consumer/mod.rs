@@ -22,6 +22,8 @@ mod rebalance;
 mod routes;
 mod sweep;
 mod tenure;
+#[cfg(test)]
+mod tests;
 
 use std::net::Ipv4Addr;
 use std::rc::Rc;
