@@ -364,7 +364,7 @@ public final class Driver {
         if (value instanceof Number) {
           value = ((Number) value).longValue() / (Long) row[2];
         }
-        if (value != null) {
+        if (value != null && setter((String) row[1]) != null) {
           set(consumer, (String) row[1], value.toString());
         }
       }

@@ -80,7 +80,7 @@ pub struct Start {
     pub instance: Option<Name>,
     /// A tag expression for each topic.
     pub subscriptions: BTreeMap<Name, Name>,
-    /// `mode`, `orderly`, and every setting that the driver declared settable.
+    /// `mode`, `orderly`, and every setting that the driver declared settable or fixed.
     #[serde(with = "plain")]
     #[schemars(with = "plain::Shape")]
     pub settings: Settings,

@@ -7,6 +7,7 @@ mod java;
 mod process;
 mod program;
 mod python;
+mod rust;
 mod self_check;
 mod sources;
 mod spec;
@@ -94,8 +95,8 @@ fn build(vendor: &Vendor, flags: &[String]) -> Result<Program, EnvError> {
         Vendor::Java(source) => java::build(&Cache::of_user()?, source, flags),
         Vendor::Go(source) => go::build(&Cache::of_user()?, source, flags),
         Vendor::Python(source) => python::build(&Cache::of_user()?, source, flags),
+        Vendor::Rust(source) => rust::build(&Cache::of_user()?, source, flags),
         Vendor::Exec(line) => Program::of_user(line, flags),
-        _ => Err(EnvError::new("there is no bundled driver for it")),
     }
 }
 

@@ -110,12 +110,14 @@ async fn cluster_with_a_message(spawner: &Spawner, pace: Pace) -> Result<ModelCl
     Ok(cluster)
 }
 
-fn expected(reconsume_times: i32, commit_log_offset: Option<i64>) -> Message {
+fn expected(reconsume_times: i32, reported: Option<&Message>) -> Message {
+    // Showing a retry under the retry topic's name is a client's doing, and for a scenario to judge.
+    let topic = reported.map(|it| it.topic.clone()).filter(|it| *it == retry_topic(&NAME));
     Message {
-        topic: NAME,
+        topic: topic.unwrap_or(NAME),
         queue_id: 0,
         queue_offset: 0,
-        commit_log_offset,
+        commit_log_offset: reported.and_then(|it| it.commit_log_offset),
         reconsume_times,
         tag: Some("tag".into()),
         keys: vec!["one".into(), "two".into()],
@@ -192,8 +194,7 @@ impl Session<'_> {
         let Report::Delivery { call, messages, .. } = report else {
             return Err(self.flaw(Blame::Driver, format!("a delivery was due, not {report:?}")));
         };
-        let position = messages.first().and_then(|message| message.commit_log_offset);
-        let expected = [expected(reconsume_times, position)];
+        let expected = [expected(reconsume_times, messages.first())];
         if messages != expected {
             let problem = format!("it reported\n  {messages:?}\nin place of\n  {expected:?}");
             return Err(self.flaw(Blame::Client, problem));

@@ -3,7 +3,8 @@ use std::fs;
 use crate::scenario::Damage;
 use crate::world::driver::damage_offsets;
 use crate::world::driver::home::offsets_folder;
-use crate::world::driver::sources::Local;
+use crate::world::driver::rust::dependencies;
+use crate::world::driver::sources::{Local, Origin};
 use crate::world::host::write_file;
 
 #[test]
@@ -36,4 +37,12 @@ fn a_local_client_is_known_by_its_sources_alone() {
     assert_eq!(digest_after(".git/HEAD", "x"), first);
     assert_eq!(digest_after("target/CACHEDIR.TAG", "x"), first);
     assert_ne!(digest_after("consumer/push.go", "two"), first);
+}
+
+#[test]
+fn a_path_stays_one_string_in_a_manifest() {
+    let local = Local { path: "/a \"b\"\n[patch]".into(), digest: String::new() };
+    let lines = dependencies(&Origin::Local(local));
+    let first = r#"rocketmq-client-rust.path = "/a \"b\"\n[patch]/rocketmq-client""#;
+    assert_eq!((lines.lines().next(), lines.lines().count()), (Some(first), 4));
 }

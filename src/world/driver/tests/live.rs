@@ -59,6 +59,12 @@ fn python() {
 }
 
 #[test]
+#[ignore = "needs Rust 1.95, and compiles for several minutes"]
+fn rust() {
+    assert!(checked("rust:1.0.0").digest().starts_with("sha256:"));
+}
+
+#[test]
 #[ignore = "needs Python"]
 fn example() {
     let driver = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/exec-driver/driver.py");
