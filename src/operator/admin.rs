@@ -77,7 +77,12 @@ impl Operator {
     pub async fn delete_topic(&self, topic: &str) -> Result<()> {
         let purpose = format!("delete topic {topic}");
         for broker in self.broker_names().await? {
-            self.demand(&broker, &purpose, about_topic(request::DELETE_TOPIC, topic)).await?;
+            let reply =
+                self.ask(&broker, &purpose, about_topic(request::DELETE_TOPIC, topic)).await?;
+            // Without its timer wheel, 5.3.3 deletes the topic and then throws.
+            if !reply.remark.contains("getTimerMetrics") {
+                accept(reply, &broker, &purpose)?;
+            }
         }
         let replies = self.ask_name_servers(&about_topic(request::DELETE_ROUTE, topic)).await?;
         replies

@@ -3,7 +3,7 @@
 mod admin;
 mod apache;
 mod config;
-#[path = "container_off.rs"]
+#[cfg_attr(not(feature = "containers"), path = "container/absent.rs")]
 mod container;
 mod external;
 mod fleet;

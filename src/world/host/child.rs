@@ -122,7 +122,7 @@ impl Child {
 
     /// The end of the process's output.
     pub fn last_lines(&self) -> String {
-        last_lines(&self.log)
+        printable_tail(&tail(&self.log).unwrap_or_default())
     }
 
     /// Signalling fails only where the group is gone, which leaves nothing to do.
@@ -142,9 +142,8 @@ impl Drop for Child {
     }
 }
 
-/// The end of a log, cut to a length and to characters that are safe to show. Empty if it is missing.
-pub fn last_lines(log: &Path) -> String {
-    let tail = tail(log).unwrap_or_default();
+/// The end of a log, cut to a length and to characters that are safe to show.
+pub fn printable_tail(tail: &str) -> String {
     let lines: Vec<_> =
         tail.lines().filter(|line| !line.trim().is_empty()).map(printable).collect();
     lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n")

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use super::{EnvError, Tool, fast_clock, write_file};
+use super::{EnvError, Tool, fast_clock, host_name, write_file};
 use crate::net::Pace;
 
 const INSTALL: &str =
@@ -18,7 +18,7 @@ pub const QUICK_START: [&str; 3] =
     ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"];
 
 /// What RocketMQ's clients and servers need of a recent JDK. Java 8 ignores the `--add` options.
-const ROCKETMQ: [&str; 7] = [
+pub const ROCKETMQ: [&str; 7] = [
     "-XX:+IgnoreUnrecognizedVMOptions",
     "--add-opens=java.base/java.lang=ALL-UNNAMED",
     "--add-opens=java.base/java.nio=ALL-UNNAMED",
@@ -73,13 +73,4 @@ pub fn identity() -> Result<String, EnvError> {
     let java = java.canonicalize().unwrap_or(java);
     let modified = java.metadata().and_then(|file| file.modified()).ok();
     Ok(format!("{java:?} {modified:?} {:?}", std::env::var_os("JAVA_HOME")))
-}
-
-fn host_name() -> &'static str {
-    static NAME: std::sync::OnceLock<String> = std::sync::OnceLock::new();
-    NAME.get_or_init(|| {
-        let output =
-            Command::new("/bin/sh").args(["-c", "PATH=$PATH:/bin:/usr/bin; uname -n"]).output();
-        output.map(|it| String::from_utf8_lossy(&it.stdout).trim().to_owned()).unwrap_or_default()
-    })
 }

@@ -16,9 +16,13 @@ mod tool;
 mod tests;
 
 use std::io::Write;
+use std::process::Command;
+use std::sync::OnceLock;
 
 pub use cache::{Cache, digest};
-pub use child::{Child, last_lines};
+pub use child::Child;
+#[cfg(feature = "containers")]
+pub use child::printable_tail;
 pub use error::{Context, EnvError};
 pub use folder::{TempFolder, write_file};
 pub use guardian::shut_down;
@@ -28,4 +32,13 @@ pub use tool::Tool;
 pub fn notice(text: &str) {
     // A closed standard error is no reason to stop.
     let _ = writeln!(std::io::stderr(), "note: {text}");
+}
+
+pub fn host_name() -> &'static str {
+    static NAME: OnceLock<String> = OnceLock::new();
+    NAME.get_or_init(|| {
+        let output =
+            Command::new("/bin/sh").args(["-c", "PATH=$PATH:/bin:/usr/bin; uname -n"]).output();
+        output.map(|it| String::from_utf8_lossy(&it.stdout).trim().to_owned()).unwrap_or_default()
+    })
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{operate, pool, scenario};
 use crate::names::Queue;
-use crate::operator::{Message, QueueCounts};
+use crate::operator::{Message, Operator, QueueCounts};
 use crate::scenario::{BrokerSettings, Generation};
 use crate::world::cluster::admin::{Admin, wall_clock};
 use crate::world::cluster::apache::{Jvms, Release};
@@ -51,6 +51,9 @@ pub async fn obeys_controls(lease: &Lease) {
         (Control::Pause, Control::Unpause),
     ];
     for (stored, (down, up)) in (1..).zip(rounds) {
+        let commit =
+            async |it: &Operator| it.store_offset("TOOLS_CONSUMER", &orders(), stored).await;
+        operate(lease, commit).await.unwrap();
         for _twice in 0..2 {
             lease.control("broker-a", down).await.unwrap();
         }
@@ -58,6 +61,9 @@ pub async fn obeys_controls(lease: &Lease) {
         assert_eq!(lease.health(), Ok(()));
         lease.control("broker-a", up).await.unwrap();
         assert_eq!(produce(lease).await, stored, "{down:?}");
+        let query = async |it: &Operator| it.stored_offset("TOOLS_CONSUMER", &orders()).await;
+        let kept = operate(lease, query).await.unwrap() == Some(stored);
+        assert!(kept || down == Control::Kill, "{down:?} lost a commit");
     }
 }
 

@@ -1,6 +1,6 @@
 //! What the pool refuses up front, and helpers for the tests that start real servers.
 
-mod live;
+pub mod live;
 
 use super::admin::Admin;
 use super::{BrokerSpec, Cluster, Pool};
