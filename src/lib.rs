@@ -1,6 +1,8 @@
 //! Conformance and chaos tests for Apache RocketMQ push consumers.
 
 mod broker;
+#[cfg(feature = "cli")]
+pub mod cli;
 mod consumer;
 mod contract;
 mod history;

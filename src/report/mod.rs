@@ -1,1 +1,27 @@
-//! Verdicts, for people and for programs.
+//! Results, and their forms for people and for other programs.
+
+mod fates;
+mod junit;
+mod out;
+mod results;
+pub mod terminal;
+
+pub use fates::FateGroup;
+pub use out::{Out, OutError};
+pub use results::{
+    ClauseResult, DiagnosisResult, Exit, Explored, Reason, Results, ScenarioResult, Status, Verdict,
+};
+
+/// `1 scenario` or `2 scenarios`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// A length of time to about three digits: `41ms`, `2.5s` or `4m30s`.
+pub fn rounded(millis: u64) -> String {
+    match millis {
+        0..1000 => format!("{millis}ms"),
+        1000..60_000 => format!("{}.{}s", millis / 1000, millis % 1000 / 100),
+        _ => crate::scenario::Span::seconds(millis / 1000).to_string(),
+    }
+}

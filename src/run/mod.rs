@@ -1,1 +1,13 @@
-//! Running scenarios.
+//! Running scenarios: which, how many at once, and what their judgements mean.
+
+mod grade;
+mod runner;
+mod schedule;
+mod select;
+mod stopwatch;
+
+pub use grade::{Rules, grade};
+pub use runner::{Runner, Trial};
+pub use schedule::{Width, cores, side_by_side};
+pub use select::{Case, SelectError, Shard, built_in, known_ids, select};
+pub use stopwatch::Stopwatch;

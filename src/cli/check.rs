@@ -1,0 +1,46 @@
+//! `hotfire check`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::options::{Judging, shell_word};
+use super::{Failure, console};
+use crate::contract::judge;
+use crate::history::History;
+use crate::report::{Exit, Out, Results, terminal};
+use crate::run::{Rules, Stopwatch, grade};
+
+const EXAMPLES: &str = "\
+Example:
+  hotfire check hotfire-out/histories/retries-then-dead-letters.jsonl --strict --out again";
+
+/// Judge a saved history again.
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Check {
+    /// A .jsonl file that an earlier run wrote.
+    history: PathBuf,
+    #[command(flatten)]
+    judging: Judging,
+}
+
+impl Check {
+    pub fn execute(self) -> Result<Exit, Failure> {
+        let watch = Stopwatch::start();
+        let history = History::open(&self.history)?;
+        let out = Out::open(&self.judging.out)?;
+        let (header, strict) = (&history.header, self.judging.strict);
+        let rules = Rules { strict, client_only: header.generated };
+        let mut result = grade(&history, judge(&history), rules);
+        result.history = Some(out.save_history(&result.name, &history)?);
+        let file = shell_word(&self.history.display().to_string());
+        result.repeat = format!("hotfire check {file}{}", if strict { " --strict" } else { "" });
+        result.wall_ms = watch.millis();
+        console::say(&terminal::status_line(&result));
+        let mut results = Results::new(&header.client, &header.broker, result.speed);
+        results.wall_ms = result.wall_ms;
+        results.scenarios.push(result);
+        console::conclude(&results, &out)
+    }
+}

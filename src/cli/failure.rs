@@ -1,0 +1,61 @@
+//! Why a command could not do its work, and the exit code that says so.
+
+use std::fmt::Display;
+
+use crate::input::InputError;
+use crate::report::{Exit, OutError};
+use crate::run::SelectError;
+use crate::world::StageError;
+use crate::world::host::EnvError;
+
+#[derive(Debug)]
+pub struct Failure {
+    pub exit: Exit,
+    pub message: String,
+}
+
+impl Failure {
+    pub fn usage(message: impl Display) -> Self {
+        Self { exit: Exit::Usage, message: message.to_string() }
+    }
+
+    pub fn environment(message: impl Display) -> Self {
+        Self { exit: Exit::Environment, message: message.to_string() }
+    }
+}
+
+impl From<InputError> for Failure {
+    fn from(error: InputError) -> Self {
+        Self::usage(error)
+    }
+}
+
+impl From<SelectError> for Failure {
+    fn from(error: SelectError) -> Self {
+        Self::usage(error)
+    }
+}
+
+impl From<EnvError> for Failure {
+    fn from(error: EnvError) -> Self {
+        Self::environment(error)
+    }
+}
+
+impl From<StageError> for Failure {
+    fn from(error: StageError) -> Self {
+        match error {
+            StageError::Usage(message) => Self::usage(message),
+            StageError::Environment(error) => error.into(),
+        }
+    }
+}
+
+impl From<OutError> for Failure {
+    fn from(error: OutError) -> Self {
+        match error {
+            OutError::Foreign(_) | OutError::NoFolder(_) => Self::usage(error),
+            OutError::Io(..) => Self::environment(error),
+        }
+    }
+}

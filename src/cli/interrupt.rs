@@ -1,0 +1,70 @@
+//! Ctrl-C and SIGTERM: first ask every run to stop, then end what it started, then leave.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::Duration;
+use std::{io, process, thread};
+
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::report::Exit;
+use crate::run::Runner;
+use crate::world::host::{self, Context, EnvError};
+
+/// How long each of the first two stages gets.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+#[derive(Clone, Default)]
+pub struct Interrupt {
+    pub flag: Arc<AtomicBool>,
+    runner: Arc<OnceLock<Weak<Runner>>>,
+}
+
+impl Interrupt {
+    pub fn watch() -> Result<Self, EnvError> {
+        let interrupt = Self::default();
+        interrupt.clone().spawn_watcher().context("cannot watch for signals")?;
+        Ok(interrupt)
+    }
+
+    /// From now on there are results to keep, and brokers to end.
+    pub fn guard(&self, runner: &Arc<Runner>) {
+        self.runner.get_or_init(|| Arc::downgrade(runner));
+    }
+
+    pub fn happened(&self) -> bool {
+        self.flag.load(Ordering::Relaxed)
+    }
+
+    fn spawn_watcher(self) -> io::Result<()> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
+        let (mut interrupt, mut terminate) = {
+            let _inside = runtime.enter();
+            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?)
+        };
+        let signalled = async move {
+            tokio::select! {
+                biased;
+                _ = interrupt.recv() => {}
+                _ = terminate.recv() => {}
+            }
+        };
+        let watcher = move || {
+            runtime.block_on(signalled);
+            self.stop();
+        };
+        thread::Builder::new().name("signals".into()).spawn(watcher).map(drop)
+    }
+
+    /// The main thread ends the process as soon as it has saved the results.
+    fn stop(&self) {
+        self.flag.store(true, Ordering::Relaxed);
+        if let Some(runner) = self.runner.get() {
+            thread::sleep(PATIENCE);
+            runner.upgrade().inspect(|runner| runner.stage.shut_down());
+        }
+        host::shut_down();
+        thread::sleep(PATIENCE);
+        process::exit(Exit::Inconclusive as i32);
+    }
+}

@@ -1,0 +1,113 @@
+//! `hotfire list` and `hotfire explain`.
+
+use clap::{Args, ValueEnum};
+use serde_json::{Value as Json, json};
+
+use super::{Failure, console};
+use crate::consumer::mutants;
+use crate::contract::{CLAUSES, Clause};
+use crate::input::unknown;
+use crate::report::Exit;
+use crate::report::terminal::{STRONG, paint, wrapped};
+use crate::run::{Case, select};
+use crate::scenario::Overrides;
+
+/// List the contract's clauses, the built-in scenarios or the mutants.
+#[derive(Args)]
+#[command(after_help = "Examples:\n  hotfire list clauses\n  hotfire list scenarios --json")]
+pub struct List {
+    what: Listed,
+    /// Print an array of JSON objects.
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Listed {
+    Clauses,
+    Scenarios,
+    Mutants,
+}
+
+/// A row of three columns for people, and the same for programs.
+type Entry = ([String; 3], Json);
+
+impl List {
+    pub fn execute(self) -> Result<Exit, Failure> {
+        let (rows, objects): (Vec<_>, Vec<_>) = match self.what {
+            Listed::Clauses => CLAUSES.iter().map(clause_entry).unzip(),
+            Listed::Scenarios => all_scenarios()?.iter().map(scenario_entry).unzip(),
+            Listed::Mutants => mutants::all().map(mutant_entry).unzip(),
+        };
+        if self.json {
+            return console::answer(&format!("{:#}\n", Json::Array(objects)));
+        }
+        let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or(0);
+        let (left, middle) = (width(0), width(1));
+        let line = |[a, b, c]: &[String; 3]| format!("{a:left$}  {b:middle$}  {c}");
+        console::answer(&rows.iter().map(|row| line(row).trim_end().to_owned() + "\n").collect::<String>())
+    }
+}
+
+fn all_scenarios() -> Result<Vec<Case>, Failure> {
+    Ok(select(&[], &Overrides::default())?)
+}
+
+fn clause_entry(clause: &Clause) -> Entry {
+    let Clause { id, family, profile, title, must, should, legal, .. } = clause;
+    let levels: Vec<_> = [must.map(|_| "MUST"), should.map(|_| "SHOULD")].into_iter().flatten().collect();
+    let object = json!({
+        "id": id, "family": family.to_string(), "profile": profile.to_string(), "title": title,
+        "must": must, "should": should, "legal": legal,
+    });
+    ([id.to_string(), levels.join(", "), title.to_string()], object)
+}
+
+fn scenario_entry(Case { scenario, suite, .. }: &Case) -> Entry {
+    let (name, proves, about) = (&scenario.name, &scenario.proves, scenario.about.trim());
+    let object = json!({"name": name, "suite": suite, "proves": proves, "about": about});
+    ([name.to_string(), suite.unwrap_or_default().into(), proves.join(", ")], object)
+}
+
+fn mutant_entry(mutants::Mutant { name, breaks, about, .. }: &mutants::Mutant) -> Entry {
+    ([name, breaks, about].map(|it| it.to_string()), json!({"name": name, "breaks": breaks, "about": about}))
+}
+
+/// Say what a clause demands and allows, or show a built-in scenario's file.
+#[derive(Args)]
+#[command(after_help = "Examples:\n  hotfire explain offset-no-pass\n  hotfire explain hung-listener > mine.yaml")]
+pub struct Explain {
+    #[arg(value_name = "CLAUSE|SCENARIO")]
+    id: String,
+}
+
+impl Explain {
+    pub fn execute(self) -> Result<Exit, Failure> {
+        let scenario = crate::run::built_in().into_iter().find(|it| it.name == self.id);
+        let clause = match (clause(&self.id), scenario) {
+            (Err(_), Some(scenario)) => return console::answer(scenario.text),
+            (clause, _) => clause?,
+        };
+        let mut text = format!("{}: {}\n", paint(STRONG, clause.id), clause.title);
+        let mut section = |heading: &str, items: Vec<String>| {
+            if !items.is_empty() {
+                text += &format!("\n{}\n", paint(STRONG, heading));
+                text.extend(items.iter().map(|item| format!("  - {}\n", wrapped(item, "    "))));
+            }
+        };
+        section("MUST", clause.must.into_iter().map(String::from).collect());
+        section("SHOULD", clause.should.into_iter().map(String::from).collect());
+        section("Legal, and never reported", clause.legal.iter().map(|it| it.to_string()).collect());
+        let mut proofs = all_scenarios()?;
+        proofs.retain(|case| case.scenario.proves.iter().any(|id| id == clause.id));
+        section("Proved by", proofs.into_iter().map(|case| case.target).collect());
+        let breakers = mutants::all().filter(|mutant| mutant.breaks == clause.id);
+        section("Broken by", breakers.map(|it| format!("mutant:{}: {}", it.name, it.about)).collect());
+        console::answer(&text)
+    }
+}
+
+pub fn clause(id: &str) -> Result<&'static Clause, Failure> {
+    let ids = CLAUSES.iter().map(|clause| clause.id);
+    CLAUSES.iter().find(|it| it.id == id).ok_or_else(|| Failure::usage(unknown("clause", id, ids)))
+}

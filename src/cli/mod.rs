@@ -1,0 +1,89 @@
+//! The command line.
+
+mod check;
+mod console;
+mod failure;
+mod interrupt;
+mod list;
+mod options;
+mod run;
+mod session;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
+
+use crate::report::{Exit, terminal};
+use failure::Failure;
+
+const EXAMPLES: &str = "\
+Examples:
+  hotfire run                                  every built-in scenario, simulated
+  hotfire run core --client java:5.3.3 --broker apache:5.3.3
+  hotfire certify --client go:v2.1.2           the whole contract for one client
+  hotfire explore --for 1m                     generated scenarios
+  hotfire explain offset-no-pass
+
+Exit codes: 0 passed, 1 a clause was breached, 2 bad usage or input, 3 inconclusive,
+4 the harness or its environment failed.";
+
+/// Conformance and chaos tests for Apache RocketMQ push consumers.
+#[derive(Parser)]
+#[command(name = "hotfire", version, after_help = EXAMPLES, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Run),
+    Check(check::Check),
+    List(list::List),
+    Explain(list::Explain),
+    /// Print a JSON Schema, for editors and validators.
+    #[command(after_help = "Example:\n  hotfire schema scenario > scenario.schema.json")]
+    Schema { of: Schema },
+    /// Print a completion script for a shell.
+    #[command(after_help = "Example:\n  source <(hotfire completions bash)")]
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Schema {
+    /// A scenario file.
+    Scenario,
+    /// One line of the driver protocol, in either direction.
+    Driver,
+}
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Run(command) => command.execute(),
+        Command::Check(command) => command.execute(),
+        Command::List(command) => command.execute(),
+        Command::Explain(command) => command.execute(),
+        Command::Schema { of } => schema(of),
+        Command::Completions { shell } => completions(shell),
+    };
+    let exit = outcome.unwrap_or_else(|failure| {
+        console::complain(&terminal::error(&failure.message));
+        failure.exit
+    });
+    ExitCode::from(exit as u8)
+}
+
+fn schema(of: Schema) -> Result<Exit, Failure> {
+    let schema = match of {
+        Schema::Scenario => schemars::schema_for!(crate::scenario::Scenario),
+        Schema::Driver => crate::protocol::schema(),
+    };
+    console::answer(&format!("{:#}\n", schema.as_value()))
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<Exit, Failure> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "hotfire", &mut script);
+    console::answer(&String::from_utf8_lossy(&script))
+}

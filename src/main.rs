@@ -1,0 +1,5 @@
+//! The `hotfire` binary.
+
+fn main() -> std::process::ExitCode {
+    hotfire::cli::main()
+}

@@ -1,0 +1,102 @@
+//! The output folder. Each file in it is whole or absent, and nobody else's file is replaced.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Read, Write};
+use std::path::{Path, PathBuf};
+
+use super::{Results, junit};
+use crate::history::History;
+
+const JUNIT: &str = "junit.xml";
+
+/// Files with names so common that they may be another tool's. Ours name the kit at their top.
+const COMMON_NAMES: [&str; 5] =
+    [Results::FILE, JUNIT, "report.html", "certificate.json", "certificate.md"];
+const SIGNED_WITHIN_BYTES: u64 = 256;
+
+#[derive(Clone, Debug)]
+pub struct Out {
+    folder: PathBuf,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum OutError {
+    #[error("hotfire did not write {0}, and will not replace it; choose another --out")]
+    Foreign(PathBuf),
+    #[error("{0} is no folder; choose another --out")]
+    NoFolder(PathBuf),
+    #[error("cannot write {0}: {1}")]
+    Io(PathBuf, io::Error),
+}
+
+impl Out {
+    pub fn open(folder: &Path) -> Result<Self, OutError> {
+        if folder.exists() && !folder.is_dir() {
+            return Err(OutError::NoFolder(folder.into()));
+        }
+        if let Some(path) = COMMON_NAMES.map(|name| folder.join(name)).iter().find(|it| foreign(it)) {
+            return Err(OutError::Foreign(path.clone()));
+        }
+        fs::create_dir_all(folder).map_err(|cause| OutError::Io(folder.into(), cause))?;
+        Ok(Self { folder: folder.into() })
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Saves a history, and returns its path within the folder.
+    pub fn save_history(&self, name: &str, history: &History) -> Result<String, OutError> {
+        let relative = format!("histories/{name}.jsonl");
+        self.write(&relative, |file| history.write_to(file)).map(|()| relative)
+    }
+
+    /// Saves results.json alone, which is quick enough to do while the run goes on.
+    pub fn checkpoint(&self, results: &Results) -> Result<(), OutError> {
+        self.write(Results::FILE, |file| {
+            serde_json::to_writer_pretty(&mut *file, results)?;
+            file.write_all(b"\n")
+        })
+    }
+
+    /// Saves the results in all their forms.
+    pub fn save(&self, results: &Results) -> Result<(), OutError> {
+        self.checkpoint(results)?;
+        self.write(JUNIT, |file| junit::report(results).serialize(file).map_err(io::Error::other))
+    }
+
+    pub fn write_text(&self, relative: &str, text: &str) -> Result<(), OutError> {
+        self.write(relative, |file| file.write_all(text.as_bytes()))
+    }
+
+    pub fn write(
+        &self,
+        relative: &str,
+        fill: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>,
+    ) -> Result<(), OutError> {
+        let path = self.folder.join(relative);
+        replace(&path, fill).map_err(|cause| OutError::Io(path, cause))
+    }
+}
+
+fn foreign(path: &Path) -> bool {
+    let mut top = Vec::new();
+    let read = File::open(path).and_then(|it| it.take(SIGNED_WITHIN_BYTES).read_to_end(&mut top));
+    let signed = |top: &str| top.contains("\"hotfire\"") || top.starts_with("# hotfire ");
+    path.exists() && (read.is_err() || !signed(&String::from_utf8_lossy(&top)))
+}
+
+fn replace(
+    path: &Path,
+    fill: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>,
+) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    fs::create_dir_all(folder)?;
+    // A temporary file is private by default, and a report is not.
+    let draft = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+    let mut writer = BufWriter::new(draft.as_file());
+    fill(&mut writer)?;
+    writer.flush()?;
+    drop(writer);
+    draft.persist(path).map(drop).map_err(|failure| failure.error)
+}

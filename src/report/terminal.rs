@@ -1,0 +1,232 @@
+//! Results as a terminal shows them. The text has colours, which the printer removes where they do
+//! not belong; everything that came from a file or a client has its control characters escaped.
+
+use std::collections::BTreeSet;
+use std::fmt::Display;
+
+use anstyle::{AnsiColor, Style};
+use strum::IntoEnumIterator;
+
+use super::{
+    ClauseResult, DiagnosisResult, FateGroup, Results, ScenarioResult, Status, Verdict, counted,
+    rounded,
+};
+use crate::contract::{CLAUSES, Evidence, Level};
+use crate::input::printable;
+
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+pub const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub const UNSURE: Style = AnsiColor::Yellow.on_default().bold();
+pub const NOTE: Style = AnsiColor::Cyan.on_default().bold();
+pub const STRONG: Style = Style::new().bold();
+const MARGIN: Style = AnsiColor::Blue.on_default().bold();
+const FAINT: Style = Style::new().dimmed();
+
+const TEXT_COLUMNS: usize = 96;
+
+pub fn paint(style: Style, text: impl Display) -> String {
+    format!("{style}{}{style:#}", printable(&text.to_string()))
+}
+
+/// `text` without its colours.
+pub fn plain(text: &str) -> String {
+    anstream::adapter::strip_str(text).to_string()
+}
+
+/// `text` in lines that fit a page, the later ones after `indent`.
+pub fn wrapped(text: &str, indent: &str) -> String {
+    let mut lines = vec![String::new()];
+    for word in printable(text).split(' ') {
+        match lines.last_mut() {
+            Some(line) if line.is_empty() => line.push_str(word),
+            Some(line) if indent.len() + line.len() + word.len() < TEXT_COLUMNS => {
+                line.extend([" ", word]);
+            }
+            _ => lines.push(word.into()),
+        }
+    }
+    lines.join(&format!("\n{indent}"))
+}
+
+/// An error of several lines, such as one that quotes a program's output.
+pub fn error(text: &str) -> String {
+    format!("{}: {}", paint(BAD, "error"), lines(text))
+}
+
+fn lines(text: &str) -> String {
+    text.lines().map(printable).collect::<Vec<_>>().join("\n")
+}
+
+fn style(verdict: Verdict) -> Style {
+    match verdict {
+        Verdict::Pass => GOOD,
+        Verdict::Skipped => FAINT,
+        Verdict::Inconclusive => UNSURE,
+        Verdict::Error | Verdict::Fail => BAD,
+    }
+}
+
+/// The one line that a scenario gets as it ends.
+pub fn status_line(result: &ScenarioResult) -> String {
+    let verdict = paint(style(result.verdict), format_args!("{:>12}", result.verdict));
+    let mut line = format!("{verdict} {}", printable(&result.name));
+    if result.scenario_ms > 0 {
+        let (scenario, wall) = (rounded(result.scenario_ms), rounded(result.wall_ms));
+        line += &paint(FAINT, format_args!(" ({scenario} in {wall})"));
+    }
+    let known = result.clauses.iter().filter(|clause| clause.known.is_some());
+    let known = known.map(|clause| format!("known failure of {}", clause.id));
+    let warnings = result.warnings().map(|clause| format!("warning on {}", clause.id));
+    let remarks = [result.headline()].into_iter().chain(known).chain(warnings);
+    let remarks: Vec<_> = remarks.filter(|remark| !remark.is_empty()).collect();
+    if !remarks.is_empty() {
+        line += &format!(": {}", printable(&remarks.join(", ")));
+    }
+    line
+}
+
+/// Everything that there is to say about a scenario, in paragraphs. Empty for a plain pass.
+pub fn details(result: &ScenarioResult) -> String {
+    let shown = |clause: &&ClauseResult| match clause.status {
+        Status::Fail => true,
+        Status::Expected => clause.known.is_none(),
+        Status::Inconclusive => !clause.warning && result.verdict == Verdict::Inconclusive,
+        _ => false,
+    };
+    let reasons = result.reasons.iter().filter(|reason| reason.verdict > Verdict::Skipped);
+    let reasons = reasons.filter(|reason| reason.verdict >= result.verdict).map(|reason| {
+        let label = if reason.verdict == Verdict::Inconclusive { "inconclusive" } else { "error" };
+        format!("{}: {}\n{}", paint(style(reason.verdict), label), lines(&reason.text), at(result))
+    });
+    let clauses = result.clauses.iter().filter(shown).map(|clause| self::clause(result, clause));
+    let diagnoses = result.diagnoses.iter().map(|found| diagnosis(result, found));
+    let paragraphs: Vec<_> = clauses.chain(diagnoses).chain(reasons).collect();
+    if paragraphs.is_empty() {
+        return String::new();
+    }
+    let mut text = paragraphs.join("\n");
+    if !result.diagnoses.is_empty() || result.fates.iter().any(FateGroup::is_loss) {
+        text.extend(result.fates.iter().map(fate));
+    }
+    if !result.repeat.is_empty() {
+        text += &format!("   {} repeat: {}\n", paint(MARGIN, "="), printable(&result.repeat));
+    }
+    text + "\n"
+}
+
+fn at(result: &ScenarioResult) -> String {
+    format!("  {} {}\n", paint(MARGIN, "-->"), printable(&result.name))
+}
+
+fn heading(style: Style, label: &str, id: &str, text: &str) -> String {
+    let label = format!("{label}[{id}]");
+    // The label takes room on the first line.
+    let line = wrapped(&format!("{label}: {text}"), "    ");
+    let rest = line.strip_prefix(&printable(&label)).unwrap_or(&line);
+    format!("{}{STRONG}{rest}{STRONG:#}\n", paint(style, &label))
+}
+
+fn footnote(label: &str, text: &str) -> String {
+    format!("   {} {}\n", paint(MARGIN, "="), wrapped(&format!("{label}: {text}"), "     "))
+}
+
+fn clause(result: &ScenarioResult, clause: &ClauseResult) -> String {
+    let (style, label) = match clause.status {
+        Status::Inconclusive => (UNSURE, "inconclusive"),
+        Status::Expected => (NOTE, "expected"),
+        _ if clause.warning => (UNSURE, "warning"),
+        _ => (BAD, "error"),
+    };
+    let first = clause.violations.first();
+    let doubt = clause.doubt.as_deref().filter(|_| clause.status == Status::Inconclusive);
+    let summary = doubt.or(first.map(|it| it.summary.as_str())).unwrap_or_default();
+    let mut text = heading(style, label, &clause.id, summary) + &at(result);
+    text.extend(first.map(|violation| evidence(&violation.evidence)));
+    let entry = CLAUSES.iter().find(|entry| entry.id == clause.id);
+    let rule = entry.and_then(|it| if clause.level == Level::Must { it.must } else { it.should });
+    text.extend(rule.map(|rule| footnote(&clause.level.to_string(), rule)));
+    if clause.breaches > 1 {
+        text += &footnote("note", &format!("this is the first of {} breaches", clause.breaches));
+    }
+    text
+}
+
+fn diagnosis(result: &ScenarioResult, found: &DiagnosisResult) -> String {
+    let (style, label) = match found.status {
+        Status::Fail => (BAD, "error"),
+        Status::Expected => (NOTE, "expected"),
+        _ => (NOTE, "note"),
+    };
+    let it = &found.diagnosis;
+    let heading = heading(style, label, &it.id, &it.cause);
+    format!("{heading}{}{}{}", at(result), evidence(&it.evidence), footnote("cure", &it.cure))
+}
+
+fn evidence(events: &[Evidence]) -> String {
+    let bar = paint(MARGIN, "|");
+    let row = |it: &Evidence| {
+        format!("   {bar} {}  {}\n", paint(FAINT, clock(it.at_ms)), printable(&it.text))
+    };
+    events.iter().map(row).collect()
+}
+
+/// Scenario time, as `h:mm:ss.mmm`.
+fn clock(millis: u64) -> String {
+    let seconds = millis / 1000;
+    format!("{}:{:02}:{:02}.{:03}", seconds / 3600, seconds / 60 % 60, seconds % 60, millis % 1000)
+}
+
+fn fate(it: &FateGroup) -> String {
+    let (reader, messages) = (it.reader(), counted(it.count, "message"));
+    let text = format!("{messages} ({}) for {reader}; tracked as {}", it.ids(), it.track());
+    footnote(&it.fate.to_string(), &text)
+}
+
+/// The details of every scenario. A warning that many scenarios share is spelt out once.
+pub fn all_details(results: &Results) -> String {
+    let mut warned = BTreeSet::new();
+    let alone = results.scenarios.len() == 1;
+    let mut order: Vec<_> = results.scenarios.iter().collect();
+    // The worst stand last, next to the summary.
+    order.sort_by_key(|result| result.verdict);
+    let mut text = String::new();
+    for result in order.into_iter().filter(|result| result.verdict != Verdict::Skipped) {
+        let news = result.warnings().filter(|clause| warned.insert(&clause.id)).count() > 0;
+        let incident = result.diagnoses.iter().any(|it| it.status == Status::Expected);
+        let never_began = results.interrupted && result.history.is_none();
+        if !never_began && (alone || news || incident || result.verdict != Verdict::Pass) {
+            text += &details(result);
+        }
+    }
+    text.extend(results.stale_expectations.iter().map(|stale| error(stale) + "\n\n"));
+    text
+}
+
+pub fn summary(results: &Results) -> String {
+    let tally = Verdict::iter().rev().filter_map(|verdict| {
+        let word = match verdict {
+            Verdict::Pass => "passed",
+            Verdict::Skipped => "skipped",
+            Verdict::Inconclusive => "inconclusive",
+            Verdict::Error => "in error",
+            Verdict::Fail => "failed",
+        };
+        let count = results.count(verdict);
+        (count > 0).then(|| paint(style(verdict), format_args!("{count} {word}")))
+    });
+    let warnings = results.scenarios.iter().flat_map(ScenarioResult::warnings).count();
+    let warnings = (warnings > 0).then(|| paint(UNSURE, counted(warnings, "warning")));
+    let stale = results.stale_expectations.len();
+    let stale = (stale > 0).then(|| paint(BAD, counted(stale, "stale expectation")));
+    let cases = results.explored.as_ref().map(|it| format!("{} cases explored", it.cases));
+    let interrupted = results.interrupted.then(|| paint(UNSURE, "interrupted"));
+    let parts: Vec<_> = tally.chain(warnings).chain(stale).chain(cases).chain(interrupted).collect();
+    let tally = if parts.is_empty() { "nothing ran".into() } else { parts.join(", ") };
+    format!("{tally}: {}, in {}", printable(&stage(results)), rounded(results.wall_ms))
+}
+
+/// Such as `java:5.3.3 on apache:5.3.3 at speed 10`.
+pub fn stage(results: &Results) -> String {
+    let speed = results.speed.map(|speed| format!(" at speed {speed}")).unwrap_or_default();
+    format!("{} on {}{speed}", results.client, results.broker)
+}

@@ -1,0 +1,146 @@
+//! One scenario from start to result, with a slower repeat where the first run leaves doubt.
+
+use std::time::Duration;
+
+use super::grade::{Rules, grade, lagged};
+use super::{Stopwatch, Width};
+use crate::contract::judge;
+use crate::history::History;
+use crate::report::{ClauseResult, ScenarioResult, Status, Verdict};
+use crate::scenario::{Scenario, Step};
+use crate::world::{self, Attempt, Cause, Stage};
+
+/// How much slower each repeat is.
+const SLOWDOWN: u32 = 3;
+const MOST_REPEATS: usize = 2;
+
+/// Runs scenarios on one stage. Any number of threads can share it.
+pub struct Runner {
+    pub stage: Stage,
+    pub rules: Rules,
+    /// How long one live run may take.
+    pub max_wall: Duration,
+}
+
+/// A run of a scenario, judged.
+pub struct Trial {
+    pub result: ScenarioResult,
+    /// Absent if the scenario never began.
+    pub history: Option<History>,
+    /// Whether the machine fell behind in this run, or in one that it repeats.
+    pub lagged: bool,
+}
+
+impl Runner {
+    /// How many scenarios to run at once, given `--jobs`.
+    pub fn width(&self, jobs: Option<usize>) -> Width {
+        match (jobs, self.stage.speed()) {
+            (Some(jobs), _) => Width::Fixed(jobs),
+            (None, None) => Width::Fixed(super::cores()),
+            (None, Some(_)) => Width::AsTheMachineAllows,
+        }
+    }
+
+    /// Why `scenario` is skipped, if it is.
+    pub fn obstacle(&self, scenario: &Scenario) -> Option<String> {
+        let unmet = self.stage.declaration().unmet(scenario);
+        if unmet.is_empty() {
+            return self.stage.obstacle(scenario);
+        }
+        let unmet: Vec<_> = unmet.iter().map(ToString::to_string).collect();
+        Some(format!("unsupported: the client lacks {}", unmet.join(", ")))
+    }
+
+    /// Skips or runs `scenario`. It blocks, and must not be called inside an async runtime.
+    pub fn trial(&self, scenario: &Scenario, attempt: Attempt) -> Trial {
+        if let Some(obstacle) = self.obstacle(scenario) {
+            return Trial::unjudged(scenario, Verdict::Skipped, obstacle);
+        }
+        let watch = Stopwatch::start();
+        let mut trial = self.once(scenario, attempt);
+        for repeat in 0..MOST_REPEATS {
+            let unconfirmed = repeat == 0 && trial.result.clauses.iter().any(rests_on_time);
+            let slower = self.slower(&trial.result).filter(|_| unconfirmed || trial.in_doubt());
+            let Some(speed) = slower else { break };
+            trial = trial.revised(self.once(scenario, Attempt { speed: Some(speed), ..attempt }));
+        }
+        trial.result.wall_ms = watch.millis();
+        trial
+    }
+
+    /// Runs and judges `scenario` once, whatever doubt remains.
+    pub fn once(&self, scenario: &Scenario, attempt: Attempt) -> Trial {
+        match world::execute(scenario, &self.stage, attempt) {
+            Ok(history) => Trial::judged(history, self.rules),
+            Err(world::Error { cause, history }) => {
+                let cancelled = matches!(cause, Cause::Cancelled);
+                let verdict = if cancelled { Verdict::Inconclusive } else { Verdict::Error };
+                let history = history.map(|history| *history);
+                Trial { history, ..Trial::unjudged(scenario, verdict, cause.to_string()) }
+            }
+        }
+    }
+
+    /// A speed below that of `result` at which it still ends in time.
+    fn slower(&self, result: &ScenarioResult) -> Option<u32> {
+        let speed = result.speed?;
+        let with_margin = u128::from(result.scenario_ms) * 5 / 4;
+        let slowest = u32::try_from(with_margin.div_ceil(self.max_wall.as_millis().max(1))).ok()?;
+        Some((speed / SLOWDOWN).max(slowest).max(1)).filter(|&slower| slower < speed)
+    }
+
+    /// Roughly how much scenario time `scenario` takes.
+    pub fn length(&self, scenario: &Scenario) -> Duration {
+        const START_AND_DRAIN: Duration = Duration::from_secs(45);
+        const EVENT: Duration = Duration::from_secs(10);
+        let settings = self.stage.declaration().effective(&scenario.consumer);
+        let length = |step: &Step| match step {
+            Step::Wait(wait) => wait.resolve(&settings),
+            Step::Until(until) => until.within.as_ref().map_or(EVENT, |it| it.resolve(&settings) / 2),
+            _ => Duration::ZERO,
+        };
+        scenario.steps.iter().map(length).fold(START_AND_DRAIN, Duration::saturating_add)
+    }
+}
+
+impl Trial {
+    pub fn judged(history: History, rules: Rules) -> Self {
+        let result = grade(&history, judge(&history), rules);
+        Self { result, lagged: lagged(&history), history: Some(history) }
+    }
+
+    pub fn unjudged(scenario: &Scenario, verdict: Verdict, reason: String) -> Self {
+        let mut result = ScenarioResult::of(scenario);
+        result.add_reason(verdict, reason);
+        Self { result, history: None, lagged: false }
+    }
+
+    fn in_doubt(&self) -> bool {
+        let result = &self.result;
+        let doubted = |it: &ClauseResult| it.status == Status::Inconclusive && it.hits > 0;
+        let lagged = self.history.as_ref().is_some_and(lagged);
+        let unsure = result.verdict != Verdict::Pass && result.failures().next().is_none();
+        lagged && unsure || result.clauses.iter().any(doubted)
+    }
+
+    /// What to report after a slower run: that run, unless it hides a breach that needed no clock.
+    pub(super) fn revised(mut self, repeat: Self) -> Self {
+        let lagged = self.lagged || repeat.lagged;
+        let recurs = |it: &ClauseResult| {
+            let mut again = repeat.result.clauses.iter().filter(|it| it.status == Status::Fail);
+            again.any(|again| again.id == it.id && again.level == it.level)
+        };
+        if self.result.failures().all(|clause| rests_on_time(clause) || recurs(clause)) {
+            return Self { lagged, ..repeat };
+        }
+        for clause in self.result.clauses.iter_mut().filter(|it| rests_on_time(it) && !recurs(it)) {
+            clause.status = Status::Inconclusive;
+            clause.doubt = Some("a slower run did not confirm this breach".into());
+        }
+        Self { lagged, ..self }
+    }
+}
+
+fn rests_on_time(clause: &ClauseResult) -> bool {
+    clause.status == Status::Fail && clause.violations.iter().all(|violation| violation.timed)
+}

@@ -1,0 +1,130 @@
+//! Doing many things side by side, each on a thread of its own.
+
+use std::fs;
+use std::ops::ControlFlow;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
+
+use super::Stopwatch;
+
+/// How long the load of one more live scenario takes to show.
+const SAMPLE: Duration = Duration::from_millis(200);
+const LEAST_LIVE_PER_CORE: usize = 2;
+const MOST_LIVE_PER_CORE: usize = 16;
+/// Room for one more broker and a few clients.
+const SPARE_MEMORY_KIB: u64 = 1536 << 10;
+const SPARE_CPU_PERCENT: u64 = 30;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Width {
+    Fixed(usize),
+    /// For work that mostly waits: one more whenever memory and processors are to spare.
+    AsTheMachineAllows,
+}
+
+pub fn cores() -> usize {
+    thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// Calls `work` on each item, in order, and `done` on this thread with each outcome as it comes.
+///
+/// `work` also says whether the machine lagged. Once `done` breaks, nothing more is begun, and the
+/// outcomes of what still runs are dropped.
+pub fn side_by_side<T: Send, R: Send, B>(
+    items: impl IntoIterator<Item = T>,
+    width: Width,
+    work: impl Fn(T) -> (R, bool) + Sync,
+    mut done: impl FnMut(R) -> ControlFlow<B>,
+) -> ControlFlow<B> {
+    let mut items = items.into_iter().peekable();
+    let mut gate = Gate::new(width);
+    let (sender, outcomes) = mpsc::channel();
+    thread::scope(|scope| {
+        let mut running = 0;
+        while running > 0 || items.peek().is_some() {
+            while let Some(item) = items.next_if(|_| gate.admits(running)) {
+                let (sender, work) = (sender.clone(), &work);
+                scope.spawn(move || sender.send(catch_unwind(AssertUnwindSafe(|| work(item)))).ok());
+                running += 1;
+            }
+            let Ok(outcome) = outcomes.recv_timeout(SAMPLE) else { continue };
+            let (outcome, lagged) = outcome.unwrap_or_else(|panic| resume_unwind(panic));
+            gate.adapt(running, lagged);
+            running -= 1;
+            done(outcome)?;
+        }
+        ControlFlow::Continue(())
+    })
+}
+
+/// Decides whether one more may begin.
+struct Gate {
+    width: Width,
+    least: usize,
+    most: usize,
+    sampled: Stopwatch,
+    ticks: Option<Ticks>,
+}
+
+impl Gate {
+    fn new(width: Width) -> Self {
+        let (least, most) = (cores() * LEAST_LIVE_PER_CORE, cores() * MOST_LIVE_PER_CORE);
+        Self { width, least, most, sampled: Stopwatch::start(), ticks: Ticks::read() }
+    }
+
+    fn admits(&mut self, running: usize) -> bool {
+        match self.width {
+            _ if running == 0 => true,
+            Width::Fixed(width) => running < width,
+            Width::AsTheMachineAllows if self.sampled.elapsed() < SAMPLE => false,
+            Width::AsTheMachineAllows => {
+                let before = std::mem::replace(&mut self.ticks, Ticks::read());
+                self.sampled = Stopwatch::start();
+                let idle = before.zip(self.ticks).and_then(|(then, now)| now.idle_percent(then));
+                // Where the load cannot be read, a modest number is safe.
+                let spare = idle.map_or(running < 2 * self.least, |it| it >= SPARE_CPU_PERCENT);
+                let room = free_memory_kib().is_none_or(|free| free >= SPARE_MEMORY_KIB);
+                room && (running < self.least || spare && running < self.most)
+            }
+        }
+    }
+
+    fn adapt(&mut self, running: usize, lagged: bool) {
+        let most = if lagged { self.most.min(running).saturating_sub(1) } else { self.most + 1 };
+        self.most = most.clamp(self.least, cores() * MOST_LIVE_PER_CORE);
+    }
+}
+
+/// Processor time since boot, where the system tells it as Linux does.
+#[derive(Clone, Copy)]
+struct Ticks {
+    idle: u64,
+    all: u64,
+}
+
+impl Ticks {
+    fn read() -> Option<Self> {
+        let text = fs::read_to_string("/proc/stat").ok()?;
+        let fields = text.lines().next()?.split_whitespace().skip(1).take(8);
+        let ticks: Vec<u64> = fields.map_while(|field| field.parse().ok()).collect();
+        Some(Self { idle: ticks.get(3)? + ticks.get(4)?, all: ticks.iter().sum() })
+    }
+
+    fn idle_percent(self, earlier: Self) -> Option<u64> {
+        (self.idle.checked_sub(earlier.idle)? * 100).checked_div(self.all.checked_sub(earlier.all)?)
+    }
+}
+
+/// What the machine has free, or a container's limit leaves if that is less.
+fn free_memory_kib() -> Option<u64> {
+    let number = |file: &str, key: &str| -> Option<u64> {
+        let text = fs::read_to_string(file).ok()?;
+        text.lines().find_map(|it| it.strip_prefix(key))?.split_whitespace().next()?.parse().ok()
+    };
+    let machine = number("/proc/meminfo", "MemAvailable:")?;
+    let limit = number("/sys/fs/cgroup/memory.max", "");
+    let used = number("/sys/fs/cgroup/memory.stat", "anon ").unwrap_or(0);
+    Some(limit.map_or(machine, |limit| machine.min(limit.saturating_sub(used) >> 10)))
+}
