@@ -29,6 +29,7 @@ impl Check {
     pub fn execute(self) -> Result<Exit, Failure> {
         let watch = Stopwatch::start();
         let history = History::open(&self.history)?;
+        let expectations = self.judging.expectations()?;
         let out = Out::open(&self.judging.out)?;
         let (header, strict) = (&history.header, self.judging.strict);
         let rules = Rules { strict, client_only: header.generated };
@@ -37,10 +38,13 @@ impl Check {
         let file = shell_word(&self.history.display().to_string());
         result.repeat = format!("hotfire check {file}{}", if strict { " --strict" } else { "" });
         result.wall_ms = watch.millis();
+        expectations.apply(&mut result);
         console::say(&terminal::status_line(&result));
         let mut results = Results::new(&header.client, &header.broker, result.speed);
         results.wall_ms = result.wall_ms;
         results.scenarios.push(result);
+        results.stale_expectations = expectations.stale(&results);
+        self.judging.write_expectations(&results)?;
         console::conclude(&results, &out)
     }
 }

@@ -7,8 +7,8 @@ use super::{Failure, console};
 use crate::consumer::mutants;
 use crate::contract::{CLAUSES, Clause};
 use crate::input::unknown;
-use crate::report::Exit;
 use crate::report::terminal::{STRONG, paint, wrapped};
+use crate::report::{Exit, levels};
 use crate::run::{Case, select};
 use crate::scenario::Overrides;
 
@@ -45,7 +45,9 @@ impl List {
         let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or(0);
         let (left, middle) = (width(0), width(1));
         let line = |[a, b, c]: &[String; 3]| format!("{a:left$}  {b:middle$}  {c}");
-        console::answer(&rows.iter().map(|row| line(row).trim_end().to_owned() + "\n").collect::<String>())
+        console::answer(
+            &rows.iter().map(|row| line(row).trim_end().to_owned() + "\n").collect::<String>(),
+        )
     }
 }
 
@@ -55,7 +57,7 @@ fn all_scenarios() -> Result<Vec<Case>, Failure> {
 
 fn clause_entry(clause: &Clause) -> Entry {
     let Clause { id, family, profile, title, must, should, legal, .. } = clause;
-    let levels: Vec<_> = [must.map(|_| "MUST"), should.map(|_| "SHOULD")].into_iter().flatten().collect();
+    let levels: Vec<_> = levels(clause).map(|level| level.to_string()).collect();
     let object = json!({
         "id": id, "family": family.to_string(), "profile": profile.to_string(), "title": title,
         "must": must, "should": should, "legal": legal,
@@ -70,12 +72,17 @@ fn scenario_entry(Case { scenario, suite, .. }: &Case) -> Entry {
 }
 
 fn mutant_entry(mutants::Mutant { name, breaks, about, .. }: &mutants::Mutant) -> Entry {
-    ([name, breaks, about].map(|it| it.to_string()), json!({"name": name, "breaks": breaks, "about": about}))
+    (
+        [name, breaks, about].map(|it| it.to_string()),
+        json!({"name": name, "breaks": breaks, "about": about}),
+    )
 }
 
 /// Say what a clause demands and allows, or show a built-in scenario's file.
 #[derive(Args)]
-#[command(after_help = "Examples:\n  hotfire explain offset-no-pass\n  hotfire explain hung-listener > mine.yaml")]
+#[command(
+    after_help = "Examples:\n  hotfire explain offset-no-pass\n  hotfire explain hung-listener > mine.yaml"
+)]
 pub struct Explain {
     #[arg(value_name = "CLAUSE|SCENARIO")]
     id: String,
@@ -97,12 +104,18 @@ impl Explain {
         };
         section("MUST", clause.must.into_iter().map(String::from).collect());
         section("SHOULD", clause.should.into_iter().map(String::from).collect());
-        section("Legal, and never reported", clause.legal.iter().map(|it| it.to_string()).collect());
+        section(
+            "Legal, and never reported",
+            clause.legal.iter().map(|it| it.to_string()).collect(),
+        );
         let mut proofs = all_scenarios()?;
         proofs.retain(|case| case.scenario.proves.iter().any(|id| id == clause.id));
         section("Proved by", proofs.into_iter().map(|case| case.target).collect());
         let breakers = mutants::all().filter(|mutant| mutant.breaks == clause.id);
-        section("Broken by", breakers.map(|it| format!("mutant:{}: {}", it.name, it.about)).collect());
+        section(
+            "Broken by",
+            breakers.map(|it| format!("mutant:{}: {}", it.name, it.about)).collect(),
+        );
         console::answer(&text)
     }
 }

@@ -43,10 +43,14 @@ enum Command {
     Explain(list::Explain),
     /// Print a JSON Schema, for editors and validators.
     #[command(after_help = "Example:\n  hotfire schema scenario > scenario.schema.json")]
-    Schema { of: Schema },
+    Schema {
+        of: Schema,
+    },
     /// Print a completion script for a shell.
     #[command(after_help = "Example:\n  source <(hotfire completions bash)")]
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -75,11 +79,11 @@ pub fn main() -> ExitCode {
 }
 
 fn schema(of: Schema) -> Result<Exit, Failure> {
-    let schema = match of {
-        Schema::Scenario => schemars::schema_for!(crate::scenario::Scenario),
-        Schema::Driver => crate::protocol::schema(),
-    };
-    console::answer(&format!("{:#}\n", schema.as_value()))
+    let scenario = schemars::schema_for!(crate::scenario::Scenario);
+    match of {
+        Schema::Scenario => console::answer(&format!("{:#}\n", scenario.as_value())),
+        Schema::Driver => console::answer(include_str!("../../docs/driver-protocol.schema.json")),
+    }
 }
 
 fn completions(shell: clap_complete::Shell) -> Result<Exit, Failure> {

@@ -7,10 +7,10 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::Failure;
-use crate::run::Shard;
+use crate::report::Results;
+use crate::run::{DEFAULT_MAX_WALL, Expectations, Shard};
 use crate::scenario::{Overrides, Span};
-
-const DEFAULT_MAX_WALL: Span = Span::seconds(600);
+use crate::world::host::write_file;
 
 /// How results are judged, and where they go.
 #[derive(Args, Clone)]
@@ -25,6 +25,28 @@ pub struct Judging {
     /// A file of known failures, which then do not fail the run.
     #[arg(long, value_name = "FILE")]
     pub expect: Option<PathBuf>,
+    /// Write this run's failures to a new file for --expect.
+    #[arg(long, value_name = "FILE", conflicts_with = "expect")]
+    pub write_expect: Option<PathBuf>,
+}
+
+impl Judging {
+    /// Reads the known failures. Call it before anything runs, so that a mistake costs no time.
+    pub fn expectations(&self) -> Result<Expectations, Failure> {
+        if let Some(path) = self.write_expect.as_ref().filter(|path| path.exists()) {
+            let path = path.display();
+            return Err(Failure::usage(format!(
+                "{path} exists, and --write-expect replaces nothing"
+            )));
+        }
+        Ok(self.expect.as_deref().map(Expectations::open).transpose()?.unwrap_or_default())
+    }
+
+    /// Writes the file that `--write-expect` names, if it names one.
+    pub fn write_expectations(&self, results: &Results) -> Result<(), Failure> {
+        let Some(path) = &self.write_expect else { return Ok(()) };
+        Ok(write_file(path, Expectations::draft(results))?)
+    }
 }
 
 /// What runs, and how.
@@ -91,7 +113,8 @@ impl Options {
             ("--speed", self.speed.map(|speed| speed.to_string())),
             ("--max-wall", (self.max_wall != DEFAULT_MAX_WALL).then(|| self.max_wall.to_string())),
         ];
-        let settings = self.set.iter().map(|(key, value)| ("--set", Some(format!("{key}={value}"))));
+        let settings =
+            self.set.iter().map(|(key, value)| ("--set", Some(format!("{key}={value}"))));
         let mut line = vec!["hotfire".to_string()];
         line.extend(words.iter().map(|word| shell_word(word)));
         for (flag, value) in flags.into_iter().chain(settings) {

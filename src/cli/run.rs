@@ -4,7 +4,7 @@ use clap::Args;
 
 use super::options::Options;
 use super::session::Session;
-use super::{Failure, console, list};
+use super::{Failure, list};
 use crate::report::Exit;
 use crate::run::select;
 
@@ -40,7 +40,6 @@ impl Run {
             }
         }
         let session = Session::open(self.options, false)?;
-        let results = session.run(&session.share(cases), |_| {})?;
-        console::conclude(&results, &session.out)
+        session.conclude(&mut session.run(&session.share(cases))?)
     }
 }

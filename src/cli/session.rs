@@ -10,7 +10,7 @@ use super::console::{self, Progress};
 use super::interrupt::Interrupt;
 use super::options::Options;
 use crate::report::{Exit, Out, OutError, Results, ScenarioResult, Verdict, counted, terminal};
-use crate::run::{Case, Rules, Runner, Stopwatch, Trial, side_by_side};
+use crate::run::{Case, Expectations, Rules, Runner, Stopwatch, Trial, side_by_side};
 use crate::world::{Attempt, Stage, StageOptions};
 
 const CHECKPOINT_EVERY: Duration = Duration::from_secs(2);
@@ -20,11 +20,13 @@ pub struct Session {
     pub out: Out,
     pub runner: Arc<Runner>,
     pub interrupt: Interrupt,
+    pub expectations: Expectations,
 }
 
 impl Session {
     /// Fetches and builds what the client and the broker need. See [`Rules`] for `client_only`.
     pub fn open(options: Options, client_only: bool) -> Result<Self, Failure> {
+        let expectations = options.judging.expectations()?;
         let out = Out::open(&options.judging.out)?;
         let interrupt = Interrupt::watch()?;
         let max_wall = options.max_wall.0;
@@ -43,7 +45,7 @@ impl Session {
         let rules = Rules { strict: options.judging.strict, client_only };
         let runner = Arc::new(Runner { stage: stage?, rules, max_wall });
         interrupt.guard(&runner);
-        Ok(Self { options, out, runner, interrupt })
+        Ok(Self { options, out, runner, interrupt, expectations })
     }
 
     /// Results with no scenario yet.
@@ -59,12 +61,8 @@ impl Session {
         (0..).zip(cases).filter_map(|(position, case)| held(position).then_some(case)).collect()
     }
 
-    /// Runs `cases` side by side and saves their histories. `revise` sees each result first.
-    pub fn run(
-        &self,
-        cases: &[Case],
-        revise: impl Fn(&mut ScenarioResult),
-    ) -> Result<Results, Failure> {
+    /// Runs `cases` side by side and saves their histories.
+    pub fn run(&self, cases: &[Case]) -> Result<Results, Failure> {
         let mut results = self.results();
         results.scenarios = cases.iter().map(not_finished).collect();
         results.interrupted = true;
@@ -79,7 +77,7 @@ impl Session {
         let (watch, mut saved) = (Stopwatch::start(), Stopwatch::start());
         let mut record = |index: usize, result: Result<ScenarioResult, OutError>| {
             let mut result = result?;
-            revise(&mut result);
+            self.expectations.apply(&mut result);
             progress.0.inc(1);
             progress.say(&terminal::status_line(&result));
             results.scenarios[index] = result;
@@ -91,7 +89,7 @@ impl Session {
         };
         // What is skipped need not wait for the machine to have room.
         let (skipped, order): (Vec<_>, Vec<_>) =
-            order.into_iter().partition(|(_, case)| self.runner.obstacle(&case.scenario).is_some());
+            order.into_iter().partition(|(_, case)| self.runner.skip(&case.scenario).is_some());
         skipped.into_iter().try_for_each(|(index, case)| record(index, self.run_one(case).0))?;
         let ending = side_by_side(
             order,
@@ -111,6 +109,13 @@ impl Session {
         results.interrupted = ending.break_value().transpose()?.is_some();
         results.wall_ms = watch.millis();
         Ok(results)
+    }
+
+    /// Holds the results against the expectations, saves and prints them, and gives the exit code.
+    pub fn conclude(&self, results: &mut Results) -> Result<Exit, Failure> {
+        results.stale_expectations = self.expectations.stale(results);
+        let exit = console::conclude(results, &self.out)?;
+        self.options.judging.write_expectations(results).map(|()| exit)
     }
 
     fn abandon(&self, error: OutError) -> ControlFlow<Result<(), OutError>> {

@@ -28,7 +28,9 @@ fn case(result: &ScenarioResult) -> TestCase {
         Verdict::Pass => TestCaseStatus::success(),
         Verdict::Skipped => TestCaseStatus::skipped(),
         Verdict::Fail => TestCaseStatus::non_success(NonSuccessKind::Failure),
-        Verdict::Inconclusive | Verdict::Error => TestCaseStatus::non_success(NonSuccessKind::Error),
+        Verdict::Inconclusive | Verdict::Error => {
+            TestCaseStatus::non_success(NonSuccessKind::Error)
+        }
     };
     let details = terminal::plain(&terminal::details(result));
     status.set_type(result.verdict.to_string()).set_message(printable(&result.headline()));

@@ -12,6 +12,13 @@ pub use results::{
     ClauseResult, DiagnosisResult, Exit, Explored, Reason, Results, ScenarioResult, Status, Verdict,
 };
 
+use crate::contract::{Clause, Level};
+
+/// The levels at which a clause demands something.
+pub fn levels(clause: &Clause) -> impl Iterator<Item = Level> {
+    clause.must.map(|_| Level::Must).into_iter().chain(clause.should.map(|_| Level::Should))
+}
+
 /// `1 scenario` or `2 scenarios`.
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

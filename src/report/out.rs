@@ -34,7 +34,8 @@ impl Out {
         if folder.exists() && !folder.is_dir() {
             return Err(OutError::NoFolder(folder.into()));
         }
-        if let Some(path) = COMMON_NAMES.map(|name| folder.join(name)).iter().find(|it| foreign(it)) {
+        if let Some(path) = COMMON_NAMES.map(|name| folder.join(name)).iter().find(|it| foreign(it))
+        {
             return Err(OutError::Foreign(path.clone()));
         }
         fs::create_dir_all(folder).map_err(|cause| OutError::Io(folder.into(), cause))?;

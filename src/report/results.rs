@@ -242,7 +242,8 @@ impl ScenarioResult {
 
     /// Why it has its verdict, in one line. Empty for a pass.
     pub fn headline(&self) -> String {
-        let status = if self.verdict == Verdict::Fail { Status::Fail } else { Status::Inconclusive };
+        let status =
+            if self.verdict == Verdict::Fail { Status::Fail } else { Status::Inconclusive };
         let clauses = self.clauses.iter().filter(|it| it.status == status && !it.warning);
         let diagnoses = self.diagnoses.iter().filter(|it| it.status == status);
         let reasons = self.reasons.iter().filter(|reason| reason.verdict == self.verdict);

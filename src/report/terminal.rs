@@ -220,7 +220,8 @@ pub fn summary(results: &Results) -> String {
     let stale = (stale > 0).then(|| paint(BAD, counted(stale, "stale expectation")));
     let cases = results.explored.as_ref().map(|it| format!("{} cases explored", it.cases));
     let interrupted = results.interrupted.then(|| paint(UNSURE, "interrupted"));
-    let parts: Vec<_> = tally.chain(warnings).chain(stale).chain(cases).chain(interrupted).collect();
+    let parts: Vec<_> =
+        tally.chain(warnings).chain(stale).chain(cases).chain(interrupted).collect();
     let tally = if parts.is_empty() { "nothing ran".into() } else { parts.join(", ") };
     format!("{tally}: {}, in {}", printable(&stage(results)), rounded(results.wall_ms))
 }

@@ -1,10 +1,14 @@
 //! From the facts about a history to statuses and a verdict.
 
-use crate::contract::{Diagnosis, Finding, Judgement, Level};
+use crate::contract::{CLAUSES, Diagnosis, Finding, Judgement, Level};
 use crate::history::{History, Kind, Timing};
 use crate::names::Name;
-use crate::report::{ClauseResult, DiagnosisResult, FateGroup, ScenarioResult, Status, Verdict};
+use crate::report::{
+    ClauseResult, DiagnosisResult, FateGroup, ScenarioResult, Status, Verdict, levels,
+};
 use crate::scenario::Scenario;
+
+pub const NEVER_EXERCISED: &str = "the scenario proves this clause, but never exercised it";
 
 /// What counts against a scenario.
 #[derive(Clone, Copy, Debug, Default)]
@@ -42,7 +46,11 @@ pub fn grade(history: &History, judgement: Judgement, rules: Rules) -> ScenarioR
     }
     if !rules.client_only {
         let sure = complete && !lagged(history);
-        demand_expected(scenario, if sure { Verdict::Fail } else { Verdict::Inconclusive }, &mut result);
+        demand_expected(
+            scenario,
+            if sure { Verdict::Fail } else { Verdict::Inconclusive },
+            &mut result,
+        );
     }
     result.settle();
     result
@@ -75,6 +83,23 @@ fn clause(scenario: &Scenario, finding: Finding, rules: Rules) -> ClauseResult {
     ClauseResult { id, level, hits, status, violations, breaches, warning, doubt, known: None }
 }
 
+/// The clauses that `scenario` proves, for a client that cannot run it.
+pub fn unsupported(scenario: &Scenario) -> Vec<ClauseResult> {
+    let proved = CLAUSES.iter().filter(|it| scenario.proves.iter().any(|id| id == it.id));
+    let findings = proved.flat_map(|it| {
+        levels(it).map(|level| Finding {
+            clause: it.id,
+            level,
+            hits: 0,
+            violations: Vec::new(),
+            breaches: 0,
+            doubt: None,
+            unsupported: true,
+        })
+    });
+    findings.map(|finding| clause(scenario, finding, Rules::default())).collect()
+}
+
 fn diagnosis(scenario: &Scenario, diagnosis: Diagnosis, rules: Rules) -> DiagnosisResult {
     let status = match diagnosis.harmful {
         _ if scenario.expect.diagnoses.contains(&diagnosis.id) => Status::Expected,
@@ -93,12 +118,13 @@ fn demand_proofs(scenario: &Scenario, result: &mut ScenarioResult) {
             && let Some(first) = levels.first_mut()
         {
             first.status = Status::Inconclusive;
-            first.doubt = Some("the scenario proves this clause, but never exercised it".into());
+            first.doubt = Some(NEVER_EXERCISED.into());
         }
     }
     let mut proved = result.clauses.iter().filter(|it| scenario.proves.contains(&it.id)).peekable();
     if proved.peek().is_some() && proved.all(|clause| clause.status == Status::Unsupported) {
-        let text = format!("unsupported: the client lacks what {} is about", scenario.proves.join(", "));
+        let text =
+            format!("unsupported: the client lacks what {} is about", scenario.proves.join(", "));
         result.add_reason(Verdict::Skipped, text);
     }
 }

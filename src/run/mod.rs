@@ -1,13 +1,15 @@
 //! Running scenarios: which, how many at once, and what their judgements mean.
 
+mod expectations;
 mod grade;
 mod runner;
 mod schedule;
 mod select;
 mod stopwatch;
 
+pub use expectations::Expectations;
 pub use grade::{Rules, grade};
-pub use runner::{Runner, Trial};
+pub use runner::{DEFAULT_MAX_WALL, Runner, Trial};
 pub use schedule::{Width, cores, side_by_side};
 pub use select::{Case, SelectError, Shard, built_in, known_ids, select};
 pub use stopwatch::Stopwatch;

@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
-use super::grade::{Rules, grade, lagged};
+use super::grade::{NEVER_EXERCISED, Rules, grade, lagged, unsupported};
 use super::{Stopwatch, Width};
 use crate::contract::judge;
 use crate::history::History;
 use crate::report::{ClauseResult, ScenarioResult, Status, Verdict};
-use crate::scenario::{Scenario, Step};
+use crate::scenario::{Scenario, Span, Step};
 use crate::world::{self, Attempt, Cause, Stage};
+
+pub const DEFAULT_MAX_WALL: Span = Span::seconds(600);
 
 /// How much slower each repeat is.
 const SLOWDOWN: u32 = 3;
@@ -41,20 +43,24 @@ impl Runner {
         }
     }
 
-    /// Why `scenario` is skipped, if it is.
-    pub fn obstacle(&self, scenario: &Scenario) -> Option<String> {
+    /// The result of `scenario` if it cannot run here.
+    pub fn skip(&self, scenario: &Scenario) -> Option<Trial> {
         let unmet = self.stage.declaration().unmet(scenario);
         if unmet.is_empty() {
-            return self.stage.obstacle(scenario);
+            let obstacle = self.stage.obstacle(scenario)?;
+            return Some(Trial::unjudged(scenario, Verdict::Skipped, obstacle));
         }
         let unmet: Vec<_> = unmet.iter().map(ToString::to_string).collect();
-        Some(format!("unsupported: the client lacks {}", unmet.join(", ")))
+        let reason = format!("unsupported: the client lacks {}", unmet.join(", "));
+        let mut trial = Trial::unjudged(scenario, Verdict::Skipped, reason);
+        trial.result.clauses = unsupported(scenario);
+        Some(trial)
     }
 
     /// Skips or runs `scenario`. It blocks, and must not be called inside an async runtime.
     pub fn trial(&self, scenario: &Scenario, attempt: Attempt) -> Trial {
-        if let Some(obstacle) = self.obstacle(scenario) {
-            return Trial::unjudged(scenario, Verdict::Skipped, obstacle);
+        if let Some(skipped) = self.skip(scenario) {
+            return skipped;
         }
         let watch = Stopwatch::start();
         let mut trial = self.once(scenario, attempt);
@@ -96,7 +102,9 @@ impl Runner {
         let settings = self.stage.declaration().effective(&scenario.consumer);
         let length = |step: &Step| match step {
             Step::Wait(wait) => wait.resolve(&settings),
-            Step::Until(until) => until.within.as_ref().map_or(EVENT, |it| it.resolve(&settings) / 2),
+            Step::Until(until) => {
+                until.within.as_ref().map_or(EVENT, |it| it.resolve(&settings) / 2)
+            }
             _ => Duration::ZERO,
         };
         scenario.steps.iter().map(length).fold(START_AND_DRAIN, Duration::saturating_add)
@@ -117,7 +125,9 @@ impl Trial {
 
     fn in_doubt(&self) -> bool {
         let result = &self.result;
-        let doubted = |it: &ClauseResult| it.status == Status::Inconclusive && it.hits > 0;
+        let doubted = |it: &ClauseResult| {
+            it.status == Status::Inconclusive && it.doubt.as_deref() != Some(NEVER_EXERCISED)
+        };
         let lagged = self.history.as_ref().is_some_and(lagged);
         let unsure = result.verdict != Verdict::Pass && result.failures().next().is_none();
         lagged && unsure || result.clauses.iter().any(doubted)

@@ -46,7 +46,8 @@ pub fn side_by_side<T: Send, R: Send, B>(
         while running > 0 || items.peek().is_some() {
             while let Some(item) = items.next_if(|_| gate.admits(running)) {
                 let (sender, work) = (sender.clone(), &work);
-                scope.spawn(move || sender.send(catch_unwind(AssertUnwindSafe(|| work(item)))).ok());
+                scope
+                    .spawn(move || sender.send(catch_unwind(AssertUnwindSafe(|| work(item)))).ok());
                 running += 1;
             }
             let Ok(outcome) = outcomes.recv_timeout(SAMPLE) else { continue };
