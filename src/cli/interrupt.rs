@@ -7,6 +7,7 @@ use std::{io, process, thread};
 
 use tokio::signal::unix::{SignalKind, signal};
 
+use super::Failure;
 use crate::report::Exit;
 use crate::run::Runner;
 use crate::world::host::{self, Context, EnvError};
@@ -34,6 +35,12 @@ impl Interrupt {
 
     pub fn happened(&self) -> bool {
         self.flag.load(Ordering::Relaxed)
+    }
+
+    /// Fails after a signal, since what else failed then did so because its processes were ended.
+    pub fn check(&self) -> Result<(), Failure> {
+        let failure = || Failure { exit: Exit::Inconclusive, message: "interrupted".into() };
+        if self.happened() { Err(failure()) } else { Ok(()) }
     }
 
     fn spawn_watcher(self) -> io::Result<()> {

@@ -7,7 +7,7 @@ use super::{Failure, console};
 use crate::consumer::mutants;
 use crate::contract::{CLAUSES, Clause};
 use crate::input::unknown;
-use crate::report::terminal::{STRONG, paint, wrapped};
+use crate::report::terminal::{STRONG, columns, paint, wrapped};
 use crate::report::{Exit, levels};
 use crate::run::{Case, select};
 use crate::scenario::Overrides;
@@ -42,12 +42,7 @@ impl List {
         if self.json {
             return console::answer(&format!("{:#}\n", Json::Array(objects)));
         }
-        let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or(0);
-        let (left, middle) = (width(0), width(1));
-        let line = |[a, b, c]: &[String; 3]| format!("{a:left$}  {b:middle$}  {c}");
-        console::answer(
-            &rows.iter().map(|row| line(row).trim_end().to_owned() + "\n").collect::<String>(),
-        )
+        console::answer(&columns(&rows.into_iter().map(Vec::from).collect::<Vec<_>>()))
     }
 }
 

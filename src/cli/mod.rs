@@ -5,8 +5,10 @@ mod console;
 mod failure;
 mod interrupt;
 mod list;
+mod merge;
 mod options;
 mod run;
+mod self_check;
 mod session;
 
 use std::process::ExitCode;
@@ -39,6 +41,8 @@ struct Cli {
 enum Command {
     Run(run::Run),
     Check(check::Check),
+    Merge(merge::Merge),
+    SelfCheck(self_check::SelfCheck),
     List(list::List),
     Explain(list::Explain),
     /// Print a JSON Schema, for editors and validators.
@@ -66,6 +70,8 @@ pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Run(command) => command.execute(),
         Command::Check(command) => command.execute(),
+        Command::Merge(command) => command.execute(),
+        Command::SelfCheck(command) => command.execute(),
         Command::List(command) => command.execute(),
         Command::Explain(command) => command.execute(),
         Command::Schema { of } => schema(of),

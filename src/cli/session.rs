@@ -39,9 +39,7 @@ impl Session {
             max_wall: Some(max_wall),
             cancel: interrupt.flag.clone(),
         });
-        if interrupt.happened() {
-            return Err(Failure { exit: Exit::Inconclusive, message: "interrupted".into() });
-        }
+        interrupt.check()?;
         let rules = Rules { strict: options.judging.strict, client_only };
         let runner = Arc::new(Runner { stage: stage?, rules, max_wall });
         interrupt.guard(&runner);

@@ -36,7 +36,8 @@ fn case(result: &ScenarioResult) -> TestCase {
     status.set_type(result.verdict.to_string()).set_message(printable(&result.headline()));
     status.set_description(details.as_str());
     let mut case = TestCase::new(printable(&result.name), status);
-    case.set_classname("hotfire").set_time(Duration::from_millis(result.wall_ms));
+    case.set_classname(printable(result.client.as_deref().unwrap_or("hotfire")))
+        .set_time(Duration::from_millis(result.wall_ms));
     if result.verdict == Verdict::Pass && !details.is_empty() {
         case.set_system_out(details);
     }

@@ -1,12 +1,15 @@
 //! Results, and their forms for people and for other programs.
 
 mod fates;
+mod grid;
 mod junit;
+mod markdown;
 mod out;
 mod results;
 pub mod terminal;
 
 pub use fates::FateGroup;
+pub use grid::Grid;
 pub use out::{Out, OutError};
 pub use results::{
     ClauseResult, DiagnosisResult, Exit, Explored, Reason, Results, ScenarioResult, Status, Verdict,

@@ -4,14 +4,14 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
-use super::{Results, junit};
+use super::{Grid, Results, junit};
 use crate::history::History;
 
 const JUNIT: &str = "junit.xml";
 
 /// Files with names so common that they may be another tool's. Ours name the kit at their top.
-const COMMON_NAMES: [&str; 5] =
-    [Results::FILE, JUNIT, "report.html", "certificate.json", "certificate.md"];
+const COMMON_NAMES: [&str; 6] =
+    [Results::FILE, JUNIT, Grid::FILE, "report.html", "certificate.json", "certificate.md"];
 const SIGNED_WITHIN_BYTES: u64 = 256;
 
 #[derive(Clone, Debug)]

@@ -1,5 +1,6 @@
 //! What a run found, as results.json holds it.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -52,6 +53,9 @@ pub struct Explored {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ScenarioResult {
     pub name: Name,
+    /// Whose result it is, in a comparison of several clients.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub client: Option<String>,
     pub verdict: Verdict,
     /// What decided the verdict, apart from clauses and diagnoses.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -194,6 +198,34 @@ impl Results {
         Source::open_json(path)?.json(FORMAT)
     }
 
+    /// Adds another part of the same run.
+    pub fn absorb(&mut self, part: Self) {
+        self.wall_ms = self.wall_ms.max(part.wall_ms);
+        self.interrupted |= part.interrupted;
+        self.stale_expectations.extend(part.stale_expectations);
+        self.scenarios.extend(part.scenarios);
+        if let Some(more) = part.explored {
+            self.explored.get_or_insert_default().absorb(more);
+        }
+    }
+
+    /// The runs of several clients as one, in which each scenario names its client.
+    pub fn side_by_side(runs: Vec<Self>) -> Self {
+        let names = |name: fn(&Self) -> &str| {
+            Vec::from_iter(runs.iter().map(name).collect::<BTreeSet<_>>())
+        };
+        let (clients, brokers) = (names(|run| &run.client), names(|run| &run.broker));
+        let one_broker = brokers.len() == 1;
+        let mut all = Self::new(&clients.join(", "), &brokers.join(", "), None);
+        for mut run in runs {
+            let Self { client, broker, .. } = &run;
+            let label = if one_broker { client.clone() } else { format!("{client} on {broker}") };
+            run.scenarios.iter_mut().for_each(|scenario| scenario.client = Some(label.clone()));
+            all.absorb(run);
+        }
+        all
+    }
+
     pub fn count(&self, verdict: Verdict) -> usize {
         self.scenarios.iter().filter(|scenario| scenario.verdict == verdict).count()
     }
@@ -208,6 +240,16 @@ impl Results {
             Verdict::Pass | Verdict::Skipped if judged && !self.interrupted => Exit::Passed,
             _ => Exit::Inconclusive,
         }
+    }
+}
+
+impl Explored {
+    /// Adds a shard that ran at the same time.
+    fn absorb(&mut self, shard: Self) {
+        self.cases = self.cases.saturating_add(shard.cases);
+        self.events = self.events.saturating_add(shard.events);
+        self.scenario_ms = self.scenario_ms.saturating_add(shard.scenario_ms);
+        self.wall_ms = self.wall_ms.max(shard.wall_ms);
     }
 }
 

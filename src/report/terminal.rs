@@ -48,6 +48,20 @@ pub fn wrapped(text: &str, indent: &str) -> String {
     lines.join(&format!("\n{indent}"))
 }
 
+/// Rows of cells, aligned.
+pub fn columns(rows: &[Vec<String>]) -> String {
+    let mut widths = Vec::new();
+    for (column, cell) in rows.iter().flat_map(|row| row.iter().enumerate()) {
+        widths.resize(widths.len().max(column + 1), 0);
+        widths[column] = widths[column].max(cell.chars().count());
+    }
+    let line = |row: &Vec<String>| {
+        let cells = row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}"));
+        printable(cells.collect::<Vec<_>>().join("  ").trim_end()) + "\n"
+    };
+    rows.iter().map(line).collect()
+}
+
 /// An error of several lines, such as one that quotes a program's output.
 pub fn error(text: &str) -> String {
     format!("{}: {}", paint(BAD, "error"), lines(text))
