@@ -2,6 +2,7 @@
 
 mod fates;
 mod grid;
+mod html;
 mod junit;
 mod markdown;
 mod out;

@@ -1,22 +1,26 @@
 //! The output folder. Each file in it is whole or absent, and nobody else's file is replaced.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
-use super::{Grid, Results, junit};
+use super::{Grid, Results, ScenarioResult, html, junit};
 use crate::history::History;
 
 const JUNIT: &str = "junit.xml";
 
 /// Files with names so common that they may be another tool's. Ours name the kit at their top.
 const COMMON_NAMES: [&str; 6] =
-    [Results::FILE, JUNIT, Grid::FILE, "report.html", "certificate.json", "certificate.md"];
+    [Results::FILE, JUNIT, Grid::FILE, html::FILE, "certificate.json", "certificate.md"];
 const SIGNED_WITHIN_BYTES: u64 = 256;
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Out {
     folder: PathBuf,
+    /// By the path of their history, so that the report need not read it again.
+    timelines: Mutex<BTreeMap<String, String>>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -39,7 +43,7 @@ impl Out {
             return Err(OutError::Foreign(path.clone()));
         }
         fs::create_dir_all(folder).map_err(|cause| OutError::Io(folder.into(), cause))?;
-        Ok(Self { folder: folder.into() })
+        Ok(Self { folder: folder.into(), timelines: Mutex::default() })
     }
 
     pub fn folder(&self) -> &Path {
@@ -49,7 +53,11 @@ impl Out {
     /// Saves a history, and returns its path within the folder.
     pub fn save_history(&self, name: &str, history: &History) -> Result<String, OutError> {
         let relative = format!("histories/{name}.jsonl");
-        self.write(&relative, |file| history.write_to(file)).map(|()| relative)
+        self.write(&relative, |file| history.write_to(file))?;
+        if let (Ok(timeline), Ok(mut timelines)) = (html::pack(history), self.timelines.lock()) {
+            timelines.insert(relative.clone(), timeline);
+        }
+        Ok(relative)
     }
 
     /// Saves results.json alone, which is quick enough to do while the run goes on.
@@ -63,7 +71,14 @@ impl Out {
     /// Saves the results in all their forms.
     pub fn save(&self, results: &Results) -> Result<(), OutError> {
         self.checkpoint(results)?;
-        self.write(JUNIT, |file| junit::report(results).serialize(file).map_err(io::Error::other))
+        self.write(JUNIT, |file| junit::report(results).serialize(file).map_err(io::Error::other))?;
+        self.write(html::FILE, |file| html::write(file, results, |it| self.timeline(it)))
+    }
+
+    fn timeline(&self, result: &ScenarioResult) -> Option<String> {
+        let relative = result.history.as_ref()?;
+        let kept = self.timelines.lock().ok()?.get(relative).cloned();
+        kept.or_else(|| html::pack(&History::open(&self.folder.join(relative)).ok()?).ok())
     }
 
     pub fn write_text(&self, relative: &str, text: &str) -> Result<(), OutError> {
