@@ -64,6 +64,9 @@ pub struct Options {
     /// Override a consumer or broker setting. vendor.KEY=VALUE goes to the client's driver as it is.
     #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
     pub set: Vec<(String, String)>,
+    /// A flag for the tool that builds a bundled driver, such as -race for Go.
+    #[arg(long, value_name = "FLAG", allow_hyphen_values = true)]
+    pub build_flag: Vec<String>,
     /// How much faster than the wall a live world's clock runs [default: chosen and reported].
     #[arg(long, value_name = "N")]
     pub speed: Option<NonZeroU32>,
@@ -115,9 +118,10 @@ impl Options {
         ];
         let settings =
             self.set.iter().map(|(key, value)| ("--set", Some(format!("{key}={value}"))));
+        let build = self.build_flag.iter().map(|flag| ("--build-flag", Some(flag.clone())));
         let mut line = vec!["hotfire".to_string()];
         line.extend(words.iter().map(|word| shell_word(word)));
-        for (flag, value) in flags.into_iter().chain(settings) {
+        for (flag, value) in flags.into_iter().chain(settings).chain(build) {
             line.extend(value.map(|value| format!("{flag} {}", shell_word(&value))));
         }
         line.extend(self.judging.strict.then(|| "--strict".into()));

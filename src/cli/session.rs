@@ -35,6 +35,7 @@ impl Session {
             broker: options.broker.clone(),
             speed: options.speed.map(u32::from),
             vendor: options.vendor_settings(),
+            build_flags: options.build_flag.clone(),
             logs: Some(out.folder().join("logs")),
             max_wall: Some(max_wall),
             cancel: interrupt.flag.clone(),
@@ -69,7 +70,7 @@ impl Session {
 
         let mut order: Vec<_> = cases.iter().enumerate().collect();
         if results.speed.is_some() {
-            order.sort_by_cached_key(|(_, case)| Reverse(self.runner.length(&case.scenario)));
+            order.sort_by_cached_key(|(_, case)| Reverse(self.runner.stage.length(&case.scenario)));
         }
         let progress = Progress::counting(cases.len());
         let (watch, mut saved) = (Stopwatch::start(), Stopwatch::start());

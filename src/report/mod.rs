@@ -13,7 +13,7 @@ pub use fates::FateGroup;
 pub use grid::Grid;
 pub use out::{Out, OutError};
 pub use results::{
-    ClauseResult, DiagnosisResult, Exit, Explored, Reason, Results, ScenarioResult, Status, Verdict,
+    ClauseResult, DiagnosisResult, Exit, Explored, Results, ScenarioResult, Status, Verdict,
 };
 
 use crate::contract::{Clause, Level};

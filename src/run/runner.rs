@@ -7,7 +7,7 @@ use super::{Stopwatch, Width};
 use crate::contract::judge;
 use crate::history::History;
 use crate::report::{ClauseResult, ScenarioResult, Status, Verdict};
-use crate::scenario::{Scenario, Span, Step};
+use crate::scenario::{Scenario, Span};
 use crate::world::{self, Attempt, Cause, Stage};
 
 pub const DEFAULT_MAX_WALL: Span = Span::seconds(600);
@@ -93,21 +93,6 @@ impl Runner {
         let with_margin = u128::from(result.scenario_ms) * 5 / 4;
         let slowest = u32::try_from(with_margin.div_ceil(self.max_wall.as_millis().max(1))).ok()?;
         Some((speed / SLOWDOWN).max(slowest).max(1)).filter(|&slower| slower < speed)
-    }
-
-    /// Roughly how much scenario time `scenario` takes.
-    pub fn length(&self, scenario: &Scenario) -> Duration {
-        const START_AND_DRAIN: Duration = Duration::from_secs(45);
-        const EVENT: Duration = Duration::from_secs(10);
-        let settings = self.stage.declaration().effective(&scenario.consumer);
-        let length = |step: &Step| match step {
-            Step::Wait(wait) => wait.resolve(&settings),
-            Step::Until(until) => {
-                until.within.as_ref().map_or(EVENT, |it| it.resolve(&settings) / 2)
-            }
-            _ => Duration::ZERO,
-        };
-        scenario.steps.iter().map(length).fold(START_AND_DRAIN, Duration::saturating_add)
     }
 }
 
