@@ -1,1 +1,0 @@
-//! The tap against a scripted server.
