@@ -20,6 +20,10 @@ pub struct Gauge {
 }
 
 impl Gauge {
+    pub fn reset(&self) {
+        self.frames.set(0);
+    }
+
     /// Counts a frame, and says whether it is one too many.
     pub fn overflows(&self, clock: &Clock) -> bool {
         let now = clock.now();

@@ -109,6 +109,7 @@ impl Tap {
         let patience = doors::CLOSING_LIMIT * self.board.clock.speed();
         let closed = self.open_connections.wait_for(|&open| open == 0);
         self.board.clock.timeout(patience, closed).await;
+        self.gauge.reset();
         self.trouble.update(|trouble| trouble.take_if(|it| matches!(it, Trouble::Misbehaved(_))));
     }
 

@@ -38,7 +38,10 @@ async fn a_request_passes_byte_for_byte_and_its_records_name_the_tap() {
         let Kind::Request { request: Request::Pull(pull), .. } = &events[0] else { panic!() };
         assert_eq!(pull.queue, Queue { topic: name("orders"), broker: name("broker-a"), id: 1 });
         let Kind::Reply { answer: Some(Answer::Pulled(pulled)), .. } = &events[1] else { panic!() };
-        assert_eq!((pulled.records[0].message, pulled.records[0].commit_log_offset), (Some(7), 900));
+        assert_eq!(
+            (pulled.records[0].message, pulled.records[0].commit_log_offset),
+            (Some(7), 900)
+        );
     })
     .await;
 }
@@ -76,7 +79,8 @@ async fn a_close_follows_the_last_frame_in_either_direction() {
         for change in [ConnectionChange::ClosedByClient, ConnectionChange::Lost] {
             let (client, server) = bench.connect_to_broker().await;
             let by_client = change == ConnectionChange::ClosedByClient;
-            let (mut closing, mut other) = if by_client { (client, server) } else { (server, client) };
+            let (mut closing, mut other) =
+                if by_client { (client, server) } else { (server, client) };
             closing.send(&pull(1, 0).one_way()).await;
             drop(closing);
             assert_eq!(other.next_opaque().await, Some(1));

@@ -62,7 +62,8 @@ async fn a_send_back_is_about_the_queue_of_its_record() {
         }
         bench.arm("{request: send_back, topic: orders, queue: 1, times: always, do: drop_request}");
         let backs = [100, 200, 300].map(|opaque: i32| {
-            let header = wire::SendBack { commit_log_offset: opaque.into(), ..Default::default() };
+            let (group, commit_log_offset) = (name("run_workers"), opaque.into());
+            let header = wire::SendBack { group, commit_log_offset, ..Default::default() };
             Frame { opaque, ..Frame::request(request::SEND_BACK).with_header(&header) }
         });
         assert_eq!(passing(&mut client, &mut server, &backs).await, [100, 300]);
@@ -108,7 +109,10 @@ async fn a_forged_answer_spares_the_server_and_a_one_way_request_gets_none() {
     with_bench(async |bench| {
         let (mut client, mut server) = bench.connect_to_broker().await;
         bench.arm("{request: pull, times: 2, do: {answer: 2}}");
-        assert_eq!(passing(&mut client, &mut server, &[pull(1, 0).one_way(), pull(2, 0)]).await, [0; 0]);
+        assert_eq!(
+            passing(&mut client, &mut server, &[pull(1, 0).one_way(), pull(2, 0)]).await,
+            [0; 0]
+        );
         assert_eq!(client.next().await.map(|reply| (reply.opaque, reply.code)), Some((2, 2)));
         assert_eq!(client.next().await, None);
         let last = bench.events().await.pop().unwrap();
@@ -137,7 +141,8 @@ async fn a_notice_can_be_dropped_or_delayed() {
         let (mut client, mut server) = bench.connect_to_broker().await;
         bench.arm("{request: members_changed, do: drop_request}");
         bench.arm("{request: members_changed, do: {delay: 500ms}}");
-        let notice = Frame::request(request::MEMBERS_CHANGED).with_field("consumerGroup", name("g"));
+        let notice =
+            Frame::request(request::MEMBERS_CHANGED).with_field("consumerGroup", name("g"));
         let notices = [1, 2, 3].map(|opaque| Frame { opaque, ..notice.clone().one_way() });
         assert_eq!(passing(&mut server, &mut client, &notices).await, [3, 2]);
         assert_eq!(bench.story().await, "notice fault notice fault notice notice");

@@ -8,7 +8,8 @@ use crate::tap::{Trouble, flood};
 impl Bench {
     /// How the client has misbehaved, if it has. The tap is then ready for another.
     async fn complaint(&self) -> Option<String> {
-        let trouble = self.tap.board.clock.timeout(Duration::from_secs(1), self.tap.trouble()).await;
+        let trouble =
+            self.tap.board.clock.timeout(Duration::from_secs(1), self.tap.trouble()).await;
         self.tap.quiet().await;
         let Trouble::Misbehaved(how) = trouble? else { panic!("the tap is broken") };
         Some(how)
@@ -40,7 +41,8 @@ async fn garbage_is_misbehaviour_and_half_a_frame_is_not() {
 #[tokio::test(start_paused = true)]
 async fn a_flood_of_any_sort_is_misbehaviour() {
     with_bench(async |bench| {
-        let (small, large) = (Frame::request(999), Frame::request(999).with_body(vec![0; 8 << 20].into()));
+        let (small, large) =
+            (Frame::request(999), Frame::request(999).with_body(vec![0; 8 << 20].into()));
         for (frame, count, complaint) in [
             (small.clone().one_way(), flood::MAX_FRAMES_PER_SECOND as usize + 1, "in a second"),
             (small, flood::MAX_UNANSWERED + 1, "requests under way"),

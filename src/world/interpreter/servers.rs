@@ -91,8 +91,10 @@ impl Interpreter {
         self.control(server, action).await?;
         self.servers.away.borrow_mut().remove(server);
         self.record_change(server, change);
+        // This also renews the operator's connection, on which a send could not be repeated.
+        let is_reached = self.is_master(server) && self.can_reach(server).await;
         // Whether a broker remembers this over a restart depends on how it was launched.
-        if self.servers.is_read_only(server) && self.can_reach(server).await {
+        if is_reached && self.servers.is_read_only(server) {
             self.operator.set_writable(&self.terms.names.broker_to_wire(server), false).await?;
         }
         Ok(())
@@ -104,9 +106,8 @@ impl Interpreter {
     }
 
     async fn set_writable(&self, broker: &Name, writable: bool) -> Result {
-        let is_master = self.scenario.broker.broker_names().contains(broker);
         let is_change = self.servers.is_read_only(broker) == writable;
-        if !is_master || !is_change || !self.can_reach(broker).await {
+        if !self.is_master(broker) || !is_change || !self.can_reach(broker).await {
             return Ok(());
         }
         if !writable {
@@ -119,6 +120,10 @@ impl Interpreter {
             self.record_change(broker, ServerChange::Writable);
         }
         Ok(())
+    }
+
+    fn is_master(&self, server: &Name) -> bool {
+        self.scenario.broker.broker_names().contains(server)
     }
 
     fn record_change(&self, server: &Name, change: ServerChange) {

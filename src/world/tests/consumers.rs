@@ -21,7 +21,8 @@ fn start_gives_up_on_a_surplus_member_soon_and_on_refused_pulls_late() {
     let ends = pick!(history, at Kind::Waited { met, .. } => *met);
     assert!(ends[1].1 && (5000..8000).contains(&(ends[1].0 - ends[0].0)), "{ends:?}");
 
-    let refused = "\nsteps: [{fault: {request: pull, times: always, do: {answer: 25}}}, {start: a}]";
+    let refused =
+        "\nsteps: [{fault: {request: pull, times: always, do: {answer: 25}}}, {start: a}]";
     let ends = pick!(simulate(refused), at Kind::Waited { met, .. } => *met);
     assert!(!ends[0].1 && (90_000..92_000).contains(&ends[0].0), "{ends:?}");
 }
@@ -48,7 +49,8 @@ fn a_step_that_finds_nothing_to_do_records_nothing() {
 
 #[test]
 fn a_restart_takes_a_new_process_unless_told_otherwise() {
-    let history = simulate("\nsteps: [{start: a}, {restart: a}, {restart_in_process: a}, {kill: a}]");
+    let history =
+        simulate("\nsteps: [{start: a}, {restart: a}, {restart_in_process: a}, {kill: a}]");
     assert_eq!(lives(&history), [Launched, Exited, Launched, Killed]);
     assert_eq!((starts(&history).len(), waits(&history)), (3, vec![true; 3]));
 }
@@ -115,8 +117,10 @@ fn a_new_identity_and_new_subscriptions_outlast_a_restart() {
 
 #[test]
 fn the_drain_resumes_a_suspended_consumer() {
-    let history = simulate("\nsteps: [{start: a}, {suspend: a}, {wait: 30s}, {produce: {}}, {wait: 30s}]");
-    let resumed = time_of(&history, |it| matches!(it, Kind::Commanded { command: Command::Resume, .. }));
+    let history =
+        simulate("\nsteps: [{start: a}, {suspend: a}, {wait: 30s}, {produce: {}}, {wait: 30s}]");
+    let resumed =
+        time_of(&history, |it| matches!(it, Kind::Commanded { command: Command::Resume, .. }));
     assert!(resumed > 60_000 && time_of(&history, |it| matches!(it, Kind::Call { .. })) >= resumed);
 }
 

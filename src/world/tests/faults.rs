@@ -45,14 +45,16 @@ fn nothing_crosses_a_partition_and_no_stale_member_survives_it() {
         ));
         assert!(first_call_time(&history) > time_of(&history, |it| *it == Kind::Healed), "{step}");
         assert_eq!(waits(&history), [true; 3], "{step}");
-        let lists = pick!(history, Kind::Reply { answer: Some(Answer::Members(ids)), .. } => ids.len());
+        let lists =
+            pick!(history, Kind::Reply { answer: Some(Answer::Members(ids)), .. } => ids.len());
         assert_eq!(lists.iter().max(), Some(&1), "{step}");
     }
 }
 
 #[test]
 fn a_hold_delivers_everything_at_the_heal_on_the_same_connection() {
-    let history = simulate("\nsteps: [{start: a}, {hold: a}, {produce: {}}, {wait: 2s}, heal, {wait: 2s}]");
+    let history =
+        simulate("\nsteps: [{start: a}, {hold: a}, {produce: {}}, {wait: 2s}, heal, {wait: 2s}]");
     let healed = time_of(&history, |it| *it == Kind::Healed);
     assert!((healed..healed + 300).contains(&first_call_time(&history)));
     let changes = pick!(history, Kind::Connection { change, .. } => *change);

@@ -73,7 +73,8 @@ fn the_tick_follows_the_length_unless_the_scenario_sets_it() {
 fn a_scenario_too_long_for_the_wall_is_turned_away() {
     let ladder = scenario("\nlistener: [{then: fail}]\nsteps: [{produce: {}}, {start: a}]");
     let max_wall = Some(Duration::from_secs(600));
-    let stage = |broker| Stage::prepare(StageOptions { max_wall, ..on("reference", broker) }).unwrap();
+    let stage =
+        |broker| Stage::prepare(StageOptions { max_wall, ..on("reference", broker) }).unwrap();
     assert_eq!(stage("sim").length(&ladder), Duration::from_secs(17_140));
     assert_eq!(stage("sim").obstacle(&ladder), None);
     assert!(stage("model").obstacle(&ladder).unwrap().contains("--max-wall"));
@@ -130,7 +131,10 @@ fn a_panic_is_an_error_with_the_history_so_far() {
         stage.client = Client::Embedded(broken);
         let scenario = scenario("\nsteps: [{produce: {}}, {start: a}]");
         let error = execute(&scenario, &stage, Attempt::default()).unwrap_err();
-        assert!(matches!(&error.cause, Cause::Panic(text) if text.contains("on purpose")), "{error}");
+        assert!(
+            matches!(&error.cause, Cause::Panic(text) if text.contains("on purpose")),
+            "{error}"
+        );
         assert_eq!(pick!(error.history.as_ref().unwrap(), Kind::Produced { .. } => ()).len(), 1);
     }
 }

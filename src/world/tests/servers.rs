@@ -66,7 +66,8 @@ fn a_slave_is_named_as_a_server_and_its_queues_by_their_broker() {
 
 #[test]
 fn a_trim_stops_at_the_queues_end() {
-    let history = simulate("\nsteps: [{produce: {count: 3}}, {trim: {below: 9}}, {produce: {}}, {start: a}]");
+    let history =
+        simulate("\nsteps: [{produce: {count: 3}}, {trim: {below: 9}}, {produce: {}}, {start: a}]");
     assert_eq!(pick!(history, Kind::Trimmed { below, .. } => *below), [3]);
     assert!(pick!(history, Kind::Reply { code, .. } => *code).contains(&code::OFFSET_MOVED));
     assert_eq!(deliveries(&history), [3]);
