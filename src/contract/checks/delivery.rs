@@ -1,0 +1,408 @@
+//! Every message arrives: whole, in a sound batch, and no more often than there is cause for.
+
+use super::prelude::*;
+use crate::contract::fates::report_unmet;
+use crate::history::{Content, Kind, ProcessChange};
+
+pub const AT_LEAST_ONCE: Clause = Clause {
+    id: "delivery-at-least-once",
+    family: "delivery",
+    profile: profile::CORE,
+    title: "No message is lost or stranded",
+    must: Some(
+        "Under clustering, every matching message from the start position on ends as a success in some member's \
+         listener or in the group's dead-letter queue. The client's process does not crash or hang.",
+    ),
+    should: None,
+    legal: &[
+        "Retention, an operator's reset or the start position passes a message.",
+        "Members with different subscriptions, or with one client id, leave messages unread. That is a diagnosis.",
+        "A message waits because no member runs, or because a sweep or a retry is not due yet.",
+    ],
+    needs: None,
+    check: at_least_once,
+};
+
+fn at_least_once(ledger: &Ledger, tally: &mut Tally) {
+    report_unmet(ledger, tally, |reader, _| reader.consumer.is_none());
+    for (ix, kind) in ledger.milestones() {
+        let Kind::Process { process, change } = kind else { continue };
+        let summary = |what: &str| format!("{process} {what}, so it delivers nothing more.");
+        match change {
+            ProcessChange::Crashed(_) => tally.breach(Must, &[ix], || summary("crashed")),
+            ProcessChange::Misbehaved(_) => {
+                tally.breach(Must, &[ix], || summary("broke the wire protocol"))
+            }
+            ProcessChange::Hung(_) => {
+                let life = ledger
+                    .lives
+                    .iter()
+                    .rfind(|life| life.member.process == *process && life.commanded < ix);
+                // A stop that hangs is a matter for `offset-shutdown`.
+                let Some(life) = life.filter(|life| life.ending == ix) else { continue };
+                let window =
+                    Window { from: ledger.at(ix).saturating_sub(60 * SECOND), to: ledger.at(ix) };
+                if ledger.calm(life, window) {
+                    tally.timed(Must, window, &[ix], || summary("hung in a call of its API"));
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+pub const DUPLICATES: Clause = Clause {
+    id: "delivery-duplicates",
+    family: "delivery",
+    profile: profile::CORE,
+    title: "No message is repeated without cause",
+    must: None,
+    should: Some(
+        "While a member holds a queue, each record reaches its listener once, unless it failed and is retried in \
+         place. A record that succeeded is not sent back.",
+    ),
+    legal: &[
+        "A new owner of a queue replays everything from the last commit, finished records too.",
+        "Two members run one record at the same time.",
+        "A send-back whose reply is lost or late leaves two copies, which may both be dead-lettered.",
+    ],
+    needs: None,
+    check: duplicates,
+};
+
+fn duplicates(ledger: &Ledger, tally: &mut Tally) {
+    let expires = ledger.history.header.declaration.can(Capability::Expiry);
+    for record in ledger.records.iter().filter(|record| record.kept()) {
+        let life = ledger.life_of(record);
+        let summary = |what: &str| format!("{} {what}: {}.", life.name(), ledger.label(record));
+        record.calls.first().iter().for_each(|_| tally.hit(Should));
+        for (earlier, later) in pairs(ledger.attempts(record)) {
+            let (began, ended, again) = (earlier.call.ix, earlier.call.ended, later.call.ix);
+            let mut between = ledger.hand_backs(record, ended).take_while(|it| it.ix < again);
+            if ended > again || earlier.succeeded {
+                let evidence = [began, if ended < again { ended } else { NEVER }, again];
+                tally.breach(Should, &evidence, || {
+                    summary("delivered a record again that had not failed")
+                });
+            } else if life.sends_back()
+                && let Some(accepted) =
+                    between.find(|it| it.accepted() < again && ledger.surely_heard(it))
+            {
+                let evidence = [ended, accepted.ix, accepted.replied(), again];
+                tally.timed(
+                    Should,
+                    ledger.window(accepted.ix, accepted.replied()),
+                    &evidence,
+                    || summary("both sent a failed record back and retried it in place"),
+                );
+            }
+        }
+        let Some(first) = record.hand_backs.first() else { continue };
+        let (sent, attempt) =
+            (ledger.exchanges[first.exchange].ix, first.after.map(|it| ledger.attempt(it)));
+        match attempt {
+            Some(it)
+                if it.succeeded && it.call.ended < sent && !ledger.may_expire(record, sent) =>
+            {
+                tally.breach(Should, &[it.call.ended, sent], || {
+                    summary("sent back a record that had succeeded")
+                });
+            }
+            None if !expires => {
+                tally.breach(Should, &[sent], || summary("sent back a record that no listener saw"))
+            }
+            _ => {}
+        }
+    }
+}
+
+pub const PULL_CHAIN: Clause = Clause {
+    id: "delivery-pull-chain",
+    family: "delivery",
+    profile: profile::CORE,
+    title: "Each pull goes on where the last one ended",
+    must: Some("A pull never starts beyond the next offset that the previous reply named."),
+    should: Some(
+        "A pull starts at exactly that offset, or at the same offset after an error. One pull is outstanding for a \
+         queue, and the next does not wait for listeners.",
+    ),
+    legal: &[
+        "A reply has gaps where the broker filtered.",
+        "A pull is repeated because its reply came too late.",
+        "A dropped queue's long poll overlaps the first pull after the queue comes back.",
+        "A pull goes to a slave.",
+    ],
+    needs: None,
+    check: pull_chain,
+};
+
+/// A pull that is older than this may have timed out.
+const SHORTEST_PULL_TIMEOUT: Ms = 9 * SECOND;
+
+fn pull_chain(ledger: &Ledger, tally: &mut Tally) {
+    for tenure in &ledger.tenures {
+        let (life, queue) = (ledger.owner(tenure), ledger.queue(tenure));
+        let name = life.name();
+        for (previous, next) in pairs(ledger.exchanges_at(&tenure.pulls)) {
+            let (Some(before), Some(pull)) = (previous.pull(), next.pull()) else { continue };
+            let (offset, expected) = (pull.offset, ledger.next_in_chain(previous, next.ix));
+            let window = ledger.window(previous.ix, next.ix);
+            let answered = if previous.replied() < next.ix { previous.replied() } else { NEVER };
+            let evidence = [previous.ix, answered, next.ix];
+            tally.hit(Must);
+            tally.hit(Should);
+            if previous.code() == Some(code::OFFSET_MOVED) {
+                continue;
+            } else if offset > expected && offset != before.offset {
+                tally.breach(Must, &evidence, || {
+                    format!("{name} pulled {queue} from offset {offset}, skipping everything from {expected} to there.")
+                });
+            } else if offset < expected
+                && (offset != before.offset || ledger.surely_heard(previous))
+            {
+                tally.timed(Should, window, &evidence, || {
+                    format!("{name} pulled {queue} from offset {offset} again, although it had read up to {expected}.")
+                });
+            } else if answered == NEVER
+                && previous.ix != tenure.ix
+                && next.ix < tenure.held_until
+                && window.to - window.from < SHORTEST_PULL_TIMEOUT
+                && ledger.calm(life, ledger.allowing(previous.ix, window.to - window.from))
+            {
+                tally.timed(Should, window, &evidence, || {
+                    format!("{name} had two pulls of {queue} outstanding.")
+                });
+            }
+        }
+        pulls_on(ledger, tally, tenure);
+    }
+}
+
+/// Below every limit, the next pull follows a reply whatever listeners do.
+fn pulls_on(ledger: &Ledger, tally: &mut Tally, tenure: &Tenure) {
+    // Some clients queue no more replies than this for their listeners.
+    const FEW: u64 = 31;
+    let life = ledger.owner(tenure);
+    let topic_limit = life.known(Setting::TopicMaxMessages).or(life.known(Setting::TopicMaxSize));
+    let allowance = life.millis(Setting::PullInterval) + IDLE;
+    if topic_limit.is_some() || (life.orderly && !life.broadcasting && tenure.records.is_empty()) {
+        return;
+    }
+    for (index, pull) in ledger.exchanges_at(&tenure.pulls).enumerate() {
+        let next = tenure.pulls.get(index + 1).map_or(NEVER, |&next| ledger.exchanges[next].ix);
+        let replied = pull.replied();
+        if pull.pulled().is_none()
+            || replied > next
+            || ledger.between(replied, next) <= allowance + ledger.slack
+        {
+            continue;
+        }
+        let cached: Vec<_> = ledger
+            .kept(tenure)
+            .filter(|it| it.received <= replied && it.surely_settled > replied)
+            .collect();
+        let span = cached
+            .first()
+            .zip(cached.last())
+            .map_or(0, |(low, high)| high.wire.offset.abs_diff(low.wire.offset));
+        let is_small = cached.len() as u64
+            <= life.known(Setting::QueueMaxMessages).unwrap_or(FEW).min(FEW)
+            && cached.iter().map(|it| it.body_length).sum::<u64>() < 1 << 20
+            && span <= life.known(Setting::MaxSpan).unwrap_or(FEW);
+        let window = ledger.allowing(replied, allowance);
+        let subscribed =
+            life.subscribes(&ledger.queue(tenure).topic, replied, next.min(life.ending));
+        if is_small
+            && subscribed
+            && ledger.held_for(tenure, replied, allowance)
+            && ledger.calm(life, window)
+        {
+            tally.timed(Should, window, &[replied, next], || {
+                let (name, queue, count) = (life.name(), ledger.queue(tenure), cached.len());
+                let idle = time(ledger.between(replied, next.min(tenure.held_until)));
+                format!(
+                    "{name} did not pull {queue} for {idle}, with only {count} messages unfinished."
+                )
+            });
+        }
+    }
+}
+
+pub const BATCH: Clause = Clause {
+    id: "delivery-batch",
+    family: "delivery",
+    profile: profile::CORE,
+    title: "A listener call holds a bounded, ascending batch",
+    must: None,
+    should: Some(
+        "A concurrent listener call holds from one to `batch_size` records of one pull reply, ascending.",
+    ),
+    legal: &["Calls run in any order, even within a queue.", "A batch is shorter than the limit."],
+    needs: None,
+    check: batch,
+};
+
+fn batch(ledger: &Ledger, tally: &mut Tally) {
+    for call in ledger.calls.iter().filter(|call| !ledger.lives[call.life].orderly) {
+        let life = &ledger.lives[call.life];
+        let (size, limit) =
+            (call.delivered.len() as u64, life.known(Setting::BatchSize).unwrap_or(u64::MAX));
+        let records = call.records.iter().flatten().map(|&record| &ledger.records[record]);
+        // A record that several tenures received may be taken for the wrong one's.
+        let mixed = |(a, b): (&Record, &Record)| {
+            ledger.queue_of(a) != ledger.queue_of(b)
+                || (a.tenure == b.tenure
+                    && a.pull != b.pull
+                    && ledger.surely_heard(&ledger.exchanges[a.pull]))
+        };
+        tally.hit(Should);
+        let flaw = if size == 0 {
+            "an empty batch".into()
+        } else if size > limit {
+            format!("{size} messages, with a batch size of {limit}")
+        } else if pairs(call.delivered.iter()).any(|(a, b)| a.queue_offset >= b.queue_offset) {
+            "a batch that is not in the queue's order".into()
+        } else if pairs(records).any(mixed) {
+            "a batch from more than one pull".into()
+        } else {
+            continue;
+        };
+        tally.breach(Should, &[call.ix], || {
+            format!("{} called its listener with {flaw}.", life.name())
+        });
+    }
+}
+
+pub const RETRY_IDENTITY: Clause = Clause {
+    id: "delivery-retry-identity",
+    family: "delivery",
+    profile: profile::CORE,
+    title: "A retried message is the same message",
+    must: Some(
+        "A clustering member subscribes to its group's retry topic with `*`, and shows a retried message under its \
+         original topic. A copy that it sends keeps the body, tag, keys and properties, and names its origin.",
+    ),
+    should: None,
+    legal: &[
+        "A retried message has the retry queue's id and offset.",
+        "A copy differs because the listener itself changed the message.",
+    ],
+    needs: None,
+    check: retry_identity,
+};
+
+fn retry_identity(ledger: &Ledger, tally: &mut Tally) {
+    compare_deliveries(ledger, tally, true);
+    for exchange in &ledger.exchanges {
+        let Request::Send(copy) = exchange.request else { continue };
+        let Some((id, life)) = copy.message.zip(exchange.life) else { continue };
+        let Some(produced) = ledger.messages.get(&id).and_then(|it| it.produced) else { continue };
+        let origin = copy.origin_topic.as_deref().unwrap_or("no topic");
+        tally.hit(Must);
+        if let Some(change) =
+            difference(produced, origin, &copy.content).filter(|_| !ledger.mutated(id, exchange.ix))
+        {
+            let name = ledger.lives[life].name();
+            tally.breach(Must, &[produced.ix, exchange.ix], || {
+                format!("{name} sent a copy of message {id} with {change}.")
+            });
+        }
+    }
+    for life in ledger.lives.iter().filter(|life| !life.broadcasting) {
+        let lacks_retry = |heartbeat: &&Exchange| {
+            let Request::Heartbeat { groups, .. } = heartbeat.request else { return false };
+            let mut topics = groups
+                .iter()
+                .filter(|it| it.group == life.member.group)
+                .flat_map(|it| &it.subscriptions);
+            !topics.any(|it| it.topic == life.retry_topic && matches_tag(&it.tags, None))
+        };
+        let mut running = ledger.exchanges_at(&life.heartbeats).filter(|it| it.ix < life.ending);
+        if let Some(heartbeat) = running.find(lacks_retry) {
+            tally.breach(Must, &[heartbeat.ix], || {
+                format!(
+                    "{} does not subscribe to all of {}, so retries never reach it.",
+                    life.name(),
+                    life.retry_topic
+                )
+            });
+        }
+    }
+}
+
+pub const INTACT: Clause = Clause {
+    id: "delivery-intact",
+    family: "delivery",
+    profile: profile::CORE,
+    title: "The listener sees what was produced",
+    must: Some(
+        "The listener gets the topic, body, tag, keys and user properties that were produced, with a compressed body \
+         inflated, and no message that the client did not pull.",
+    ),
+    should: None,
+    legal: &[
+        "The client adds properties of its own.",
+        "A message that the listener changed comes back changed.",
+    ],
+    needs: None,
+    check: intact,
+};
+
+fn intact(ledger: &Ledger, tally: &mut Tally) {
+    compare_deliveries(ledger, tally, false);
+    for call in &ledger.calls {
+        for (delivered, _) in
+            call.delivered.iter().zip(&call.records).filter(|(_, record)| record.is_none())
+        {
+            tally.breach(Must, &[call.ix], || {
+                let (name, offset, topic) = (ledger.lives[call.life].name(), delivered.queue_offset, &delivered.topic);
+                let what = delivered.message.map_or("a message without its id property".into(), |id| messages([id]));
+                format!("{name}'s listener got {what} at offset {offset} of {topic}, which no pull had brought.")
+            });
+        }
+    }
+}
+
+fn compare_deliveries(ledger: &Ledger, tally: &mut Tally, retries: bool) {
+    for (&id, message) in &ledger.messages {
+        let Some(produced) = message.produced else { continue };
+        let records = message.records.iter().map(|&record| &ledger.records[record]);
+        for record in records.filter(|record| ledger.queue_of(record).is_retry() == retries) {
+            for attempt in ledger.attempts(record) {
+                tally.hit(Must);
+                let change =
+                    difference(produced, &attempt.delivered.topic, &attempt.delivered.content);
+                if let Some(change) = change.filter(|_| !ledger.mutated(id, attempt.call.ix)) {
+                    tally.breach(Must, &[produced.ix, attempt.call.ix], || {
+                        let retried = if retries { "the retried " } else { "" };
+                        format!(
+                            "{}'s listener got {retried}message {id} with {change}.",
+                            ledger.life_of(record).name()
+                        )
+                    });
+                }
+            }
+        }
+    }
+}
+
+fn difference(produced: Produced, topic: &str, seen: &Content) -> Option<String> {
+    let sent = produced.content;
+    Some(if topic != produced.queue.topic {
+        format!("the topic {topic} in place of {}", produced.queue.topic)
+    } else if seen.body_length != sent.body_length {
+        format!("a body of {} bytes in place of {}", seen.body_length, sent.body_length)
+    } else if seen.body_crc32 != sent.body_crc32 {
+        "a different body of the same length".into()
+    } else if seen.tag != sent.tag {
+        format!("the tag {} in place of {}", list(&seen.tag), list(&sent.tag))
+    } else if seen.keys != sent.keys {
+        format!("the keys {} in place of {}", list(&seen.keys), list(&sent.keys))
+    } else {
+        let (name, value) = sent
+            .properties
+            .iter()
+            .find(|(name, value)| seen.properties.get(*name) != Some(value))?;
+        format!("the property {name} as {} in place of {value}", list(seen.properties.get(name)))
+    })
+}

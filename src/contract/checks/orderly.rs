@@ -1,0 +1,362 @@
+//! Orderly listeners: one call at a time for each queue, in order, under a lock.
+
+use super::prelude::*;
+use super::rebalance::{Revocation, revocations};
+use crate::history::Answer;
+
+/// How long a client trusts a lock.
+const CLIENT_LEASE: Ms = 30 * SECOND;
+
+/// How long some clients wait before they unlock a queue that still has records.
+const UNLOCK_DELAY: Ms = 20 * SECOND;
+
+fn orderly<'l>(ledger: &'l Ledger) -> impl Iterator<Item = &'l Tenure> {
+    ledger.tenures.iter().filter(|tenure| ledger.owner(tenure).orderly)
+}
+
+/// Each record that a later record overtook before it was settled, with the call that did.
+fn overtaken<'l, 'h>(
+    ledger: &'l Ledger<'h>,
+    tenure: &'l Tenure,
+) -> Vec<(&'l Record<'h>, &'l Call<'h>)> {
+    let mut waiting = ledger.kept(tenure).peekable();
+    let mut found = Vec::new();
+    for call in ledger.calls_of(tenure).into_iter().map(|call| &ledger.calls[call]) {
+        let first = call.delivered.iter().map(|it| it.queue_offset).min().unwrap_or(0);
+        while let Some(record) = waiting.next_if(|record| record.wire.offset < first) {
+            if !ledger.is_safe(record, call.ix) {
+                found.push((record, call));
+            }
+        }
+    }
+    found
+}
+
+pub const SEQUENCE: Clause = Clause {
+    id: "orderly-sequence",
+    family: "orderly",
+    profile: profile::ORDERLY,
+    title: "Orderly calls come one at a time, in order",
+    must: Some(
+        "On one queue, calls never overlap and offsets ascend. Nothing starts before all earlier records are finished.",
+    ),
+    should: None,
+    legal: &[
+        "A failed batch is repeated, and may have grown.",
+        "A new owner goes back to the last commit.",
+        "Queues have no order among themselves.",
+    ],
+    needs: Some(Capability::OrderlyListener),
+    check: sequence,
+};
+
+fn sequence(ledger: &Ledger, tally: &mut Tally) {
+    for tenure in orderly(ledger) {
+        let (name, queue) = (ledger.owner(tenure).name(), ledger.queue(tenure));
+        let calls = ledger.calls_of(tenure);
+        let calls = calls.iter().map(|&call| &ledger.calls[call]);
+        for (earlier, later) in pairs(calls.clone()) {
+            tally.hit(Must);
+            if earlier.ended > later.ix {
+                tally.breach(Must, &[earlier.ix, later.ix], || {
+                    format!("{name} ran two orderly calls on {queue} at once.")
+                });
+            }
+        }
+        for call in calls.filter(|call| {
+            pairs(call.delivered.iter()).any(|(a, b)| a.queue_offset >= b.queue_offset)
+        }) {
+            tally.breach(Must, &[call.ix], || {
+                format!("{name} gave its orderly listener a batch of {queue} that is out of order.")
+            });
+        }
+        for (record, call) in overtaken(ledger, tenure) {
+            report_overtaking(ledger, tally, record, call);
+        }
+    }
+}
+
+fn report_overtaking(ledger: &Ledger, tally: &mut Tally, record: &Record, call: &Call) {
+    let last = ledger.attempts(record).take_while(|it| it.call.ix < call.ix).last();
+    let latest = last.map_or(record.received, |it| {
+        if it.call.ended < call.ix { it.call.ended } else { it.call.ix }
+    });
+    tally.breach(Must, &[latest, call.ix], || {
+        let (name, later) = (
+            ledger.life_of(record).name(),
+            messages(call.delivered.iter().filter_map(|it| it.message)),
+        );
+        format!(
+            "{name} went on to {later} although {} was not finished. The order is broken.",
+            ledger.label(record)
+        )
+    });
+}
+
+pub const LOCK: Clause = Clause {
+    id: "orderly-lock",
+    family: "orderly",
+    profile: profile::ORDERLY,
+    title: "Orderly calls start only under a fresh lock",
+    must: Some(
+        "A clustering member starts a call only if the broker granted it that queue's lock at most 30 s before.",
+    ),
+    should: None,
+    legal: &[
+        "A running call outlives its lease.",
+        "A restarted broker has forgotten its locks, so two members hold one.",
+        "Pulls go on without a lock.",
+    ],
+    needs: Some(Capability::OrderlyListener),
+    check: lock,
+};
+
+fn lock(ledger: &Ledger, tally: &mut Tally) {
+    for tenure in orderly(ledger).filter(|tenure| !ledger.owner(tenure).broadcasting) {
+        let (life, queue) = (ledger.owner(tenure), ledger.queue(tenure));
+        let grants = ledger
+            .exchanges_at(&life.locks)
+            .filter(|it| matches!(it.answer(), Some(Answer::Locked(it)) if it.contains(queue)));
+        let mut grants: Vec<_> = grants.map(Exchange::replied).collect();
+        grants.sort_unstable();
+        for call in ledger.calls_of(tenure).into_iter().map(|call| &ledger.calls[call]) {
+            let Some(&grant) = grants[..grants.partition_point(|&ix| ix < call.ix)].last() else {
+                tally.breach(Must, &[call.ix], || {
+                    format!(
+                        "{} called its orderly listener on {queue} with no lock on that queue.",
+                        life.name()
+                    )
+                });
+                break;
+            };
+            let (window, age) = (ledger.window(grant, call.ix), ledger.between(grant, call.ix));
+            tally.hit(Must);
+            if age > CLIENT_LEASE + ledger.slack
+                && !ledger.troubled(life, window, |it| it == Trouble::Paused)
+            {
+                tally.timed(Must, window, &[grant, call.ix], || {
+                    format!("{} started a call on {queue} {} after its last lock. Another member may hold that queue by now.", life.name(), time(age))
+                });
+                break;
+            }
+        }
+    }
+}
+
+pub const HANDOVER: Clause = Clause {
+    id: "orderly-handover",
+    family: "orderly",
+    profile: profile::ORDERLY,
+    title: "A lost queue is unlocked, but not under a running call",
+    must: Some("A member does not unlock a queue while its listener is inside a call on it."),
+    should: Some(
+        "It unlocks a lost queue soon after that call ends, so that the next owner need not wait for the lease.",
+    ),
+    legal: &[
+        "A stop unlocks without waiting.",
+        "A delayed unlock arrives after the queue has come back.",
+        "The batch that ran at the handover is delivered again.",
+    ],
+    needs: Some(Capability::OrderlyListener),
+    check: handover,
+};
+
+fn handover(ledger: &Ledger, tally: &mut Tally) {
+    for tenure in orderly(ledger) {
+        let (life, queue) = (ledger.owner(tenure), ledger.queue(tenure));
+        let unlocks =
+            ledger.exchanges_at(&life.unlocks).filter(|it| it.request.queues().contains(queue));
+        let calls = ledger.calls_of(tenure);
+        for unlock in unlocks.filter(|it| tenure.ix < it.ix && it.ix < life.ending) {
+            let is_stale = tenure.opened != Opened::First
+                && ledger.between(tenure.ix, unlock.ix) <= UNLOCK_DELAY + ledger.slack;
+            let running = calls
+                .iter()
+                .map(|&call| &ledger.calls[call])
+                .find(|it| it.ix < unlock.ix && unlock.ix < it.ended);
+            tally.hit(Must);
+            if let Some(call) = running.filter(|_| !is_stale) {
+                tally.breach(Must, &[call.ix, unlock.ix, call.ended], || {
+                    format!("{} unlocked {queue} while its listener was still inside a call. The next owner runs the same message beside it.", life.name())
+                });
+            }
+        }
+    }
+    for Revocation { tenure, told, acting, until } in revocations(ledger) {
+        let (life, queue) = (ledger.owner(tenure), ledger.queue(tenure));
+        if !life.orderly || tenure.held_until != told {
+            continue;
+        } else if ledger
+            .exchanges_at(&life.unlocks)
+            .any(|it| it.ix > told && it.request.queues().contains(queue))
+        {
+            tally.hit(Should);
+            continue;
+        }
+        let calls = ledger.tenures_on(life, queue).flat_map(|it| ledger.calls_of(it));
+        let free =
+            calls.map(|call| ledger.at(ledger.calls[call].ended)).max().unwrap_or(0).max(acting.to);
+        let window = Window {
+            from: acting.from,
+            to: free + life.millis(Setting::RebalanceInterval) + UNLOCK_DELAY + ledger.slack,
+        };
+        if window.to < ledger.at(until) && ledger.calm(life, window) {
+            tally.timed(Should, window, &[told], || {
+                format!("{} gave up {queue} and did not unlock it. The next owner idles until the broker's lease of 60 s runs out.", life.name())
+            });
+        }
+    }
+}
+
+pub const SUSPEND: Clause = Clause {
+    id: "orderly-suspend",
+    family: "orderly",
+    profile: profile::ORDERLY,
+    title: "An orderly failure is retried in place",
+    must: Some(
+        "A batch that fails, returns null or throws is delivered again before anything later, until `max_retries` is used up. The commit waits for it.",
+    ),
+    should: Some(
+        "The retry comes after the pause that the listener asked for, or else `suspend_time`, kept within 10 ms and 30 s. `reconsumeTimes` rises by one.",
+    ),
+    legal: &["The count starts again with a new owner."],
+    needs: Some(Capability::OrderlyListener),
+    check: suspend,
+};
+
+/// The record's last failure before an event, and whether that used up its retries.
+fn last_failure<'l, 'h>(
+    ledger: &'l Ledger<'h>,
+    record: &'l Record,
+    before: Ix,
+) -> Option<(Attempt<'l, 'h>, bool)> {
+    let attempts = ledger.attempts(record).take_while(|it| it.call.ended < before);
+    let (earlier, attempt) = attempts.enumerate().last().filter(|(_, it)| it.failed)?;
+    let retries = (earlier as u64 + record.wire.reconsume_times.max(0) as u64)
+        .max(attempt.delivered.reconsume_times.max(0) as u64);
+    Some((attempt, ledger.life_of(record).max_retries().is_none_or(|limit| retries >= limit)))
+}
+
+/// Reports failed records that the client moved on from, before or after their last retry.
+fn report_abandoned(ledger: &Ledger, tally: &mut Tally, tenure: &Tenure, exhausted: bool) {
+    let fits = |record, ix| {
+        last_failure(ledger, record, ix).is_some_and(|(_, used_up)| used_up == exhausted)
+    };
+    for (record, call) in overtaken(ledger, tenure) {
+        if record.passed == NEVER && fits(record, call.ix) {
+            report_overtaking(ledger, tally, record, call);
+        }
+    }
+    ledger
+        .kept(tenure)
+        .filter(|it| it.passed != NEVER && fits(it, it.passed))
+        .for_each(|it| report_pass(ledger, tally, it));
+}
+
+fn suspend(ledger: &Ledger, tally: &mut Tally) {
+    for tenure in orderly(ledger) {
+        let life = ledger.owner(tenure);
+        let name = life.name();
+        report_abandoned(ledger, tally, tenure, false);
+        for record in ledger.kept(tenure) {
+            ledger.attempts(record).filter(|it| it.failed).for_each(|_| tally.hit(Must));
+            if let Some(sent) = ledger
+                .hand_backs(record, 0)
+                .next()
+                .filter(|_| ledger.lane(tenure).tenures.len() == 1)
+                && let Some((failure, false)) = last_failure(ledger, record, sent.ix)
+            {
+                tally.breach(Must, &[failure.call.ended, sent.ix], || {
+                    format!("{name} handed {} back to the broker with retries left, so later messages overtake it.", ledger.label(record))
+                });
+            }
+            for (failed, again) in pairs(ledger.attempts(record))
+                .filter(|(it, again)| it.failed && it.call.ended < again.call.ix)
+            {
+                let asked = failed
+                    .call
+                    .outcome
+                    .and_then(|it| it.suspend_ms)
+                    .or(life.known(Setting::SuspendTime));
+                let (pause, gap) = (
+                    asked.map_or(0, |it| it.clamp(10, 30_000)),
+                    ledger.between(failed.call.ended, again.call.ix),
+                );
+                let (before, after) =
+                    (failed.delivered.reconsume_times, again.delivered.reconsume_times);
+                let evidence = [failed.call.ix, failed.call.ended, again.call.ix];
+                tally.hit(Should);
+                if again.call.ix > tenure.held_until {
+                    continue;
+                } else if gap + ledger.jitter < pause {
+                    tally.breach(Should, &evidence, || {
+                        format!(
+                            "{name} retried {} after {} in place of {}.",
+                            ledger.label(record),
+                            time(gap),
+                            time(pause)
+                        )
+                    });
+                } else if after != before.saturating_add(1) && record.hand_backs.is_empty() {
+                    tally.breach(Should, &evidence, || {
+                        format!(
+                            "{name} retried {} with reconsumeTimes {after} after {before}.",
+                            ledger.label(record)
+                        )
+                    });
+                }
+            }
+        }
+    }
+}
+
+pub const MAX_RETRIES: Clause = Clause {
+    id: "orderly-max-retries",
+    family: "orderly",
+    profile: profile::ORDERLY,
+    title: "An orderly message is given up only into the dead-letter queue",
+    must: Some(
+        "When a record has used up `max_retries`, the client hands it to the broker, and moves on only once the broker has accepted it.",
+    ),
+    should: None,
+    legal: &[
+        "With no limit set, the queue waits for ever.",
+        "If the hand-off fails, retries go on beyond the limit.",
+        "Records of one batch are dead-lettered more than once.",
+    ],
+    needs: Some(Capability::OrderlyListener),
+    check: max_retries,
+};
+
+fn max_retries(ledger: &Ledger, tally: &mut Tally) {
+    for tenure in orderly(ledger) {
+        let life = ledger.owner(tenure);
+        report_abandoned(ledger, tally, tenure, true);
+        let Some(limit) = life.max_retries() else { continue };
+        for record in ledger.kept(tenure).filter(|it| !it.calls.is_empty()) {
+            let failures = ledger.attempts(record).filter(|it| it.failed);
+            let mut exhausted = failures.skip(
+                limit
+                    .saturating_sub(record.wire.reconsume_times.max(0) as u64)
+                    .try_into()
+                    .unwrap_or(usize::MAX),
+            );
+            let Some(first) = exhausted.next() else { continue };
+            tally.hit(Must);
+            // One client counts one retry more.
+            let Some(third) = exhausted.nth(1).filter(|_| record.hand_backs.is_empty()) else {
+                continue;
+            };
+            let routed =
+                ledger.routes_at(life, &life.retry_topic, first.call.ended).next().is_some();
+            if routed
+                && third.call.ix < tenure.held_until
+                && ledger.calm(life, ledger.window(first.call.ix, third.call.ix))
+            {
+                tally.breach(Must, &[first.call.ended, third.call.ix], || {
+                    format!("{} goes on retrying {} beyond its limit of {limit}, so the queue stays blocked.", life.name(), ledger.label(record))
+                });
+            }
+        }
+    }
+}

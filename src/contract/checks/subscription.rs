@@ -1,0 +1,139 @@
+//! Tag filters, and keeping the broker told of them.
+
+use super::prelude::*;
+use crate::contract::fates::report_unmet;
+
+pub const TAG_FILTER: Clause = Clause {
+    id: "subscription-tag-filter",
+    family: "subscription",
+    profile: profile::CORE,
+    title: "The listener gets exactly the subscribed tags",
+    must: Some(
+        "`*` or an empty expression matches everything. Any other is split at `||` and trimmed, and matches those tags \
+         exactly. The client filters again what the broker filtered by hash.",
+    ),
+    should: None,
+    legal: &[
+        "A message without a tag matches only `*`.",
+        "Retried messages are not filtered again.",
+        "While a subscription changes, either expression may apply.",
+    ],
+    needs: None,
+    check: tag_filter,
+};
+
+fn tag_filter(ledger: &Ledger, tally: &mut Tally) {
+    let filters = |reader: Reader, topic: &str| {
+        let lives = ledger.lives.iter().filter(|life| life.reader() == reader);
+        lives.flat_map(|life| &life.subscriptions).any(|it| it.topic == topic && !it.takes_all())
+    };
+    // Only a filter can keep a message from every listener while the offset moves on.
+    report_unmet(ledger, tally, |reader, account| {
+        filters(reader, &account.produced.queue.topic) && !account.is_stuck_or_seen()
+    });
+    for record in ledger.records.iter().filter(|record| record.wanted == Wanted::No) {
+        tally.hit(Must);
+        if !record.calls.is_empty() {
+            let life = ledger.life_of(record);
+            tally.breach(Must, &[life.commanded, ledger.first_call(record)], || {
+                format!(
+                    "{}'s listener got {}, whose tag ({}) it did not subscribe to.",
+                    life.name(),
+                    ledger.label(record),
+                    list(&record.wire.tag)
+                )
+            });
+        }
+    }
+}
+
+pub const REGISTER: Clause = Clause {
+    id: "subscription-register",
+    family: "subscription",
+    profile: profile::CORE,
+    title: "The client registers its subscriptions, and recovers when the broker forgets them",
+    must: Some(
+        "A heartbeat announces each subscription. After \"no such subscription\" (24) or \"subscription not latest\" \
+         (25), the client keeps pulling, and gets through once it has sent another heartbeat.",
+    ),
+    should: None,
+    legal: &[
+        "Both codes are normal around rebalances, reconnects and broker restarts, until the next heartbeat.",
+    ],
+    needs: None,
+    check: register,
+};
+
+fn is_refusal(pull: &Exchange) -> bool {
+    matches!(pull.code(), Some(code::NO_SUBSCRIPTION | code::STALE_SUBSCRIPTION))
+}
+
+fn register(ledger: &Ledger, tally: &mut Tally) {
+    for life in &ledger.lives {
+        let (name, allowance) = (life.name(), life.millis(Setting::HeartbeatInterval) + IDLE);
+        for subscription in life.subscriptions.iter().filter(|it| it.sure != NEVER) {
+            let topic = subscription.topic;
+            let announces = |heartbeat: &&Exchange| {
+                let Request::Heartbeat { groups, .. } = heartbeat.request else { return false };
+                let own = groups.iter().filter(|it| it.group == life.member.group);
+                heartbeat.ix > subscription.from
+                    && own.flat_map(|it| &it.subscriptions).any(|it| it.topic == *topic)
+            };
+            let announced =
+                ledger.exchanges_at(&life.heartbeats).find(announces).map_or(NEVER, |it| it.ix);
+            let routed = ledger
+                .exchanges_at(ledger.route_exchanges(life, topic))
+                .find(|it| it.ix > life.commanded && it.route().is_some());
+            let from = routed.map_or(NEVER, Exchange::replied).max(subscription.sure);
+            let silence = ledger.window(from, announced.min(subscription.doubted).min(life.ending));
+            (announced != NEVER && subscription.from != life.commanded).then(|| tally.hit(Must));
+            if let Some(window) = ledger.calm_stretch(life, silence, allowance) {
+                tally.timed(Must, window, &[subscription.from, announced], || {
+                    format!(
+                        "{name} subscribed to {topic}, and no heartbeat told the broker for {}.",
+                        time(allowance)
+                    )
+                });
+            }
+        }
+        ledger.tenures_of(life).for_each(|tenure| recovers(ledger, tally, tenure, allowance));
+    }
+}
+
+fn recovers(ledger: &Ledger, tally: &mut Tally, tenure: &Tenure, allowance: Ms) {
+    let (life, queue) = (ledger.owner(tenure), ledger.queue(tenure));
+    let (name, group) = (life.name(), &life.member.group);
+    let pulls: Vec<_> = ledger.exchanges_at(&tenure.pulls).collect();
+    let mut runs = pulls.chunk_by(|a, b| is_refusal(a) == is_refusal(b)).peekable();
+    while let Some(run) = runs.next() {
+        let (first, last) = (run[0], run[run.len() - 1]);
+        if !is_refusal(first) {
+            continue;
+        }
+        let next = runs.peek().map_or(NEVER, |run| run[0].ix).min(tenure.held_until);
+        let silence = ledger.window(last.replied(), next);
+        let real =
+            run.iter().rev().take_while(|it| it.reply.is_some_and(|reply| !reply.forged)).last();
+        let refused =
+            real.map(|real| ledger.window(real.replied(), last.replied().min(tenure.held_until)));
+        // Another member's heartbeats keep the topic out, and so do those that a dead one left behind.
+        let undisputed = || {
+            ledger.member_without(group, &queue.topic, life.commanded, next).is_none()
+                && ledger.mixed_modes(group).is_none()
+        };
+        tally.hit(Must);
+        if let Some(window) = ledger.calm_stretch(life, silence, allowance) {
+            tally.timed(Must, window, &[last.replied()], || {
+                format!("{name} stopped pulling {queue} after the broker refused one pull.")
+            });
+        } else if let Some(window) = refused
+            .and_then(|it| ledger.calm_stretch(life, it, 2 * allowance))
+            .filter(|_| undisputed())
+        {
+            tally.timed(Must, window, &[first.replied(), last.replied()], || {
+                let length = time(ledger.between(first.replied(), last.replied()));
+                format!("the broker refused {name}'s pulls of {queue} for {length}, and no heartbeat put that right.")
+            });
+        }
+    }
+}

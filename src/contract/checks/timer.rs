@@ -1,0 +1,218 @@
+//! The client's periodic work: heartbeats, persisting offsets, and refreshing routes.
+
+use std::collections::BTreeSet;
+
+use super::prelude::*;
+use super::rebalance::{demand_share, views};
+use crate::history::{Kind, ServerChange};
+use crate::scenario::SLAVE;
+
+/// How long a broker keeps a member that sends no heartbeat.
+const MEMBERSHIP: Ms = 120 * SECOND;
+
+/// The gaps between some events, the first from `from` and the last until `until`.
+fn gaps(
+    from: Ix,
+    events: impl Iterator<Item = Ix> + Clone,
+    until: Ix,
+) -> impl Iterator<Item = (Ix, Ix)> {
+    let within = events.filter(move |&ix| from < ix && ix < until);
+    pairs([from].into_iter().chain(within).chain([until])).filter(|(from, to)| from < to)
+}
+
+pub const HEARTBEAT: Clause = Clause {
+    id: "timer-heartbeat",
+    family: "timer",
+    profile: profile::CORE,
+    title: "Heartbeats keep a member in its group",
+    must: Some(
+        "Each master that hosts a member's topics gets a heartbeat within every 120 s, after which it would drop the member.",
+    ),
+    should: Some("Every broker in the routes, slaves too, gets one in each `heartbeat_interval`."),
+    legal: &["Extra heartbeats.", "A broker that hangs delays the heartbeats to the others."],
+    needs: None,
+    check: heartbeat,
+};
+
+fn heartbeat(ledger: &Ledger, tally: &mut Tally) {
+    for life in ledger.lives.iter().filter(|life| life.started != NEVER) {
+        let lasting = life.topics().filter(|&(_, _, until)| until == life.ending);
+        let routes = lasting.flat_map(|(topic, from, _)| {
+            ledger.exchanges_at(ledger.route_exchanges(life, topic)).map(move |it| (from, it))
+        });
+        let listings = routes.filter(|(_, it)| it.ix > life.commanded).flat_map(|(from, it)| {
+            it.route()
+                .into_iter()
+                .flatten()
+                .flat_map(|entry| &entry.servers)
+                .map(move |server| (server, it.replied().max(from)))
+        });
+        let mut listings: Vec<_> = listings.collect::<BTreeSet<_>>().into_iter().collect();
+        listings.dedup_by_key(|(server, _)| *server);
+        for (server, known) in listings {
+            let beats = ledger
+                .exchanges_at(&life.heartbeats)
+                .filter(|it| it.server == server)
+                .map(|it| it.ix);
+            for (last, next) in gaps(known, beats, life.ending) {
+                let silence = ledger.window(last, next);
+                let summary = || {
+                    format!(
+                        "{} sent {server} no heartbeat for {}",
+                        life.name(),
+                        time(silence.to - silence.from)
+                    )
+                };
+                if next != life.ending && last != known {
+                    tally.hit(Must);
+                    tally.hit(Should);
+                }
+                if let Some(window) =
+                    ledger.calm_stretch(life, silence, MEMBERSHIP).filter(|_| server != SLAVE)
+                {
+                    tally.timed(Must, window, &[last, next], || {
+                        format!("{}, so that broker drops it from the group.", summary())
+                    });
+                }
+                let Some(interval) = life.known(Setting::HeartbeatInterval) else { continue };
+                if let Some(window) = ledger.calm_stretch(life, silence, interval + DRIFT) {
+                    tally.timed(Should, window, &[last, next], || {
+                        format!("{}, with an interval of {}.", summary(), time(interval))
+                    });
+                }
+            }
+        }
+    }
+}
+
+pub const PERSIST: Clause = Clause {
+    id: "timer-persist",
+    family: "timer",
+    profile: profile::CORE,
+    title: "Offsets are persisted on a timer",
+    must: None,
+    should: Some(
+        "A clustering member commits each queue that it has an offset for in every `persist_interval`.",
+    ),
+    legal: &[
+        "The first run comes 10 s after the start, whatever the interval.",
+        "A broker or name server that hangs delays it.",
+    ],
+    needs: None,
+    check: persist,
+};
+
+fn persist(ledger: &Ledger, tally: &mut Tally) {
+    for tenure in ledger.tenures.iter().filter(|tenure| !ledger.owner(tenure).broadcasting) {
+        let (life, lane) = (ledger.owner(tenure), ledger.lane(tenure));
+        let Some(interval) = life.known(Setting::PersistInterval) else { continue };
+        let known = tenure.dues.first().map_or(NEVER, |due| due.ix);
+        let timed =
+            lane.commits_in(tenure.ix..NEVER).iter().filter(|it| !it.on_pull).map(|it| it.ix);
+        for (last, next) in gaps(known, timed, tenure.held_until) {
+            let silence = ledger.window(last, next);
+            let running = Window {
+                from: silence.from.max(ledger.at(life.started) + FIRST_PERSIST),
+                ..silence
+            };
+            (next != tenure.held_until).then(|| tally.hit(Should));
+            if let Some(window) = ledger.calm_stretch(life, running, interval + DRIFT) {
+                tally.timed(Should, window, &[last, next], || {
+                    let (name, queue, length) = (life.name(), lane.queue, time(silence.to - silence.from));
+                    format!("{name} did not persist its offset on {queue} for {length}, with an interval of {}.", time(interval))
+                });
+                break;
+            }
+        }
+    }
+}
+
+pub const ROUTE: Clause = Clause {
+    id: "timer-route",
+    family: "timer",
+    profile: profile::CORE,
+    title: "The client follows changes of route",
+    must: Some(
+        "When a topic gains queues or a broker moves, the client learns of it from the name server and acts on it.",
+    ),
+    should: Some("It asks for each topic's route in every `route_interval`."),
+    legal: &[
+        "A silent broker stays in the routes for over two minutes.",
+        "Extra requests for an unknown address.",
+    ],
+    needs: None,
+    check: route,
+};
+
+fn route(ledger: &Ledger, tally: &mut Tally) {
+    for life in ledger.lives.iter().filter(|life| life.started != NEVER) {
+        let name = life.name();
+        for (topic, from, until) in life.topics() {
+            let asked = ledger.exchanges_at(ledger.route_exchanges(life, topic)).map(|it| it.ix);
+            for (last, next) in gaps(from, asked.clone(), until) {
+                let Some(interval) = life.known(Setting::RouteInterval) else { break };
+                let silence = ledger.window(last, next);
+                (next != until).then(|| tally.hit(Should));
+                if let Some(window) = ledger.calm_stretch(life, silence, interval + DRIFT) {
+                    tally.timed(Should, window, &[last, next], || {
+                        format!("{name} did not refresh the route of {topic} for {}, with an interval of {}.", time(silence.to - silence.from), time(interval))
+                    });
+                }
+            }
+            for (change, kind) in ledger.milestones().filter(|&(ix, _)| from < ix && ix < until) {
+                let (followed, what) = match kind {
+                    Kind::TopicSet { topic: changed, .. } if changed == topic => (
+                        asked.clone().find(|&ix| ix > change),
+                        format!("the queues of {topic} changed"),
+                    ),
+                    Kind::Server { server, change: ServerChange::Moved } => {
+                        let hosts = ledger
+                            .routes_at(life, topic, until)
+                            .all(|route| route.iter().any(|it| it.broker == *server));
+                        if !hosts || ledger.routes_at(life, topic, change).next().is_none() {
+                            continue;
+                        }
+                        let later = &ledger.exchanges
+                            [ledger.exchanges.partition_point(|it| it.ix < change)..];
+                        let reached = later.iter().find(|it| {
+                            it.process == life.process
+                                && it.server == server
+                                && (it.reply.is_some() || it.faulted)
+                        });
+                        (reached.map(|it| it.ix), format!("{server} moved"))
+                    }
+                    _ => continue,
+                };
+                let silence = ledger.window(change, followed.unwrap_or(NEVER).min(until));
+                // A client that keeps trying the old address makes its own network trouble.
+                let forced =
+                    ledger.milestones().any(|(_, kind)| matches!(kind, Kind::Network { .. }));
+                let counts = |trouble| forced || trouble != Trouble::Network;
+                followed.iter().for_each(|_| tally.hit(Must));
+                if let Some(window) = ledger.stretch_without(
+                    life,
+                    silence,
+                    life.millis(Setting::RouteInterval)
+                        + life.millis(Setting::HeartbeatInterval)
+                        + IDLE,
+                    counts,
+                ) {
+                    tally.timed(Must, window, &[change], || {
+                        format!(
+                            "{what}, and {name} had not followed {} later.",
+                            time(window.to - silence.from)
+                        )
+                    });
+                }
+            }
+        }
+    }
+    if ledger.milestones().any(|(ix, kind)| {
+        matches!(kind, Kind::TopicSet { .. })
+            && ledger.lives.first().is_some_and(|it| it.commanded < ix)
+    }) {
+        views(ledger)
+            .filter(|(_, _, view)| view.new_route)
+            .for_each(|(life, topic, view)| demand_share(ledger, tally, life, topic, &view));
+    }
+}

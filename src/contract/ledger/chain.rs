@@ -1,0 +1,241 @@
+//! Infers tenures from the chain of pulls on each queue.
+
+use super::build::Builder;
+use super::tenure::Commit;
+use super::views::same_queues;
+use super::{Exchange, Lane, Ledger, NEVER, Opened, Record, Share, Tenure, Trouble, Wanted};
+use crate::history::{Answer, Pull, Pulled, Request, code};
+use crate::names::Queue;
+
+impl<'h> Builder<'_, 'h> {
+    pub fn lane(&mut self, life: usize, queue: &'h Queue) -> usize {
+        let lanes = &mut self.ledger.lanes;
+        *self.ledger.lives[life].lanes.entry(queue).or_insert_with(|| {
+            let (tenures, queries, commits, overshoots) = Default::default();
+            lanes.push(Lane {
+                life,
+                queue,
+                tenures,
+                queries,
+                commits,
+                overshoots,
+                unused_queries: 0,
+            });
+            lanes.len() - 1
+        })
+    }
+
+    pub fn commit(&mut self, life: usize, queue: &'h Queue, offset: i64, on_pull: bool) {
+        let lane = self.lane(life, queue);
+        self.ledger.lanes[lane].commits.push(Commit { ix: self.ix, offset, on_pull });
+    }
+
+    pub fn pull(&mut self, life: usize, pull: &'h Pull, exchange: usize) {
+        let (ix, lane_id) = (self.ix, self.lane(life, &pull.queue));
+        let opened = self.ledger.opens(&self.ledger.lanes[lane_id], pull.offset, ix);
+        let ledger = &mut *self.ledger;
+        let lane = &mut ledger.lanes[lane_id];
+        lane.commits.extend(pull.commit.map(|offset| Commit { ix, offset, on_pull: true }));
+        if let Some(opened) = opened {
+            if let Some(previous) = lane.tenures.last().map(|&id| &mut ledger.tenures[id])
+                && previous.held_until == NEVER
+            {
+                previous.held_until =
+                    previous.pulls.last().map_or(ix, |&last| ledger.exchanges[last].ix);
+            }
+            let queries = lane.unused_queries..lane.queries.len();
+            let (pulls, records, dues, start) = (Vec::new(), Vec::new(), Vec::new(), pull.offset);
+            lane.unused_queries = queries.end;
+            lane.tenures.push(ledger.tenures.len());
+            ledger.tenures.push(Tenure {
+                lane: lane_id,
+                opened,
+                queries,
+                ix,
+                start,
+                pulls,
+                records,
+                held_until: NEVER,
+                dues,
+            });
+        }
+        let Some(&id) = lane.tenures.last() else { return };
+        ledger.exchanges[exchange].tenure = Some(id);
+        ledger.tenures[id].pulls.push(exchange);
+        let held_until = ledger.tenures[id].held_until;
+        if opened.is_some()
+            || (held_until != NEVER && ledger.between(held_until, ix) > ledger.slack)
+        {
+            // It has outlived the doubt, unless the reason still stands.
+            ledger.tenures[id].held_until =
+                if ledger.is_owned(life, &pull.queue, ix) { NEVER } else { ix };
+        }
+    }
+
+    /// Notes that from now on the client may have dropped the queues that `lost` picks.
+    pub fn doubt_tenures(&mut self, life: usize, lost: impl Fn(&Ledger<'h>, &Queue) -> bool) {
+        let ledger = &*self.ledger;
+        let lanes = ledger.lives[life].lanes.values().map(|&lane| &ledger.lanes[lane]);
+        let latest = lanes.filter_map(|lane| Some((*lane.tenures.last()?, lane.queue)));
+        let doubted: Vec<_> = latest
+            .filter(|&(id, queue)| ledger.tenures[id].held_until == NEVER && lost(ledger, queue))
+            .collect();
+        for (id, _) in doubted {
+            self.ledger.tenures[id].held_until = self.ix;
+        }
+    }
+
+    pub fn follow_reply(&mut self, id: usize) {
+        let (ix, exchange) = (self.ix, &self.ledger.exchanges[id]);
+        let process = exchange.process;
+        match (exchange.request, exchange.answer(), exchange.life) {
+            (Request::Pull(_), Some(Answer::Pulled(pulled)), _) => self.received(id, pulled),
+            (Request::Members { .. }, None, Some(life)) => self.doubt_tenures(life, |_, _| true),
+            (Request::Members { .. }, Some(Answer::Members(members)), Some(id)) => {
+                self.doubt_tenures(id, |ledger, queue| {
+                    !ledger.is_shared_out(id, queue, members, ix)
+                });
+            }
+            (Request::Lock { queues, .. }, answer, Some(life)) => {
+                let granted = |queue: &Queue| matches!(answer, Some(Answer::Locked(it)) if it.contains(queue));
+                self.doubt_tenures(life, |_, queue| queues.contains(queue) && !granted(queue));
+            }
+            (Request::Route { topic }, Some(Answer::Route(route)), _) => {
+                let asked = self.ledger.processes[process].routes.get(topic.as_str());
+                let earlier = self
+                    .ledger
+                    .in_hand(asked.map_or(&[], Vec::as_slice), ix - 1)
+                    .find_map(Exchange::route);
+                if earlier.is_some_and(|earlier| !same_queues(earlier, route)) {
+                    for life in self.running_in(process) {
+                        self.doubt_tenures(life, |_, queue| queue.topic == *topic);
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn received(&mut self, pull: usize, pulled: &'h Pulled) {
+        let exchange = &self.ledger.exchanges[pull];
+        let (Some(id), process) = (exchange.tenure, exchange.process) else { return };
+        if exchange.code() == Some(code::OFFSET_MOVED) {
+            let tenure = &mut self.ledger.tenures[id];
+            tenure.held_until = tenure.held_until.min(self.ix);
+            self.brief_trouble(Trouble::Repositioned, process, 0);
+        }
+        let ledger = &mut *self.ledger;
+        let broker = ledger.queue(&ledger.tenures[id]).broker.as_str();
+        let tenure = &mut ledger.tenures[id];
+        for wire in &pulled.records {
+            if tenure
+                .records
+                .last()
+                .is_some_and(|&last| ledger.records[last].wire.offset >= wire.offset)
+            {
+                continue;
+            }
+            let record = ledger.records.len();
+            tenure.records.push(record);
+            self.by_position.insert((wire.commit_log_offset, process, broker), record);
+            wire.message.iter().for_each(|&message| {
+                ledger.messages.entry(message).or_default().records.push(record)
+            });
+            ledger.records.push(Record {
+                wire,
+                tenure: id,
+                pull,
+                received: self.ix,
+                wanted: Wanted::Maybe,
+                body_length: 0,
+                calls: Vec::new(),
+                hand_backs: Vec::new(),
+                settled: NEVER,
+                surely_settled: NEVER,
+                passed: NEVER,
+            });
+        }
+    }
+}
+
+impl<'h> Ledger<'h> {
+    /// Where the pull after `previous`, sent at `ix`, belongs.
+    pub fn next_in_chain(&self, previous: &Exchange, ix: super::Ix) -> i64 {
+        let answered = previous.pulled().filter(|_| previous.replied() < ix);
+        answered.map(|pulled| pulled.next).or(previous.pull().map(|pull| pull.offset)).unwrap_or(0)
+    }
+
+    /// Why a pull at `offset` opens a tenure, or `None` if it continues the lane's latest.
+    fn opens(&self, lane: &Lane, offset: i64, ix: super::Ix) -> Option<Opened> {
+        let Some(tenure) = self.tenures_in(lane).next_back() else { return Some(Opened::First) };
+        let previous = self.exchanges_at(&tenure.pulls).next_back()?;
+        let moved = previous.code() == Some(code::OFFSET_MOVED);
+        let doubted = tenure.held_until != NEVER;
+        let follows = offset == self.next_in_chain(previous, ix) && !moved;
+        // A client that gave up on the reply asks again.
+        let used = || {
+            self.kept(tenure)
+                .next_back()
+                .is_some_and(|last| last.wire.offset >= offset && self.was_called(tenure, offset))
+        };
+        let repeats = || previous.pull().is_some_and(|pull| pull.offset == offset) && !used();
+        let continues = follows || repeats();
+
+        let recent = |query: &&Exchange| {
+            query.ix > previous.ix || self.between(query.ix, previous.ix) <= self.slack
+        };
+        let mut queries =
+            self.exchanges_at(&lane.queries[lane.unused_queries..]).rev().take_while(recent);
+        let is_own = |query: &Exchange| matches!(query.request, Request::QueryOffset { .. });
+        let reopens = queries.any(|query| {
+            let straggler =
+                self.between(query.ix, ix) <= self.slack && query.offset() != Some(offset);
+            match (is_own(query), doubted) {
+                (true, false) => !continues || query.offset() == Some(offset),
+                (_, true) => !continues || !straggler,
+                (false, false) => !continues,
+            }
+        });
+        let cause = match (moved, doubted) {
+            (true, _) => Opened::AfterMove,
+            (_, true) => Opened::AfterDoubt,
+            _ => Opened::WithoutCause,
+        };
+        (reopens || (doubted && !continues)).then_some(cause)
+    }
+
+    fn was_called(&self, tenure: &Tenure, from_offset: i64) -> bool {
+        self.kept(tenure)
+            .rev()
+            .take_while(|it| it.wire.offset >= from_offset)
+            .any(|it| !it.calls.is_empty())
+    }
+
+    /// Whether the queue falls to the client by this member list, whichever route it uses.
+    fn is_shared_out(
+        &self,
+        life: usize,
+        queue: &Queue,
+        members: &[crate::names::Name],
+        ix: super::Ix,
+    ) -> bool {
+        let life = &self.lives[life];
+        let mut routes = self.routes_at(life, &queue.topic, ix);
+        life.client_id
+            .is_some_and(|id| routes.all(|route| Share::of(id, members, route).contains(queue)))
+    }
+
+    /// Whether nothing that the client knows at `ix` tells it to drop the queue.
+    fn is_owned(&self, id: usize, queue: &Queue, ix: super::Ix) -> bool {
+        let life = &self.lives[id];
+        let members = self.in_hand(&life.member_lists, ix).find_map(Exchange::members);
+        let reset =
+            life.resets.last().is_some_and(|&(reset, _)| self.between(reset, ix) < super::IDLE);
+        life.subscribes(&queue.topic, ix, ix)
+            && !reset
+            && self.routes_at(life, &queue.topic, ix).all(|route| Share::all(route).contains(queue))
+            && members.is_none_or(|members| {
+                life.broadcasting || self.is_shared_out(id, queue, members, ix)
+            })
+    }
+}

@@ -1,0 +1,204 @@
+//! One run of one consumer, from its start to its stop.
+
+use std::collections::BTreeMap;
+
+use super::{Ix, Ledger, Ms, NEVER};
+use crate::names::{Name, Queue, retry_topic};
+use crate::scenario::{Member, Setting, Value};
+
+/// The number of retries that an unset limit means to a concurrent listener.
+const DEFAULT_MAX_RETRIES: u64 = 16;
+
+pub struct Life<'h> {
+    pub member: &'h Member,
+    pub process: usize,
+    pub broadcasting: bool,
+    pub orderly: bool,
+    pub retry_topic: Name,
+    pub commanded: Ix,
+    pub started: Ix,
+    pub refused: Ix,
+    /// When it was told to stop, was refused its start, or lost its process.
+    pub ending: Ix,
+    /// When a clean stop completed.
+    pub stopped: Ix,
+    pub client_id: Option<&'h Name>,
+    pub subscriptions: Vec<Subscribed<'h>>,
+    /// From each completed suspend to the command to resume.
+    pub suspensions: Vec<(Ix, Ix)>,
+    pub heartbeats: Vec<usize>,
+    pub member_lists: Vec<usize>,
+    pub locks: Vec<usize>,
+    pub unlocks: Vec<usize>,
+    pub unregisters: Vec<usize>,
+    /// When a broker said that the membership changed.
+    pub notices: Vec<Ix>,
+    /// When a broker told it to reset a topic's offsets.
+    pub resets: Vec<(Ix, &'h Name)>,
+    pub lanes: BTreeMap<&'h Queue, usize>,
+}
+
+/// One tag expression's time in force. It may hold in `from..until`, and does in `sure..doubted`.
+pub struct Subscribed<'h> {
+    pub topic: &'h Name,
+    pub tags: &'h Name,
+    pub from: Ix,
+    pub sure: Ix,
+    pub doubted: Ix,
+    pub until: Ix,
+}
+
+/// Who is owed a message: a clustering group, or one broadcasting member.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Reader<'h> {
+    pub group: &'h Name,
+    pub consumer: Option<&'h Name>,
+}
+
+impl<'h> Life<'h> {
+    pub(super) fn new(member: &'h Member, process: usize, commanded: Ix) -> Self {
+        let subscribed = |(topic, tags)| Subscribed::new(topic, tags, commanded);
+        Self {
+            member,
+            process,
+            broadcasting: member.settings.broadcasting(),
+            orderly: member.settings.orderly(),
+            retry_topic: retry_topic(&member.group),
+            commanded,
+            started: NEVER,
+            refused: NEVER,
+            ending: NEVER,
+            stopped: NEVER,
+            client_id: None,
+            subscriptions: member.subscriptions.iter().map(subscribed).collect(),
+            suspensions: Vec::new(),
+            heartbeats: Vec::new(),
+            member_lists: Vec::new(),
+            locks: Vec::new(),
+            unlocks: Vec::new(),
+            unregisters: Vec::new(),
+            notices: Vec::new(),
+            resets: Vec::new(),
+            lanes: BTreeMap::new(),
+        }
+    }
+
+    pub fn name(&self) -> &'h Name {
+        &self.member.name
+    }
+
+    pub fn reader(&self) -> Reader<'h> {
+        Reader {
+            group: &self.member.group,
+            consumer: self.broadcasting.then_some(&self.member.name),
+        }
+    }
+
+    /// Whether its failures go back to the broker one by one.
+    pub fn sends_back(&self) -> bool {
+        !self.broadcasting && !self.orderly
+    }
+
+    /// Whether it still ran when the history ended.
+    pub fn survives(&self) -> bool {
+        self.started != NEVER && self.ending == NEVER
+    }
+
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.started < other.ending && other.started < self.ending
+    }
+
+    /// The setting's number, if it is known and set.
+    pub fn known(&self, setting: Setting) -> Option<u64> {
+        self.member.settings.number(setting)
+    }
+
+    /// A period for an allowance. An unknown one counts as twice the usual.
+    pub fn millis(&self, setting: Setting) -> Ms {
+        self.known(setting)
+            .or(setting.definition().default.number().map(|usual| usual * 2))
+            .unwrap_or(0)
+    }
+
+    /// The retry limit, if it is known. An orderly listener's may be `u64::MAX`.
+    pub fn max_retries(&self) -> Option<u64> {
+        match self.member.settings.get(Setting::MaxRetries)? {
+            Value::Unset if self.orderly => Some(u64::MAX),
+            Value::Unset => Some(DEFAULT_MAX_RETRIES),
+            value => value.number(),
+        }
+    }
+
+    /// Whether it surely subscribed to `topic` for the whole of `from..to`, with one expression.
+    pub fn subscribes(&self, topic: &str, from: Ix, to: Ix) -> bool {
+        let throughout = |it: &Subscribed| it.topic == topic && it.from <= from && to <= it.doubted;
+        (!self.broadcasting && self.retry_topic == topic)
+            || self.subscriptions.iter().any(throughout)
+    }
+
+    /// Every topic that it ever reads, with when that surely began and when it may have ended.
+    pub fn topics(&self) -> impl Iterator<Item = (&Name, Ix, Ix)> {
+        let retry = (!self.broadcasting).then_some((&self.retry_topic, self.started, self.ending));
+        self.subscriptions
+            .iter()
+            .map(|it| (it.topic, it.sure, it.doubted.min(self.ending)))
+            .chain(retry)
+    }
+}
+
+impl<'h> Subscribed<'h> {
+    pub(super) fn new(topic: &'h Name, tags: &'h Name, from: Ix) -> Self {
+        Self { topic, tags, from, sure: NEVER, doubted: NEVER, until: NEVER }
+    }
+
+    pub fn takes_all(&self) -> bool {
+        matches_tag(self.tags, None)
+    }
+}
+
+pub fn matches_tag(expression: &str, tag: Option<&str>) -> bool {
+    matches!(expression, "" | "*")
+        || expression.split("||").any(|wanted| Some(wanted.trim()) == tag)
+}
+
+impl<'h> Ledger<'h> {
+    pub fn lives_of<'l>(&'l self, group: &'l str) -> impl Iterator<Item = &'l Life<'h>> + Clone {
+        self.lives.iter().filter(move |life| life.member.group == group)
+    }
+
+    /// Two members of the group that ran at once and are `alike`.
+    pub fn pair_in(&self, group: &str, alike: impl Fn(&Life, &Life) -> bool) -> Option<(Ix, Ix)> {
+        self.lives_of(group).find_map(|one| {
+            let mut others = self.lives_of(group).filter(|other| other.commanded > one.commanded);
+            let other = others.find(|other| one.overlaps(other) && alike(one, other))?;
+            Some((one.commanded, other.commanded))
+        })
+    }
+
+    /// Two clustering members that ran at once under one client id.
+    pub fn twins(&self, group: &str) -> Option<(Ix, Ix)> {
+        self.pair_in(group, |one, other| {
+            !one.broadcasting && one.client_id.is_some() && one.client_id == other.client_id
+        })
+    }
+
+    /// A clustering and a broadcasting member that ran at once.
+    pub fn mixed_modes(&self, group: &str) -> Option<(Ix, Ix)> {
+        self.pair_in(group, |one, other| one.broadcasting != other.broadcasting)
+    }
+
+    /// A member that runs at some time in `from..to` without `topic`, and so upsets its readers.
+    pub fn member_without<'l>(
+        &'l self,
+        group: &'l str,
+        topic: &str,
+        from: Ix,
+        to: Ix,
+    ) -> Option<&'l Life<'h>> {
+        self.lives_of(group).find(|life| {
+            life.commanded < to
+                && from <= life.ending
+                && !life.subscribes(topic, from.max(life.commanded), to.min(life.ending))
+        })
+    }
+}

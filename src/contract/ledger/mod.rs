@@ -1,0 +1,229 @@
+//! What checks share: a history's consumer lives, tenures, records and their settlement.
+//!
+//! Much of this is inferred, because a client never says when it drops a queue or whether it heard
+//! a reply. Each inference is therefore a pair of bounds, and a check takes the kinder one.
+
+mod build;
+mod chain;
+mod life;
+mod record;
+mod settle;
+mod tenure;
+mod trouble;
+mod views;
+
+use std::collections::BTreeMap;
+
+pub use life::{Life, Reader, matches_tag};
+pub use record::{Attempt, Call, HandBack, Record, Wanted};
+pub use tenure::{Cache, Due, Lane, Opened, Tenure};
+pub use trouble::{Trouble, Window};
+pub use views::{Share, View};
+
+use super::fates::{self, Account};
+use crate::history::{Answer, Content, Event, History, Pull, Pulled, Request, Timing, code};
+use crate::names::{MessageId, Name, Queue};
+use crate::scenario::Setting;
+
+/// An event's index in the history.
+pub type Ix = usize;
+
+/// The index of what never happened. It is later than every event.
+pub const NEVER: Ix = Ix::MAX;
+
+/// Milliseconds of scenario time.
+pub type Ms = u64;
+
+pub const SECOND: Ms = 1000;
+
+/// How long a sound client may idle at its start, or while a pull times out.
+pub const IDLE: Ms = 35 * SECOND;
+
+/// How long the broker keeps a lock that is not renewed.
+pub const LOCK_LEASE: Ms = 60 * SECOND;
+
+pub struct Ledger<'h> {
+    pub history: &'h History,
+    pub end_ms: Ms,
+    /// How long a sound client may take to act on what it was just told.
+    pub slack: Ms,
+    /// How far apart two simultaneous things may be stamped.
+    pub jitter: Ms,
+    pub processes: Vec<Process<'h>>,
+    pub lives: Vec<Life<'h>>,
+    pub exchanges: Vec<Exchange<'h>>,
+    pub calls: Vec<Call<'h>>,
+    pub lanes: Vec<Lane<'h>>,
+    pub tenures: Vec<Tenure>,
+    pub records: Vec<Record<'h>>,
+    pub messages: BTreeMap<MessageId, Message<'h>>,
+    /// Send-backs that name no record that their client received.
+    pub stray_send_backs: Vec<usize>,
+    /// Every event that is not traffic, a call or a message.
+    pub milestones: Vec<Ix>,
+    /// What became of each message, for each of its readers.
+    pub accounts: Vec<Account<'h>>,
+    pub draining: Ix,
+    pub drained: bool,
+    troubles: trouble::Troubles,
+}
+
+pub struct Process<'h> {
+    pub name: &'h Name,
+    /// The route exchanges for each topic.
+    pub routes: BTreeMap<&'h str, Vec<usize>>,
+}
+
+pub struct Exchange<'h> {
+    pub ix: Ix,
+    pub process: usize,
+    pub life: Option<usize>,
+    pub server: &'h Name,
+    pub request: &'h Request,
+    pub reply: Option<Reply<'h>>,
+    /// The code that the server gave, if the tap held its reply.
+    pub withheld: Option<i32>,
+    /// Whether a fault hit it.
+    pub faulted: bool,
+    /// The tenure of a pull.
+    pub tenure: Option<usize>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Reply<'h> {
+    pub ix: Ix,
+    pub code: i32,
+    pub answer: Option<&'h Answer>,
+    pub forged: bool,
+}
+
+#[derive(Default)]
+pub struct Message<'h> {
+    pub produced: Option<Produced<'h>>,
+    pub records: Vec<usize>,
+    /// Its `DeadLetter` events.
+    pub dead_letters: Vec<Ix>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Produced<'h> {
+    pub ix: Ix,
+    pub queue: &'h Queue,
+    /// Absent if the broker did not confirm it.
+    pub offset: Option<i64>,
+    pub content: &'h Content,
+}
+
+impl<'h> Exchange<'h> {
+    pub fn code(&self) -> Option<i32> {
+        self.reply.map(|reply| reply.code)
+    }
+
+    pub fn replied(&self) -> Ix {
+        self.reply.map_or(NEVER, |reply| reply.ix)
+    }
+
+    /// When the client was told of success.
+    pub fn accepted(&self) -> Ix {
+        if self.code() == Some(code::SUCCESS) { self.replied() } else { NEVER }
+    }
+
+    pub fn answer(&self) -> Option<&'h Answer> {
+        self.reply?.answer
+    }
+
+    pub fn pull(&self) -> Option<&'h Pull> {
+        if let Request::Pull(pull) = self.request { Some(pull) } else { None }
+    }
+
+    pub fn pulled(&self) -> Option<&'h Pulled> {
+        if let Answer::Pulled(pulled) = self.answer()? { Some(pulled) } else { None }
+    }
+
+    /// The position that an offset query was given.
+    pub fn offset(&self) -> Option<i64> {
+        if let Answer::Offset(offset @ 0..) = self.answer()? { Some(*offset) } else { None }
+    }
+}
+
+impl<'h> Ledger<'h> {
+    /// Reads a history that has run until `now_ms`, or until its last event if that is later.
+    pub fn new(history: &'h History, now_ms: Ms) -> Self {
+        let (slack, jitter) = match history.header.timing {
+            Timing::Simulated { tick_ms } => {
+                let tick = tick_ms.min(60 * SECOND);
+                (SECOND / 2 + 4 * tick, tick + 1)
+            }
+            Timing::Live { speed } => {
+                (2 * SECOND + 200 * Ms::from(speed), 100 + 50 * Ms::from(speed))
+            }
+        };
+        let mut ledger = Self {
+            history,
+            end_ms: history.events.last().map_or(0, stamp).max(now_ms),
+            slack,
+            jitter,
+            processes: Vec::new(),
+            lives: Vec::new(),
+            exchanges: Vec::new(),
+            calls: Vec::new(),
+            lanes: Vec::new(),
+            tenures: Vec::new(),
+            records: Vec::new(),
+            messages: BTreeMap::new(),
+            stray_send_backs: Vec::new(),
+            milestones: Vec::new(),
+            accounts: Vec::new(),
+            draining: NEVER,
+            drained: false,
+            troubles: trouble::Troubles::default(),
+        };
+        build::read(&mut ledger);
+        ledger.settle();
+        ledger.accounts = fates::accounts(&ledger);
+        ledger
+    }
+
+    /// The time of an event. What never happened is stamped with the history's end.
+    pub fn at(&self, ix: Ix) -> Ms {
+        self.history.events.get(ix).map_or(self.end_ms, stamp)
+    }
+
+    /// The time from one event to another, or 0 if that one came first.
+    pub fn between(&self, from: Ix, to: Ix) -> Ms {
+        self.at(to).saturating_sub(self.at(from))
+    }
+
+    pub fn milestones(&self) -> impl Iterator<Item = (Ix, &'h crate::history::Kind)> {
+        self.milestones.iter().map(|&ix| (ix, &self.history.events[ix].kind))
+    }
+
+    pub fn exchanges_at<'l>(
+        &'l self,
+        ids: &'l [usize],
+    ) -> impl DoubleEndedIterator<Item = &'l Exchange<'h>> + Clone {
+        ids.iter().map(|&id| &self.exchanges[id])
+    }
+
+    /// Whether the client cannot have given up on the reply before it came.
+    pub fn surely_heard(&self, exchange: &Exchange) -> bool {
+        let Some(reply) = exchange.reply else { return false };
+        let patience = if exchange.pull().is_some() { 25 * SECOND } else { 2 * SECOND };
+        let window = Window { from: self.at(exchange.ix), to: self.at(reply.ix) + self.slack };
+        self.between(exchange.ix, reply.ix) + self.troubles.lag(window) <= patience
+            && !self.troubles.any(exchange.process, window, |trouble| trouble == Trouble::Paused)
+    }
+
+    /// How long a client may take to pick up its work again once nothing is wrong any more.
+    pub fn recovery(&self, life: &Life) -> Ms {
+        let timers =
+            [Setting::RouteInterval, Setting::HeartbeatInterval, Setting::RebalanceInterval];
+        let lock = if life.orderly { LOCK_LEASE + life.millis(Setting::LockInterval) } else { 0 };
+        timers.map(|timer| life.millis(timer)).iter().sum::<Ms>() + lock + IDLE
+    }
+}
+
+/// A saved history may hold any number. This keeps sums of times from overflowing.
+fn stamp(event: &Event) -> Ms {
+    event.at_ms.min(Ms::MAX >> 8)
+}

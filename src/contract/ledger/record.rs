@@ -1,0 +1,171 @@
+//! Records as one tenure received them, and the listener calls and hand-backs that settle them.
+
+use super::{Exchange, Ix, Ledger, Life, NEVER, Tenure};
+use crate::history::{self, Delivered, Outcome, Request};
+use crate::names::Queue;
+
+pub struct Call<'h> {
+    pub ix: Ix,
+    pub life: usize,
+    pub delivered: &'h [Delivered],
+    /// The record behind each message, if the client received one.
+    pub records: Vec<Option<usize>>,
+    pub ended: Ix,
+    pub outcome: Option<Outcome>,
+    pub interrupted: Ix,
+}
+
+/// Whether a record passes the client's tag filter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wanted {
+    Yes,
+    No,
+    /// The subscription changed while it was on its way.
+    Maybe,
+}
+
+pub struct Record<'h> {
+    pub wire: &'h history::Record,
+    pub tenure: usize,
+    /// The pull that first brought it.
+    pub pull: usize,
+    pub received: Ix,
+    pub wanted: Wanted,
+    pub body_length: u64,
+    /// Each call that held it, with its position in the batch.
+    pub calls: Vec<(usize, usize)>,
+    pub hand_backs: Vec<HandBack>,
+    /// The earliest that the client may have let go of it.
+    pub settled: Ix,
+    /// When the client has surely let go of it.
+    pub surely_settled: Ix,
+    /// The first commit that went past it while it was unsettled.
+    pub passed: Ix,
+}
+
+/// A send-back, or a full copy sent to the retry topic.
+#[derive(Clone, Copy)]
+pub struct HandBack {
+    pub exchange: usize,
+    /// The latest call that had held the record.
+    pub after: Option<(usize, usize)>,
+}
+
+/// One record's part in one call.
+#[derive(Clone, Copy)]
+pub struct Attempt<'l, 'h> {
+    pub call: &'l Call<'h>,
+    pub delivered: &'h Delivered,
+    pub succeeded: bool,
+    pub failed: bool,
+}
+
+impl Record<'_> {
+    /// Whether it takes a place in the client's cache.
+    pub fn kept(&self) -> bool {
+        self.wanted == Wanted::Yes || !self.calls.is_empty()
+    }
+}
+
+impl<'h> Ledger<'h> {
+    pub fn tenure_of(&self, record: &Record) -> &Tenure {
+        &self.tenures[record.tenure]
+    }
+
+    pub fn life_of(&self, record: &Record) -> &Life<'h> {
+        self.owner(self.tenure_of(record))
+    }
+
+    pub fn queue_of(&self, record: &Record) -> &'h Queue {
+        self.queue(self.tenure_of(record))
+    }
+
+    /// The record in a user's words.
+    pub fn label(&self, record: &Record) -> String {
+        let place = format!("offset {} of {}", record.wire.offset, self.queue_of(record));
+        match record.wire.message {
+            Some(message) => format!("message {message} ({place})"),
+            None => format!("the record at {place}"),
+        }
+    }
+
+    pub fn attempt(&self, (call, position): (usize, usize)) -> Attempt<'_, 'h> {
+        let call = &self.calls[call];
+        // An orderly listener has no ack index.
+        let judged_as = if self.lives[call.life].orderly { None } else { Some(position) };
+        let succeeded = call.outcome.is_some_and(|outcome| match judged_as {
+            Some(position) => outcome.succeeds(position),
+            None => outcome.result == history::Returned::Success,
+        });
+        let failed = call.outcome.is_some() && !succeeded;
+        Attempt { call, delivered: &call.delivered[position], succeeded, failed }
+    }
+
+    pub fn attempts<'l>(
+        &'l self,
+        record: &'l Record,
+    ) -> impl DoubleEndedIterator<Item = Attempt<'l, 'h>> + Clone {
+        record.calls.iter().map(|&part| self.attempt(part))
+    }
+
+    pub fn first_call(&self, record: &Record) -> Ix {
+        record.calls.first().map_or(NEVER, |&(call, _)| self.calls[call].ix)
+    }
+
+    pub fn next_call(&self, record: &Record, after: Ix) -> Ix {
+        let next = record.calls.partition_point(|&(call, _)| self.calls[call].ix <= after);
+        record.calls.get(next).map_or(NEVER, |&(call, _)| self.calls[call].ix)
+    }
+
+    /// The record's hand-backs after an event.
+    pub fn hand_backs<'l>(
+        &'l self,
+        record: &'l Record,
+        after: Ix,
+    ) -> impl Iterator<Item = &'l Exchange<'h>> + Clone {
+        let first = record.hand_backs.partition_point(|it| self.exchanges[it.exchange].ix <= after);
+        record.hand_backs[first..].iter().map(|it| &self.exchanges[it.exchange])
+    }
+
+    /// Whether a hand-back came while no listener had returned the record.
+    pub fn is_sweep(&self, hand_back: HandBack) -> bool {
+        hand_back
+            .after
+            .is_none_or(|(call, _)| self.calls[call].ended > self.exchanges[hand_back.exchange].ix)
+    }
+
+    /// Whether the record was old enough at `ix` for a sweep to take it.
+    pub fn may_expire(&self, record: &Record, ix: Ix) -> bool {
+        let life = self.life_of(record);
+        let age = self.between(self.first_call(record).min(ix), ix) + self.slack;
+        let timeout = life.known(crate::scenario::Setting::ConsumeTimeout);
+        self.history.header.declaration.can(crate::scenario::Capability::Expiry)
+            && !life.orderly
+            && (record.wire.started || timeout.is_none_or(|timeout| age >= timeout))
+    }
+
+    /// Whether a listener has been told to change this record's message before `ix`.
+    pub fn mutated(&self, message: crate::names::MessageId, before: Ix) -> bool {
+        let records = self.messages.get(&message).map_or(&[][..], |message| &message.records);
+        let mut attempts = records.iter().flat_map(|&record| self.attempts(&self.records[record]));
+        attempts.any(|it| {
+            it.call.ended < before && it.call.outcome.is_some_and(|it| it.mutate.is_some())
+        })
+    }
+}
+
+impl Exchange<'_> {
+    /// The delay level of a send-back. A full copy has none.
+    pub fn send_back_level(&self) -> Option<i32> {
+        if let Request::SendBack { delay_level, .. } = self.request {
+            Some(*delay_level)
+        } else {
+            None
+        }
+    }
+
+    /// Whether the broker may have stored the copy, whatever the client heard.
+    pub fn may_be_stored(&self) -> bool {
+        self.withheld.or(self.code()).is_none_or(|code| code == history::code::SUCCESS)
+    }
+}

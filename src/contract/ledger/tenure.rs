@@ -1,0 +1,235 @@
+//! A client's unbroken holds on a queue, and what they have in cache.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::ops::Range;
+
+use super::{Exchange, Ix, Ledger, Life, NEVER, Record};
+use crate::history::{Request, code};
+use crate::names::Queue;
+
+/// Everything that one life did on one queue.
+pub struct Lane<'h> {
+    pub life: usize,
+    pub queue: &'h Queue,
+    pub tenures: Vec<usize>,
+    /// Its requests for a position: stored, lowest, highest or by time.
+    pub queries: Vec<usize>,
+    pub commits: Vec<Commit>,
+    /// Commits beyond anything that the client had received or been given.
+    pub overshoots: Vec<Commit>,
+    /// The first query that no tenure has used.
+    pub(super) unused_queries: usize,
+}
+
+#[derive(Clone, Copy)]
+pub struct Commit {
+    pub ix: Ix,
+    pub offset: i64,
+    /// Whether it travelled on a pull.
+    pub on_pull: bool,
+}
+
+/// A point from which the client's own offset is at least `offset`.
+#[derive(Clone, Copy)]
+pub struct Due {
+    pub ix: Ix,
+    pub offset: i64,
+}
+
+/// What came before a tenure on its lane.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Opened {
+    First,
+    /// The broker moved the previous tenure's offset.
+    AfterMove,
+    /// The client had a reason to drop the previous tenure.
+    AfterDoubt,
+    WithoutCause,
+}
+
+pub struct Tenure {
+    pub lane: usize,
+    pub opened: Opened,
+    /// The lane's queries that led to it.
+    pub queries: Range<usize>,
+    /// Its first pull, and that pull's offset.
+    pub ix: Ix,
+    pub start: i64,
+    pub pulls: Vec<usize>,
+    /// By offset.
+    pub records: Vec<usize>,
+    /// From here on the client may have dropped it.
+    pub held_until: Ix,
+    /// Rising in offset and in time.
+    pub dues: Vec<Due>,
+}
+
+/// What a tenure has in cache at the least.
+#[derive(Clone, Copy, Default)]
+pub struct Cache {
+    pub count: u64,
+    pub bytes: u64,
+    pub span: u64,
+}
+
+impl Lane<'_> {
+    pub fn commits_in(&self, range: Range<Ix>) -> &[Commit] {
+        let before = |ix| self.commits.partition_point(|commit| commit.ix < ix);
+        &self.commits[before(range.start)..before(range.end.max(range.start))]
+    }
+}
+
+impl<'h> Ledger<'h> {
+    pub fn lane(&self, tenure: &Tenure) -> &Lane<'h> {
+        &self.lanes[tenure.lane]
+    }
+
+    pub fn owner(&self, tenure: &Tenure) -> &Life<'h> {
+        &self.lives[self.lane(tenure).life]
+    }
+
+    pub fn queue(&self, tenure: &Tenure) -> &'h Queue {
+        self.lane(tenure).queue
+    }
+
+    pub fn tenures_in<'l>(
+        &'l self,
+        lane: &'l Lane,
+    ) -> impl DoubleEndedIterator<Item = &'l Tenure> + Clone {
+        lane.tenures.iter().map(|&tenure| &self.tenures[tenure])
+    }
+
+    pub fn tenures_of<'l>(&'l self, life: &'l Life) -> impl Iterator<Item = &'l Tenure> + Clone {
+        life.lanes.values().flat_map(|&lane| self.tenures_in(&self.lanes[lane]))
+    }
+
+    pub fn tenures_on<'l>(
+        &'l self,
+        life: &Life,
+        queue: &Queue,
+    ) -> impl DoubleEndedIterator<Item = &'l Tenure> + use<'l, 'h> {
+        life.lanes
+            .get(queue)
+            .copied()
+            .into_iter()
+            .flat_map(|lane| self.tenures_in(&self.lanes[lane]))
+    }
+
+    /// The records that the tenure's filter kept.
+    pub fn kept<'l>(
+        &'l self,
+        tenure: &'l Tenure,
+    ) -> impl DoubleEndedIterator<Item = &'l Record<'h>> + Clone {
+        tenure.records.iter().map(|&record| &self.records[record]).filter(|record| record.kept())
+    }
+
+    /// The calls of a tenure, in order.
+    pub fn calls_of(&self, tenure: &Tenure) -> Vec<usize> {
+        let mut calls: Vec<_> =
+            self.kept(tenure).flat_map(|it| it.calls.iter().map(|&(call, _)| call)).collect();
+        calls.sort_unstable();
+        calls.dedup();
+        calls
+    }
+
+    pub fn queries<'l>(
+        &'l self,
+        tenure: &Tenure,
+    ) -> impl DoubleEndedIterator<Item = &'l Exchange<'h>> + Clone + use<'l, 'h> {
+        self.exchanges_at(&self.lane(tenure).queries[tenure.queries.clone()])
+    }
+
+    /// The query for the queue's end, or for a time, whose answer the tenure started from.
+    pub fn fresh_start(&self, tenure: &Tenure) -> Option<&Exchange<'h>> {
+        let stored = |it: &Exchange| matches!(it.request, Request::QueryOffset { .. });
+        let mut sources = self.queries(tenure).filter(|query| query.offset() == Some(tenure.start));
+        if sources.clone().any(stored) { None } else { sources.next_back() }
+    }
+
+    /// Whether the client was told that nothing is stored for the tenure's queue.
+    pub fn told_nothing_stored(&self, tenure: &Tenure) -> bool {
+        self.queries(tenure).any(|query| {
+            matches!(query.request, Request::QueryOffset { .. })
+                && query.replied() < tenure.ix
+                && matches!(
+                    (query.code(), query.offset()),
+                    (Some(code::NOTHING_STORED | code::SUCCESS), None)
+                )
+        })
+    }
+
+    /// Whether the tenure is surely held for `allowance` after an event.
+    pub fn held_for(&self, tenure: &Tenure, from: Ix, allowance: super::Ms) -> bool {
+        from < tenure.held_until && self.between(from, tenure.held_until) > allowance + self.slack
+    }
+
+    /// The highest offset that the client owed `margin` before an event.
+    pub fn due_before(&self, tenure: &Tenure, ix: Ix, margin: super::Ms) -> Option<Due> {
+        tenure.dues.iter().rfind(|due| due.ix < ix && self.between(due.ix, ix) >= margin).copied()
+    }
+
+    /// The first unsettled record of a tenure at an event.
+    pub fn lowest_unsettled<'l>(&'l self, tenure: &'l Tenure, ix: Ix) -> Option<&'l Record<'h>> {
+        self.kept(tenure).find(|record| record.settled > ix)
+    }
+
+    /// For each pull of a tenure: its cache when the pull left, and when its reply came.
+    pub fn caches<'l>(
+        &'l self,
+        tenure: &'l Tenure,
+    ) -> impl Iterator<Item = (&'l Exchange<'h>, Cache, Cache)> {
+        let mut arrivals = self.kept(tenure).peekable();
+        let mut cached = Cached::default();
+        self.exchanges_at(&tenure.pulls).enumerate().map(move |(index, exchange)| {
+            let offset = exchange.pull().map_or(0, |pull| pull.offset);
+            while let Some(record) = arrivals.next_if(|record| record.wire.offset < offset) {
+                cached.add(record);
+            }
+            let before = cached.at(exchange.ix);
+            let next = tenure.pulls.get(index + 1).map(|&next| &self.exchanges[next]);
+            let repeated = next.and_then(Exchange::pull).is_some_and(|next| next.offset == offset);
+            if repeated || exchange.replied() > next.map_or(NEVER - 1, |next| next.ix) {
+                return (exchange, before, before);
+            }
+            while let Some(record) =
+                arrivals.next_if(|record| record.received <= exchange.replied())
+            {
+                cached.add(record);
+            }
+            (exchange, before, cached.at(exchange.replied()))
+        })
+    }
+}
+
+/// A cache that is asked about at rising times.
+#[derive(Default)]
+struct Cached {
+    by_settlement: BinaryHeap<Reverse<(Ix, u64)>>,
+    by_offset: std::collections::VecDeque<(Ix, i64)>,
+    bytes: u64,
+}
+
+impl Cached {
+    fn add(&mut self, record: &Record) {
+        self.by_settlement.push(Reverse((record.settled, record.body_length)));
+        self.by_offset.push_back((record.settled, record.wire.offset));
+        self.bytes += record.body_length;
+    }
+
+    fn at(&mut self, ix: Ix) -> Cache {
+        while let Some(&Reverse((_, length))) = self.by_settlement.peek().filter(|it| it.0.0 < ix) {
+            self.bytes -= length;
+            self.by_settlement.pop();
+        }
+        while self.by_offset.front().is_some_and(|&(settled, _)| settled < ix) {
+            self.by_offset.pop_front();
+        }
+        while self.by_offset.back().is_some_and(|&(settled, _)| settled < ix) {
+            self.by_offset.pop_back();
+        }
+        let ends = self.by_offset.front().zip(self.by_offset.back());
+        let span = ends.map_or(0, |(low, high)| high.1.abs_diff(low.1));
+        Cache { count: self.by_settlement.len() as u64, bytes: self.bytes, span }
+    }
+}

@@ -1,0 +1,189 @@
+//! What a client has been told of routes and members, and the share of queues that follows.
+
+use super::{Exchange, Ix, Ledger, Life, Ms, NEVER};
+use crate::history::{Answer, RouteEntry};
+use crate::names::{Name, Queue};
+use crate::scenario::Setting;
+
+/// The queues of one topic that fall to one member.
+#[derive(Clone, Copy)]
+pub struct Share<'h> {
+    route: &'h [RouteEntry],
+    /// Positions among the sorted queues.
+    first: u64,
+    end: u64,
+}
+
+/// A time in which every member list and route that a client got for a topic was the same.
+pub struct View<'h> {
+    pub share: Share<'h>,
+    /// The first member list.
+    pub from: Ix,
+    /// When the client has surely rebalanced this topic by it.
+    pub applied_ms: Ms,
+    pub until: Ix,
+    /// Whether a new route began it.
+    pub new_route: bool,
+}
+
+impl<'h> Share<'h> {
+    pub fn all(route: &'h [RouteEntry]) -> Self {
+        Self { route, first: 0, end: route.iter().map(|entry| u64::from(entry.read_queues)).sum() }
+    }
+
+    /// Contiguous runs over the sorted queues for the sorted ids, the longer runs first.
+    pub fn of(client_id: &str, members: &[Name], route: &'h [RouteEntry]) -> Self {
+        if !members.iter().any(|member| member == client_id) {
+            return Self { route, first: 0, end: 0 };
+        }
+        let rank = members.iter().filter(|member| member.as_str() < client_id).count() as u64;
+        let (queues, members) = (Self::all(route).end, members.len() as u64);
+        let start_of = |rank: u64| rank * (queues / members) + rank.min(queues % members);
+        Self { route, first: start_of(rank), end: start_of(rank + 1) }
+    }
+
+    fn position(&self, broker: &str, id: u32) -> u64 {
+        let earlier = self.route.iter().filter(|entry| entry.broker.as_str() < broker);
+        earlier.map(|entry| u64::from(entry.read_queues)).sum::<u64>() + u64::from(id)
+    }
+
+    pub fn contains(&self, queue: &Queue) -> bool {
+        self.route.iter().any(|entry| entry.broker == queue.broker && queue.id < entry.read_queues)
+            && (self.first..self.end).contains(&self.position(&queue.broker, queue.id))
+    }
+
+    pub fn queues(self, topic: &Name) -> impl Iterator<Item = Queue> {
+        const MOST_QUEUES: u32 = 1024;
+        let of_broker = |entry: &'h RouteEntry| {
+            let ids = 0..entry.read_queues.min(MOST_QUEUES);
+            ids.map(|id| Queue { topic: topic.clone(), broker: entry.broker.clone(), id })
+        };
+        self.route.iter().flat_map(of_broker).filter(move |queue| self.contains(queue))
+    }
+}
+
+impl<'h> Exchange<'h> {
+    pub fn route(&self) -> Option<&'h [RouteEntry]> {
+        if let Answer::Route(route) = self.answer()? { Some(route) } else { None }
+    }
+
+    pub fn members(&self) -> Option<&'h [Name]> {
+        if let Answer::Members(members) = self.answer()? { Some(members) } else { None }
+    }
+}
+
+pub(super) fn same_queues(one: &[RouteEntry], other: &[RouteEntry]) -> bool {
+    let alike =
+        |a: &RouteEntry, b: &RouteEntry| a.broker == b.broker && a.read_queues == b.read_queues;
+    one.len() == other.len() && one.iter().all(|a| other.iter().any(|b| alike(a, b)))
+}
+
+fn same_members(one: &[Name], other: &[Name]) -> bool {
+    let count = |list: &[Name], id| list.iter().filter(|it| *it == id).count();
+    one.len() == other.len() && one.iter().all(|id| count(one, id) == count(other, id))
+}
+
+/// How long a client may act on a reply that a newer one has replaced.
+const MEMORY: Ms = 120_000;
+
+impl<'h> Ledger<'h> {
+    pub fn route_exchanges(&self, life: &Life, topic: &str) -> &[usize] {
+        self.processes[life.process].routes.get(topic).map_or(&[], Vec::as_slice)
+    }
+
+    /// Of some exchanges, those whose answer the client may have in hand at an event, newest first.
+    pub fn in_hand<'l>(
+        &'l self,
+        ids: &'l [usize],
+        ix: Ix,
+    ) -> impl Iterator<Item = &'l Exchange<'h>> + Clone {
+        let asked = &ids[..ids.partition_point(|&id| self.exchanges[id].ix < ix)];
+        let answered = self
+            .exchanges_at(asked)
+            .rev()
+            .filter(move |it| it.replied() <= ix && it.answer().is_some());
+        answered.scan(false, move |replaced, exchange| {
+            let old = self.between(exchange.replied(), ix) > MEMORY && self.surely_heard(exchange);
+            (!std::mem::replace(replaced, old)).then_some(exchange)
+        })
+    }
+
+    /// The routes of a topic that the client may be using at an event, newest first.
+    pub fn routes_at<'l>(
+        &'l self,
+        life: &Life,
+        topic: &str,
+        ix: Ix,
+    ) -> impl Iterator<Item = &'h [RouteEntry]> + Clone + use<'l, 'h> {
+        self.in_hand(self.route_exchanges(life, topic), ix).filter_map(Exchange::route)
+    }
+
+    /// The views of a clustering member on one topic within `from..until`.
+    pub fn views(&self, life: &Life<'h>, topic: &str, from: Ix, until: Ix) -> Vec<View<'h>> {
+        let Some(client_id) = life.client_id else { return Vec::new() };
+        let routes =
+            self.exchanges_at(self.route_exchanges(life, topic)).filter(|it| it.route().is_some());
+        let lists = self.exchanges_at(&life.member_lists).filter(|it| it.ix > from);
+        let mut replies: Vec<_> = routes.chain(lists).filter(|it| it.replied() < until).collect();
+        replies.sort_by_key(|reply| reply.replied());
+
+        let mut views = Vec::new();
+        let (mut route, mut new_route, mut run) = (None, false, Vec::<&Exchange>::new());
+        let mut close = |run: &mut Vec<&Exchange<'h>>, route, new_route, until| {
+            views.extend(self.view(life, client_id, run, route, new_route, until));
+            run.clear();
+        };
+        for reply in replies {
+            if let Some(latest) = reply.route() {
+                if route.is_some_and(|known| !same_queues(known, latest)) {
+                    close(&mut run, route, new_route, reply.replied());
+                    new_route = true;
+                }
+                route = Some(latest);
+                continue;
+            }
+            let known = run.first().and_then(|first| first.members());
+            if known
+                .is_some_and(|known| reply.members().is_none_or(|list| !same_members(known, list)))
+            {
+                close(&mut run, route, std::mem::take(&mut new_route), reply.replied());
+            }
+            if route.is_some() && reply.members().is_some() {
+                run.push(reply);
+            }
+        }
+        close(&mut run, route, new_route, until);
+        views
+    }
+
+    fn view(
+        &self,
+        life: &Life,
+        client_id: &str,
+        lists: &[&Exchange<'h>],
+        route: Option<&'h [RouteEntry]>,
+        new_route: bool,
+        until: Ix,
+    ) -> Option<View<'h>> {
+        let first = lists.first()?;
+        // A member list does not say which topic it is for, so wait for one for each topic. Some
+        // clients end a round at the first topic that changed.
+        let topics = life.topics().count();
+        let round = lists.get(topics.saturating_sub(1)).map_or(NEVER, |last| last.replied());
+        let rounds = if topics > 2 { topics as Ms - 2 } else { 0 };
+        // Another client in the process may have fetched the route first.
+        let shared =
+            self.lives.iter().any(|it| it.process == life.process && it.name() != life.name());
+        let route_lag = if new_route && shared { self.recovery(life) } else { 0 };
+        Some(View {
+            share: Share::of(client_id, first.members()?, route?),
+            from: first.replied(),
+            applied_ms: self.at(round)
+                + rounds * life.millis(Setting::RebalanceInterval)
+                + route_lag
+                + self.slack,
+            until,
+            new_route,
+        })
+    }
+}

@@ -1,0 +1,61 @@
+//! The label that RocketMQ's console gives a message in its "message track".
+//!
+//! It is derived from the stored offset alone, so it is no proof of delivery.
+
+use std::collections::BTreeMap;
+
+use super::fates::Account;
+use super::ledger::{Ledger, NEVER, matches_tag};
+use super::{MessageFate, Track};
+use crate::history::Kind;
+use crate::names::{Name, Queue};
+
+pub fn fates(ledger: &Ledger) -> Vec<MessageFate> {
+    let stored = ledger.milestones().filter_map(|(_, kind)| match kind {
+        Kind::StoredOffset { group, queue, offset: Some(offset) } => {
+            Some(((group, queue), *offset))
+        }
+        _ => None,
+    });
+    let stored = stored.collect();
+    let fate = |account: &Account| {
+        let (track_4, track_5) = labels(ledger, &stored, account);
+        let (group, consumer) = (account.reader.group.clone(), account.reader.consumer.cloned());
+        MessageFate {
+            message: account.id,
+            group,
+            consumer,
+            fate: account.fate,
+            deliveries: account.deliveries,
+            track_4,
+            track_5,
+        }
+    };
+    ledger.accounts.iter().map(fate).collect()
+}
+
+/// The label by the 4.x and by the 5.x admin library.
+fn labels(
+    ledger: &Ledger,
+    stored: &BTreeMap<(&Name, &Queue), i64>,
+    account: &Account,
+) -> (Track, Track) {
+    let (group, produced) = (account.reader.group, account.produced);
+    let Some(newest) = ledger.lives_of(group).filter(|life| life.survives()).last() else {
+        return (Track::NotOnline, Track::NotOnline);
+    };
+    let label = match stored.get(&(group, produced.queue)) {
+        None if newest.broadcasting => return (Track::NotOnline, Track::ConsumeBroadcasting),
+        Some(&stored) if produced.offset.is_some_and(|offset| stored > offset) => {
+            let current = newest
+                .subscriptions
+                .iter()
+                .find(|it| *it.topic == produced.queue.topic && it.doubted == NEVER);
+            let matches =
+                current.is_none_or(|it| matches_tag(it.tags, produced.content.tag.as_deref()));
+            if matches { Track::Consumed } else { Track::ConsumedButFiltered }
+        }
+        _ => Track::NotConsumeYet,
+    };
+    (label, label)
+}
