@@ -92,7 +92,13 @@ impl<'h> Builder<'_, 'h> {
                 self.brief_trouble(Trouble::Network, process, 0);
             }
             Kind::Lag { lag_ms } => self.ledger.troubles.add_lag(self.ledger.at(ix), *lag_ms),
-            Kind::Connection { .. } | Kind::Fault { .. } => {}
+            Kind::Fault { exchange: None, .. } => {
+                // The notice just before it was not forwarded.
+                for life in &mut self.ledger.lives {
+                    life.notices.pop_if(|notice| *notice + 1 == ix);
+                }
+            }
+            Kind::Connection { .. } => {}
             _ => self.milestone(kind),
         }
     }

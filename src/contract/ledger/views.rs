@@ -168,7 +168,12 @@ impl<'h> Ledger<'h> {
         let first = lists.first()?;
         // A member list does not say which topic it is for, so wait for one for each topic. Some
         // clients end a round at the first topic that changed.
-        let topics = life.topics().count();
+        let rounds = life.member_lists.chunk_by(|&a, &b| {
+            self.between(self.exchanges[a].ix, self.exchanges[b].ix) <= self.slack
+        });
+        // Such a client would ask once for each topic in a round that changes nothing.
+        let asks_once = rounds.map(|round| if round.len() == 1 { 1 } else { -1 }).sum::<i64>() > 1;
+        let topics = if asks_once { 1 } else { life.topics().count() };
         let round = lists.get(topics.saturating_sub(1)).map_or(NEVER, |last| last.replied());
         let rounds = if topics > 2 { topics as Ms - 2 } else { 0 };
         // Another client in the process may have fetched the route first.

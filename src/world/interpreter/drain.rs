@@ -1,10 +1,10 @@
 //! The end of every scenario: undo all harm, let the consumers catch up, and look at the brokers.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use super::{Interpreter, Result};
-use crate::history::{History, Kind};
+use crate::contract::next_look;
+use crate::history::Kind;
 use crate::names::{Name, Queue, dead_letter_topic, retry_topic};
 
 /// Longer than 32 retries take at the last default delay.
@@ -100,11 +100,4 @@ impl Interpreter {
             })
         })
     }
-}
-
-/// How long to wait until the listeners have been quiet for a minute.
-fn next_look(history: &History, now: Duration) -> Option<Duration> {
-    let is_activity = |kind: &Kind| matches!(kind, Kind::Call { .. } | Kind::Draining);
-    let latest = history.events.iter().rfind(|event| is_activity(&event.kind))?;
-    Duration::from_millis(latest.at_ms + 60_000).checked_sub(now).filter(|it| !it.is_zero())
 }
