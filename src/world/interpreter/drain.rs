@@ -1,6 +1,7 @@
 //! The end of every scenario: undo all harm, let the consumers catch up, and look at the brokers.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use super::{Interpreter, Result};
 use crate::contract::next_look;
