@@ -215,7 +215,10 @@ impl<'l, 'h> Clerk<'l, 'h> {
         }
         let by_operator = ledger.milestones().find_map(|(ix, kind)| match kind {
             Kind::Trimmed { queue: trimmed, below } if trimmed == queue && offset < *below => {
-                Some((Excuse::Retention, ix))
+                Some((
+                    if ix < self.lives[0].commanded { Excuse::NotOwed } else { Excuse::Retention },
+                    ix,
+                ))
             }
             Kind::OffsetReset { group: reset, topic, to: End::Last }
                 if reset == group

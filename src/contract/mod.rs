@@ -13,9 +13,9 @@ mod verdict;
 
 use std::collections::BTreeSet;
 
-pub use catalogue::{CLAUSES, Clause, profile};
+pub use catalogue::{CLAUSES, Clause};
 pub use describe::describe;
-pub use diagnose::{Ailment, DIAGNOSES};
+pub use diagnose::DIAGNOSES;
 pub use drain::next_look;
 pub use verdict::{
     Diagnosis, Evidence, Fate, Finding, Judgement, Level, MessageFate, Track, Violation,

@@ -99,6 +99,12 @@ fn sweep(ledger: &Ledger, tally: &mut Tally) {
                 format!("{} sent back the running {} {flaw}.", life.name(), ledger.label(record))
             });
         }
+        if let Some(timeout) = life.known(Setting::ConsumeTimeout).filter(|_| life.orderly) {
+            let calls = ledger.calls_of(tenure).into_iter().map(|call| &ledger.calls[call]);
+            calls
+                .filter(|it| ledger.between(it.ix, it.ended.min(tenure.held_until)) > 2 * timeout)
+                .for_each(|_| tally.hit(Should));
+        }
         if let Some(missed) = missed_sweep(ledger, tenure) {
             report_missed(ledger, tally, &missed);
         }

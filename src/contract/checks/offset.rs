@@ -234,6 +234,12 @@ fn moved(ledger: &Ledger, tally: &mut Tally) {
     let is_move = |pull: &Exchange| pull.code() == Some(code::OFFSET_MOVED);
     for lane in &ledger.lanes {
         let pulls = ledger.tenures_in(lane).flat_map(|tenure| ledger.exchanges_at(&tenure.pulls));
+        for &(told, topic) in &ledger.lives[lane.life].resets {
+            if *topic == lane.queue.topic && ledger.tenures_in(lane).any(|it| it.held_until == told)
+            {
+                resumes(ledger, tally, lane, told);
+            }
+        }
         let mut previous: Option<&Exchange> = None;
         let mut rest = pulls;
         while let Some(pull) = rest.next() {
@@ -246,6 +252,57 @@ fn moved(ledger: &Ledger, tally: &mut Tally) {
     }
 }
 
+fn is_other_trouble(trouble: Trouble) -> bool {
+    trouble != Trouble::Repositioned
+}
+
+/// Judges whether the queue is read again after a move or a reset. Returns whether the member had
+/// the queue to itself until then.
+fn resumes(ledger: &Ledger, tally: &mut Tally, lane: &Lane, told: Ix) -> bool {
+    let (life, queue) = (&ledger.lives[lane.life], lane.queue);
+    let readers = || ledger.lives.iter().filter(|other| other.reader() == life.reader());
+    let tenures = readers().flat_map(|other| ledger.tenures_on(other, queue));
+    let pulls = tenures.flat_map(|it| ledger.exchanges_at(&it.pulls));
+    let resumed = pulls
+        .filter(|it| it.ix > told && it.code() != Some(code::OFFSET_MOVED))
+        .map(|it| it.ix)
+        .min();
+    let until = resumed.unwrap_or(NEVER).min(life.ending);
+    let alone = ledger.lives_of(&life.member.group).all(|other| {
+        other.commanded == life.commanded
+            || other.ending < life.commanded
+            || other.commanded > until
+    });
+    let routed = || {
+        ledger.routes_at(life, &queue.topic, until).all(|route| Share::all(route).contains(queue))
+    };
+    let is_busy = || {
+        ledger
+            .tenures_in(lane)
+            .flat_map(|it| ledger.calls_of(it))
+            .any(|it| ledger.calls[it].ix < until && ledger.calls[it].ended > told)
+    };
+    resumed.iter().for_each(|_| tally.hit(Must));
+    if let Some(window) = ledger.stretch_without(
+        life,
+        ledger.window(told, until),
+        ledger.recovery(life),
+        is_other_trouble,
+    ) && (alone || life.broadcasting)
+        && life.subscribes(&queue.topic, told, until)
+        && routed()
+        && !(life.orderly && is_busy())
+    {
+        tally.timed(Must, window, &[told], || {
+            format!(
+                "the broker moved {}'s offset on {queue}, and it did not read that queue again.",
+                life.name()
+            )
+        });
+    }
+    alone
+}
+
 fn follows_move(
     ledger: &Ledger,
     tally: &mut Tally,
@@ -254,47 +311,11 @@ fn follows_move(
     next: Option<&Exchange>,
 ) {
     let (life, queue, told) = (&ledger.lives[lane.life], lane.queue, pull.replied());
-    let (name, group) = (life.name(), &life.member.group);
-    let (Some(to), Some(tenure)) =
-        (pull.pulled().map(|it| it.next), pull.tenure.map(|it| &ledger.tenures[it]))
-    else {
-        return;
-    };
-    let latest =
-        ledger.tenures_in(lane).rfind(|it| it.ix < told).is_some_and(|it| it.ix == tenure.ix);
-    if tenure.held_until < told || !latest {
-        return;
-    }
-    let readers = || ledger.lives_of(group).filter(|other| other.reader() == life.reader());
-    let tenures = readers().flat_map(|other| ledger.tenures_on(other, queue));
-    let pulls = tenures.flat_map(|it| ledger.exchanges_at(&it.pulls));
-    let resumed = pulls
-        .filter(|it| it.ix > told && it.code() != Some(code::OFFSET_MOVED))
-        .map(|it| it.ix)
-        .min();
-    let until = resumed.unwrap_or(NEVER).min(life.ending);
-    let is_trouble = |trouble| trouble != Trouble::Repositioned;
-    let alone = readers().all(|other| {
-        other.commanded == life.commanded
-            || other.ending < life.commanded
-            || other.commanded > until
-    });
-    let routed = || {
-        ledger.routes_at(life, &queue.topic, until).all(|route| Share::all(route).contains(queue))
-    };
-    if resumed.is_some() {
-        tally.hit(Must);
-    }
-    if let Some(window) =
-        ledger.stretch_without(life, ledger.window(told, until), ledger.recovery(life), is_trouble)
-        && alone
-        && life.subscribes(&queue.topic, told, until)
-        && routed()
-    {
-        tally.timed(Must, window, &[told, next.map_or(NEVER, |it| it.ix)], || {
-            format!("{name} was told that {queue} goes on at offset {to}, and did not read it again. The queue is stalled.")
-        });
-    }
+    let name = life.name();
+    let latest = ledger.tenures_in(lane).rfind(|it| it.ix < told);
+    let is_current = |it: &&Tenure| it.held_until >= told && it.ix <= pull.ix;
+    let Some(to) = latest.filter(is_current).and(pull.pulled()).map(|it| it.next) else { return };
+    let alone = resumes(ledger, tally, lane, told);
     let Some((next, offset)) = next.and_then(|next| Some((next, next.pull()?.offset))) else {
         return;
     };
@@ -316,7 +337,7 @@ fn follows_move(
         && !committed
         && alone
         && life.subscribes(&queue.topic, told, next.ix)
-        && !ledger.troubled(life, window, is_trouble)
+        && !ledger.troubled(life, window, is_other_trouble)
     {
         tally.timed(Should, window, &[told, next.ix], || {
             format!("{name} was moved to offset {to} of {queue}, and neither committed that nor pulled from there.")
@@ -369,13 +390,13 @@ fn shutdown(ledger: &Ledger, tally: &mut Tally) {
         }
         let left = ledger.exchanges_at(&life.unregisters).filter(|it| it.ix > life.ending);
         for tenure in ledger.tenures_of(life).filter(|tenure| tenure.held_until == life.ending) {
+            ledger.kept(tenure).next().iter().for_each(|_| tally.hit(Should));
             let Some(due) = ledger.due_before(tenure, life.ending, ledger.jitter) else { continue };
             let (lane, offset) = (ledger.lane(tenure), due.offset);
             let commit =
                 lane.commits_in(tenure.ix..NEVER).iter().find(|commit| commit.offset >= offset);
             let unregistered =
                 left.clone().find(|it| *it.server == lane.queue.broker).map_or(NEVER, |it| it.ix);
-            tally.hit(Should);
             match commit {
                 None => tally.timed(Should, window, &[due.ix, life.ending, life.stopped], || {
                     format!("{name} stopped without committing offset {offset} of {}, so finished work is repeated.", lane.queue)

@@ -7,6 +7,9 @@ use crate::history::Answer;
 /// How long a client trusts a lock.
 const CLIENT_LEASE: Ms = 30 * SECOND;
 
+/// The default retry limit of a concurrent listener, which an orderly one does not have.
+const CONCURRENT_LIMIT: usize = 16;
+
 /// How long some clients wait before they unlock a queue that still has records.
 const UNLOCK_DELAY: Ms = 20 * SECOND;
 
@@ -167,6 +170,11 @@ fn handover(ledger: &Ledger, tally: &mut Tally) {
         let unlocks =
             ledger.exchanges_at(&life.unlocks).filter(|it| it.request.queues().contains(queue));
         let calls = ledger.calls_of(tenure);
+        let spans_the_end = |&call: &usize| {
+            ledger.calls[call].ix < tenure.held_until
+                && tenure.held_until < ledger.calls[call].ended
+        };
+        calls.iter().filter(|call| spans_the_end(call)).for_each(|_| tally.hit(Must));
         for unlock in unlocks.filter(|it| tenure.ix < it.ix && it.ix < life.ending) {
             let is_stale = tenure.opened != Opened::First
                 && ledger.between(tenure.ix, unlock.ix) <= UNLOCK_DELAY + ledger.slack;
@@ -335,6 +343,20 @@ fn max_retries(ledger: &Ledger, tally: &mut Tally) {
         let Some(limit) = life.max_retries() else { continue };
         for record in ledger.kept(tenure).filter(|it| !it.calls.is_empty()) {
             let failures = ledger.attempts(record).filter(|it| it.failed);
+            if limit == u64::MAX
+                && let Some(beyond) = failures.clone().nth(CONCURRENT_LIMIT)
+            {
+                tally.hit(Must);
+                if let Some(sent) = ledger.hand_backs(record, beyond.call.ended).next() {
+                    tally.breach(Must, &[beyond.call.ended, sent.ix], || {
+                        format!(
+                            "{} gave up on {} with no retry limit set.",
+                            life.name(),
+                            ledger.label(record)
+                        )
+                    });
+                }
+            }
             let mut exhausted = failures.skip(
                 limit
                     .saturating_sub(record.wire.reconsume_times.max(0) as u64)

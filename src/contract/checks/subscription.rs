@@ -86,7 +86,10 @@ fn register(ledger: &Ledger, tally: &mut Tally) {
                 .find(|it| it.ix > life.commanded && it.route().is_some());
             let from = routed.map_or(NEVER, Exchange::replied).max(subscription.sure);
             let silence = ledger.window(from, announced.min(subscription.doubted).min(life.ending));
-            (announced != NEVER && subscription.from != life.commanded).then(|| tally.hit(Must));
+            let was_hindered = ledger.exchanges_at(&life.heartbeats).any(|it| it.faulted);
+            if announced != NEVER && (subscription.from != life.commanded || was_hindered) {
+                tally.hit(Must);
+            }
             if let Some(window) = ledger.calm_stretch(life, silence, allowance) {
                 tally.timed(Must, window, &[subscription.from, announced], || {
                     format!(
