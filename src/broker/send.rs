@@ -48,7 +48,7 @@ impl Broker {
         };
         let mut places = Vec::new();
         for mut record in records {
-            record.properties.set(property::CLUSTER, CLUSTER_NAME);
+            self.stamp(&mut record.properties);
             places.push(self.accept(record)?);
         }
         let ids: Vec<_> =
@@ -56,6 +56,19 @@ impl Broker {
         let queue_offset = places.first().map_or(0, |place| place.1);
         let reply = SendReply { offset_id: ids.join(",").into(), queue_id, queue_offset };
         Ok(request.success().with_header(&reply))
+    }
+
+    fn stamp(&self, properties: &mut Properties) {
+        let cluster = (property::CLUSTER, CLUSTER_NAME);
+        match self.is_five() {
+            true => properties.set_all(&[
+                cluster,
+                ("MSG_REGION", "DefaultRegion"),
+                ("TRACE_ON", "true"),
+            ]),
+            false if delay_level(properties).is_some() => properties.set_all(&[cluster]),
+            false => properties.set_all(&[cluster, (property::WAIT, "")]),
+        }
     }
 
     fn queue_for(&mut self, send: &SendMessage) -> Result<u32, Refusal> {
@@ -158,13 +171,14 @@ impl Broker {
 
     /// Stores a record, now or after its delay. Returns its commit-log offset and queue offset.
     fn accept(&mut self, mut record: Record) -> Result<(i64, i64), Refusal> {
-        let level = record.properties.get(property::DELAY).and_then(|level| level.parse().ok());
-        let level = level.filter(|&level: &u32| level > 0);
-        if level.is_some() {
-            record.properties.set(property::REAL_TOPIC, &record.topic);
-            record.properties.set(property::REAL_QUEUE_ID, &record.queue_id.to_string());
-            record.properties.set(property::DELAY, "");
-            record.properties.set(property::WAIT, "false");
+        let last_level = self.site.settings.delay_levels.count();
+        let level = delay_level(&record.properties).map(|level| level.min(last_level));
+        if let Some(level) = level {
+            record.properties.set_all(&[
+                (property::REAL_TOPIC, &record.topic),
+                (property::REAL_QUEUE_ID, &record.queue_id.to_string()),
+                (property::DELAY, &level.to_string()),
+            ]);
         }
         if record.body.len() > MAX_BODY_BYTES
             || record.properties.byte_length() > Properties::MAX_BYTES
@@ -181,7 +195,10 @@ impl Broker {
         Ok((-1, 0))
     }
 
-    fn store(&mut self, record: Record) -> (i64, i64) {
+    fn store(&mut self, mut record: Record) -> (i64, i64) {
+        if !self.is_five() {
+            record.properties.drop_last_separator();
+        }
         let (stored_ms, store_host) = (self.site.clock.unix_ms(), self.address);
         let entry = self.disk.log.append(Record { stored_ms, store_host, ..record });
         self.announce(&entry);
@@ -200,4 +217,8 @@ impl Broker {
 
 fn retry_limit(request: &Frame, asked: Option<i32>, group: &GroupConfig) -> i32 {
     asked.filter(|_| request.version >= version::V3_4_9).unwrap_or(group.max_retries)
+}
+
+fn delay_level(properties: &Properties) -> Option<u32> {
+    properties.get(property::DELAY)?.parse().ok().filter(|&level| level > 0)
 }

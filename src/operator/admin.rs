@@ -79,8 +79,8 @@ impl Operator {
         for broker in self.broker_names().await? {
             let reply =
                 self.ask(&broker, &purpose, about_topic(request::DELETE_TOPIC, topic)).await?;
-            // Without its timer wheel, 5.3.3 deletes the topic and then throws.
-            if !reply.remark.contains("getTimerMetrics") {
+            // With its timer wheel off, 5.3.3 deletes the topic and then reports an error.
+            if reply.code != response::SYSTEM_ERROR || self.has_topic(&broker, topic).await? {
                 accept(reply, &broker, &purpose)?;
             }
         }

@@ -74,17 +74,7 @@ impl Operator {
     pub async fn read(&self, queue: &Queue, from: i64) -> Result<Vec<Record>> {
         let purpose = "read a queue";
         let mut records = Vec::new();
-        let mut pull = Pull {
-            group: READER_GROUP.into(),
-            topic: queue.topic.clone(),
-            queue_id: queue.id,
-            offset: from,
-            max_messages: READ_BATCH,
-            sys_flag: pull_flag::SUBSCRIPTION,
-            subscription: Some("*".into()),
-            expression_type: Some("TAG".into()),
-            ..Pull::default()
-        };
+        let mut pull = reading(&queue.topic, queue.id, from);
         loop {
             let request = Frame::request(request::PULL).with_header(&pull);
             let reply = self.ask(&queue.broker, purpose, request).await?;
@@ -102,5 +92,24 @@ impl Operator {
             }
             pull.offset = position.next_offset;
         }
+    }
+
+    pub(super) async fn has_topic(&self, broker: &str, topic: &str) -> Result<bool> {
+        let request = Frame::request(request::PULL).with_header(&reading(topic, 0, 0));
+        Ok(self.ask(broker, "read a queue", request).await?.code != response::TOPIC_NOT_EXIST)
+    }
+}
+
+fn reading(topic: &str, queue_id: u32, offset: i64) -> Pull {
+    Pull {
+        group: READER_GROUP.into(),
+        topic: topic.into(),
+        queue_id,
+        offset,
+        max_messages: READ_BATCH,
+        sys_flag: pull_flag::SUBSCRIPTION,
+        subscription: Some("*".into()),
+        expression_type: Some("TAG".into()),
+        ..Pull::default()
     }
 }

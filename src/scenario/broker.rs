@@ -125,9 +125,14 @@ impl DelayLevels {
         Duration::from_secs(self.0[index])
     }
 
-    /// The table as a broker's `messageDelayLevel`, with at least the usual number of levels.
+    /// How many levels a broker is given: at least the usual number.
+    pub fn count(&self) -> u32 {
+        LEVEL_COUNT.max(self.0.len() as u32)
+    }
+
+    /// The table as a broker's `messageDelayLevel`.
     pub fn property(&self) -> String {
-        let levels = 1..=LEVEL_COUNT.max(self.0.len() as u32);
+        let levels = 1..=self.count();
         let delays: Vec<_> =
             levels.map(|level| format!("{}s", self.delay(level).as_secs())).collect();
         delays.join(" ")

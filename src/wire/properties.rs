@@ -45,7 +45,12 @@ impl Properties {
 
     /// Replaces a value; an empty one removes it.
     pub fn set(&mut self, key: &str, value: &str) {
-        *self = self.iter().filter(|(known, _)| *known != key).chain([(key, value)]).collect();
+        self.set_all(&[(key, value)]);
+    }
+
+    pub fn set_all(&mut self, changes: &[(&str, &str)]) {
+        let kept = self.iter().filter(|(key, _)| changes.iter().all(|change| change.0 != *key));
+        *self = kept.chain(changes.iter().copied()).collect();
     }
 
     pub fn tag(&self) -> Option<&str> {
@@ -55,6 +60,11 @@ impl Properties {
     /// The form that a send's header takes.
     pub fn text(&self) -> Name {
         super::reader::text(&self.0)
+    }
+
+    /// Leaves out the last separator, as 4.9 does.
+    pub fn drop_last_separator(&mut self) {
+        self.0.truncate(self.0.len() - usize::from(self.0.ends_with(&[AFTER_VALUE])));
     }
 
     pub fn byte_length(&self) -> usize {

@@ -241,6 +241,7 @@ pub fn send_back(record: &Record, delay_level: i32, limit: i32) -> Frame {
         group: GROUP.into(),
         commit_log_offset: record.commit_log_offset,
         delay_level,
+        origin_topic: Some(record.topic.clone()),
         max_reconsume_times: Some(limit),
         ..SendBack::default()
     })

@@ -32,7 +32,7 @@ const DELAY: Duration = Duration::from_millis(1050);
 const SETTLE_LIMIT: Duration = Duration::from_secs(10);
 /// Sequences mostly wait for delayed records, so many run at once.
 const SIDE_BY_SIDE: usize = 25;
-const SHRINK_ATTEMPTS: usize = 20;
+const SHRINK_LIMIT: Duration = Duration::from_secs(20);
 
 fn setting<T: std::str::FromStr<Err: std::fmt::Debug>>(name: &str, default: &str) -> T {
     let name = format!("HOTFIRE_FIDELITY_{name}");
@@ -77,9 +77,12 @@ async fn the_model_answers_as_a_real_broker_does() {
         let outcomes = futures_util::stream::iter(first..first + count)
             .map(|seed| trial.check(seed))
             .buffer_unordered(SIDE_BY_SIDE);
-        let differences: Vec<_> = outcomes.filter_map(async |it| it.err()).take(5).collect().await;
+        let failure = outcomes.filter_map(|it| std::future::ready(it.err())).next().await;
         println!("replies that agreed, by request and code: {:?}", trial.seen.borrow());
-        assert!(differences.is_empty(), "{}", differences.join("\n\n"));
+        if let Some(failure) = failure {
+            let Failure { seed, steps, difference } = trial.shrink(failure).await;
+            panic!("seed {seed}: after {steps:?}\n{difference}");
+        }
     })
     .await;
 }
@@ -92,21 +95,34 @@ struct Trial<'a> {
     seen: std::cell::RefCell<BTreeMap<(i32, i32), u32>>,
 }
 
+struct Failure {
+    seed: u64,
+    steps: Vec<Step>,
+    difference: String,
+}
+
 impl Trial<'_> {
-    async fn check(&self, seed: u64) -> Result<(), String> {
+    async fn check(&self, seed: u64) -> Result<(), Failure> {
         let mut runner =
             TestRunner::new(Config { rng_seed: RngSeed::Fixed(seed), ..Config::default() });
         let mut steps = steps::sequence().new_tree(&mut runner).unwrap().current();
-        let Err((at, mut difference)) = self.compare(&steps).await else { return Ok(()) };
-        // Each try takes seconds, too long for proptest's own shrinking: only drop steps.
+        let Err((at, difference)) = self.compare(&steps).await else { return Ok(()) };
         steps.truncate(at + 1);
-        for index in (0..at.min(steps.len())).rev().take(SHRINK_ATTEMPTS) {
-            let fewer = [&steps[..index], &steps[index + 1..]].concat();
-            if let Err((_, still)) = self.compare(&fewer).await {
-                (steps, difference) = (fewer, still);
+        Err(Failure { seed, steps, difference })
+    }
+
+    /// A try takes seconds, too long for proptest's own shrinking, so this only drops steps.
+    async fn shrink(&self, mut failure: Failure) -> Failure {
+        let deadline = self.real.clock.now() + SHRINK_LIMIT;
+        for index in (0..failure.steps.len()).rev() {
+            let steps = [&failure.steps[..index], &failure.steps[index + 1..]].concat();
+            if self.real.clock.now() < deadline
+                && let Err((_, difference)) = self.compare(&steps).await
+            {
+                failure = Failure { steps, difference, ..failure };
             }
         }
-        Err(format!("seed {seed}: after {steps:?}\n{difference}"))
+        failure
     }
 
     /// The first difference, with the index of the step that showed it.

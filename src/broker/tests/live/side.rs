@@ -104,7 +104,9 @@ impl Side {
         if let Step::Send(Message { delayed: true, .. }) = step {
             reply.fields.set("queueOffset", &None::<i64>);
         }
-        let _ = &self.version;
+        if matches!(step, Step::Groups(_)) && self.version == "5.5.0" {
+            reply.body = GroupList::default().encode();
+        }
     }
 
     async fn ask(&self, request: Frame) -> Observation {
@@ -138,7 +140,11 @@ impl Side {
                 .about(queue, Frame::request(request::OFFSET_BY_TIME))
                 .with_field("timestamp", i64::from(future) << 50),
             Step::SendBack { queue, level, limit } => {
-                let beyond = Record { commit_log_offset: 1 << 50, ..Record::default() };
+                let beyond = Record {
+                    commit_log_offset: 1 << 50,
+                    topic: group.clone(),
+                    ..Record::default()
+                };
                 let last = self.records(queue).await.pop().unwrap_or(beyond);
                 send_back(&last, level, 0)
                     .with_field("group", group)

@@ -147,12 +147,16 @@ fn filter() -> impl Strategy<Value = Filter> {
         .prop_map(|(attached, version)| Filter { attached, version })
 }
 
+fn send() -> impl Strategy<Value = Step> {
+    let parts = (queue(), tag(), select(vec![1, 10, 1800]), 0..3, limit(), mostly());
+    parts.prop_map(|(queue, tag, size, times, limit, at_once)| {
+        Step::Send(Message { queue, tag, size, times, limit, delayed: !at_once })
+    })
+}
+
 fn storing() -> impl Strategy<Value = Step> {
-    let send = (queue(), tag(), select(vec![1, 10, 1800]), 0..3, limit(), mostly());
     prop_oneof![
-        12 => send.prop_map(|(queue, tag, size, times, limit, at_once)| {
-            Step::Send(Message { queue, tag, size, times, limit, delayed: !at_once })
-        }),
+        8 => send(),
         4 => (queue(), -1..3, limit()).prop_map(|(queue, level, limit)| Step::SendBack { queue, level, limit }),
         1 => (filter(), tag()).prop_map(|(filter, tag)| Step::Wake { filter, tag }),
     ]
@@ -198,6 +202,8 @@ fn administering() -> impl Strategy<Value = Step> {
     ]
 }
 
+/// Some sends come first, so that most pulls find something.
 pub fn sequence() -> impl Strategy<Value = Vec<Step>> {
-    vec(prop_oneof![4 => storing(), 4 => reading(), 3 => joining(), 2 => administering()], 10..50)
+    let step = prop_oneof![3 => storing(), 5 => reading(), 3 => joining(), 2 => administering()];
+    (vec(send(), 0..12), vec(step, 10..40)).prop_map(|(sends, rest)| [sends, rest].concat())
 }
