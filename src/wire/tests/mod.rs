@@ -1,4 +1,5 @@
 //! The codec's properties, and its reading of what real peers write.
 
+mod captured;
 mod dialects;
 mod properties;
