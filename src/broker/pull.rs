@@ -136,8 +136,11 @@ impl Broker {
             offset if offset > max => (MOVED, "OFFSET_OVERFLOW_BADLY", max),
             offset => return self.gather(self.disk.log.entries_from(&key.1, offset), pull, filter),
         };
-        // A slave may merely be behind, so it corrects nobody.
-        Reading::empty(code, status, if self.is_slave() { pull.offset } else { correction })
+        if self.is_slave() && code == MOVED {
+            // A slave may merely be behind, so it corrects nobody.
+            return Reading::empty(response::PULL_RETRY_IMMEDIATELY, status, pull.offset);
+        }
+        Reading::empty(code, status, correction)
     }
 
     fn gather(&self, entries: &[Rc<Entry>], pull: &Pull, filter: &Subscription) -> Reading {
@@ -174,7 +177,7 @@ impl Broker {
 
     fn pull_reply(&self, request: &Frame, pull: &Pull, reading: Reading) -> Frame {
         let range = self.disk.log.range(&queue_of(pull));
-        let read_log = matches!(reading.code, response::SUCCESS | response::PULL_RETRY_IMMEDIATELY);
+        let read_log = range.contains(&pull.offset) && reading.code != response::PULL_OFFSET_MOVED;
         let spare_master = read_log && self.site.settings.cold_reads && self.site.settings.slave;
         let header = PullReply {
             next_offset: reading.next_offset,

@@ -34,7 +34,7 @@ impl Operator {
     pub async fn put_topic(&self, broker: &str, topic: &str, queues: QueueCounts) -> Result<()> {
         let header = UpdateTopic::of(topic.into(), queues.read, queues.write);
         let request = Frame::request(request::UPDATE_TOPIC).with_header(&header);
-        self.demand(broker, &format!("set up topic {topic}"), request).await.map(drop)
+        self.configure(broker, &format!("set up topic {topic}"), request).await
     }
 
     /// Returns once every name server that answers routes the topic to `broker` with these queues.
@@ -93,7 +93,7 @@ impl Operator {
     /// Makes a group on one broker name, or changes it. Its retry topic is a topic like any other.
     pub async fn put_group(&self, broker: &str, config: &GroupConfig) -> Result<()> {
         let request = Frame::request(request::UPDATE_GROUP).with_json(config);
-        self.demand(broker, &format!("set up group {}", config.group), request).await.map(drop)
+        self.configure(broker, &format!("set up group {}", config.group), request).await
     }
 
     /// Removes a group and its offsets from every broker. Its retry and dead-letter topics stay.

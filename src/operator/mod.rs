@@ -6,7 +6,7 @@ mod messages;
 mod offsets;
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
 use std::rc::Rc;
 use std::time::Duration;
@@ -19,15 +19,15 @@ pub use offsets::ResetTo;
 use crate::names::{Credentials, Name};
 use crate::net::{Clock, Network, Spawner};
 use crate::remoting::{Client, ClientOptions, Reach, RemotingError};
-use crate::wire::{BrokerData, ClusterInfo, Frame, request, response};
+use crate::wire::{BrokerData, ClusterInfo, Frame, MASTER_ID, request, response};
 
 type Result<T> = std::result::Result<T, OperatorError>;
 
 const DEFAULT_PATIENCE: Duration = Duration::from_secs(30);
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
-/// A name server answers from memory, and another may be waiting its turn.
-const NAME_SERVER_LIMIT: Duration = Duration::from_secs(5);
+/// For a server that the work can do without: one name server of several, or a slave.
+const BRIEF_LIMIT: Duration = Duration::from_secs(5);
 
 /// It finds brokers by name, and follows one that moves.
 ///
@@ -37,6 +37,8 @@ pub struct Operator {
     clock: Clock,
     name_servers: Vec<Name>,
     masters: RefCell<BTreeMap<Name, Name>>,
+    /// Each slave's broker name and address.
+    slaves: RefCell<BTreeSet<(Name, Name)>>,
     patience: Duration,
     access_key: Option<String>,
     sent: Cell<u32>,
@@ -59,6 +61,7 @@ impl Operator {
             clock,
             name_servers: name_servers.into_iter().map(|at| at.to_string().into()).collect(),
             masters: RefCell::default(),
+            slaves: RefCell::default(),
             patience: DEFAULT_PATIENCE,
             access_key,
             sent: Cell::new(0),
@@ -93,15 +96,20 @@ impl Operator {
         let replies = self.ask_name_servers(&Frame::request(request::CLUSTER_INFO)).await?;
         for (server, reply) in replies.into_iter().rev() {
             let info: ClusterInfo = accept(reply, server, "list the brokers")?.json()?;
-            let master = |data: BrokerData| Some((data.name.clone(), data.master()?.clone()));
-            self.masters.borrow_mut().extend(info.brokers.into_values().filter_map(master));
+            for BrokerData { name, mut addresses, .. } in info.brokers.into_values() {
+                let master = addresses.remove(&MASTER_ID);
+                self.masters.borrow_mut().extend(master.map(|address| (name.clone(), address)));
+                self.slaves
+                    .borrow_mut()
+                    .extend(addresses.into_values().map(|at| (name.clone(), at)));
+            }
         }
         Ok(())
     }
 
     /// The reply of each name server that answers. It is an error if none does.
     async fn ask_name_servers(&self, request: &Frame) -> Result<Vec<(&Name, Frame)>> {
-        let limit = NAME_SERVER_LIMIT.min(self.patience);
+        let limit = BRIEF_LIMIT.min(self.patience);
         let (mut replies, mut failure) = (Vec::new(), OperatorError::NoBrokers);
         for server in &self.name_servers {
             match self.call(server, request, limit).await {
@@ -145,6 +153,17 @@ impl Operator {
     /// The same, where only success will do.
     async fn demand(&self, broker: &str, purpose: &str, request: Frame) -> Result<Frame> {
         accept(self.ask(broker, purpose, request).await?, broker, purpose)
+    }
+
+    /// The same, and then at the master's slaves, which would take up to a minute to copy it.
+    async fn configure(&self, broker: &str, purpose: &str, request: Frame) -> Result<()> {
+        self.demand(broker, purpose, request.clone()).await?;
+        let slaves = self.slaves.borrow().clone();
+        for (_, address) in slaves.iter().filter(|(name, _)| name == broker) {
+            // One that is away, or refuses, still gets it from its master.
+            let _ = self.call(address, &request, BRIEF_LIMIT).await;
+        }
+        Ok(())
     }
 
     /// Repeats `attempt` while it fails for a reason that may pass, and patience lasts.

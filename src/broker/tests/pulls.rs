@@ -47,16 +47,13 @@ fn a_reply_holds_32_records_or_8_from_disk() {
 
 #[test]
 fn the_byte_cap_is_inclusive_and_never_holds_back_the_first_record() {
-    let size = std::cell::Cell::new(0);
-    on_both(async |rig| {
-        rig.produce(1, "", 1000).await;
-        size.set(rig.records(TOPIC).await[0].stored_size() as u64);
-    });
-    for (cap, count) in [(3 * size.get(), 3), (3 * size.get() - 1, 2), (1, 1)] {
-        let settings = BrokerSettings { reply_max_size: Size(cap), ..Default::default() };
-        on_both_with(settings, async |rig| {
-            rig.produce(5, "", 1000).await;
-            assert_eq!(rig.member("a", "*").await.pull(from(0)).await.1, count);
+    let settings = BrokerSettings { reply_max_size: Size(3000), ..Default::default() };
+    for (stored_size, count) in [(1000, 3), (1001, 2), (4000, 1)] {
+        on_both_with(settings.clone(), async |rig| {
+            rig.produce(1, "", 0).await;
+            let overhead = rig.records(TOPIC).await[0].stored_size();
+            rig.produce(5, "", stored_size - overhead).await;
+            assert_eq!(rig.member("a", "*").await.pull(from(1)).await.2.len(), count);
         });
     }
 }

@@ -43,7 +43,8 @@ fn every_frame_has_the_code_in_its_name() {
 
 #[test]
 fn binary_headers_and_signatures_are_written_as_java_writes_them() {
-    let keys = Credentials { access_key: "example-key".into(), secret_key: "example-secret".into() };
+    let keys =
+        Credentials { access_key: "example-key".into(), secret_key: "example-secret".into() };
     let signed: Vec<_> = all().filter(|(name, _)| name.ends_with("signed")).collect();
     assert_eq!(signed.len(), 9);
     for (name, raw) in signed {
@@ -78,7 +79,10 @@ fn headers_are_read() {
     assert_eq!(header::<GroupHeader>("40").group, "billing");
     assert_eq!(header::<Reset>("220").timestamp, -1);
     assert_eq!(header::<SendMessage>("310").topic, "orders");
-    assert_eq!(["15", "40", "220", "36"].map(|name| frame(name).is_one_way()), [true, true, true, false]);
+    assert_eq!(
+        ["15", "40", "220", "36"].map(|name| frame(name).is_one_way()),
+        [true, true, true, false]
+    );
 }
 
 #[test]
@@ -90,7 +94,10 @@ fn bodies_are_read() {
     assert_eq!(frame("38-reply-0").json::<MemberList>().unwrap().client_ids, ["127.0.0.1@a"]);
     assert_eq!(frame("41-signed").json::<LockRequest>().unwrap().queues, [orders()]);
     assert_eq!(frame("43-reply-0").json::<AllOffsets>().unwrap().offsets["orders@billing"][&0], 6);
-    assert_eq!(frame("203-reply-0").json::<GroupConnections>().unwrap().members[0].language, "JAVA");
+    assert_eq!(
+        frame("203-reply-0").json::<GroupConnections>().unwrap().members[0].language,
+        "JAVA"
+    );
     assert_eq!(frame("208-reply-0").json::<ConsumeStats>().unwrap().queues[&orders()].committed, 6);
     assert_eq!(LockReply { granted: vec![orders()] }.encode(), frame("41-reply-0").body);
     assert_eq!(ResetTable { offsets: [(orders(), 6)].into() }.encode(), frame("220").body);
@@ -101,7 +108,10 @@ fn routes_are_read_and_rewritten_in_both_key_styles() {
     let route: Route = frame("105-reply-0").json().unwrap();
     assert_eq!(route.readable_queues(&"orders".into()), [orders()]);
     assert_eq!(frame("105-reply-0-bare").json(), Ok(route.clone()));
-    assert_eq!(frame("106-reply-0").json::<ClusterInfo>().unwrap().brokers["broker-a"], route.brokers[0]);
+    assert_eq!(
+        frame("106-reply-0").json::<ClusterInfo>().unwrap().brokers["broker-a"],
+        route.brokers[0]
+    );
     for body in ["105-reply-0", "105-reply-0-bare", "106-reply-0"].map(|name| frame(name).body) {
         let expected = str::from_utf8(&body).unwrap().replace("127.0.0.2:10911", "tap:1");
         assert_eq!(rewrite_addresses(&body, |_| "tap:1".into()), expected.as_bytes());

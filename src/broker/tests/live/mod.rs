@@ -6,6 +6,7 @@
 mod observe;
 mod side;
 mod steps;
+mod topology;
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -24,9 +25,10 @@ use crate::net::{Loopback, MemoryNetwork, Pace, Tasks};
 use crate::operator::tests::does_its_whole_job;
 use crate::world::cluster::{Cluster, Lease, Pool, RealBroker};
 
+const VERSIONS: [&str; 3] = ["4.9.5", "5.3.3", "5.5.0"];
 /// Small caps, so that short sequences reach them, and the shortest delay there is.
-const SCENARIO: &str = r#"{"format": 1, "name": "fidelity", "topics": {}, "steps": [],
-    "broker": {"delay_levels": "1s", "reply_max_messages": 4, "reply_max_size": "4KiB"}}"#;
+const SETTINGS: &str =
+    r#"{"delay_levels": "1s", "reply_max_messages": 4, "reply_max_size": "4KiB"}"#;
 const DELAY: Duration = Duration::from_millis(1050);
 /// A real broker indexes, notifies and registers a moment after it has answered.
 const SETTLE_LIMIT: Duration = Duration::from_secs(10);
@@ -39,9 +41,12 @@ fn setting<T: std::str::FromStr<Err: std::fmt::Debug>>(name: &str, default: &str
     std::env::var(&name).as_deref().unwrap_or(default).parse().expect(&name)
 }
 
-async fn on_real_broker(version: &str, test: impl AsyncFnOnce(&Lease, Place)) {
+async fn on_real_broker(version: &str, settings: &str, test: impl AsyncFnOnce(&Lease, Place)) {
     let pool = Pool::new(RealBroker::Apache { version: version.into() });
-    let lease = pool.lease(&serde_json::from_str(SCENARIO).unwrap(), 1).await.unwrap();
+    let scenario = format!(
+        r#"{{"format": 1, "name": "test", "topics": {{}}, "steps": [], "broker": {settings}}}"#
+    );
+    let lease = pool.lease(&serde_json::from_str(&scenario).unwrap(), 1).await.unwrap();
     let tasks = Tasks::default();
     let place = Place {
         network: Rc::new(Loopback),
@@ -52,11 +57,22 @@ async fn on_real_broker(version: &str, test: impl AsyncFnOnce(&Lease, Place)) {
     tasks.run_until(test(&lease, place)).await;
 }
 
+/// A model with the generation and the settings of a real cluster.
+async fn model_like(lease: &Lease, real: &Place) -> (ModelCluster, Place) {
+    let (network, clock) = (Rc::new(MemoryNetwork::default()), real.clock.clone());
+    let options = ModelOptions { generation: lease.generation(), ..ModelOptions::default() };
+    let starting =
+        ModelCluster::start(network.clone(), clock, &real.spawner, lease.settings(), options);
+    let cluster = starting.await.unwrap();
+    let place = Place { network, name_server: cluster.name_servers()[0].1, ..real.clone() };
+    (cluster, place)
+}
+
 #[tokio::test]
 #[ignore = "needs java and mvn"]
 async fn the_operator_does_its_whole_job_on_real_brokers() {
-    for version in ["4.9.5", "5.3.3", "5.5.0"] {
-        on_real_broker(version, async |lease, place| {
+    for version in VERSIONS {
+        on_real_broker(version, "{}", async |lease, place| {
             let operator = place.operator();
             does_its_whole_job(&operator, "job").await;
             let told = operator.version(BROKER).await.unwrap();
@@ -71,7 +87,7 @@ async fn the_operator_does_its_whole_job_on_real_brokers() {
 async fn the_model_answers_as_a_real_broker_does() {
     let version: String = setting("VERSION", "5.3.3");
     let (count, first): (u64, u64) = (setting("SEQUENCES", "25"), setting("SEED", "0"));
-    on_real_broker(&version, async |lease, real| {
+    on_real_broker(&version, SETTINGS, async |lease, real| {
         let trial =
             Trial { lease, real, version: &version, runs: Cell::new(0), seen: Default::default() };
         let outcomes = futures_util::stream::iter(first..first + count)
@@ -128,14 +144,7 @@ impl Trial<'_> {
     /// The first difference, with the index of the step that showed it.
     async fn compare(&self, steps: &[Step]) -> Result<(), (usize, String)> {
         let prefix = format!("s{}", self.runs.replace(self.runs.get() + 1));
-        let (network, clock) = (Rc::new(MemoryNetwork::default()), self.real.clock.clone());
-        let options =
-            ModelOptions { generation: self.lease.generation(), ..ModelOptions::default() };
-        let (settings, spawner) = (self.lease.settings(), &self.real.spawner);
-        let cluster =
-            ModelCluster::start(network.clone(), clock, spawner, settings, options).await.unwrap();
-        let place =
-            Place { network, name_server: cluster.name_servers()[0].1, ..self.real.clone() };
+        let (_cluster, place) = model_like(self.lease, &self.real).await;
         let model = Side::set_up(&place, &prefix, self.version).await;
         let real = Side::set_up(&self.real, &prefix, self.version).await;
         let outcome = self.in_lockstep(steps, &model, &real).await;

@@ -30,6 +30,10 @@ pub struct Place {
 }
 
 impl Place {
+    pub fn connect(&self, address: &str) -> Caller {
+        Caller::new(self.network.clone(), self.clock.clone(), self.spawner.clone(), address)
+    }
+
     pub fn operator(&self) -> Operator {
         let Self { network, clock, spawner, name_server } = self.clone();
         Operator::new(network, clock, spawner, [name_server], None, None)
@@ -51,9 +55,7 @@ impl Side {
     pub async fn set_up(place: &Place, group: &str, version: &str) -> Self {
         let operator = place.operator();
         let address = operator.master_address(BROKER).await.unwrap();
-        let connect = || {
-            Caller::new(place.network.clone(), place.clock.clone(), place.spawner.clone(), &address)
-        };
+        let connect = || place.connect(&address);
         let (caller, members) = (connect(), std::array::from_fn(|_| connect()));
         let (group, version) = (group.into(), version.into());
         let side = Self { operator, caller, members, told: RefCell::default(), group, version };
