@@ -9,15 +9,13 @@ use crate::names::MessageId;
 use crate::scenario::{Effect, Numbers, Span};
 
 /// A length of time, rounded to what matters at its size.
-pub fn time(millis: u64) -> Span {
-    let unit = if millis >= 10_000 {
-        1000
-    } else if millis >= 1000 {
-        100
-    } else {
-        1
-    };
-    Span::millis((millis + unit / 2) / unit * unit)
+pub fn time(millis: u64) -> String {
+    let tenths = millis.saturating_add(50) / 100;
+    match millis {
+        ..1000 => Span::millis(millis).to_string(),
+        1000..10_000 if !tenths.is_multiple_of(10) => format!("{}.{}s", tenths / 10, tenths % 10),
+        _ => Span::seconds(millis.saturating_add(500) / 1000).to_string(),
+    }
 }
 
 /// Such as `message 3` or `messages 0 to 15, 20`.

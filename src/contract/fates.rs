@@ -209,9 +209,13 @@ impl<'l, 'h> Clerk<'l, 'h> {
             .filter(|(_, (matches, _))| !matches)
             .max_by_key(|(life, _)| life.name() != wanting.name());
         if let Some((life, (_, from))) = rival {
-            let excuse =
-                if life.name() == wanting.name() { Excuse::NotOwed } else { Excuse::TagsDiffer };
-            return Some((Fate::Filtered, excuse, [wanting.commanded, from]));
+            let by_itself = life.name() == wanting.name();
+            let (fate, excuse) = if by_itself {
+                (Fate::Filtered, Excuse::NotOwed)
+            } else {
+                (Fate::Skipped, Excuse::TagsDiffer)
+            };
+            return Some((fate, excuse, [wanting.commanded, from]));
         }
         let by_operator = ledger.milestones().find_map(|(ix, kind)| match kind {
             Kind::Trimmed { queue: trimmed, below } if trimmed == queue && offset < *below => {

@@ -5,7 +5,9 @@
 
 mod build;
 mod chain;
+mod join;
 mod life;
+mod lifecycle;
 mod record;
 mod settle;
 mod tenure;

@@ -1,0 +1,81 @@
+//! Joins listener calls and hand-backs to the records that they are about.
+
+use super::NEVER;
+use super::build::Builder;
+use crate::history::Delivered;
+use crate::names::{MessageId, Name};
+
+impl<'h> Builder<'_, 'h> {
+    /// The newest copy of the record that the consumer received. If that has already reached a
+    /// listener and should not again, a copy that a dropped tenure had left waiting.
+    pub fn record_behind(&self, consumer: &Name, delivered: &Delivered) -> Option<usize> {
+        let ledger = &*self.ledger;
+        let candidates = ledger.messages.get(&delivered.message?)?.records.iter().rev().copied();
+        let mut copies = candidates.filter(|&id| {
+            let record = &ledger.records[id];
+            let same_place = match delivered.commit_log_offset {
+                Some(position) => position == record.wire.commit_log_offset,
+                None => delivered.reconsume_times >= record.wire.reconsume_times,
+            };
+            same_place
+                && record.wire.offset == delivered.queue_offset
+                && ledger.life_of(record).name() == consumer
+        });
+        let newest = copies.next()?;
+        let is_open = |id: &usize| {
+            ledger.attempts(&ledger.records[*id]).next_back().is_none_or(|last| last.failed)
+        };
+        let same_life = |id: &usize| {
+            std::ptr::eq(
+                ledger.life_of(&ledger.records[*id]),
+                ledger.life_of(&ledger.records[newest]),
+            )
+        };
+        Some(if is_open(&newest) {
+            newest
+        } else {
+            copies.next().filter(same_life).filter(is_open).unwrap_or(newest)
+        })
+    }
+
+    /// Of the copies of the record that a send-back names, the newest that reached a listener.
+    pub fn sent_back(&self, life: usize, server: &'h str, position: i64) -> Option<usize> {
+        let ledger = &*self.ledger;
+        let life = &ledger.lives[life];
+        let broker = server.strip_suffix("-slave").unwrap_or(server);
+        let latest = *self.by_position.get(&(position, life.process, broker))?;
+        let copies =
+            ledger.records[latest].wire.message.and_then(|message| ledger.messages.get(&message));
+        let mut copies = copies?.records.iter().rev().copied().filter(|&id| {
+            let record = &ledger.records[id];
+            record.wire.commit_log_offset == position
+                && ledger.queue_of(record).broker == broker
+                && ledger.life_of(record).name() == life.name()
+        });
+        let newest = copies.next()?;
+        let called = |id: &usize| !ledger.records[*id].calls.is_empty();
+        Some(if called(&newest) { newest } else { copies.find(called).unwrap_or(newest) })
+    }
+
+    /// A full copy names only the message, so take its record that most needs handing back.
+    pub fn copied(&self, life: usize, message: MessageId) -> Option<usize> {
+        let ledger = &*self.ledger;
+        let records = ledger.messages.get(&message)?.records.iter().copied();
+        let own = records
+            .filter(|&id| ledger.life_of(&ledger.records[id]).name() == ledger.lives[life].name());
+        own.max_by_key(|&id| {
+            let record = &ledger.records[id];
+            let attempt = ledger.attempts(record).next_back();
+            let last = record.hand_backs.last().map(|it| &ledger.exchanges[it.exchange]);
+            let failure = attempt.filter(|it| it.failed).map(|it| it.call.ended);
+            let trigger = failure.max(last.map(|it| it.ix));
+            let fresh = trigger.is_some_and(|ix| ledger.between(ix, self.ix) < super::IDLE);
+            let done = last.is_some_and(|it| {
+                Some(it.ix) == trigger && it.accepted() != NEVER && ledger.surely_heard(it)
+            });
+            let copied =
+                last.is_some_and(|it| Some(it.ix) == trigger && it.send_back_level().is_none());
+            (fresh && !done, !copied, trigger, attempt.is_some())
+        })
+    }
+}
