@@ -77,7 +77,7 @@ impl Member {
             return remedy;
         }
         let level = self.policy.delay_level(outcome);
-        match self.hand_back(tenure, entry, level, outcome.mutate).await {
+        match self.hand_back(tenure, entry, level).await {
             true => Remedy::Forget,
             false => self.policy.after_failed_hand_back(),
         }

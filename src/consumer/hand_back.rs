@@ -6,7 +6,6 @@ use super::member::Member;
 use super::policy::origin_topic;
 use super::tenure::{Entry, Tenure};
 use crate::names::{Name, retry_topic};
-use crate::scenario::Mutation;
 use crate::wire::{
     DEFAULT_TOPIC, Frame, MASTER_ID, Record, SendBack, SendMessage, property, request, response,
 };
@@ -21,17 +20,11 @@ const PRODUCER_GROUP: &str = "CLIENT_INNER_PRODUCER";
 
 impl Member {
     /// Whether a broker has taken the record over.
-    pub async fn hand_back(
-        &self,
-        tenure: &Tenure,
-        entry: &Entry,
-        delay_level: i32,
-        mutation: Option<Mutation>,
-    ) -> bool {
+    pub async fn hand_back(&self, tenure: &Tenure, entry: &Entry, delay_level: i32) -> bool {
         entry.leaving.set(true);
         let mut taken = self.send_back(tenure, entry, delay_level).await;
         if !taken && self.policy.falls_back() && tenure.holds(entry) {
-            taken = self.send_copy(tenure, entry, mutation).await;
+            taken = self.send_copy(tenure, entry).await;
         }
         entry.leaving.set(false);
         tenure.wake();
@@ -54,19 +47,13 @@ impl Member {
     }
 
     /// Sends a copy to the retry topic: on the record's own broker, and then on the others.
-    pub async fn send_copy(
-        &self,
-        tenure: &Tenure,
-        entry: &Entry,
-        mutation: Option<Mutation>,
-    ) -> bool {
+    pub async fn send_copy(&self, tenure: &Tenure, entry: &Entry) -> bool {
         let topic = retry_topic(&self.config.group);
         let own = self.routes.master(&tenure.queue.broker);
         let others = self.routes.servers(Some(&topic)).into_iter();
         let others = others.filter(|(id, it)| *id == MASTER_ID && Some(it) != own.as_ref());
         let masters: Vec<_> = own.iter().cloned().chain(others.map(|(_, it)| it)).collect();
-        let record = self.policy.to_copy(&entry.record, mutation);
-        let request = self.copy_request(topic, record, entry.reconsume_times.get());
+        let request = self.copy_request(topic, &entry.record, entry.reconsume_times.get());
         let deadline = self.clock.now() + COPY_BUDGET;
         for master in masters.iter().cycle().take(COPY_TRIES) {
             let left = deadline.saturating_sub(self.clock.now());
@@ -81,12 +68,12 @@ impl Member {
         false
     }
 
-    fn copy_request(&self, topic: Name, record: Record, reconsume_times: i32) -> Frame {
+    fn copy_request(&self, topic: Name, record: &Record, reconsume_times: i32) -> Frame {
         let mut properties = record.properties.clone();
-        properties.set(property::RETRY_TOPIC, &origin_topic(&record));
+        properties.set(property::RETRY_TOPIC, &origin_topic(record));
         properties.set(property::DELAY, &FIRST_LEVEL.saturating_add(reconsume_times).to_string());
         if properties.get(property::ORIGIN_ID).is_none() {
-            properties.set(property::ORIGIN_ID, &message_id(&record));
+            properties.set(property::ORIGIN_ID, &message_id(record));
         }
         let header = SendMessage {
             producer_group: PRODUCER_GROUP.into(),
@@ -102,7 +89,7 @@ impl Member {
             max_reconsume_times: Some(self.policy.max_retries(&self.config)),
             batch: Some(false),
         };
-        Frame::request(request::SEND_V2).with_header(&header).with_body(record.body)
+        Frame::request(request::SEND_V2).with_header(&header).with_body(record.body.clone())
     }
 }
 

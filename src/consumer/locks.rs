@@ -30,10 +30,8 @@ impl Member {
 
     /// Renews the locks of held queues, and of revoked ones whose call still runs.
     pub fn renew_locks(self: &Rc<Self>) {
-        let in_use = |queue: &&Queue| {
-            self.tenures.borrow().contains_key(queue)
-                || self.is_busy(queue) && self.policy.renews_revoked_lock()
-        };
+        let in_use =
+            |queue: &&Queue| self.tenures.borrow().contains_key(queue) || self.is_busy(queue);
         let queues = by_broker(self.locks.0.borrow().keys().filter(in_use).cloned());
         for (broker, queues) in queues {
             let member = self.clone();
@@ -87,7 +85,7 @@ impl Member {
     /// A queue whose call still runs stays locked until the broker lets the lock lapse.
     pub async fn unlock_all(&self) {
         let claimed = self.locks.0.take().into_keys();
-        let free = by_broker(claimed.filter(|it| self.policy.unlocks_on_stop(self.is_busy(it))));
+        let free = by_broker(claimed.filter(|it| !self.is_busy(it)));
         let code = request::UNLOCK;
         join_all(free.iter().map(|(broker, queues)| self.lock_request(code, broker, queues))).await;
     }

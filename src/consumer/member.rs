@@ -145,8 +145,9 @@ impl Member {
             match event {
                 ClientEvent::Connected { address } => self.register_again(&address),
                 ClientEvent::Request { frame, .. } => match frame.code {
-                    code if !self.policy.obeys(code) => {}
-                    request::MEMBERS_CHANGED => self.rebalance_now(),
+                    request::MEMBERS_CHANGED if self.policy.heeds_members_changed() => {
+                        self.rebalance_now()
+                    }
                     request::RESET_CLIENT_OFFSET => self.reset_offsets(&frame),
                     _ => {}
                 },
@@ -201,9 +202,7 @@ impl Member {
     pub async fn leave(&self) {
         self.commit_all(Channel::Stop);
         self.unlock_all().await;
-        if self.policy.unregisters() {
-            self.unregister().await;
-        }
+        self.unregister().await;
         self.client.close_all();
     }
 

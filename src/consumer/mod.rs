@@ -1,7 +1,8 @@
 //! The reference consumer, which keeps every clause, and its mutants, which each make one mistake.
 //!
 //! Each consumer of a process has its own connections, routes and heartbeat. Brokers keep
-//! membership by group and connection, so two groups may use one client id.
+//! membership by group and connection, so two groups may use one client id. A listener is given a
+//! copy of each message, so nothing that it changes reaches the cache or a hand-back.
 
 mod concurrent;
 mod config;

@@ -8,9 +8,8 @@ use crate::history::Outcome;
 
 impl Member {
     pub async fn consume_in_order(self: Rc<Self>, tenure: Rc<Tenure>) {
-        if self.policy.waits_for_earlier_tenure() {
-            self.process.listener.idle(&self.config.name, &tenure.queue).await;
-        }
+        // The call of an earlier tenure may still run.
+        self.process.listener.idle(&self.config.name, &tenure.queue).await;
         let ended = || tenure.is_dropped() || self.stopping.get();
         let needs_lease = self.policy.takes_locks(&self.config);
         let ready = || !tenure.is_empty() && (!needs_lease || self.has_lease(&tenure.queue));
@@ -47,7 +46,7 @@ impl Member {
             settled = settled
                 && !tenure.is_dropped()
                 && (self.policy.succeeded(outcome, position, &self.config)
-                    || self.dead_letter(tenure, entry, outcome).await);
+                    || self.dead_letter(tenure, entry).await);
             if settled {
                 tenure.remove(entry);
                 tenure.raise_offset(self.policy.offset_after_call(tenure, entry.offset()));
@@ -59,11 +58,11 @@ impl Member {
     }
 
     /// A broker diverts the copy of a message that is out of retries to the dead-letter queue.
-    async fn dead_letter(&self, tenure: &Tenure, entry: &Entry, outcome: &Outcome) -> bool {
+    async fn dead_letter(&self, tenure: &Tenure, entry: &Entry) -> bool {
         if !self.policy.gives_up(entry.reconsume_times.get(), &self.config) {
             return false;
         }
         !self.policy.dead_letters_in_order()
-            || self.policy.moves_on_in_order(self.send_copy(tenure, entry, outcome.mutate).await)
+            || self.policy.moves_on_in_order(self.send_copy(tenure, entry).await)
     }
 }

@@ -11,7 +11,7 @@ use super::config::{Config, Load};
 use super::tenure::{Batch, Entry, Progress, Tenure};
 use crate::history::Outcome;
 use crate::names::{Name, Queue, RETRY_PREFIX};
-use crate::scenario::{Mutation, Setting, StartFrom};
+use crate::scenario::{Setting, StartFrom};
 use crate::wire::{PullReply, Record, Subscription, WireError, property, response};
 
 pub const DEFAULT_MAX_RETRIES: i32 = 16;
@@ -77,9 +77,6 @@ pub trait Policy {
     fn heartbeats_to(&self, _broker_id: i64) -> bool {
         true
     }
-    fn unregisters(&self) -> bool {
-        true
-    }
     /// `None` switches the timer off.
     fn period(&self, timer: Timer, config: &Config) -> Option<Duration> {
         Some(config.duration(match timer {
@@ -91,8 +88,7 @@ pub trait Policy {
             Timer::Sweep => Setting::ConsumeTimeout,
         }))
     }
-    /// Whether it acts on a broker's request with this code.
-    fn obeys(&self, _code: i32) -> bool {
+    fn heeds_members_changed(&self) -> bool {
         true
     }
 
@@ -236,10 +232,6 @@ pub trait Policy {
     fn falls_back(&self) -> bool {
         true
     }
-    /// What a copy is made from, after a listener that changed the message that it was given.
-    fn to_copy(&self, stored: &Record, _mutation: Option<Mutation>) -> Record {
-        stored.clone()
-    }
     fn after_failed_hand_back(&self) -> Remedy {
         Remedy::Retry
     }
@@ -274,21 +266,12 @@ pub trait Policy {
     fn trusts_lock(&self, age: Duration) -> bool {
         age < LEASE
     }
-    fn waits_for_earlier_tenure(&self) -> bool {
-        true
-    }
     fn unlocks_on_revoke(&self) -> bool {
         true
     }
     /// How long a revoked queue's call may run before its lock is given back regardless.
     fn patience_before_unlock(&self) -> Option<Duration> {
         None
-    }
-    fn renews_revoked_lock(&self) -> bool {
-        true
-    }
-    fn unlocks_on_stop(&self, call_runs: bool) -> bool {
-        !call_runs
     }
     fn suspend_time(&self, outcome: &Outcome, config: &Config) -> Duration {
         let asked = outcome.suspend_ms.map(Duration::from_millis);

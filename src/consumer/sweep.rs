@@ -30,7 +30,7 @@ impl Member {
             if ended || head.leaving.get() || !self.policy.is_expired(age, timeout) {
                 break;
             }
-            let taken = self.hand_back(&tenure, &head, FIRST_LEVEL, None).await;
+            let taken = self.hand_back(&tenure, &head, FIRST_LEVEL).await;
             if self.policy.sweep_removes(taken) {
                 tenure.remove(&head);
             }

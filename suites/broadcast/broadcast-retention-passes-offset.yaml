@@ -4,6 +4,7 @@ about: >-
   Retention deletes past the offset in a stopped member's file. It goes on from the oldest message
   that is left.
 proves: [offset-moved]
+expect: {diagnoses: [retention]}
 topics: {orders: {queues: 1}}
 consumer: {mode: broadcasting}
 steps:

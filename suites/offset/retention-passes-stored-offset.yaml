@@ -4,6 +4,7 @@ about: >-
   While the group is away, retention deletes past its offset. It goes on from the oldest message
   that is left.
 proves: [offset-moved]
+expect: {diagnoses: [retention]}
 topics: {orders: {queues: 1}}
 steps:
   - produce: {count: 5}

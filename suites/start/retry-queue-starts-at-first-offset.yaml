@@ -6,7 +6,7 @@ about: >-
 proves: [start-position]
 needs: [start_from]
 topics: {orders: {queues: 1}}
-broker: {delay_levels: 1s, cold_reads: true}
+broker: {generation: 4.x, delay_levels: 1s, cold_reads: true}
 consumer: {start_from: last}
 listener:
   - {messages: 0, attempt: 1, then: fail}

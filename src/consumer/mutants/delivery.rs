@@ -9,7 +9,7 @@ use crate::consumer::Reference;
 use crate::consumer::config::Config;
 use crate::consumer::tenure::{Batch, Tenure};
 use crate::names::Name;
-use crate::scenario::{Mutation, Setting};
+use crate::scenario::Setting;
 use crate::wire::{PullReply, Record, Subscription, WireError, property};
 
 const WORK_QUEUE_LENGTH: usize = 64;
@@ -65,19 +65,6 @@ mutants! {
     "It does not subscribe to its group's retry topic." {
         fn subscribes_to_retries(&self, _config: &Config) -> bool {
             false
-        }
-    }
-
-    "copies-changed-message" breaks "delivery-retry-identity":
-    "It builds a retry copy from the message object that the listener has changed." {
-        fn to_copy(&self, stored: &Record, mutation: Option<Mutation>) -> Record {
-            let mut record = stored.clone();
-            match mutation {
-                Some(Mutation::Body) => (record.body, record.sys_flag) = ("changed".into(), 0),
-                Some(Mutation::Topic) => record.topic = "changed".into(),
-                Some(Mutation::Properties) | None => {}
-            }
-            record
         }
     }
 

@@ -8,7 +8,7 @@ use crate::consumer::tenure::{Entry, Progress, Tenure};
 use crate::consumer::{Host, Policy, Reference};
 use crate::names::{Name, Queue};
 use crate::scenario::StartFrom;
-use crate::wire::{MASTER_ID, Record, Subscription, java_hash, request, response};
+use crate::wire::{MASTER_ID, Record, Subscription, java_hash, response};
 
 fn period_without(missing: Timer, timer: Timer, config: &Config) -> Option<Duration> {
     Reference.period(timer, config).filter(|_| timer != missing)
@@ -35,8 +35,8 @@ mutants! {
 
     "ignores-members-changed" breaks "rebalance-trigger":
     "It ignores the broker's notice that members changed, and waits for its timer." {
-        fn obeys(&self, code: i32) -> bool {
-            code != request::MEMBERS_CHANGED
+        fn heeds_members_changed(&self) -> bool {
+            false
         }
     }
 

@@ -2,7 +2,7 @@
 
 use crate::consumer::policy::{Channel, Remedy};
 use crate::consumer::tenure::{Entry, Progress, Tenure};
-use crate::wire::{PullReply, request};
+use crate::wire::PullReply;
 
 mutants! {
     "commits-highest-finished" breaks "offset-no-pass":
@@ -78,24 +78,10 @@ mutants! {
         }
     }
 
-    "ignores-offset-reset" breaks "offset-moved":
-    "It has no handler for the request by which a 4.x broker passes on an operator's reset." {
-        fn obeys(&self, code: i32) -> bool {
-            code != request::RESET_CLIENT_OFFSET
-        }
-    }
-
     "stops-without-commit" breaks "offset-shutdown":
     "It does not commit when it stops, so what it consumed since the last commit comes again." {
         fn commit(&self, channel: Channel, progress: Progress) -> Option<i64> {
             progress.offset.filter(|_| channel != Channel::Stop)
-        }
-    }
-
-    "stops-without-unregistering" breaks "offset-shutdown":
-    "It closes its connections without telling the brokers that it leaves." {
-        fn unregisters(&self) -> bool {
-            false
         }
     }
 }

@@ -15,13 +15,6 @@ mutants! {
         }
     }
 
-    "orderly-overlaps-earlier-tenure" breaks "orderly-sequence":
-    "It starts on a queue that has come back while its own earlier call on it still runs." {
-        fn waits_for_earlier_tenure(&self) -> bool {
-            false
-        }
-    }
-
     "takes-any-lock-reply-as-grant" breaks "orderly-lock":
     "It looks at the code of a lock reply, and not at which queues were granted." {
         fn is_granted(&self, _queue: &Queue, _granted: &[Queue]) -> bool {
@@ -40,20 +33,6 @@ mutants! {
     "It waits 20 seconds for a revoked queue's call, and then unlocks regardless." {
         fn patience_before_unlock(&self) -> Option<Duration> {
             Some(Duration::from_secs(20))
-        }
-    }
-
-    "stop-unlocks-under-running-call" breaks "orderly-handover":
-    "It unlocks every queue when it stops, though a listener call still runs." {
-        fn unlocks_on_stop(&self, _call_runs: bool) -> bool {
-            true
-        }
-    }
-
-    "lets-lock-lapse-under-running-call" breaks "orderly-handover":
-    "It stops renewing a revoked queue's lock, which lapses while the call still runs." {
-        fn renews_revoked_lock(&self) -> bool {
-            false
         }
     }
 
