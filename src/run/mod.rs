@@ -7,6 +7,9 @@ mod schedule;
 mod select;
 mod stopwatch;
 
+#[cfg(test)]
+mod tests;
+
 pub use expectations::Expectations;
 pub use grade::{Rules, grade};
 pub use runner::{DEFAULT_MAX_WALL, Runner, Trial};

@@ -1,0 +1,88 @@
+//! Imports point one way.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::kit::repository;
+
+/// A module may name those on earlier lines only.
+const LAYERS: &[&[&str]] = &[
+    &["names", "net", "input"],
+    &["scenario", "wire"],
+    &["history", "remoting"],
+    &["contract", "protocol", "operator"],
+    &["broker", "consumer", "tap", "report"],
+    &["world"],
+    &["run"],
+    &["explore", "doctor"],
+    &["harness", "cli"],
+];
+
+/// Modules that may name even less, so that checks share no logic with what they judge.
+const NARROW: &[(&str, &[&str])] = &[
+    ("contract", &["names", "scenario", "history"]),
+    ("report", &["names", "input", "scenario", "history", "contract"]),
+    ("broker", &["names", "net", "scenario", "wire", "remoting"]),
+    ("consumer", &["names", "net", "scenario", "wire", "remoting", "history", "protocol"]),
+];
+
+/// Words that only one module may use.
+const CONFINED: &[(&str, &str)] = &[
+    ("turmoil::", "world"),
+    ("testcontainers::", "world"),
+    ("process::Command", "world"),
+    ("serde_saphyr", "input"),
+];
+
+/// Each file of the library but its tests, with its top-level module and its code.
+fn sources() -> Vec<(PathBuf, String, String)> {
+    fn files(path: &Path) -> Vec<PathBuf> {
+        match fs::read_dir(path) {
+            _ if path.file_stem().unwrap().to_str().unwrap().ends_with("tests") => Vec::new(),
+            Ok(entries) => entries.flat_map(|entry| files(&entry.unwrap().path())).collect(),
+            Err(_) => vec![path.into()],
+        }
+    }
+    let root = repository("src");
+    let source = |file: PathBuf| {
+        let top = file.strip_prefix(&root).unwrap().iter().next().unwrap().to_str().unwrap();
+        let module = top.trim_end_matches(".rs").to_owned();
+        let text = fs::read_to_string(&file).unwrap();
+        let code = text.split("mod tests {").next().unwrap().lines();
+        let code: Vec<_> = code.filter(|line| !line.trim_start().starts_with("//")).collect();
+        (file, module, code.join("\n"))
+    };
+    let rust =
+        files(&root).into_iter().filter(|file| file.extension().is_some_and(|it| it == "rs"));
+    rust.map(source).filter(|(_, module, _)| module != "lib" && module != "main").collect()
+}
+
+fn layer(module: &str) -> usize {
+    let found = LAYERS.iter().position(|layer| layer.contains(&module));
+    found.unwrap_or_else(|| panic!("`crate::{module}` is in no layer"))
+}
+
+#[test]
+fn a_module_names_only_those_below_it() {
+    for (file, module, code) in sources() {
+        let narrow = NARROW.iter().find(|(name, _)| *name == module);
+        for path in code.split("crate::").skip(1) {
+            let used = path.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap();
+            let below =
+                layer(used) < layer(&module) && narrow.is_none_or(|it| it.1.contains(&used));
+            assert!(used == module || below, "{} names crate::{used}", file.display());
+        }
+    }
+}
+
+#[test]
+fn simulators_containers_processes_and_yaml_each_stay_in_one_module() {
+    for (word, home) in CONFINED {
+        let users: Vec<_> =
+            sources().into_iter().filter(|(.., code)| code.contains(word)).collect();
+        assert!(!users.is_empty(), "nothing uses {word}");
+        for (file, module, _) in users {
+            assert_eq!(module, *home, "{} uses {word}", file.display());
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! The binary, run in an empty folder.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use serde_json::Value;
+
+/// A short scenario that the reference consumer passes. More steps or keys can follow it.
+pub const SMALL: &str = "\
+format: 1
+name: small
+proves: [offset-no-pass]
+topics: {orders: {queues: 1}}
+listener: [{messages: 1, takes: 20s}]
+steps:
+  - produce: {count: 5}
+  - start: a
+  - wait: 30s
+";
+
+pub struct Kit(tempfile::TempDir);
+
+/// A finished command, with its standard output and then its standard error.
+pub struct Run {
+    pub code: Option<i32>,
+    pub text: String,
+}
+
+impl Kit {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub fn path(&self, file: &str) -> PathBuf {
+        self.0.path().join(file)
+    }
+
+    pub fn write(&self, file: &str, contents: impl AsRef<[u8]>) -> &Self {
+        fs::create_dir_all(self.path(file).parent().unwrap()).unwrap();
+        fs::write(self.path(file), contents).unwrap();
+        self
+    }
+
+    pub fn read(&self, file: &str) -> String {
+        fs::read_to_string(self.path(file)).unwrap()
+    }
+
+    pub fn json(&self, file: &str) -> Value {
+        serde_json::from_str(&self.read(file)).unwrap()
+    }
+
+    pub fn results(&self) -> Value {
+        self.json("hotfire-out/results.json")
+    }
+
+    /// The command for arguments that spaces separate.
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_hotfire"));
+        command.args(arguments.split_whitespace()).current_dir(&self.0);
+        command.env_remove("CLICOLOR_FORCE").env_remove("NO_COLOR");
+        command
+    }
+
+    pub fn run(&self, arguments: &str) -> Run {
+        Run::of(&mut self.command(arguments))
+    }
+}
+
+impl Run {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        Self { code: output.status.code(), text }
+    }
+
+    #[track_caller]
+    pub fn exits(&self, code: i32) -> &Self {
+        assert_eq!(self.code, Some(code), "{}", self.text);
+        self
+    }
+
+    #[track_caller]
+    pub fn says(&self, part: &str) -> &Self {
+        assert!(self.text.contains(part), "`{part}` is not in:\n{}", self.text);
+        self
+    }
+}
+
+/// What `hotfire list WHAT --json` prints.
+pub fn list(what: &str) -> Vec<Value> {
+    serde_json::from_str(&Kit::new().run(&format!("list {what} --json")).exits(0).text).unwrap()
+}
+
+/// The flag for a mutant that fails [`SMALL`].
+pub fn broken_client() -> String {
+    let mutants = list("mutants");
+    let mutant = mutants.iter().find(|mutant| mutant["breaks"] == "offset-no-pass").unwrap();
+    format!("--client mutant:{}", mutant["name"].as_str().unwrap())
+}
+
+pub fn repository(file: &str) -> PathBuf {
+    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join(file)
+}

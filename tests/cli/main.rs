@@ -1,0 +1,13 @@
+//! The binary as its users meet it.
+
+#![allow(clippy::unwrap_used, reason = "it is all test code")]
+
+mod bad_input;
+mod catalogue;
+mod certify;
+mod formats;
+mod imports;
+mod kit;
+mod live;
+mod reports;
+mod verdicts;

@@ -1,0 +1,71 @@
+//! The forms of a result: terminal, JUnit and HTML.
+
+use std::process::Command;
+
+use crate::kit::{Kit, Run, SMALL, broken_client};
+
+const MARKUP: &str = "<img src=x>&\u{202e}";
+
+/// A failed run of a scenario with markup in its name and in a consumer's.
+fn failed_run(kit: &Kit) -> Run {
+    let quoted = format!("\"{MARKUP}\"");
+    let scenario = SMALL.replace("small", &quoted).replace(": a", &format!(": {quoted}"));
+    kit.write("small.yaml", scenario + "about: </script>\n");
+    kit.run(&format!("run small.yaml {}", broken_client()))
+}
+
+#[test]
+fn users_text_stays_text() {
+    let kit = Kit::new();
+    let run = failed_run(&kit);
+    run.exits(1).says("<img src=x>&\\u{202e}");
+    assert!(!run.text.contains('\u{202e}'));
+    let junit = kit.read("hotfire-out/junit.xml");
+    assert!(junit.contains("failures=\"1\"") && junit.contains("error[offset-no-pass]"), "{junit}");
+    for report in [junit, kit.read("hotfire-out/report.html")] {
+        assert!(!report.contains("<img"));
+    }
+}
+
+#[test]
+fn colours_come_only_where_they_are_wanted() {
+    let kit = Kit::new();
+    kit.write("small.yaml", SMALL);
+    let coloured = |variables: &[&str]| {
+        let mut command = kit.command("run small.yaml");
+        command.envs(variables.iter().map(|name| (name, "1")));
+        Run::of(&mut command).exits(0).text.contains('\u{1b}')
+    };
+    assert!(!coloured(&[]));
+    assert!(coloured(&["CLICOLOR_FORCE"]));
+    assert!(!coloured(&["CLICOLOR_FORCE", "NO_COLOR"]));
+}
+
+#[test]
+fn the_summary_comes_last() {
+    let run = failed_run(&Kit::new());
+    assert!(run.text.lines().last().unwrap().starts_with("1 failed"), "{}", run.text);
+}
+
+#[test]
+#[ignore = "needs chromium on PATH"]
+fn live_the_page_works_in_a_browser() {
+    let kit = Kit::new();
+    failed_run(&kit).exits(1);
+    let page = |place: &str| {
+        let mut chromium = Command::new("chromium");
+        chromium.args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run"]);
+        chromium.args(["--disable-background-networking", "--disable-component-update"]);
+        chromium.args(["--disable-sync", "--virtual-time-budget=10000", "--dump-dom"]);
+        chromium.arg(format!("--user-data-dir={}", kit.path("profile").display()));
+        chromium.args(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
+        chromium.arg(format!("file://{}#{place}", kit.path("hotfire-out/report.html").display()));
+        let text = Run::of(&mut chromium).exits(0).text.clone();
+        let main = text.split_once("<main>").unwrap().1.split_once("</main>").unwrap().0;
+        assert!(!main.contains("<img"));
+        Run { code: None, text: main.into() }
+    };
+    page("").says("href=\"#scenario=0\">&lt;img").says("href=\"#clause=offset-no-pass\"");
+    page("clause=offset-no-pass").says("MUST: ").says("status fail");
+    page("scenario=0").says("finding chosen").says("orders[0] on broker-a").says("data-drawn");
+}

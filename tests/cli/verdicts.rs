@@ -1,0 +1,112 @@
+//! Verdicts, exit codes, and runs that repeat, split or end early.
+
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::kit::{Kit, SMALL, broken_client};
+
+#[test]
+fn two_processes_write_the_same_histories() {
+    let kit = Kit::new();
+    kit.run("run core faults --seed 7 --jobs 1 --out one").exits(0);
+    kit.run("run faults core --seed 7 --jobs 3 --out two").exits(0);
+    for scenario in kit.json("one/results.json")["scenarios"].as_array().unwrap() {
+        let history = scenario["history"].as_str().unwrap();
+        let [one, two] = ["one", "two"].map(|out| kit.read(&format!("{out}/{history}")));
+        assert!(one == two, "{history} differs");
+    }
+}
+
+#[test]
+fn a_saved_history_gets_the_same_judgement() {
+    let kit = Kit::new();
+    kit.write("small.yaml", SMALL).run(&format!("run small.yaml {}", broken_client())).exits(1);
+    kit.run("check hotfire-out/histories/small.jsonl --out again").exits(1);
+    let [first, again] = [kit.results(), kit.json("again/results.json")];
+    assert_eq!(first["scenarios"][0]["clauses"], again["scenarios"][0]["clauses"]);
+}
+
+#[test]
+fn a_cut_off_history_is_judged_and_never_passes() {
+    let kit = Kit::new();
+    for (client, code) in [(String::new(), 3), (broken_client(), 1)] {
+        kit.write("small.yaml", SMALL).run(&format!("run small.yaml {client}"));
+        let history = kit.read("hotfire-out/histories/small.jsonl");
+        kit.write("cut.jsonl", &history[..history.len() - 10]).run("check cut.jsonl").exits(code);
+    }
+}
+
+#[test]
+fn what_did_not_happen_is_inconclusive() {
+    let kit = Kit::new();
+    kit.write("idle.yaml", SMALL.replace("offset-no-pass", "expiry-bound"));
+    kit.run("run idle.yaml").exits(3).says("inconclusive[expiry-bound]");
+    kit.write("dud.yaml", format!("{SMALL}  - fault: {{request: lock, do: cut}}\n"));
+    kit.run("run dud.yaml").exits(3).says("step 4 never fired: `fault: {request: lock, do: cut}`");
+}
+
+#[test]
+fn a_scenario_can_expect_a_breach() {
+    let kit = Kit::new();
+    kit.write("small.yaml", format!("{SMALL}expect: {{breaches: [offset-no-pass]}}\n"));
+    kit.run(&format!("run small.yaml {}", broken_client()))
+        .exits(0)
+        .says("expected[offset-no-pass]");
+    kit.run("run small.yaml").exits(1).says("expected breach of offset-no-pass did not happen");
+}
+
+#[test]
+fn a_setting_from_the_command_line_reaches_the_consumer() {
+    let kit = Kit::new();
+    kit.write("small.yaml", SMALL).run("run small.yaml --set pullBatchSize=2").exits(0);
+    assert!(kit.read("hotfire-out/histories/small.jsonl").contains("\"max_messages\":2"));
+}
+
+#[test]
+fn a_run_in_which_everything_is_skipped_is_inconclusive() {
+    let kit = Kit::new();
+    kit.write("small.yaml", SMALL.replace("30s", "5h"));
+    kit.run("run small.yaml --broker model --max-wall 1s").exits(3).says("--max-wall");
+    assert_eq!(kit.results()["scenarios"][0]["verdict"], "skipped");
+}
+
+#[test]
+fn shards_merge_into_the_whole_run() {
+    let kit = Kit::new();
+    let judged = |out: &str| {
+        let results = kit.json(&format!("{out}/results.json"));
+        let mut all = results["scenarios"].as_array().unwrap().clone();
+        all.iter_mut().for_each(|scenario| scenario["wall_ms"] = 0.into());
+        all
+    };
+    kit.run("run core --out whole").exits(0);
+    kit.run("run core --shard 1/2 --out shards/1").exits(0);
+    kit.run("merge shards --out half").exits(3).says("only 1 of 2 shards");
+    kit.run("run core --shard 2/2 --out shards/2").exits(0);
+    kit.run("merge shards --out merged").exits(0);
+    assert_eq!(judged("merged"), judged("whole"));
+    let history = "histories/retries-then-dead-letters.jsonl";
+    assert_eq!(kit.read(&format!("merged/{history}")), kit.read(&format!("whole/{history}")));
+    kit.run("merge shards/1 whole").exits(2).says("too, of the same client");
+}
+
+#[test]
+fn a_signal_keeps_the_results_so_far() {
+    for signal in [Signal::INT, Signal::TERM] {
+        let kit = Kit::new();
+        let endless = SMALL.replace("small", "endless").replace("30s", "6d") + "tick: 1ms\n";
+        kit.write("small.yaml", SMALL).write("endless.yaml", endless);
+        let mut command = kit.command("run small.yaml endless.yaml --jobs 2");
+        let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+        let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
+        assert!(lines.any(|line| line.contains("pass small")));
+        kill_process(Pid::from_child(&child), signal).unwrap();
+        assert!(lines.last().unwrap().contains("interrupted"));
+        assert_eq!(child.wait().unwrap().code(), Some(3));
+        let results = kit.results();
+        let verdicts = [0, 1].map(|index| &results["scenarios"][index]["verdict"]);
+        assert_eq!(verdicts, ["pass", "inconclusive"]);
+    }
+}
