@@ -6,7 +6,7 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::Failure;
-use crate::report::{Exit, Out, Results, terminal};
+use crate::report::{Certificate, Exit, Out, REPORT_FILE, Results, terminal};
 
 /// Prints a command's whole answer. A reader such as `head` may leave early.
 pub fn answer(text: &str) -> Result<Exit, Failure> {
@@ -31,7 +31,16 @@ pub fn complain(line: &str) {
 /// Saves the results, prints their details with the summary last, and gives their exit code.
 pub fn conclude(results: &Results, out: &Out) -> Result<Exit, Failure> {
     let saved = out.save(results);
-    say(&format!("\n{}{}", terminal::all_details(results), terminal::summary(results)));
+    let mut text = format!("\n{}", terminal::all_details(results));
+    let mut file = out.folder().join(REPORT_FILE);
+    if let Some(certificate) = Certificate::of(results) {
+        text += &(terminal::columns(&certificate.overview()) + "\n");
+        file.set_file_name(Certificate::MARKDOWN_FILE);
+    }
+    if saved.is_ok() {
+        text += &format!("see {}\n", terminal::paint(terminal::STRONG, file.display()));
+    }
+    say(&(text + &terminal::summary(results)));
     saved?;
     Ok(results.exit())
 }

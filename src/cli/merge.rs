@@ -104,6 +104,10 @@ fn refuse_overlap(parts: &[Part]) -> Result<(), InputError> {
                 return Err(InputError::new(file.display(), cause));
             }
         }
+        if parts.first().is_some_and(|first| first.results.certification != results.certification) {
+            let cause = "this is not a part of the same certification as the others";
+            return Err(InputError::new(file.display(), cause));
+        }
         if let Some(text) = &results.shard
             && text.parse().ok().is_none_or(|shard: Shard| Some(shard.count) != count)
         {

@@ -1,5 +1,6 @@
 //! The command line.
 
+mod certify;
 mod check;
 mod console;
 mod failure;
@@ -41,6 +42,7 @@ struct Cli {
 enum Command {
     Run(run::Run),
     Check(check::Check),
+    Certify(certify::Certify),
     Merge(merge::Merge),
     SelfCheck(self_check::SelfCheck),
     List(list::List),
@@ -70,6 +72,7 @@ pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Run(command) => command.execute(),
         Command::Check(command) => command.execute(),
+        Command::Certify(command) => command.execute(),
         Command::Merge(command) => command.execute(),
         Command::SelfCheck(command) => command.execute(),
         Command::List(command) => command.execute(),

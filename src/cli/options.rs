@@ -127,6 +127,10 @@ impl Options {
         line.extend(self.judging.strict.then(|| "--strict".into()));
         line.join(" ")
     }
+
+    pub fn seeded_command(&self, words: &[&str]) -> String {
+        self.command(words) + &self.seed.map(|seed| format!(" --seed {seed}")).unwrap_or_default()
+    }
 }
 
 /// `word` as a POSIX shell must be given it.

@@ -132,12 +132,9 @@ impl Session {
     }
 
     fn repeat(&self, case: &Case) -> String {
-        match (case.seed, self.options.seed) {
-            (Some(seed), _) => self.options.command(&["replay", &seed.to_string()]),
-            (None, None) => self.options.command(&["run", &case.target]),
-            (None, Some(seed)) => {
-                self.options.command(&["run", &case.target, "--seed", &seed.to_string()])
-            }
+        match case.seed {
+            Some(seed) => self.options.command(&["replay", &seed.to_string()]),
+            None => self.options.seeded_command(&["run", &case.target]),
         }
     }
 

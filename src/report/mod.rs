@@ -1,5 +1,6 @@
 //! Results, and their forms for people and for other programs.
 
+mod certificate;
 mod fates;
 mod grid;
 mod html;
@@ -9,8 +10,10 @@ mod out;
 mod results;
 pub mod terminal;
 
+pub use certificate::{Certificate, Certification, contract_version};
 pub use fates::FateGroup;
 pub use grid::Grid;
+pub use html::FILE as REPORT_FILE;
 pub use out::{Out, OutError};
 pub use results::{
     ClauseResult, DiagnosisResult, Exit, Explored, Results, ScenarioResult, Status, Verdict,

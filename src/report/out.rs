@@ -6,14 +6,20 @@ use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use super::{Grid, Results, ScenarioResult, html, junit};
+use super::{Certificate, Grid, Results, ScenarioResult, html, junit};
 use crate::history::History;
 
 const JUNIT: &str = "junit.xml";
 
 /// Files with names so common that they may be another tool's. Ours name the kit at their top.
-const COMMON_NAMES: [&str; 6] =
-    [Results::FILE, JUNIT, Grid::FILE, html::FILE, "certificate.json", "certificate.md"];
+const COMMON_NAMES: [&str; 6] = [
+    Results::FILE,
+    JUNIT,
+    Grid::FILE,
+    html::FILE,
+    Certificate::JSON_FILE,
+    Certificate::MARKDOWN_FILE,
+];
 const SIGNED_WITHIN_BYTES: u64 = 256;
 
 #[derive(Debug)]
@@ -62,8 +68,12 @@ impl Out {
 
     /// Saves results.json alone, which is quick enough to do while the run goes on.
     pub fn checkpoint(&self, results: &Results) -> Result<(), OutError> {
-        self.write(Results::FILE, |file| {
-            serde_json::to_writer_pretty(&mut *file, results)?;
+        self.write_json(Results::FILE, results)
+    }
+
+    fn write_json(&self, relative: &str, value: &impl serde::Serialize) -> Result<(), OutError> {
+        self.write(relative, |file| {
+            serde_json::to_writer_pretty(&mut *file, value)?;
             file.write_all(b"\n")
         })
     }
@@ -71,6 +81,10 @@ impl Out {
     /// Saves the results in all their forms.
     pub fn save(&self, results: &Results) -> Result<(), OutError> {
         self.checkpoint(results)?;
+        if let Some(certificate) = Certificate::of(results) {
+            self.write_json(Certificate::JSON_FILE, &certificate)?;
+            self.write_text(Certificate::MARKDOWN_FILE, &certificate.markdown())?;
+        }
         self.write(JUNIT, |file| junit::report(results).serialize(file).map_err(io::Error::other))?;
         self.write(html::FILE, |file| html::write(file, results, |it| self.timeline(it)))
     }

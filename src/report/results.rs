@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter};
 
-use super::FateGroup;
+use super::{Certification, FateGroup};
 use crate::contract::{Diagnosis, Level, Violation};
 use crate::input::{InputError, Source};
 use crate::names::Name;
@@ -38,6 +38,8 @@ pub struct Results {
     pub stale_expectations: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub explored: Option<Explored>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub certification: Option<Certification>,
     pub scenarios: Vec<ScenarioResult>,
 }
 
@@ -77,6 +79,9 @@ pub struct ScenarioResult {
     pub repeat: String,
     #[serde(default)]
     pub proves: Vec<Name>,
+    /// The profile of a certificate that it belongs to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub profile: Option<Name>,
     pub clauses: Vec<ClauseResult>,
     pub diagnoses: Vec<DiagnosisResult>,
     #[serde(default)]
@@ -190,6 +195,7 @@ impl Results {
             interrupted: false,
             stale_expectations: Vec::new(),
             explored: None,
+            certification: None,
             scenarios: Vec::new(),
         }
     }

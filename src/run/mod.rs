@@ -2,6 +2,7 @@
 
 mod expectations;
 mod grade;
+mod profiles;
 mod runner;
 mod schedule;
 mod select;

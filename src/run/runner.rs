@@ -45,15 +45,10 @@ impl Runner {
 
     /// The result of `scenario` if it cannot run here.
     pub fn skip(&self, scenario: &Scenario) -> Option<Trial> {
-        let unmet = self.stage.declaration().unmet(scenario);
-        if unmet.is_empty() {
-            let obstacle = self.stage.obstacle(scenario)?;
-            return Some(Trial::unjudged(scenario, Verdict::Skipped, obstacle));
+        let mut trial = Trial::unjudged(scenario, Verdict::Skipped, self.stage.obstacle(scenario)?);
+        if !self.stage.declaration().unmet(scenario).is_empty() {
+            trial.result.clauses = unsupported(scenario);
         }
-        let unmet: Vec<_> = unmet.iter().map(ToString::to_string).collect();
-        let reason = format!("unsupported: the client lacks {}", unmet.join(", "));
-        let mut trial = Trial::unjudged(scenario, Verdict::Skipped, reason);
-        trial.result.clauses = unsupported(scenario);
         Some(trial)
     }
 

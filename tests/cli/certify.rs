@@ -57,3 +57,37 @@ fn merging_two_clients_gives_a_grid() {
     let [broken, sound] = histories.map(|file| kit.read(&format!("hotfire-out/{file}")));
     assert_ne!(broken, sound);
 }
+
+#[test]
+fn the_reference_consumer_is_complete_in_every_profile_and_no_shard_alone_is() {
+    let kit = Kit::new();
+    let coverage = |out: &str| -> Vec<_> {
+        let certificate = kit.json(&format!("{out}/certificate.json"));
+        certificate["profiles"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| it["coverage"].clone())
+            .collect()
+    };
+    kit.run("certify --strict --shard 1/2 --out shards/1").exits(0);
+    kit.run("certify --strict --shard 2/2 --out shards/2").exits(0);
+    assert_eq!(coverage("shards/1"), ["partial"; 5]);
+    kit.run("merge shards").exits(0);
+    assert_eq!(
+        coverage("hotfire-out"),
+        ["complete"; 5],
+        "{}",
+        kit.read("hotfire-out/certificate.md")
+    );
+    assert!(kit.read("hotfire-out/certificate.md").contains("    hotfire certify --strict\n"));
+}
+
+#[test]
+fn a_known_failure_stays_a_failure_on_the_certificate() {
+    let (kit, broken) = (Kit::new(), broken_client());
+    kit.run(&format!("certify {broken} --shard 1/8 --write-expect known.yaml")).exits(1);
+    kit.run(&format!("certify {broken} --shard 1/8 --expect known.yaml")).exits(0);
+    let certificate = kit.read("hotfire-out/certificate.md");
+    assert!(certificate.contains("| `offset-no-pass` | core | **fail** |"), "{certificate}");
+}

@@ -1,0 +1,70 @@
+//! `hotfire certify`.
+
+use std::time::Duration;
+
+use clap::Args;
+
+use super::options::Options;
+use super::session::Session;
+use super::{Failure, console};
+use crate::report::{Certification, Exit, contract_version, rounded};
+use crate::run::{Case, cores, select};
+
+const EXAMPLES: &str = "\
+Examples:
+  hotfire certify --client java:5.5.0
+  hotfire certify --client go:./my-client --write-expect known.yaml
+  hotfire certify --client go:./my-client --expect known.yaml";
+
+/// Suites about users' mistakes, and hours-long copies of scenarios that are in other suites.
+const NOT_ABOUT_THE_CLIENT: [&str; 2] = ["incidents", "defaults"];
+
+/// About how much processor time a consumer's process takes in a live scenario.
+const PROCESS_COST: Duration = Duration::from_secs(2);
+
+/// Judge one client by the whole contract, and write its certificate.
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Certify {
+    #[command(flatten)]
+    options: Options,
+}
+
+impl Certify {
+    pub fn execute(self) -> Result<Exit, Failure> {
+        let mut cases = select(&[], &self.options.overrides()?)?;
+        cases.retain(|case| case.suite.is_none_or(|suite| !NOT_ABOUT_THE_CLIENT.contains(&suite)));
+        let session = Session::open(self.options, true)?;
+        let cases = session.share(cases);
+        if let Some(estimate) = estimate(&session, &cases) {
+            console::say(&format!("{:>12} about {}", "estimate", rounded(estimate)));
+        }
+        let mut results = session.run(&cases)?;
+        for (result, case) in results.scenarios.iter_mut().zip(&cases) {
+            result.profile = Some(session.runner.profile(&case.scenario).into());
+        }
+        let driver = session.runner.stage.driver();
+        results.certification = Some(Certification {
+            client_name: driver.map(|driver| driver.client().to_string()),
+            digest: driver.map(|driver| driver.digest().into()),
+            contract: contract_version(),
+            command: session.options.seeded_command(&["certify"]),
+        });
+        session.conclude(&mut results)
+    }
+}
+
+/// The milliseconds that a live run takes: its longest scenario, or its share of the processors.
+fn estimate(session: &Session, cases: &[Case]) -> Option<u64> {
+    let (runner, speed) = (&session.runner, session.runner.stage.speed()?);
+    let running = cases.iter().map(|case| &case.scenario).filter(|it| runner.skip(it).is_none());
+    let lengths = running.clone().map(|scenario| runner.stage.length(scenario) / speed);
+    let processes: usize = running.map(|scenario| scenario.members().len()).sum();
+    let busy = PROCESS_COST.mul_f64(processes as f64 / cores() as f64);
+    let waiting = session
+        .options
+        .jobs
+        .map(|jobs| lengths.clone().sum::<Duration>().div_f64(jobs.get() as f64));
+    let longest = lengths.chain([busy]).chain(waiting).max()?;
+    Some(longest.as_secs().next_multiple_of(30) * 1000)
+}

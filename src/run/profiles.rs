@@ -1,0 +1,52 @@
+//! Which profile of a certificate a scenario is missing from, if it reaches no verdict.
+
+use super::Runner;
+use crate::contract::{CLAUSES, profile};
+use crate::scenario::{Capability, Need, Scenario, Step};
+
+impl Runner {
+    /// Chosen so that what a client or a broker lacks leaves the other profiles complete.
+    pub fn profile(&self, scenario: &Scenario) -> &'static str {
+        let unmet = self.stage.declaration().unmet(scenario);
+        let broker_lacks = unmet.is_empty() && self.stage.obstacle(scenario).is_some();
+        let faults = scenario.steps.iter().any(is_fault).then_some(profile::FAULTS);
+        let proved = CLAUSES.iter().filter(|it| scenario.proves.iter().any(|id| id == it.id));
+        mode(&unmet)
+            .or(faults.filter(|_| broker_lacks))
+            .or(mode(&Vec::from_iter(scenario.all_needs())))
+            .or(proved.map(|clause| clause.profile).find(|&it| it != profile::CORE))
+            .or(faults)
+            .unwrap_or(profile::CORE)
+    }
+}
+
+fn mode(needs: &[Need]) -> Option<&'static str> {
+    let modes = [
+        (Capability::OrderlyListener, profile::ORDERLY),
+        (Capability::Broadcasting, profile::BROADCASTING),
+    ];
+    modes.into_iter().find(|(it, _)| needs.contains(&Need::Capability(*it))).map(|(_, name)| name)
+}
+
+fn is_fault(step: &Step) -> bool {
+    use Step::*;
+    matches!(
+        step,
+        Fault(_)
+            | Kill(_)
+            | Pause(_)
+            | Partition(_)
+            | PartitionOutbound(_)
+            | PartitionInbound(_)
+            | Hold(_)
+            | Latency(_)
+            | KillServer(_)
+            | StopServer(_)
+            | MoveServer(_)
+            | PauseServer(_)
+            | ReadOnly(_)
+            | Trim(_)
+            | ResetOffset(_)
+            | StaleRoutes(_)
+    )
+}
