@@ -22,7 +22,7 @@ pub use verdict::{
 };
 
 use crate::history::{History, Kind};
-use crate::scenario::Step;
+use crate::scenario::{RequestKind, Step};
 
 /// Judges a history by every clause. It reads nothing else, so it gives the same answer anywhere.
 pub fn judge(history: &History) -> Judgement {
@@ -36,14 +36,23 @@ pub fn judge(history: &History) -> Judgement {
     }
 }
 
+/// The `fault` steps that never fired. A client may hand a message back by either of two requests,
+/// so a fault on one of them has done its part if a fault on the other fired.
 fn unfired(history: &History) -> Vec<usize> {
     let fired = history.events.iter().filter_map(|event| {
         if let Kind::Fault { step, .. } = event.kind { Some(step) } else { None }
     });
     let fired: BTreeSet<_> = fired.collect();
     let steps = history.header.scenario.steps.iter().enumerate();
-    steps
-        .filter(|(index, step)| matches!(step, Step::Fault(_)) && !fired.contains(index))
-        .map(|(index, _)| index)
-        .collect()
+    let faults = steps.filter_map(|(index, step)| {
+        if let Step::Fault(fault) = step { Some((index, fault.request)) } else { None }
+    });
+    let has_fired = |kind| faults.clone().any(|(index, it)| it == kind && fired.contains(&index));
+    let is_covered = |kind| match kind {
+        RequestKind::Send => has_fired(RequestKind::SendBack),
+        RequestKind::SendBack => has_fired(RequestKind::Send),
+        _ => false,
+    };
+    let idle = faults.clone().filter(|&(index, kind)| !fired.contains(&index) && !is_covered(kind));
+    idle.map(|(index, _)| index).collect()
 }
