@@ -13,7 +13,7 @@ mod verdict;
 
 use std::collections::BTreeSet;
 
-pub use catalogue::{CLAUSES, Clause};
+pub use catalogue::{CLAUSES, Clause, profile};
 pub use describe::describe;
 pub use diagnose::DIAGNOSES;
 pub use drain::next_look;
