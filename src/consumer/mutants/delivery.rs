@@ -24,7 +24,8 @@ mutants! {
         }
     }
 
-    "takes-retries-for-duplicates" breaks "delivery-at-least-once" remembers RefCell<BTreeSet<Name>>:
+    "takes-retries-for-duplicates" breaks "delivery-at-least-once"
+    remembers RefCell<BTreeSet<Name>>:
     "It skips each message id that it has seen before, and so skips every retry." {
         fn keeps(&self, record: &Record, subscription: &Subscription) -> bool {
             let id = record.properties.get(property::UNIQUE_KEY);

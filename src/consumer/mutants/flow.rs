@@ -20,7 +20,8 @@ mutants! {
     "default-topic-limit-replaces-queue-limit" breaks "flow-count":
     "An unset topic limit gets a large default, whose share replaces the limit set for a queue." {
         fn limits(&self, config: &Config, queues: usize) -> Load {
-            let (limits, share) = (config.limits(queues), DEFAULT_TOPIC_LIMIT / queues.max(1) as u64);
+            let limits = config.limits(queues);
+            let share = DEFAULT_TOPIC_LIMIT / queues.max(1) as u64;
             if config.limits_topics() { limits } else { Load { messages: share, ..limits } }
         }
     }
