@@ -44,6 +44,7 @@ mod broker;
 pub mod cli;
 mod consumer;
 mod contract;
+mod explore;
 mod harness;
 mod history;
 mod input;

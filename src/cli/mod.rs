@@ -3,11 +3,13 @@
 mod certify;
 mod check;
 mod console;
+mod explore;
 mod failure;
 mod interrupt;
 mod list;
 mod merge;
 mod options;
+mod replay;
 mod run;
 mod self_check;
 mod session;
@@ -41,6 +43,8 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Run),
+    Explore(explore::Explore),
+    Replay(replay::Replay),
     Check(check::Check),
     Certify(certify::Certify),
     Merge(merge::Merge),
@@ -71,6 +75,8 @@ enum Schema {
 pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Run(command) => command.execute(),
+        Command::Explore(command) => command.execute(),
+        Command::Replay(command) => command.execute(),
         Command::Check(command) => command.execute(),
         Command::Certify(command) => command.execute(),
         Command::Merge(command) => command.execute(),

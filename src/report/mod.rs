@@ -1,6 +1,7 @@
 //! Results, and their forms for people and for other programs.
 
 mod certificate;
+mod explored;
 mod fates;
 mod grid;
 mod html;
@@ -11,13 +12,12 @@ mod results;
 pub mod terminal;
 
 pub use certificate::{Certificate, Certification, contract_version};
+pub use explored::{Explored, Recurrence, Shrinking, Symptom};
 pub use fates::FateGroup;
 pub use grid::Grid;
 pub use html::FILE as REPORT_FILE;
 pub use out::{Out, OutError};
-pub use results::{
-    ClauseResult, DiagnosisResult, Exit, Explored, Results, ScenarioResult, Status, Verdict,
-};
+pub use results::{ClauseResult, DiagnosisResult, Exit, Results, ScenarioResult, Status, Verdict};
 
 use crate::contract::{Clause, Level};
 

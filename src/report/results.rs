@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter};
 
-use super::{Certification, FateGroup};
+use super::{Certification, Explored, FateGroup, Shrinking};
 use crate::contract::{Diagnosis, Level, Violation};
 use crate::input::{InputError, Source};
 use crate::names::Name;
@@ -43,15 +43,6 @@ pub struct Results {
     pub scenarios: Vec<ScenarioResult>,
 }
 
-/// How much an exploration covered. Its `scenarios` are only the cases that did not pass.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Explored {
-    pub cases: u64,
-    pub events: u64,
-    pub scenario_ms: u64,
-    pub wall_ms: u64,
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ScenarioResult {
     pub name: Name,
@@ -74,6 +65,8 @@ pub struct ScenarioResult {
     /// The shrunk scenario of a generated case, relative to the folder of results.json.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reproduction: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shrinking: Option<Shrinking>,
     /// The command that runs it again.
     #[serde(default)]
     pub repeat: String,
@@ -211,7 +204,8 @@ impl Results {
         self.stale_expectations.extend(part.stale_expectations);
         self.scenarios.extend(part.scenarios);
         if let Some(more) = part.explored {
-            self.explored.get_or_insert_default().absorb(more);
+            let none_yet = Explored { seed: more.seed, ..Explored::default() };
+            self.explored.get_or_insert(none_yet).absorb(more);
         }
     }
 
@@ -246,16 +240,6 @@ impl Results {
             Verdict::Pass | Verdict::Skipped if judged && !self.interrupted => Exit::Passed,
             _ => Exit::Inconclusive,
         }
-    }
-}
-
-impl Explored {
-    /// Adds a shard that ran at the same time.
-    fn absorb(&mut self, shard: Self) {
-        self.cases = self.cases.saturating_add(shard.cases);
-        self.events = self.events.saturating_add(shard.events);
-        self.scenario_ms = self.scenario_ms.saturating_add(shard.scenario_ms);
-        self.wall_ms = self.wall_ms.max(shard.wall_ms);
     }
 }
 

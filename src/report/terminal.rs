@@ -8,8 +8,8 @@ use anstyle::{AnsiColor, Style};
 use strum::IntoEnumIterator;
 
 use super::{
-    ClauseResult, DiagnosisResult, FateGroup, Results, ScenarioResult, Status, Verdict, counted,
-    rounded,
+    ClauseResult, DiagnosisResult, Exit, Explored, FateGroup, Results, ScenarioResult, Status,
+    Verdict, counted, rounded,
 };
 use crate::contract::{CLAUSES, Evidence, Level};
 use crate::input::printable;
@@ -122,6 +122,7 @@ pub fn details(result: &ScenarioResult) -> String {
     if !result.diagnoses.is_empty() || result.fates.iter().any(FateGroup::is_loss) {
         text.extend(result.fates.iter().map(fate));
     }
+    text.extend(result.shrinking.map(|it| footnote("shrunk", &it.to_string())));
     if !result.repeat.is_empty() {
         text += &format!("   {} repeat: {}\n", paint(MARGIN, "="), printable(&result.repeat));
     }
@@ -203,15 +204,22 @@ pub fn all_details(results: &Results) -> String {
     let mut order: Vec<_> = results.scenarios.iter().collect();
     // The worst stand last, next to the summary.
     order.sort_by_key(|result| result.verdict);
-    let mut text = String::new();
+    let explored = results.explored.as_ref();
+    // An exploration that ended at its first failure has covered too little to speak of.
+    let covered =
+        explored.filter(|it| it.cases > 0 && !(alone && results.exit() == Exit::Breached));
+    let mut text = covered.map(Explored::coverage).unwrap_or_default();
     for result in order.into_iter().filter(|result| result.verdict != Verdict::Skipped) {
         let news = result.warnings().filter(|clause| warned.insert(&clause.id)).count() > 0;
         let incident = result.diagnoses.iter().any(|it| it.status == Status::Expected);
-        let never_began = results.interrupted && result.history.is_none();
-        if !never_began && (alone || news || incident || result.verdict != Verdict::Pass) {
+        let only_listed = results.interrupted || explored.is_some() && !alone;
+        if !(only_listed && result.history.is_none())
+            && (alone || news || incident || result.verdict != Verdict::Pass)
+        {
             text += &details(result);
         }
     }
+    text.extend(explored.map(Explored::findings));
     text.extend(results.stale_expectations.iter().map(|stale| error(stale) + "\n\n"));
     text
 }

@@ -35,7 +35,10 @@ pub fn grade(history: &History, judgement: Judgement, rules: Rules) -> ScenarioR
         fates: FateGroup::of(&fates),
         ..ScenarioResult::of(scenario)
     };
-    demand_proofs(scenario, &mut result);
+    // A mended client need not even reach the clause that a reproduction breached.
+    if !header.generated {
+        demand_proofs(scenario, &mut result);
+    }
     if !complete {
         result.add_reason(Verdict::Inconclusive, "the history ends before the scenario drained");
     }

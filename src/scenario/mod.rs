@@ -3,6 +3,7 @@
 mod amount;
 mod broker;
 mod fault;
+mod generate;
 mod listener;
 mod load;
 mod model;
@@ -11,6 +12,7 @@ mod numbers;
 mod overrides;
 mod settings;
 mod settings_text;
+mod shrink;
 mod step;
 mod units;
 mod validate;
@@ -22,6 +24,7 @@ mod tests;
 pub use amount::{Count, Wait};
 pub use broker::{BrokerSettings, DelayLevels, Generation, SLAVE};
 pub use fault::{Effect, Fault, RequestKind, Times};
+pub use generate::Space;
 pub use listener::{Action, Mutation, Rule};
 #[cfg(test)]
 pub use load::parse;
@@ -34,6 +37,7 @@ pub use numbers::Numbers;
 pub use overrides::Overrides;
 pub use settings::{Domain, Setting, Settings, StartFrom, Value};
 pub use settings_text::plain;
+pub use shrink::{Oracle, shrink};
 pub use step::{
     Compression, Damage, DamageOffsets, End, Latency, Produce, Release, ResetOffset, Resize, Step,
     Subscribe, Trim, Unsubscribe, Until,

@@ -16,6 +16,7 @@ use crate::names::Name;
 /// A step that names a consumer but acts on a process acts on every consumer in that process.
 /// A step that finds nothing to do, such as stopping what does not run, does nothing.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, IntoStaticStr)]
+#[cfg_attr(test, derive(strum::VariantNames))]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 #[strum(serialize_all = "snake_case")]
 pub enum Step {

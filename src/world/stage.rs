@@ -149,7 +149,7 @@ impl Stage {
         }
     }
 
-    pub(super) fn is_cancelled(&self) -> bool {
+    pub fn is_cancelled(&self) -> bool {
         self.options.cancel.load(Ordering::Relaxed)
     }
 

@@ -1,0 +1,167 @@
+//! `hotfire explore`.
+
+use std::fs;
+use std::num::NonZeroU64;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
+
+use clap::Args;
+
+use super::Failure;
+use super::console::{self, Progress};
+use super::options::Options;
+use super::session::Session;
+use crate::explore::{Observer, Plan, Reducer, Search, fresh_seed};
+use crate::input::{Source, printable};
+use crate::report::{Exit, Explored, ScenarioResult, Symptom, terminal};
+use crate::run::known_ids;
+use crate::scenario::{self, Overrides, Scenario, Space, Span};
+use crate::world::host;
+
+const SIMULATED_TIME: Span = Span::seconds(60);
+const LIVE_TIME: Span = Span::seconds(300);
+
+const EXAMPLES: &str = "\
+Examples:
+  hotfire explore --client mutant:commits-highest-finished
+  hotfire explore --client go:v2.1.2 --for 20m --keep-going
+  hotfire explore --from production.yaml --cases 5000
+  hotfire explore --seed 7 --cases 40000 --shard 2/4 --out shard-2";
+
+/// Run generated scenarios, and shrink the first that fails.
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Explore {
+    /// How many cases to run, in all shards together.
+    #[arg(long, value_name = "N")]
+    cases: Option<NonZeroU64>,
+    /// Begin no case after this time [default without --cases: 1m, or 5m in a live world].
+    #[arg(long = "for", value_name = "DURATION")]
+    time: Option<Span>,
+    /// Go on after a failure.
+    #[arg(long)]
+    keep_going: bool,
+    /// Shrink at most this many cases for each clause and level. The rest are saved as they are.
+    #[arg(long, value_name = "N", default_value_t = 3)]
+    max_shrunk: usize,
+    #[command(flatten)]
+    generating: Generating,
+    #[command(flatten)]
+    options: Options,
+}
+
+/// The flags that `explore` and `replay` share.
+#[derive(Args)]
+pub struct Generating {
+    /// Give every case the topics, consumers and settings of this scenario file.
+    #[arg(long, value_name = "FILE")]
+    from: Option<PathBuf>,
+    /// How long the shrinking of one case may go on [default: 8s, or 2m in a live world].
+    #[arg(long, value_name = "DURATION")]
+    shrink_for: Option<Span>,
+}
+
+impl Generating {
+    /// Reads and checks what is pinned, before a stage is prepared at some cost.
+    pub fn space(&self, options: &Options) -> Result<Space, Failure> {
+        let load = |path| scenario::load(&Source::open_yaml(path)?, &known_ids());
+        let template = self.from.as_deref().map(load).transpose()?;
+        Space::new(template, options.overrides()?)
+            .map_err(|invalid| Failure::usage(format!("with what --set says, {}", invalid.cause)))
+    }
+
+    pub fn reducer<'a>(&self, session: &'a Session, space: &'a Space) -> Reducer<'a> {
+        Reducer {
+            runner: &session.runner,
+            expectations: &session.expectations,
+            overrides: space.overrides(),
+            budget: self.shrink_for.map(|time| time.0),
+            jobs: session.options.jobs.map(usize::from),
+        }
+    }
+}
+
+/// Reads a scenario file as it runs with `overrides`.
+pub fn load(path: &Path, overrides: &Overrides) -> Result<Scenario, Failure> {
+    let source = Source::open_yaml(path)?;
+    let mut scenario = scenario::load(&source, &known_ids())?;
+    overrides.apply(&mut scenario);
+    scenario.validate().map_err(|invalid| source.locate(invalid))?;
+    Ok(scenario)
+}
+
+impl Explore {
+    pub fn execute(self) -> Result<Exit, Failure> {
+        let space = self.generating.space(&self.options)?;
+        let session = Session::open(self.options.clone(), true)?;
+        let space = space.for_client(session.runner.stage.declaration());
+        let (plan, results) = (self.plan(&session), session.results());
+        let exploring = terminal::paint(terminal::STRONG, format_args!("{:>12}", "exploring"));
+        let stage = terminal::stage(&results);
+        console::say(&format!("{exploring} {}, with --seed {}", printable(&stage), plan.seed));
+
+        let saved = saved_failures(&session, &space);
+        let screen = Screen { session: &session, progress: Progress::spinning(String::new()) };
+        let reducer = self.generating.reducer(&session, &space);
+        let results =
+            Search::new(&plan, &space, reducer, &session.out, &screen, results).run(saved);
+        drop(screen);
+        session.conclude(&mut results?)
+    }
+
+    fn plan(&self, session: &Session) -> Plan {
+        let usual = if session.runner.stage.speed().is_some() { LIVE_TIME } else { SIMULATED_TIME };
+        Plan {
+            seed: self.options.seed.unwrap_or_else(fresh_seed),
+            cases: self.cases.map(u64::from),
+            time: self.time.or(self.cases.is_none().then_some(usual)).map(|time| time.0),
+            shard: self.options.shard,
+            keep_going: self.keep_going,
+            most_shrunk: self.max_shrunk,
+        }
+    }
+}
+
+/// The reproductions of earlier runs. One that cannot be used stays where it is.
+fn saved_failures(session: &Session, space: &Space) -> Vec<Scenario> {
+    let entries = fs::read_dir(session.out.folder().join(Search::REPRODUCTIONS));
+    let mut files: Vec<_> = entries.into_iter().flatten().flatten().map(|it| it.path()).collect();
+    files.retain(|file| file.extension().is_some_and(|it| it == "yaml"));
+    files.sort();
+    let usable = |file: PathBuf| {
+        let leave_out =
+            |it: Failure| host::notice(&format!("leaving out a saved failure: {}", it.message));
+        load(&file, space.overrides()).map_err(leave_out).ok()
+    };
+    files.into_iter().filter_map(usable).collect()
+}
+
+struct Screen<'a> {
+    session: &'a Session,
+    progress: Progress,
+}
+
+impl Observer for Screen<'_> {
+    fn repeat(&self, target: &str) -> String {
+        self.session.options.command(&["replay", target])
+    }
+
+    fn progress(&self, explored: &Explored) {
+        if !self.progress.0.is_hidden() {
+            self.progress.0.set_message(format!("{} cases: {}", explored.cases, explored.rate()));
+        }
+    }
+
+    fn shrinking(&self, name: &str, symptom: &Symptom) {
+        let shrinking = terminal::paint(terminal::STRONG, format_args!("{:>12}", "shrinking"));
+        self.progress.say(&format!("{shrinking} {}", printable(&format!("{name}: {symptom}"))));
+    }
+
+    fn found(&self, result: &ScenarioResult) {
+        self.progress.say(&terminal::status_line(result));
+    }
+
+    fn abandon(&self) {
+        self.session.interrupt.flag.store(true, Ordering::Relaxed);
+    }
+}

@@ -1,0 +1,144 @@
+//! From a case that did not pass to a small scenario with the same symptom.
+
+use std::panic::resume_unwind;
+use std::thread;
+use std::time::Duration;
+
+use super::symptom::symptoms;
+use super::{attempt, is_live};
+use crate::report::{Recurrence, Shrinking, Symptom, Verdict};
+use crate::run::{Expectations, Runner, Stopwatch, Trial};
+use crate::scenario::{Oracle, Overrides, Scenario, shrink};
+
+const SIMULATED_BUDGET: Duration = Duration::from_secs(8);
+const LIVE_BUDGET: Duration = Duration::from_secs(120);
+/// Live runs mostly wait.
+const LIVE_WIDTH: usize = 8;
+const LIVE_REPEATS: usize = 5;
+/// How much longer in scenario time a smaller scenario may be, as when a setting gets its default.
+const LEEWAY: Duration = Duration::from_secs(15);
+
+/// Runs and shrinks generated cases.
+#[derive(Clone, Copy)]
+pub struct Reducer<'a> {
+    pub runner: &'a Runner,
+    pub expectations: &'a Expectations,
+    pub overrides: &'a Overrides,
+    /// For shrinking one case. Default: what suits the stage.
+    pub budget: Option<Duration>,
+    /// How many live runs there may be at once.
+    pub jobs: Option<usize>,
+}
+
+impl Reducer<'_> {
+    pub fn trial(&self, scenario: &Scenario) -> Trial {
+        self.excused(self.runner.trial(scenario, attempt(scenario)))
+    }
+
+    fn once(&self, scenario: &Scenario) -> Trial {
+        self.excused(self.runner.once(scenario, attempt(scenario)))
+    }
+
+    fn excused(&self, mut trial: Trial) -> Trial {
+        self.expectations.apply(&mut trial.result);
+        trial
+    }
+
+    /// Shrinks a case for its likeliest cause. One that passes stays as it is.
+    pub fn reduce_any(&self, scenario: Scenario, trial: Trial) -> (Scenario, Trial) {
+        match symptoms(&trial.result).into_iter().find(|it| self.can_shrink(it)) {
+            Some(symptom) => self.reduce(scenario, trial, &symptom),
+            None => (scenario, trial),
+        }
+    }
+
+    /// In a live world, errors and doubts come from the machine and not from the scenario.
+    pub fn can_shrink(&self, symptom: &Symptom) -> bool {
+        symptom.verdict == Verdict::Fail
+            || symptom.verdict != Verdict::Skipped && !is_live(self.runner)
+    }
+
+    /// The smallest scenario with `symptom` that the budget allows, and its run.
+    pub fn reduce(&self, case: Scenario, trial: Trial, symptom: &Symptom) -> (Scenario, Trial) {
+        let mut lab = Lab {
+            reducer: self,
+            symptom,
+            longest: self.runner.stage.length(&case) + LEEWAY,
+            watch: Stopwatch::start(),
+            runs: 0,
+        };
+        // So that a SHOULD breach fails the file without --strict.
+        let proves = symptom.level.filter(|_| symptom.verdict == Verdict::Fail);
+        let proves = proves.map(|_| symptom.what.as_str().into()).into_iter().collect();
+        let (least, proof) = shrink(Scenario { proves, ..case }, &mut lab);
+        let wall_ms = lab.watch.millis();
+
+        let repeats =
+            if is_live(self.runner) { LIVE_REPEATS } else { usize::from(proof.is_none()) };
+        let again: Vec<_> =
+            lab.run_all(&vec![least.clone(); repeats]).into_iter().flatten().collect();
+        let recurrence =
+            is_live(self.runner).then_some(Recurrence { failures: again.len(), runs: repeats });
+        let mut trial = again.into_iter().next().or(proof).unwrap_or(trial);
+        let lines = least.to_yaml().lines().count();
+        trial.result.shrinking = Some(Shrinking { runs: lab.runs, wall_ms, lines, recurrence });
+        (least, trial)
+    }
+}
+
+struct Lab<'a> {
+    reducer: &'a Reducer<'a>,
+    symptom: &'a Symptom,
+    longest: Duration,
+    watch: Stopwatch,
+    runs: usize,
+}
+
+impl Lab<'_> {
+    fn run_one(&self, scenario: &Scenario) -> Option<Trial> {
+        let watch = Stopwatch::start();
+        let mut trial = self.reducer.once(scenario);
+        trial.result.wall_ms = watch.millis();
+        symptoms(&trial.result).contains(self.symptom).then_some(trial)
+    }
+
+    fn run_all(&self, scenarios: &[Scenario]) -> Vec<Option<Trial>> {
+        let together = |scenarios: &[Scenario]| -> Vec<_> {
+            thread::scope(|scope| {
+                let runs = scenarios.iter().map(|it| scope.spawn(|| self.run_one(it)));
+                let runs: Vec<_> = runs.collect();
+                runs.into_iter()
+                    .map(|run| run.join().unwrap_or_else(|it| resume_unwind(it)))
+                    .collect()
+            })
+        };
+        scenarios.chunks(self.width()).flat_map(together).collect()
+    }
+}
+
+impl Oracle for Lab<'_> {
+    type Proof = Trial;
+
+    /// A simulation shrinks alike whatever `--jobs` is.
+    fn width(&self) -> usize {
+        if is_live(self.reducer.runner) { self.reducer.jobs.unwrap_or(LIVE_WIDTH) } else { 1 }
+    }
+
+    fn admits(&self, scenario: &mut Scenario) -> bool {
+        let stage = &self.reducer.runner.stage;
+        self.reducer.overrides.apply(scenario);
+        stage.length(scenario) <= self.longest && stage.obstacle(scenario).is_none()
+    }
+
+    fn run(&mut self, scenarios: &[Scenario]) -> Option<Vec<Option<Trial>>> {
+        let runner = self.reducer.runner;
+        let usual = if is_live(runner) { LIVE_BUDGET } else { SIMULATED_BUDGET };
+        if self.watch.elapsed() >= self.reducer.budget.unwrap_or(usual)
+            || runner.stage.is_cancelled()
+        {
+            return None;
+        }
+        self.runs += scenarios.len();
+        Some(self.run_all(scenarios))
+    }
+}

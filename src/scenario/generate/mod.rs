@@ -1,0 +1,82 @@
+//! Scenarios from seeds.
+//!
+//! A case switches on a few loads and troubles, takes the settings that bring their limits within
+//! reach, and plays a few rounds. In each round some troubles strike while one load is under way.
+
+mod dice;
+mod draft;
+mod load;
+mod members;
+mod requests;
+mod setup;
+mod trouble;
+
+#[cfg(test)]
+mod tests;
+
+use smol_str::format_smolstr;
+
+use super::{Declaration, Overrides, Scenario};
+use crate::input::Invalid;
+use dice::Dice;
+use draft::Draft;
+
+const NAME_PREFIX: &str = "case-";
+
+/// The scenarios that can be generated for one client.
+#[derive(Clone, Debug)]
+pub struct Space {
+    declaration: Declaration,
+    /// A scenario whose topics, consumers and settings every case has.
+    template: Option<Scenario>,
+    overrides: Overrides,
+}
+
+impl Space {
+    /// For a client that can do everything. Fails if the overrides contradict each other or the
+    /// template.
+    pub fn new(template: Option<Scenario>, overrides: Overrides) -> Result<Self, Invalid> {
+        let mut least = template.clone().unwrap_or_else(setup::blank);
+        least.consumers.entry("a".into()).or_default();
+        (least.listener, least.steps) = (Vec::new(), Vec::new());
+        overrides.apply(&mut least);
+        least.validate().map(|()| Self {
+            declaration: Declaration::complete(),
+            template,
+            overrides,
+        })
+    }
+
+    pub fn for_client(self, declaration: &Declaration) -> Self {
+        Self { declaration: declaration.clone(), ..self }
+    }
+
+    pub fn overrides(&self) -> &Overrides {
+        &self.overrides
+    }
+
+    /// The endless run of scenarios that `seed` stands for. A stage takes the first that suits it.
+    pub fn draws(&self, seed: u64) -> Draws<'_> {
+        Draws { space: self, seed, dice: Dice::new(seed) }
+    }
+}
+
+pub struct Draws<'a> {
+    space: &'a Space,
+    seed: u64,
+    dice: Dice,
+}
+
+impl Draws<'_> {
+    pub fn draw(&mut self) -> Scenario {
+        let name = format_smolstr!("{NAME_PREFIX}{}", self.seed);
+        Scenario { name, ..Draft::new(self.space, &mut self.dice).play() }
+    }
+}
+
+impl Scenario {
+    /// The seed that it was generated from, if its name still tells.
+    pub fn seed(&self) -> Option<u64> {
+        self.name.strip_prefix(NAME_PREFIX)?.parse().ok()
+    }
+}
