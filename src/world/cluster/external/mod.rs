@@ -1,5 +1,6 @@
 //! A cluster that somebody else runs. Its configuration is read, and never changed.
 
+mod leftovers;
 mod options;
 mod tenancy;
 
@@ -35,6 +36,7 @@ pub struct External {
     /// The master's properties; empty if it does not tell.
     configuration: String,
     pub options: Options,
+    leftovers: leftovers::Leftovers,
 }
 
 impl External {
@@ -62,7 +64,9 @@ impl External {
             ));
             String::new()
         });
-        let cluster = Self { name_server, broker, master, generation, configuration, options };
+        let leftovers = Default::default();
+        let cluster =
+            Self { name_server, broker, master, generation, configuration, options, leftovers };
         cluster.settings(&BrokerSettings::default())?;
         Ok(cluster)
     }

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Once};
 
 use super::External;
+use super::leftovers::warn;
 use super::options::{NAMES_EXIST, is_name_character};
 use crate::names::{Name, Queue, dead_letter_topic, retry_topic};
 use crate::operator::Operator;
 use crate::scenario::Scenario;
 use crate::world::cluster::admin::block_on;
-use crate::world::host::{EnvError, notice};
+use crate::world::host::EnvError;
 
 /// Removes the topics and groups when it is dropped, unless they are the user's.
 #[derive(Debug)]
@@ -97,9 +98,7 @@ impl Tenancy {
             }
             let removal = async || self.cluster.operate(async |it| self.remove(it).await).await;
             if let Err(error) = block_on(removal) {
-                let cause = error.to_string();
-                let cause = cause.lines().next().unwrap_or_default();
-                notice(&format!("topics and groups named {}* may remain: {cause}", self.prefix));
+                warn(&format!("topics and groups named {}*", self.prefix), &error);
             }
         });
     }
@@ -111,6 +110,7 @@ impl Tenancy {
         }
         for group in &self.groups {
             operator.delete_group(group).await?;
+            self.cluster.leftovers.add(group.clone());
         }
         Ok(())
     }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use super::*;
 use crate::names::Queue;
 use crate::operator::{Message, QueueCounts};
-use crate::wire::GroupConfig;
+use crate::wire::codes::pull_flag;
+use crate::wire::{GroupConfig, Pull};
 use crate::world::cluster::apache::{Jvms, Release};
 use crate::world::cluster::fleet::{Fleet, Plan};
 use crate::world::cluster::ports::Ports;
@@ -23,7 +24,16 @@ fn keys(access_key: &str, secret_key: &str) -> Option<Credentials> {
 fn unconnected(configuration: &str, options: Options) -> External {
     let (name_server, name) = (([127, 0, 0, 1], 0).into(), Name::from("theirs"));
     let (generation, configuration) = (Generation::Five, configuration.into());
-    External { name_server, broker: name.clone(), master: name, generation, configuration, options }
+    let leftovers = Default::default();
+    External {
+        name_server,
+        broker: name.clone(),
+        master: name,
+        generation,
+        configuration,
+        options,
+        leftovers,
+    }
 }
 
 #[test]
@@ -129,6 +139,30 @@ async fn exists(cluster: &External, queue: &Queue) -> bool {
     operate(cluster, async |operator| operator.route(&queue.topic).await).await.unwrap().is_some()
 }
 
+async fn leave_a_pull_waiting(cluster: &External, queue: &Queue, group: &str) {
+    let pull = Frame::request(request::PULL).with_header(&Pull {
+        group: group.into(),
+        topic: queue.topic.clone(),
+        max_messages: 1,
+        sys_flag: pull_flag::SUSPEND | pull_flag::SUBSCRIPTION,
+        suspend_ms: 10_000,
+        subscription: Some("*".into()),
+        expression_type: Some("TAG".into()),
+        ..Pull::default()
+    });
+    let keys = cluster.options.consumer.as_ref();
+    let reply = Admin::session(keys, async |admin| admin.call(&cluster.master, pull).await);
+    assert_eq!(admin::wall_clock().timeout(Duration::from_secs(2), reply).await, None);
+}
+
+async fn has_group(cluster: &External, group: &str) -> bool {
+    const ALL_GROUPS: i32 = 201;
+    let list =
+        async |admin: &Admin| admin.demand(&cluster.master, Frame::request(ALL_GROUPS)).await;
+    let reply = Admin::session(cluster.options.operator.as_ref(), list).await.unwrap();
+    String::from_utf8_lossy(&reply.body).contains(group)
+}
+
 async fn a_guest_leaves_only_what_was_made_for_it(version: &str) {
     let (fleet, scenario) = (guarded_broker(version).await, scenario("", ""));
     let address = fleet.name_servers()[0].1.to_string();
@@ -136,8 +170,15 @@ async fn a_guest_leaves_only_what_was_made_for_it(version: &str) {
     let tenancy = Tenancy::begin(cluster.clone(), &scenario, "unique_").await.unwrap();
     assert_eq!(tenancy.prefix, "team_unique_");
     let orders = make(&cluster, &tenancy.prefix).await;
+    leave_a_pull_waiting(&cluster, &orders, "team_unique_workers").await;
+    assert!(has_group(&cluster, "team_unique_workers").await);
     drop(tenancy);
     assert!(!exists(&cluster, &orders).await);
+    // The pull will bring the group back; this does it at once.
+    let revived = GroupConfig { group: "team_unique_workers".into(), ..GroupConfig::default() };
+    operate(&*cluster, async |it| it.put_group("broker-a", &revived).await).await.unwrap();
+    cluster.remove_leftovers();
+    assert!(!has_group(&cluster, "team_unique_workers").await);
 
     let options = Options { names_exist: true, ..cluster.options.clone() };
     let cluster = Arc::new(External::connect(&address, options).await.unwrap());

@@ -24,7 +24,8 @@ use crate::net::Pace;
 use crate::scenario::{Generation, Scenario};
 use crate::world::host::{EnvError, fast_clock};
 
-/// Dropping it ends its idle clusters; each of the others ends with its last lease.
+/// Dropping it ends its idle clusters, or finishes tidying an external one, which takes a while.
+/// A cluster that is in use ends with its last lease.
 pub struct Pool {
     broker: RealBroker,
     source: OnceLock<Result<Source, EnvError>>,
@@ -207,6 +208,9 @@ impl Pool {
 
 impl Drop for Pool {
     fn drop(&mut self) {
+        if let Some(Ok(Source::External(cluster))) = self.source.get() {
+            cluster.remove_leftovers();
+        }
         self.shelf.clear();
     }
 }
