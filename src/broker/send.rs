@@ -17,14 +17,7 @@ const FIRST_RETRY_LEVEL: i32 = 3;
 
 impl Broker {
     pub fn send(&mut self, peer: &Peer, request: &Frame) -> Answer {
-        if self.is_slave() {
-            let code = if self.is_five() {
-                response::SYSTEM_BUSY
-            } else {
-                response::SERVICE_NOT_AVAILABLE
-            };
-            return Err(Refusal::new(code, "a slave stores no messages"));
-        }
+        self.refuse_if_slave(response::SERVICE_NOT_AVAILABLE)?;
         let send: SendMessage = request.header()?;
         let mut record = Record {
             topic: send.topic.clone(),
@@ -56,6 +49,11 @@ impl Broker {
         let queue_offset = places.first().map_or(0, |place| place.1);
         let reply = SendReply { offset_id: ids.join(",").into(), queue_id, queue_offset };
         Ok(request.success().with_header(&reply))
+    }
+
+    fn refuse_if_slave(&self, code_on_four: i32) -> Result<(), Refusal> {
+        let code = if self.is_five() { response::SYSTEM_BUSY } else { code_on_four };
+        if self.is_slave() { Err(Refusal::new(code, "a slave stores no messages")) } else { Ok(()) }
     }
 
     fn stamp(&self, properties: &mut Properties) {
@@ -124,9 +122,7 @@ impl Broker {
     pub fn send_back(&mut self, request: &Frame) -> Answer {
         let back: SendBack = request.header()?;
         let config = self.ensure_group(&back.group);
-        if self.is_slave() {
-            return Err(Refusal::error("a slave stores no messages"));
-        }
+        self.refuse_if_slave(response::SYSTEM_ERROR)?;
         if self.disk.read_only {
             return Err(Refusal::new(response::NO_PERMISSION, "the broker is read-only"));
         }

@@ -126,7 +126,7 @@ fn a_slave_serves_records_and_stale_offsets_while_its_master_is_down() {
         assert_eq!(slave.pull(attaching("*", committing(2, from(2)))).await, (0, 3, vec![2]));
         assert_eq!(stored().await, rig.by_generation(1, 2));
         assert_eq!(slave.pull(attaching("*", from(9))).await, (20, 9, vec![]));
-        assert_eq!(slave.code(send_back(&first, 0, 16)).await, 1);
+        assert_eq!(slave.code(send_back(&first, 0, 16)).await, rig.by_generation(1, 2));
     });
 }
 
