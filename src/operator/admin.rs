@@ -5,8 +5,8 @@ use crate::names::Name;
 use crate::scenario::Generation;
 use crate::wire::codes::{permission, version};
 use crate::wire::{
-    ConsumeStats, DeleteGroup, Frame, GroupConfig, GroupConnections, GroupHeader, GroupList, Route,
-    RuntimeInfo, StatsHeader, TopicHeader, UpdateTopic, request, response,
+    ConsumeStats, DeleteGroup, Frame, GroupConfig, GroupList, Route, StatsHeader, TopicHeader,
+    UpdateTopic, request, response,
 };
 
 /// How many queues a topic has on one broker name.
@@ -20,13 +20,6 @@ impl QueueCounts {
     pub fn both(count: u32) -> Self {
         Self { read: count, write: count }
     }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct BrokerVersion {
-    pub generation: Generation,
-    /// Such as `5.3.3`.
-    pub release: String,
 }
 
 impl Operator {
@@ -114,26 +107,6 @@ impl Operator {
         let setting = format!("brokerPermission={bits}\n");
         let request = Frame::request(request::UPDATE_BROKER_CONFIG).with_body(setting.into());
         self.demand(broker, "change its permission", request).await.map(drop)
-    }
-
-    pub async fn version(&self, broker: &str) -> Result<BrokerVersion> {
-        let request = Frame::request(request::RUNTIME_INFO);
-        let reply = self.demand(broker, "tell its version", request).await?;
-        let info: RuntimeInfo = reply.json()?;
-        let name = info.table.get(RuntimeInfo::VERSION).map_or("unknown", Name::as_str);
-        let release = name.trim_start_matches('V').replace('_', ".");
-        Ok(BrokerVersion { generation: generation_of(&reply), release })
-    }
-
-    /// A group's members on one broker, or `None` if it has none.
-    pub async fn connections(&self, broker: &str, group: &str) -> Result<Option<GroupConnections>> {
-        let purpose = format!("list the members of {group}");
-        let request = Frame::request(request::CONSUMER_CONNECTIONS)
-            .with_header(&GroupHeader { group: group.into() });
-        match self.ask(broker, &purpose, request).await? {
-            reply if reply.code == response::CONSUMER_NOT_ONLINE => Ok(None),
-            reply => Ok(Some(accept(reply, broker, &purpose)?.json()?)),
-        }
     }
 
     /// A group's progress on one broker: in `topic`, or else wherever it has offsets.

@@ -11,7 +11,7 @@ use std::net::SocketAddr;
 use std::rc::Rc;
 use std::time::Duration;
 
-pub use admin::{BrokerVersion, QueueCounts, generation_of};
+pub use admin::{QueueCounts, generation_of};
 pub use error::OperatorError;
 pub use messages::Message;
 pub use offsets::ResetTo;

@@ -12,13 +12,11 @@ use crate::wire::{
     UpdateOffset, request, response,
 };
 
-/// Where a reset takes every queue. Time is the only measure that 4.x takes.
+/// Where a reset takes every queue.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ResetTo {
     Earliest,
     Latest,
-    /// The first record stored at or after this Unix time in milliseconds, by the broker's clock.
-    Time(i64),
 }
 
 impl Operator {
@@ -88,7 +86,6 @@ impl Operator {
         let timestamp = match to {
             ResetTo::Earliest => 0,
             ResetTo::Latest => -1,
-            ResetTo::Time(unix_ms) => unix_ms,
         };
         let (group, topic) = (group.into(), topic.into());
         let reset =

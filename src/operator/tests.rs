@@ -5,7 +5,6 @@ use std::time::Duration;
 use super::*;
 use crate::broker::tests::rig::*;
 use crate::remoting::{Outbox, pump};
-use crate::scenario::Generation;
 use crate::wire::{Compression, GroupConfig, property};
 
 /// Everything that the operator does, on a topic and a group of its own. Real brokers run it too.
@@ -30,7 +29,6 @@ pub async fn does_its_whole_job(operator: &Operator, name: &str) {
         assert_eq!(operator.reset_offsets(BROKER, name, name, to).await.unwrap()[&first], offset);
         assert_eq!(operator.stored_offset(name, &first).await, Ok(Some(offset)));
     }
-    assert_eq!(operator.connections(BROKER, name).await, Ok(None));
     assert_eq!(operator.groups_of(BROKER, name).await.unwrap(), [name]);
     for writable in [false, true] {
         operator.set_writable(BROKER, writable).await.unwrap();
@@ -69,9 +67,6 @@ async fn reads_what_it_produced(operator: &Operator, queue: &crate::names::Queue
 fn it_does_its_whole_job_on_the_model() {
     on_both(async |rig| {
         does_its_whole_job(&rig.operator, "job").await;
-        let BrokerVersion { generation, release } = rig.operator.version(BROKER).await.unwrap();
-        let expected = rig.by_generation((Generation::Four, "4.9.5"), (Generation::Five, "5.3.3"));
-        assert_eq!((generation, &*release), expected);
     });
 }
 

@@ -104,13 +104,7 @@ impl Client {
         self.queue(&self.link(address), request.one_way());
     }
 
-    /// Closes the connection to `address`, once what is queued has been written.
-    pub fn close(&self, address: &str) {
-        if let Some(link) = self.0.links.borrow_mut().remove(address) {
-            link.outbox.close();
-        }
-    }
-
+    /// Closes each connection, once what is queued on it has been written.
     pub fn close_all(&self) {
         self.0.close_all();
     }

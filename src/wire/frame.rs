@@ -26,7 +26,6 @@ pub struct Language(pub u8);
 
 impl Language {
     pub const JAVA: Self = Self(0);
-    pub const CPP: Self = Self(1);
     pub const OTHER: Self = Self(7);
 
     const NAMES: [&str; 14] = [

@@ -3,7 +3,7 @@
 use super::rig::*;
 use crate::names::Name;
 use crate::scenario::BrokerSettings;
-use crate::wire::{Frame, GroupConfig, MessageModel, Unregister, request};
+use crate::wire::{Frame, GroupConfig, GroupConnections, MessageModel, Unregister, request};
 
 async fn notices(caller: &Caller) -> usize {
     let requests = caller.requests().await;
@@ -135,11 +135,12 @@ fn a_track_sees_offsets_and_connections_but_nothing_of_a_broadcast() {
     on_both(async |rig| {
         let stats = async || rig.operator.consume_stats(BROKER, GROUP, None).await.unwrap().queues;
         let groups = async || rig.operator.groups_of(BROKER, TOPIC).await.unwrap();
-        assert_eq!(rig.operator.connections(BROKER, GROUP).await, Ok(None));
+        let connections = || about_group(request::CONSUMER_CONNECTIONS);
+        assert_eq!(rig.connect(BROKER).code(connections()).await, 206);
         rig.produce(3, "x", 1).await;
         let a = rig.connect(BROKER);
         a.call(heartbeat_of(GROUP, MessageModel::Broadcasting, "a", &[(TOPIC, "x", 1)])).await;
-        let live = rig.operator.connections(BROKER, GROUP).await.unwrap().unwrap();
+        let live: GroupConnections = a.call(connections()).await.json().unwrap();
         assert_eq!(live.model, MessageModel::Broadcasting);
         assert_eq!(live.subscriptions[TOPIC].tags, ["x"]);
         assert!(stats().await.is_empty());

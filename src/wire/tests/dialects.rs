@@ -21,7 +21,7 @@ fn fields_may_be_bare_numbers_or_null() {
     );
     let (group, commit_log_offset) = ("g".into(), 9_007_199_254_740_993);
     let expected = SendBack { group, commit_log_offset, delay_level: -1, ..SendBack::default() };
-    assert_eq!((frame.language, frame.header()), (Language::CPP, Ok(expected)));
+    assert_eq!((frame.language.name(), frame.header()), ("CPP", Ok(expected)));
 }
 
 #[test]

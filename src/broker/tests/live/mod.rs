@@ -19,7 +19,6 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 use self::side::{Place, Side};
 use self::steps::Step;
-use crate::broker::tests::rig::BROKER;
 use crate::broker::{ModelCluster, ModelOptions};
 use crate::net::{Loopback, MemoryNetwork, Pace, Tasks};
 use crate::operator::tests::does_its_whole_job;
@@ -72,11 +71,9 @@ async fn model_like(lease: &Lease, real: &Place) -> (ModelCluster, Place) {
 #[ignore = "needs java and mvn"]
 async fn the_operator_does_its_whole_job_on_real_brokers() {
     for version in VERSIONS {
-        on_real_broker(version, "{}", async |lease, place| {
+        on_real_broker(version, "{}", async |_, place| {
             let operator = place.operator();
             does_its_whole_job(&operator, "job").await;
-            let told = operator.version(BROKER).await.unwrap();
-            assert_eq!((told.generation, &*told.release), (lease.generation(), version));
         })
         .await;
     }

@@ -275,7 +275,8 @@ impl Side {
             lines.extend(self.records(queue).await.iter().map(describe));
             lines.push(format!("{:?}", self.ask(self.about(queue, query())).await));
         }
-        for topic in TOPICS {
+        // A real name server can miss a resize, so the one topic that has them is left out.
+        for topic in TOPICS.into_iter().filter(|&topic| topic != Topic::Main) {
             let route = self.operator.route(&self.name(topic)).await.unwrap();
             lines.push(format!("{:?}", route.map(|route| route.queues)));
         }
