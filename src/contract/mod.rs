@@ -11,6 +11,9 @@ mod tally;
 mod track;
 mod verdict;
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::BTreeSet;
 
 pub use catalogue::{CLAUSES, Clause, profile};
