@@ -51,9 +51,12 @@ fn labels(
                 .subscriptions
                 .iter()
                 .find(|it| *it.topic == produced.queue.topic && it.doubted == NEVER);
-            let matches =
-                current.is_none_or(|it| matches_tag(it.tags, produced.content.tag.as_deref()));
-            if matches { Track::Consumed } else { Track::ConsumedButFiltered }
+            match current.map(|it| matches_tag(it.tags, produced.content.tag.as_deref())) {
+                Some(true) => Track::Consumed,
+                Some(false) => Track::ConsumedButFiltered,
+                // The broker's statistics leave out a topic that the group does not list.
+                None => Track::NotConsumeYet,
+            }
         }
         _ => Track::NotConsumeYet,
     };

@@ -188,8 +188,9 @@ impl<'h> Ledger<'h> {
             self.exchanges_at(&lane.queries[lane.unused_queries..]).rev().take_while(recent);
         let is_own = |query: &Exchange| matches!(query.request, Request::QueryOffset { .. });
         let reopens = queries.any(|query| {
-            let straggler =
-                self.between(query.ix, ix) <= self.slack && query.offset() != Some(offset);
+            let from_nothing = (query.code() == Some(code::NOTHING_STORED)).then_some(0);
+            let straggler = self.between(query.ix, ix) <= self.slack
+                && query.offset().or(from_nothing) != Some(offset);
             match (is_own(query), doubted) {
                 (true, false) => !continues || query.offset() == Some(offset),
                 (_, true) => !continues || !straggler,

@@ -162,7 +162,7 @@ impl<'h> Ledger<'h> {
         };
         let mut ledger = Self {
             history,
-            end_ms: history.events.last().map_or(0, stamp).max(now_ms),
+            end_ms: history.events.last().map_or(0, stamp).max(now_ms.min(LATEST)),
             slack,
             jitter,
             processes: Vec::new(),
@@ -226,6 +226,8 @@ impl<'h> Ledger<'h> {
 }
 
 /// A saved history may hold any number. This keeps sums of times from overflowing.
+const LATEST: Ms = Ms::MAX >> 8;
+
 fn stamp(event: &Event) -> Ms {
-    event.at_ms.min(Ms::MAX >> 8)
+    event.at_ms.min(LATEST)
 }

@@ -67,7 +67,7 @@ impl Troubles {
 
     pub(super) fn add_lag(&mut self, at: Ms, lag: Ms) {
         let before = self.lags.last().map_or(0, |&(_, sum)| sum);
-        self.lags.push((at, before + lag.min(at)));
+        self.lags.push((at, before.saturating_add(lag.min(at))));
     }
 
     /// The lag that may have fallen in a window. It is recorded only once it is over.
