@@ -5,14 +5,14 @@ use serde_json::{Value as Json, json};
 
 use super::{Failure, console};
 use crate::consumer::mutants;
-use crate::contract::{CLAUSES, Clause};
+use crate::contract::{Ailment, CLAUSES, Clause, DIAGNOSES};
 use crate::input::unknown;
 use crate::report::terminal::{STRONG, columns, paint, wrapped};
 use crate::report::{Exit, levels};
 use crate::run::{Case, select};
 use crate::scenario::Overrides;
 
-/// List the contract's clauses, the built-in scenarios or the mutants.
+/// List the contract's clauses, the built-in scenarios, the mutants or the diagnoses.
 #[derive(Args)]
 #[command(after_help = "Examples:\n  hotfire list clauses\n  hotfire list scenarios --json")]
 pub struct List {
@@ -27,6 +27,7 @@ enum Listed {
     Clauses,
     Scenarios,
     Mutants,
+    Diagnoses,
 }
 
 /// A row of three columns for people, and the same for programs.
@@ -37,6 +38,7 @@ impl List {
         let (rows, objects): (Vec<_>, Vec<_>) = match self.what {
             Listed::Clauses => CLAUSES.iter().map(clause_entry).unzip(),
             Listed::Scenarios => all_scenarios()?.iter().map(scenario_entry).unzip(),
+            Listed::Diagnoses => DIAGNOSES.iter().map(diagnosis_entry).unzip(),
             Listed::Mutants => mutants::all().map(mutant_entry).unzip(),
         };
         if self.json {
@@ -54,7 +56,7 @@ fn clause_entry(clause: &Clause) -> Entry {
     let Clause { id, family, profile, title, must, should, legal, .. } = clause;
     let levels: Vec<_> = levels(clause).map(|level| level.to_string()).collect();
     let object = json!({
-        "id": id, "family": family.to_string(), "profile": profile.to_string(), "title": title,
+        "id": id, "family": family, "profile": profile, "title": title,
         "must": must, "should": should, "legal": legal,
     });
     ([id.to_string(), levels.join(", "), title.to_string()], object)
@@ -71,6 +73,11 @@ fn mutant_entry(mutants::Mutant { name, breaks, about, .. }: &mutants::Mutant) -
         [name, breaks, about].map(|it| it.to_string()),
         json!({"name": name, "breaks": breaks, "about": about}),
     )
+}
+
+fn diagnosis_entry(Ailment { id, harmful, cause, cure, .. }: &Ailment) -> Entry {
+    let row = [*id, if *harmful { "harmful" } else { "note" }, *cause].map(String::from);
+    (row, json!({"id": id, "harmful": harmful, "cause": cause, "cure": cure}))
 }
 
 /// Say what a clause demands and allows, or show a built-in scenario's file.

@@ -17,8 +17,8 @@ mod tests;
 use std::collections::BTreeSet;
 
 pub use catalogue::{CLAUSES, Clause, profile};
-pub use describe::describe;
-pub use diagnose::DIAGNOSES;
+pub use describe::{describe, messages};
+pub use diagnose::{Ailment, DIAGNOSES};
 pub use drain::next_look;
 pub use verdict::{
     Diagnosis, Evidence, Fate, Finding, Judgement, Level, MessageFate, Track, Violation,

@@ -12,6 +12,12 @@ use super::{InputError, Invalid, Place, Source, check_format, unknown};
 const MOST_DEPTH: usize = 32;
 const MOST_ALIASES: usize = 1000;
 const MOST_VALUES: usize = 200_000;
+const LOOK_ALIKES: [(char, &str); 4] = [
+    ('\u{a0}', "a no-break space"),
+    ('\u{3000}', "a full-width space"),
+    ('：', "a full-width colon"),
+    ('，', "a full-width comma"),
+];
 
 impl Source {
     /// Reads the text as one YAML document with a `format` of at most `newest`.
@@ -46,13 +52,23 @@ impl Source {
         self.error_at(at.line() as usize, at.column() as usize, cause)
     }
 
+    /// Looks at the faulty line, for the mistakes that editors and pasting make and eyes miss.
     fn explain(&self, error: &Error, at: Location) -> String {
-        let line = self.text.lines().nth((at.line() as usize).saturating_sub(1));
-        let mut indent = line.unwrap_or_default().chars().take_while(|c| c.is_whitespace());
-        if indent.any(|c| c == '\t') {
-            return "this line is indented with a tab; YAML allows only spaces".into();
+        let line =
+            self.text.lines().nth((at.line() as usize).saturating_sub(1)).unwrap_or_default();
+        let quoted = line.chars().nth((at.column() as usize).saturating_sub(1));
+        let (cause, code) = (cause(error), line.split('#').next().unwrap_or_default());
+        if line.chars().take_while(|c| c.is_whitespace()).any(|c| c == '\t') {
+            "this line is indented with a tab; YAML allows only spaces".into()
+        } else if line.starts_with("```") {
+            "this is a Markdown fence; keep only what stands between the fences".into()
+        } else if let Some((_, name)) = LOOK_ALIKES.iter().find(|(c, _)| code.contains(*c)) {
+            format!("{cause} (this line has {name}, which YAML takes for a letter)")
+        } else if matches!(quoted, Some('"' | '\'')) && cause.contains("whole number") {
+            format!("{cause}, without quotes")
+        } else {
+            cause
         }
-        cause(error)
     }
 }
 
@@ -84,6 +100,7 @@ fn cause(error: &Error) -> String {
         Error::DuplicateMappingKey { key: Some(key), .. } => {
             format!("the key `{key}` stands twice")
         }
+        Error::NullIntoString { .. } => "a value is missing here".into(),
         Error::InvalidScalar { ty, .. } => format!("expected {}", describe_type(ty)),
         Error::Unexpected { expected, .. } => format!("expected {}", describe_type(expected)),
         Error::ExpectedMappingEndAfterEnumVariantValue { .. } => {

@@ -61,15 +61,4 @@ impl FateGroup {
         }
         format!("{} (4.x) or {} (5.x)", self.track_4, self.track_5)
     }
-
-    /// The first few ids, with ranges that include both ends: `0-39, 41, ...`.
-    pub fn ids(&self) -> String {
-        const MOST_RANGES: usize = 6;
-        let ranges = self.messages.0.iter().take(MOST_RANGES).map(|range| match range.len() {
-            0 | 1 => range.start.to_string(),
-            _ => format!("{}-{}", range.start, range.end - 1),
-        });
-        let more = (self.messages.0.len() > MOST_RANGES).then(|| "...".to_string());
-        ranges.chain(more).collect::<Vec<_>>().join(", ")
-    }
 }

@@ -11,7 +11,7 @@ use super::{
     ClauseResult, DiagnosisResult, Exit, Explored, FateGroup, Results, ScenarioResult, Status,
     Verdict, counted, rounded,
 };
-use crate::contract::{CLAUSES, Evidence, Level};
+use crate::contract::{CLAUSES, Evidence, Level, messages};
 use crate::input::printable;
 
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
@@ -23,6 +23,8 @@ const MARGIN: Style = AnsiColor::Blue.on_default().bold();
 const FAINT: Style = Style::new().dimmed();
 
 const TEXT_COLUMNS: usize = 96;
+/// In a run of more scenarios, diagnoses that were expected are only named.
+const MOST_WITH_INCIDENTS: usize = 40;
 
 pub fn paint(style: Style, text: impl Display) -> String {
     format!("{style}{}{style:#}", printable(&text.to_string()))
@@ -91,7 +93,9 @@ pub fn status_line(result: &ScenarioResult) -> String {
     let known = result.clauses.iter().filter(|clause| clause.known.is_some());
     let known = known.map(|clause| format!("known failure of {}", clause.id));
     let warnings = result.warnings().map(|clause| format!("warning on {}", clause.id));
-    let remarks = [result.headline()].into_iter().chain(known).chain(warnings);
+    let expected = result.diagnoses.iter().filter(|found| found.status == Status::Expected);
+    let expected = expected.map(|found| format!("shows {}", found.diagnosis.id));
+    let remarks = [result.headline()].into_iter().chain(expected).chain(known).chain(warnings);
     let remarks: Vec<_> = remarks.filter(|remark| !remark.is_empty()).collect();
     if !remarks.is_empty() {
         line += &format!(": {}", printable(&remarks.join(", ")));
@@ -112,7 +116,9 @@ pub fn details(result: &ScenarioResult) -> String {
         let label = if reason.verdict == Verdict::Inconclusive { "inconclusive" } else { "error" };
         format!("{}: {}\n{}", paint(style(reason.verdict), label), lines(&reason.text), at(result))
     });
-    let clauses = result.clauses.iter().filter(shown).map(|clause| self::clause(result, clause));
+    let mut clauses: Vec<_> = result.clauses.iter().filter(shown).collect();
+    clauses.sort_by_key(|clause| !clause.warning);
+    let clauses = clauses.into_iter().map(|clause| self::clause(result, clause));
     let diagnoses = result.diagnoses.iter().map(|found| diagnosis(result, found));
     let paragraphs: Vec<_> = clauses.chain(diagnoses).chain(reasons).collect();
     if paragraphs.is_empty() {
@@ -192,8 +198,8 @@ fn clock(millis: u64) -> String {
 }
 
 fn fate(it: &FateGroup) -> String {
-    let (reader, messages) = (it.reader(), counted(it.count, "message"));
-    let text = format!("{messages} ({}) for {reader}; tracked as {}", it.ids(), it.track());
+    let messages = messages(it.messages.below(u32::MAX));
+    let text = format!("{messages} for {}; the console's track says {}", it.reader(), it.track());
     footnote(&it.fate.to_string(), &text)
 }
 
@@ -201,6 +207,7 @@ fn fate(it: &FateGroup) -> String {
 pub fn all_details(results: &Results) -> String {
     let mut warned = BTreeSet::new();
     let alone = results.scenarios.len() == 1;
+    let few = results.scenarios.len() <= MOST_WITH_INCIDENTS;
     let mut order: Vec<_> = results.scenarios.iter().collect();
     // The worst stand last, next to the summary.
     order.sort_by_key(|result| result.verdict);
@@ -211,7 +218,7 @@ pub fn all_details(results: &Results) -> String {
     let mut text = covered.map(Explored::coverage).unwrap_or_default();
     for result in order.into_iter().filter(|result| result.verdict != Verdict::Skipped) {
         let news = result.warnings().filter(|clause| warned.insert(&clause.id)).count() > 0;
-        let incident = result.diagnoses.iter().any(|it| it.status == Status::Expected);
+        let incident = few && result.diagnoses.iter().any(|it| it.status == Status::Expected);
         let only_listed = results.interrupted || explored.is_some() && !alone;
         if !(only_listed && result.history.is_none())
             && (alone || news || incident || result.verdict != Verdict::Pass)

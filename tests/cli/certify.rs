@@ -1,13 +1,13 @@
 //! Certificates, known failures, and the comparison of clients.
 
-use crate::kit::{Kit, SMALL, broken_client};
+use crate::kit::{BROKEN, Kit, SMALL};
 
 #[test]
 fn known_failures_keep_a_run_green_until_they_are_mended() {
-    let (kit, broken) = (Kit::new(), broken_client());
+    let kit = Kit::new();
     kit.write("small.yaml", SMALL);
-    kit.run(&format!("run small.yaml {broken} --write-expect known.yaml")).exits(1);
-    kit.run(&format!("run small.yaml {broken} --expect known.yaml")).exits(0).says("known failure");
+    kit.run(&format!("run small.yaml {BROKEN} --write-expect known.yaml")).exits(1);
+    kit.run(&format!("run small.yaml {BROKEN} --expect known.yaml")).exits(0).says("known failure");
     kit.run("run small.yaml --expect known.yaml").exits(1).says("but it passed");
     kit.write(
         "flaky.yaml",
@@ -18,10 +18,10 @@ fn known_failures_keep_a_run_green_until_they_are_mended() {
 
 #[test]
 fn a_known_failure_excuses_no_other_scenario() {
-    let (kit, broken) = (Kit::new(), broken_client());
+    let kit = Kit::new();
     kit.write("small.yaml", SMALL).write("other.yaml", SMALL.replace("small", "other"));
-    kit.run(&format!("run small.yaml {broken} --write-expect known.yaml")).exits(1);
-    let both = kit.run(&format!("run small.yaml other.yaml {broken} --expect known.yaml"));
+    kit.run(&format!("run small.yaml {BROKEN} --write-expect known.yaml")).exits(1);
+    let both = kit.run(&format!("run small.yaml other.yaml {BROKEN} --expect known.yaml"));
     both.exits(1).says("1 failed, 1 passed");
 }
 
@@ -48,7 +48,7 @@ fn an_inconclusive_scenario_can_be_excused_but_is_no_pass() {
 fn merging_two_clients_gives_a_grid() {
     let kit = Kit::new();
     kit.write("small.yaml", SMALL).run("run small.yaml --out sound").exits(0);
-    kit.run(&format!("run small.yaml {} --out broken", broken_client())).exits(1);
+    kit.run(&format!("run small.yaml {BROKEN} --out broken")).exits(1);
     kit.run("merge sound broken").exits(1);
     let grid = kit.read("hotfire-out/grid.md");
     assert!(grid.contains("| `offset-no-pass` | MUST | **fail** | pass |"), "{grid}");
@@ -85,9 +85,9 @@ fn the_reference_consumer_is_complete_in_every_profile_and_no_shard_alone_is() {
 
 #[test]
 fn a_known_failure_stays_a_failure_on_the_certificate() {
-    let (kit, broken) = (Kit::new(), broken_client());
-    kit.run(&format!("certify {broken} --shard 1/8 --write-expect known.yaml")).exits(1);
-    kit.run(&format!("certify {broken} --shard 1/8 --expect known.yaml")).exits(0);
+    let kit = Kit::new();
+    kit.run(&format!("certify {BROKEN} --shard 1/8 --write-expect known.yaml")).exits(1);
+    kit.run(&format!("certify {BROKEN} --shard 1/8 --expect known.yaml")).exits(0);
     let certificate = kit.read("hotfire-out/certificate.md");
     assert!(certificate.contains("| `offset-no-pass` | core | **fail** |"), "{certificate}");
 }

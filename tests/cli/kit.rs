@@ -93,11 +93,7 @@ pub fn list(what: &str) -> Vec<Value> {
 }
 
 /// The flag for a mutant that fails [`SMALL`].
-pub fn broken_client() -> String {
-    let mutants = list("mutants");
-    let mutant = mutants.iter().find(|mutant| mutant["breaks"] == "offset-no-pass").unwrap();
-    format!("--client mutant:{}", mutant["name"].as_str().unwrap())
-}
+pub const BROKEN: &str = "--client mutant:commits-highest-finished";
 
 pub fn repository(file: &str) -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR")).join(file)

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::kit::{Kit, Run, SMALL, broken_client};
+use crate::kit::{BROKEN, Kit, Run, SMALL};
 
 const MARKUP: &str = "<img src=x>&\u{202e}";
 
@@ -11,7 +11,7 @@ fn failed_run(kit: &Kit) -> Run {
     let quoted = format!("\"{MARKUP}\"");
     let scenario = SMALL.replace("small", &quoted).replace(": a", &format!(": {quoted}"));
     kit.write("small.yaml", scenario + "about: </script>\n");
-    kit.run(&format!("run small.yaml {}", broken_client()))
+    kit.run(&format!("run small.yaml {BROKEN}"))
 }
 
 #[test]

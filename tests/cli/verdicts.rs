@@ -5,7 +5,7 @@ use std::process::Stdio;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::kit::{Kit, SMALL, broken_client};
+use crate::kit::{BROKEN, Kit, SMALL};
 
 #[test]
 fn two_processes_write_the_same_histories() {
@@ -22,7 +22,7 @@ fn two_processes_write_the_same_histories() {
 #[test]
 fn a_saved_history_gets_the_same_judgement() {
     let kit = Kit::new();
-    kit.write("small.yaml", SMALL).run(&format!("run small.yaml {}", broken_client())).exits(1);
+    kit.write("small.yaml", SMALL).run(&format!("run small.yaml {BROKEN}")).exits(1);
     kit.run("check hotfire-out/histories/small.jsonl --out again").exits(1);
     let [first, again] = [kit.results(), kit.json("again/results.json")];
     assert_eq!(first["scenarios"][0]["clauses"], again["scenarios"][0]["clauses"]);
@@ -31,7 +31,7 @@ fn a_saved_history_gets_the_same_judgement() {
 #[test]
 fn a_cut_off_history_is_judged_and_never_passes() {
     let kit = Kit::new();
-    for (client, code) in [(String::new(), 3), (broken_client(), 1)] {
+    for (client, code) in [("", 3), (BROKEN, 1)] {
         kit.write("small.yaml", SMALL).run(&format!("run small.yaml {client}"));
         let history = kit.read("hotfire-out/histories/small.jsonl");
         kit.write("cut.jsonl", &history[..history.len() - 10]).run("check cut.jsonl").exits(code);
@@ -51,9 +51,7 @@ fn what_did_not_happen_is_inconclusive() {
 fn a_scenario_can_expect_a_breach() {
     let kit = Kit::new();
     kit.write("small.yaml", format!("{SMALL}expect: {{breaches: [offset-no-pass]}}\n"));
-    kit.run(&format!("run small.yaml {}", broken_client()))
-        .exits(0)
-        .says("expected[offset-no-pass]");
+    kit.run(&format!("run small.yaml {BROKEN}")).exits(0).says("expected[offset-no-pass]");
     kit.run("run small.yaml").exits(1).says("expected breach of offset-no-pass did not happen");
 }
 

@@ -52,7 +52,7 @@ function clausePage(id) {
   ];
 }
 
-// Every breach and diagnosis of a scenario, failures first.
+// Every breach and diagnosis of a scenario: failures first, and causes before their effects.
 function findings(scenario) {
   const breaches = scenario.clauses.flatMap((clause) => {
     const rule = `${clause.level.toUpperCase()}: ${clauses.find((it) => it.id === clause.id)?.[clause.level] ?? ""}`;
@@ -62,7 +62,8 @@ function findings(scenario) {
   });
   const diagnoses = scenario.diagnoses.map((it) => (
     { word: it.status === "pass" ? "note" : it.status, title: () => it.id, text: it.cause, note: `Cure: ${it.cure}`, evidence: it.evidence, others: [] }));
-  return [...breaches, ...diagnoses].sort((a, b) => (b.word === "fail") - (a.word === "fail"));
+  const proved = (it) => it.evidence.at(-1)?.event ?? 0;
+  return [...breaches, ...diagnoses].sort((a, b) => (b.word === "fail") - (a.word === "fail") || proved(a) - proved(b));
 }
 
 function findingBox({ word, title, text, note, evidence, others }, timeline) {

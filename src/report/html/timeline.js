@@ -9,7 +9,7 @@ const MARKS = {
   rebalance: ["●", "#13a3a3", "rebalance"], fault: ["✖", COLOURS.bad, "fault"],
   dead_letter: ["■", "#8e44ad", "dead letter"], step: ["▮", COLOURS.faint, "step"],
 };
-const GUTTER = 44;
+const GUTTER = 56;
 const MARGIN = 16;
 const SHORTEST_VIEW_MS = 20;
 const TICKS_MS = [1, 2, 5, 10, 20, 50, 100, 200, 500, 1e3, 2e3, 5e3, 1e4, 3e4, 6e4, 12e4, 3e5, 6e5, 18e5, 36e5, 216e5, 864e5];
@@ -35,7 +35,7 @@ class Timeline {
     this.watcher = new IntersectionObserver((changes) => {
       for (const { target, isIntersecting } of changes) this.visible[isIntersecting ? "add" : "delete"](target);
       this.redraw();
-    });
+    }, { rootMargin: "600px" });
     this.root = element("div", { id: "timeline" }, this.controls(), this.row(null), data.lanes.map((lane) => this.row(lane)), this.tip);
     new ResizeObserver(() => this.redraw()).observe(this.root);
   }
@@ -55,7 +55,7 @@ class Timeline {
   row(lane) {
     const queue = lane?.queue;
     const label = !lane ? "" : queue ? `${queue.topic}[${queue.id}] on ${queue.broker}` : lane.consumer ? `${lane.consumer} (group ${lane.group})` : "cluster";
-    const height = queue ? Math.min(170, 64 + 8 * Math.max(lane.records.length, lane.calls.length)) : lane ? 26 : 40;
+    const height = queue ? Math.min(190, 64 + 16 * Math.max(lane.records.length, lane.calls.length)) : lane ? 26 : 40;
     const canvas = element("canvas", { lane, style: `height:${height}px`, targets: [] });
     const timeAt = (event) => this.from + ((event.offsetX - GUTTER) / (canvas.clientWidth - GUTTER - MARGIN)) * (this.to - this.from);
     canvas.onwheel = (event) => {
@@ -177,7 +177,7 @@ class Painter {
     this.line(pulls, COLOURS.pull, [4, 3], "pulls from");
     this.line(commits, COLOURS.commit, [], "commits");
     for (const call of calls) this.call(call);
-    for (const mark of marks) this.mark(mark);
+    marks.forEach((mark, index) => this.mark(mark, marks[index + 1]));
     this.losses(lost);
   }
 
@@ -211,9 +211,9 @@ class Painter {
     if (this.low > this.high) this.low = 0;
     this.high = Math.max(this.high, this.low + 1);
     const every = Math.ceil(((this.high - this.low) * 16) / (this.height - 30));
-    for (let offset = this.low; offset <= this.high; offset += every) this.text(offset, GUTTER - 8, this.y(offset), COLOURS.faint, "right");
+    for (let offset = this.low; offset <= this.high; offset += every) this.text(offset, GUTTER - 14, this.y(offset), COLOURS.faint, "right");
     this.pen.beginPath();
-    this.pen.rect(GUTTER - 6, 0, this.width, this.height);
+    this.pen.rect(GUTTER - 10, 0, this.width, this.height);
     this.pen.clip();
   }
 
@@ -252,13 +252,16 @@ class Painter {
     this.canvas.targets.push({ x, until: right, y, text });
   }
 
-  mark({ at, kind, offset, event, text }) {
-    // A fault stands beside the request that it hit.
-    const [x, y] = [this.x(at) + (kind === "fault" && offset != null ? 11 : 0), this.y(offset)];
+  mark({ at, kind, offset, event, text }, next) {
+    // A hand-back stands beside its call, and a fault beside the hand-back that it hit.
+    const [x, y] = [this.x(at) + (offset == null ? 0 : kind === "fault" ? 32 : 16), this.y(offset)];
     if (this.proof.has(event)) this.ring(x, y);
     if (!this.isNew(kind, x, y)) return;
     this.text(MARKS[kind][0], x, y, MARKS[kind][1]);
     this.canvas.targets.push({ x, y, text: () => `${clock(at)} ${text}` });
+    const room = (next ? this.x(next.at) : this.width) - x - 20;
+    const captioned = !this.lane.queue || kind === "fault";
+    if (captioned && room > this.pen.measureText(text).width) this.text(text, x + 11, y - (offset == null ? 0 : 8), COLOURS.faint, "left");
   }
 
   losses(records) {
