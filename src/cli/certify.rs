@@ -1,5 +1,6 @@
 //! `hotfire certify`.
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use clap::Args;
@@ -7,8 +8,10 @@ use clap::Args;
 use super::options::Options;
 use super::session::Session;
 use super::{Failure, console};
+use crate::explore;
 use crate::report::{Certification, Exit, contract_version, rounded};
 use crate::run::{Case, cores, select};
+use crate::scenario::Space;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -18,6 +21,9 @@ Examples:
 
 /// Suites about users' mistakes, and hours-long copies of scenarios that are in other suites.
 const NOT_ABOUT_THE_CLIENT: [&str; 2] = ["incidents", "defaults"];
+
+/// The generated cases that every client gets, as far as it can do what they draw.
+const SEEDS: RangeInclusive<u64> = 1..=16;
 
 /// About how much processor time a consumer's process takes in a live scenario.
 const PROCESS_COST: Duration = Duration::from_secs(2);
@@ -32,9 +38,14 @@ pub struct Certify {
 
 impl Certify {
     pub fn execute(self) -> Result<Exit, Failure> {
-        let mut cases = select(&[], &self.options.overrides()?)?;
+        let overrides = self.options.overrides()?;
+        let mut cases = select(&[], &overrides)?;
         cases.retain(|case| case.suite.is_none_or(|suite| !NOT_ABOUT_THE_CLIENT.contains(&suite)));
+        let space = Space::new(None, overrides).map_err(Failure::usage)?;
         let session = Session::open(self.options, true)?;
+        let stage = &session.runner.stage;
+        let space = space.for_client(stage.declaration());
+        cases.extend(SEEDS.map(|seed| explore::case(&space, stage, seed)));
         let cases = session.share(cases);
         if let Some(estimate) = estimate(&session, &cases) {
             console::say(&format!("{:>12} about {}", "estimate", rounded(estimate)));
@@ -43,7 +54,7 @@ impl Certify {
         for (result, case) in results.scenarios.iter_mut().zip(&cases) {
             result.profile = Some(session.runner.profile(&case.scenario).into());
         }
-        let driver = session.runner.stage.driver();
+        let driver = stage.driver();
         results.certification = Some(Certification {
             client_name: driver.map(|driver| driver.client().to_string()),
             digest: driver.map(|driver| driver.digest().into()),

@@ -107,10 +107,14 @@ impl Expectations {
         let named = named.chain(self.excused.iter().map(|it| &it.scenarios)).flatten();
         // Another shard may have the scenario, and an exploration lists only some.
         let whole = results.shard.is_none() && results.explored.is_none() && !results.interrupted;
-        let missing = named.filter(|name| whole && !names.contains(&name.as_str())).map(|name| {
-            let cause = unknown("scenario", name, names.iter().copied());
-            format!("an expectation matches nothing: {cause}")
-        });
+        // `run` can use the file that `certify` wrote, which may name generated cases.
+        let left_out = |name: &str| results.certification.is_none() && name.starts_with("case-");
+        let missing = named
+            .filter(|name| whole && !names.contains(&name.as_str()) && !left_out(name))
+            .map(|name| {
+                let cause = unknown("scenario", name, names.iter().copied());
+                format!("an expectation matches nothing: {cause}")
+            });
         let firm = self.failures.iter().filter(|known| !known.flaky);
         missing.chain(firm.flat_map(|known| known.refutations(results, whole))).collect()
     }
