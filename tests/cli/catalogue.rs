@@ -111,8 +111,8 @@ fn the_readmes_failure_is_what_its_command_prints() {
 #[test]
 fn the_grammars_page_names_every_key() {
     fn keys(schema: &Value, found: &mut BTreeSet<String>) {
-        found
-            .extend(schema["properties"].as_object().into_iter().flat_map(|it| it.keys().cloned()));
+        let properties = schema["properties"].as_object().filter(|_| schema["type"] == "object");
+        found.extend(properties.into_iter().flat_map(|it| it.keys().cloned()));
         let objects = schema.as_object().into_iter().flat_map(|object| object.values());
         objects.chain(schema.as_array().into_iter().flatten()).for_each(|it| keys(it, found));
     }
