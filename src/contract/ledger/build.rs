@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use super::lifecycle::UNTIL_HEALED;
 use super::{
-    Call, Exchange, HandBack, Ix, Ledger, Life, Ms, NEVER, Process, Produced, Reply, Trouble,
+    Call, Exchange, HandBack, Ix, Ledger, Ms, NEVER, Process, Produced, Reply, Trouble,
 };
 use crate::history::{
     CallId, Command, ConnectionChange, Delivered, ExchangeId, Kind, Notice, Request,
