@@ -219,10 +219,19 @@ pub struct Revocation<'l> {
 pub fn revocations<'l>(ledger: &'l Ledger) -> Vec<Revocation<'l>> {
     let mut found = Vec::new();
     for (life, topic, view) in views(ledger) {
-        // Opening the queues of an earlier topic holds up the round.
+        // An orderly client waits up to a second for each running call, one queue after another.
+        let is_running = |it: &&Call| {
+            ledger.lives[it.life].commanded == life.commanded
+                && ledger.at(it.ix) <= view.applied_ms
+                && view.from < it.ended
+        };
+        let waits = if life.orderly { ledger.calls.iter().filter(is_running).count() } else { 0 };
+        // Opening the queues of an earlier topic holds up the round too.
         let acting = Window {
             from: ledger.at(view.from),
-            to: view.applied_ms + life.lanes.len() as Ms * 2 * ledger.jitter,
+            to: view.applied_ms
+                + life.lanes.len() as Ms * 2 * ledger.jitter
+                + waits.min(life.lanes.len()) as Ms * SECOND,
         };
         let lost =
             life.lanes.keys().filter(|queue| queue.topic == *topic && !view.share.contains(queue));

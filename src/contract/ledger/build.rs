@@ -221,6 +221,7 @@ impl<'h> Builder<'_, 'h> {
     ) {
         let (process, id) = (self.process(process), self.ledger.exchanges.len());
         let life = group_of(request).and_then(|group| self.life_in(process, group));
+        let life = life.map(|life| self.earlier_sender(life, request).unwrap_or(life));
         let (ix, reply, withheld, tenure) = (self.ix, None, None, None);
         self.ledger.exchanges.push(Exchange {
             ix,

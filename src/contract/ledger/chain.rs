@@ -124,10 +124,10 @@ impl<'h> Builder<'_, 'h> {
             tenure.held_until = tenure.held_until.min(self.ix);
             self.brief_trouble(Trouble::Repositioned, process, 0);
         }
-        let ledger = &mut *self.ledger;
-        let broker = ledger.queue(&ledger.tenures[id]).broker.as_str();
-        let tenure = &mut ledger.tenures[id];
+        let broker = self.ledger.queue(&self.ledger.tenures[id]).broker.as_str();
         for wire in &pulled.records {
+            let ledger = &mut *self.ledger;
+            let tenure = &mut ledger.tenures[id];
             if tenure
                 .records
                 .last()
@@ -138,9 +138,7 @@ impl<'h> Builder<'_, 'h> {
             let record = ledger.records.len();
             tenure.records.push(record);
             self.by_position.insert((wire.commit_log_offset, process, broker), record);
-            wire.message.iter().for_each(|&message| {
-                ledger.messages.entry(message).or_default().records.push(record)
-            });
+
             ledger.records.push(Record {
                 wire,
                 tenure: id,
@@ -154,6 +152,7 @@ impl<'h> Builder<'_, 'h> {
                 surely_settled: NEVER,
                 passed: NEVER,
             });
+            self.list_record(record);
         }
     }
 }

@@ -1,11 +1,38 @@
-//! Joins listener calls and hand-backs to the records that they are about.
+//! Joins listener calls and hand-backs to their records, and late requests to their senders.
 
 use super::NEVER;
 use super::build::Builder;
-use crate::history::Delivered;
+use crate::history::{Delivered, Request};
 use crate::names::{MessageId, Name};
 
 impl<'h> Builder<'_, 'h> {
+    /// The previous life, if this is its last pull or commit, read only after a restart began.
+    pub fn earlier_sender(&self, id: usize, request: &Request) -> Option<usize> {
+        let (ledger, life) = (&*self.ledger, &self.ledger.lives[id]);
+        let is_unborn = life.heartbeats.is_empty()
+            && life.lanes.is_empty()
+            && ledger.between(life.commanded, self.ix) <= ledger.slack;
+        if !is_unborn || !matches!(request, Request::Pull(_) | Request::Commit { .. }) {
+            return None;
+        }
+        let earlier = ledger.lives[..id].iter().rposition(|it| it.name() == life.name())?;
+        ledger.lives[earlier].lanes.contains_key(request.queues().first()?).then_some(earlier)
+    }
+
+    /// Lists a record under its message. One that a dropped tenure's long poll brings late goes
+    /// before the copies of later tenures, so that it does not count as the newest.
+    pub fn list_record(&mut self, id: usize) {
+        let ledger = &mut *self.ledger;
+        let record = &ledger.records[id];
+        let Some(message) = record.wire.message else { return };
+        let listed = ledger.messages.get(&message).map_or(&[][..], |it| &it.records);
+        let later = listed.iter().map(|&it| &ledger.records[it]).position(|it| {
+            it.tenure > record.tenure && ledger.queue_of(it) == ledger.queue_of(record)
+        });
+        let position = later.unwrap_or(listed.len());
+        ledger.messages.entry(message).or_default().records.insert(position, id);
+    }
+
     /// The newest copy of the record that the consumer received. If that has already reached a
     /// listener and should not again, a copy that a dropped tenure had left waiting.
     pub fn record_behind(&self, consumer: &Name, delivered: &Delivered) -> Option<usize> {

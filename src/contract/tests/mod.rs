@@ -11,6 +11,7 @@ mod flow;
 mod mangled;
 mod offset;
 mod orderly;
+mod races;
 mod rebalance;
 mod retry;
 mod script;
