@@ -3,11 +3,9 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use super::lifecycle::UNTIL_HEALED;
-use super::{
-    Call, Exchange, HandBack, Ix, Ledger, Ms, NEVER, Process, Produced, Reply, Trouble,
-};
+use super::{Call, Exchange, HandBack, Ix, Ledger, Ms, NEVER, Process, Produced, Reply, Trouble};
 use crate::history::{
-    CallId, Command, ConnectionChange, Delivered, ExchangeId, Kind, Notice, Request,
+    CallId, Command, ConnectionChange, ConnectionId, Delivered, ExchangeId, Kind, Notice, Request,
 };
 use crate::names::{MessageId, Name, Queue, RETRY_PREFIX};
 use crate::scenario::Effect;
@@ -70,8 +68,8 @@ impl<'h> Builder<'_, 'h> {
                     self.ledger.calls[call].interrupted = ix;
                 }
             }
-            Kind::Request { process, exchange, server, request, .. } => {
-                self.request(process, *exchange, server, request)
+            Kind::Request { process, connection, exchange, server, request } => {
+                self.request(process, (server, *connection), *exchange, request)
             }
             Kind::Reply { exchange, code, answer, forged } => {
                 if let Some(id) = self.awaiting_reply.remove(exchange) {
@@ -83,9 +81,13 @@ impl<'h> Builder<'_, 'h> {
             Kind::Withheld { exchange, code } => self.withheld(*exchange, *code),
             Kind::Fault { exchange: Some(exchange), effect, .. } => self.fault(*exchange, *effect),
             Kind::Notice { process, notice, .. } => self.notice(process, notice),
-            Kind::Connection { process, change: ConnectionChange::Lost, .. } => {
-                let process = self.process(process);
-                self.brief_trouble(Trouble::Network, process, 0);
+            Kind::Connection { change: ConnectionChange::Opened, .. } => {}
+            Kind::Connection { process, connection, change, .. } => {
+                self.ledger.closed.insert(*connection, ix);
+                if *change == ConnectionChange::Lost {
+                    let process = self.process(process);
+                    self.brief_trouble(Trouble::Network, process, 0);
+                }
             }
             Kind::Lag { lag_ms } => self.ledger.troubles.add_lag(self.ledger.at(ix), *lag_ms),
             Kind::Fault { exchange: None, .. } => {
@@ -94,7 +96,7 @@ impl<'h> Builder<'_, 'h> {
                     life.notices.pop_if(|notice| *notice + 1 == ix);
                 }
             }
-            Kind::Connection { .. } => {}
+
             _ => self.milestone(kind),
         }
     }
@@ -215,8 +217,8 @@ impl<'h> Builder<'_, 'h> {
     fn request(
         &mut self,
         process: &'h Name,
+        (server, connection): (&'h Name, ConnectionId),
         exchange: ExchangeId,
-        server: &'h Name,
         request: &'h Request,
     ) {
         let (process, id) = (self.process(process), self.ledger.exchanges.len());
@@ -228,6 +230,7 @@ impl<'h> Builder<'_, 'h> {
             process,
             life,
             server,
+            connection,
             request,
             reply,
             withheld,

@@ -23,9 +23,11 @@ pub use trouble::{Trouble, Window};
 pub use views::{Share, View};
 
 use super::fates::{self, Account};
-use crate::history::{Answer, Content, Event, History, Pull, Pulled, Request, Timing, code};
+use crate::history::{
+    Answer, ConnectionId, Content, Event, History, Pull, Pulled, Request, Timing, code,
+};
 use crate::names::{MessageId, Name, Queue};
-use crate::scenario::Setting;
+use crate::scenario::{RequestKind, Setting};
 
 /// An event's index in the history.
 pub type Ix = usize;
@@ -68,6 +70,8 @@ pub struct Ledger<'h> {
     pub draining: Ix,
     pub drained: bool,
     troubles: trouble::Troubles,
+    /// When each connection ended.
+    closed: BTreeMap<ConnectionId, Ix>,
 }
 
 pub struct Process<'h> {
@@ -81,6 +85,7 @@ pub struct Exchange<'h> {
     pub process: usize,
     pub life: Option<usize>,
     pub server: &'h Name,
+    pub connection: ConnectionId,
     pub request: &'h Request,
     pub reply: Option<Reply<'h>>,
     /// The code that the server gave, if the tap held its reply.
@@ -179,6 +184,7 @@ impl<'h> Ledger<'h> {
             draining: NEVER,
             drained: false,
             troubles: trouble::Troubles::default(),
+            closed: BTreeMap::new(),
         };
         build::read(&mut ledger);
         ledger.settle();
@@ -212,8 +218,17 @@ impl<'h> Ledger<'h> {
         let Some(reply) = exchange.reply else { return false };
         let patience = if exchange.pull().is_some() { 25 * SECOND } else { 2 * SECOND };
         let window = Window { from: self.at(exchange.ix), to: self.at(reply.ix) + self.slack };
+        let closed = self.closed.get(&exchange.connection);
+        // The tries of one send share a time limit.
+        let hurried = |trouble| {
+            matches!(exchange.request, Request::Send(_))
+                && trouble != Trouble::Request(RequestKind::SendBack)
+        };
         self.between(exchange.ix, reply.ix) + self.troubles.lag(window) <= patience
-            && !self.troubles.any(exchange.process, window, |trouble| trouble == Trouble::Paused)
+            && closed.is_none_or(|&closed| self.at(closed) > window.to)
+            && !self.troubles.any(exchange.process, window, |trouble| {
+                trouble == Trouble::Paused || hurried(trouble)
+            })
     }
 
     /// How long a client may take to pick up its work again once nothing is wrong any more.
