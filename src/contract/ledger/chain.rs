@@ -63,14 +63,17 @@ impl<'h> Builder<'_, 'h> {
         ledger.exchanges[exchange].tenure = Some(id);
         ledger.tenures[id].pulls.push(exchange);
         let held_until = ledger.tenures[id].held_until;
+        if let Some(previous) = ledger.exchanges_at(&ledger.tenures[id].pulls).nth_back(1)
+            && held_until != NEVER
+            && (ledger.between(previous.ix, ix) > super::IDLE
+                || pull.offset != ledger.next_in_chain(previous, ix))
+        {
+            let (process, doubt) = (ledger.lives[life].process, ledger.window(held_until, ix));
+            ledger.troubles.add(Trouble::Reopened, Some(process), doubt.from, doubt.to);
+        }
         if opened.is_some()
             || (held_until != NEVER && ledger.between(held_until, ix) > ledger.slack)
         {
-            if opened.is_none() && ledger.between(held_until, ix) > super::IDLE {
-                // It may as well have been dropped and reopened at the same offset.
-                let (process, doubt) = (ledger.lives[life].process, ledger.window(held_until, ix));
-                ledger.troubles.add(Trouble::Repositioned, Some(process), doubt.from, doubt.to);
-            }
             // It has outlived the doubt, unless the reason still stands.
             ledger.tenures[id].held_until =
                 if ledger.is_owned(life, &pull.queue, ix) { NEVER } else { ix };

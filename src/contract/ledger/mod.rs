@@ -227,7 +227,7 @@ impl<'h> Ledger<'h> {
         self.between(exchange.ix, reply.ix) + self.troubles.lag(window) <= patience
             && closed.is_none_or(|&closed| self.at(closed) > window.to)
             && !self.troubles.any(exchange.process, window, |trouble| {
-                trouble == Trouble::Paused || hurried(trouble)
+                matches!(trouble, Trouble::Paused | Trouble::Reopened) || hurried(trouble)
             })
     }
 

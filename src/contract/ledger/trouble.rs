@@ -15,6 +15,8 @@ pub enum Trouble {
     Suspended,
     /// The broker moved or reset an offset, which makes clients drop queues and wait.
     Repositioned,
+    /// A queue may have been dropped and reopened at the same offset, which the wire does not show.
+    Reopened,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -46,6 +48,7 @@ impl Trouble {
             | Self::Suspended
             | Self::Repositioned => IDLE,
             Self::Request(_) | Self::Paused => 10 * SECOND,
+            Self::Reopened => 0,
             // A broker registers with name servers every 30 s.
             Self::Server => 30 * SECOND + IDLE,
         }
