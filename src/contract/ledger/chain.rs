@@ -63,7 +63,8 @@ impl<'h> Builder<'_, 'h> {
         ledger.exchanges[exchange].tenure = Some(id);
         ledger.tenures[id].pulls.push(exchange);
         let held_until = ledger.tenures[id].held_until;
-        if let Some(previous) = ledger.exchanges_at(&ledger.tenures[id].pulls).nth_back(1)
+        if let Some(previous) =
+            ledger.tenures[id].pulls.iter().nth_back(1).map(|&it| &ledger.exchanges[it])
             && held_until != NEVER
             && (ledger.between(previous.ix, ix) > super::IDLE
                 || pull.offset != ledger.next_in_chain(previous, ix))
