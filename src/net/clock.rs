@@ -1,7 +1,12 @@
 //! Scenario time: virtual under simulation, and possibly faster than the wall in a live world.
 
 use std::rc::Rc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
+
+use futures_util::future::Either;
+use tokio::time::Instant;
+
+use super::VirtualTime;
 
 /// How a live run's time relates to the wall's.
 ///
@@ -27,37 +32,41 @@ impl Pace {
 
     /// A clock at this pace that reads zero now.
     pub fn clock(&self) -> Clock {
-        let (start, speed) = (Instant::now(), self.speed);
-        Clock::new(self.since_unix_epoch(), speed, move || start.elapsed() * speed)
+        let source = Source::Wall { start: Instant::now(), speed: self.speed };
+        Clock { source, date_at_zero: self.since_unix_epoch() }
     }
 }
 
 #[derive(Clone)]
 pub struct Clock {
-    elapsed: Rc<dyn Fn() -> Duration>,
+    source: Source,
     date_at_zero: Duration,
-    speed: u32,
+}
+
+#[derive(Clone)]
+enum Source {
+    Wall { start: Instant, speed: u32 },
+    Virtual(Rc<VirtualTime>),
 }
 
 impl Clock {
-    pub fn new(
-        date_at_zero: Duration,
-        speed: u32,
-        elapsed: impl Fn() -> Duration + 'static,
-    ) -> Self {
-        Self { elapsed: Rc::new(elapsed), date_at_zero, speed }
+    pub fn simulated(date_at_zero: Duration, time: Rc<VirtualTime>) -> Self {
+        Self { source: Source::Virtual(time), date_at_zero }
     }
 
     /// A clock that follows a paused tokio runtime.
     #[cfg(test)]
     pub fn paused() -> Self {
-        let start = tokio::time::Instant::now();
-        Self::new(Duration::from_secs(1_700_000_000), 1, move || start.elapsed())
+        let source = Source::Wall { start: Instant::now(), speed: 1 };
+        Self { source, date_at_zero: Duration::from_secs(1_700_000_000) }
     }
 
     /// Scenario time since this clock read zero.
     pub fn now(&self) -> Duration {
-        (self.elapsed)()
+        match &self.source {
+            Source::Wall { start, speed } => start.elapsed() * *speed,
+            Source::Virtual(time) => Duration::from_millis(time.now_ms()),
+        }
     }
 
     pub fn unix_ms(&self) -> i64 {
@@ -65,15 +74,26 @@ impl Clock {
     }
 
     pub fn speed(&self) -> u32 {
-        self.speed
+        match self.source {
+            Source::Wall { speed, .. } => speed,
+            Source::Virtual(_) => 1,
+        }
     }
 
-    pub fn sleep(&self, duration: Duration) -> tokio::time::Sleep {
-        tokio::time::sleep(duration / self.speed)
+    /// Completes `duration` after this call.
+    pub fn sleep(&self, duration: Duration) -> impl Future<Output = ()> + use<> {
+        match &self.source {
+            Source::Wall { speed, .. } => Either::Left(tokio::time::sleep(duration / *speed)),
+            Source::Virtual(time) => Either::Right(time.sleep(duration)),
+        }
     }
 
     /// The future's output, or `None` if it takes longer than `limit`.
     pub async fn timeout<T>(&self, limit: Duration, future: impl Future<Output = T>) -> Option<T> {
-        tokio::time::timeout(limit / self.speed, future).await.ok()
+        tokio::select! {
+            biased;
+            output = future => Some(output),
+            () = self.sleep(limit) => None,
+        }
     }
 }

@@ -7,6 +7,7 @@ mod clock;
 mod memory;
 mod tasks;
 mod tcp;
+mod virtual_time;
 mod watched;
 
 use std::io;
@@ -19,6 +20,7 @@ pub use clock::{Clock, Pace};
 pub use memory::MemoryNetwork;
 pub use tasks::{Spawner, Tasks};
 pub use tcp::Loopback;
+pub use virtual_time::VirtualTime;
 pub use watched::Watched;
 
 /// A boxed future that stays on its scenario's thread.

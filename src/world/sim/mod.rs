@@ -1,12 +1,16 @@
 //! The simulated world: one turmoil host for the cluster, and one for each consumer process.
 
+mod hosts;
 mod network;
 
-use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr};
 use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
+
+use futures_util::FutureExt;
+use tokio::sync::oneshot;
 
 use super::cluster::Model;
 use super::embedded::Embedded;
@@ -19,6 +23,7 @@ use crate::history::Recorder;
 use crate::names::Name;
 use crate::net::{Clock, MemoryNetwork, Spawner, Tasks};
 use crate::scenario::{Declaration, Scenario, Span};
+use hosts::Hosts;
 use network::{ClusterNetwork, Fabric, SimLink};
 
 const FINE_TICK: Span = Span::millis(100);
@@ -41,55 +46,59 @@ pub fn run(
     recorder: &Recorder,
     cancel: &AtomicBool,
 ) -> Result<(), Cause> {
-    let mut sim = simulator(tick(scenario), recorder.history().header.seed);
-    let clock = Clock::new(EPOCH, 1, || turmoil::sim_elapsed().unwrap_or_default());
+    let (names, tick_ms) = (process_names(scenario), tick(scenario).as_millis());
+    let hosts = Hosts::new(1 + names.len(), tick_ms);
+    let clock = Clock::simulated(EPOCH, hosts.time.clone());
     let fabric = Rc::new(Fabric::default());
-    let mut machines = Vec::new();
-    let mut hosts = Vec::new();
-    for (index, name) in process_names(scenario).into_iter().enumerate() {
-        let ip = Ipv4Addr::from_bits(FIRST_MACHINE_IP.to_bits() + index as u32).into();
+    let machine = |(index, name)| {
         let (tasks, loopback) = (Tasks::default(), Rc::new(MemoryNetwork::default()));
         let spawner = tasks.spawner();
         let launcher =
             Embedded::new(index, policy, loopback.clone(), clock.clone(), spawner.clone());
-        let link = Rc::new(SimLink::new(fabric.clone(), ip));
-        machines.push((name, Machine { spawner, loopback, link, launcher: Box::new(launcher) }));
-        hosts.push((ip, tasks));
-    }
+        let link = Rc::new(SimLink::new(fabric.clone(), machine_ip(index), clock.clone()));
+        ((name, Machine { spawner, loopback, link, launcher: Box::new(launcher) }), tasks)
+    };
+    let (machines, machine_tasks): (_, Vec<_>) = names.into_iter().enumerate().map(machine).unzip();
 
     // The cluster's host takes the first turn at each tick, so a command is obeyed within its tick.
-    let outcome = Rc::new(Cell::new(None));
-    let tasks = Tasks::default();
-    let network = ClusterNetwork::new(fabric.clone());
+    let mut sim = simulator(recorder.history().header.seed);
+    let (tasks, network) = (Tasks::default(), ClusterNetwork::new(fabric.clone()));
     let play = play(scenario.clone(), recorder.clone(), network, clock, tasks.spawner(), machines);
-    let result = outcome.clone();
-    sim.client(CLUSTER_IP, async move {
-        result.set(Some(tasks.run_until(play).await));
-        Ok(())
-    });
-    for (ip, tasks) in hosts {
-        sim.client(ip, async move { match tasks.await {} });
+    let cluster = hosts.clone().run(0, tasks.run_until(play));
+    let (sender, mut outcome) = oneshot::channel();
+    sim.client(CLUSTER_IP, cluster.map(|outcome| sender.send(outcome).or(Ok(()))));
+    for (index, tasks) in machine_tasks.into_iter().enumerate() {
+        sim.client(
+            machine_ip(index),
+            hosts.clone().run(1 + index, tasks).map(|never| match never {}),
+        );
     }
 
     while !cancel.load(Ordering::Relaxed) {
         // No host returns an error, so this is a task's panic.
         sim.step().map_err(|panic| Cause::Panic(panic.to_string()))?;
-        if let Some(outcome) = outcome.take() {
+        if let Ok(outcome) = outcome.try_recv() {
             return Ok(outcome?);
         }
-        fabric.apply_latencies(&sim);
+        let is_quiet = fabric.is_quiet(&sim);
+        fabric.apply_latencies(&sim, tick_ms);
+        hosts.next_tick(is_quiet);
     }
     Err(Cause::Cancelled)
 }
 
-fn simulator(tick: Span, seed: u64) -> turmoil::Sim<'static> {
+fn machine_ip(index: usize) -> IpAddr {
+    Ipv4Addr::from_bits(FIRST_MACHINE_IP.to_bits() + index as u32).into()
+}
+
+fn simulator(seed: u64) -> turmoil::Sim<'static> {
     turmoil::Builder::new()
         .epoch(SystemTime::UNIX_EPOCH + EPOCH)
         .rng_seed(seed)
-        .tick_duration(tick.0)
+        .tick_duration(network::STEP)
         .simulation_duration(Duration::MAX)
-        .min_message_latency(network::LEAST_LATENCY)
-        .max_message_latency(network::LEAST_LATENCY)
+        .min_message_latency(network::STEP)
+        .max_message_latency(network::STEP)
         // It also bounds the connections that wait to be accepted, and passing that is a panic.
         .tcp_capacity(1 << 20)
         .build()
@@ -101,12 +110,12 @@ async fn play(
     network: ClusterNetwork,
     clock: Clock,
     spawner: Spawner,
-    machines: Vec<(Name, Machine)>,
+    machines: BTreeMap<Name, Machine>,
 ) -> Result<(), EnvError> {
     let (network, generation) = (Rc::new(network), recorder.history().header.generation);
     let model =
         Model::start(network.clone(), clock.clone(), &spawner, &scenario.broker, generation);
-    let (cluster, machines) = (Rc::new(model.await?), machines.into_iter().collect());
+    let cluster = Rc::new(model.await?);
     let world = World { clock, spawner, network, cluster, machines, terms: Terms::default() };
     let interpreter = Interpreter::new(&scenario, world, &recorder)?;
     interpreter.set_up().await?;

@@ -15,11 +15,11 @@ use turmoil::net::{TcpListener, TcpStream};
 
 use super::CLUSTER_IP;
 use crate::history::NetworkChange;
-use crate::net::{Listener, LocalFuture, MemoryNetwork, Network, Stream, Watched};
+use crate::net::{Clock, Listener, LocalFuture, MemoryNetwork, Network, Stream, Watched};
 use crate::tap::{Impairment, Link};
 
-/// Any latency above zero makes a segment arrive at the next tick.
-pub const LEAST_LATENCY: Duration = Duration::from_millis(1);
+/// What one tick is on turmoil's own clock. Its timers are cheapest at their finest.
+pub const STEP: Duration = Duration::from_millis(1);
 const REFUSAL_TIME: Duration = Duration::from_millis(100);
 
 /// What all hosts know of the network.
@@ -29,14 +29,30 @@ pub struct Fabric {
     open_ports: RefCell<BTreeSet<u16>>,
     /// Both ends of each machine's connections.
     ends: RefCell<BTreeMap<IpAddr, Vec<Weak<Fuse>>>>,
+    /// The machines whose traffic is held back.
+    held: RefCell<BTreeSet<IpAddr>>,
     /// turmoil takes a latency only between ticks.
     new_latencies: RefCell<Vec<(IpAddr, Duration)>>,
 }
 
 impl Fabric {
-    pub fn apply_latencies(&self, sim: &turmoil::Sim<'_>) {
+    /// Whether no segment can arrive unless a host sends one or a hold ends.
+    pub fn is_quiet(&self, sim: &turmoil::Sim<'_>) -> bool {
+        // A link that has just been healed can hold segments that turmoil does not show.
+        let mut is_quiet = self.new_latencies.borrow().is_empty();
+        let held = self.held.borrow();
+        sim.links(|links| {
+            for mut link in links {
+                is_quiet &= link.next().is_none() || held.contains(&link.pair().1);
+            }
+        });
+        is_quiet
+    }
+
+    pub fn apply_latencies(&self, sim: &turmoil::Sim<'_>, tick_ms: u64) {
         for (machine, latency) in self.new_latencies.take() {
-            sim.set_link_latency(machine, CLUSTER_IP, LEAST_LATENCY + latency);
+            let ticks = (latency.as_millis() as u64 / tick_ms).try_into().unwrap_or(u32::MAX);
+            sim.set_link_latency(machine, CLUSTER_IP, STEP + STEP * ticks);
         }
     }
 
@@ -166,12 +182,13 @@ impl Drop for ClusterListener {
 pub struct SimLink {
     fabric: Rc<Fabric>,
     machine: IpAddr,
+    clock: Clock,
     impairment: Watched<Impairment>,
 }
 
 impl SimLink {
-    pub fn new(fabric: Rc<Fabric>, machine: IpAddr) -> Self {
-        Self { fabric, machine, impairment: Watched::default() }
+    pub fn new(fabric: Rc<Fabric>, machine: IpAddr, clock: Clock) -> Self {
+        Self { fabric, machine, clock, impairment: Watched::default() }
     }
 }
 
@@ -182,7 +199,7 @@ impl Network for SimLink {
             self.impairment.wait_for(|it| !it.held).await;
             let is_open = self.fabric.open_ports.borrow().contains(&address.port());
             if !is_open || self.impairment.get().loses_outbound {
-                tokio::time::sleep(REFUSAL_TIME).await;
+                self.clock.sleep(REFUSAL_TIME).await;
                 return Err(io::ErrorKind::ConnectionRefused.into());
             }
             Ok(self.fabric.fused(self.machine, TcpStream::connect(address).await?))
@@ -200,6 +217,7 @@ impl Link for SimLink {
         let Impairment { loses_outbound, loses_inbound, held, latency } = *self.impairment.get();
         // turmoil keeps one state for each direction, and a loss outranks a hold.
         if held {
+            self.fabric.held.borrow_mut().insert(self.machine);
             turmoil::hold(self.machine, CLUSTER_IP);
         }
         if loses_outbound {
@@ -219,6 +237,7 @@ impl Link for SimLink {
         // This repairs both directions, and makes all that is under way due.
         turmoil::hold(self.machine, CLUSTER_IP);
         turmoil::release(self.machine, CLUSTER_IP);
+        self.fabric.held.borrow_mut().remove(&self.machine);
         self.fabric.new_latencies.borrow_mut().push((self.machine, Duration::ZERO));
         if healed.is_partition() {
             self.fabric.reset(self.machine);

@@ -111,7 +111,7 @@ fn cancelling_ends_a_run_in_either_world() {
     for broker in ["sim", "model"] {
         let options = on("reference", broker);
         let (cancel, stage) = (options.cancel.clone(), Stage::prepare(options).unwrap());
-        let endless = scenario("\ntick: 1ms\nsteps: [{start: a}, {wait: 100h}]");
+        let endless = scenario("\nsteps: [{start: a}, {wait: 160h}]");
         std::thread::scope(|scope| {
             let run = scope.spawn(|| execute(&endless, &stage, Attempt::default()));
             std::thread::sleep(Duration::from_millis(100));
