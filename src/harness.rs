@@ -31,7 +31,7 @@ impl fmt::Debug for Error {
 
 /// A valid scenario. Parse one from YAML with [`str::parse`]; it displays as YAML too.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Scenario(scenario::Scenario);
+pub struct Scenario(pub(crate) scenario::Scenario);
 
 impl Scenario {
     /// Every scenario that comes with hotfire.

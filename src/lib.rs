@@ -39,6 +39,8 @@
 // Much is there for the command line alone.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
+#[doc(hidden)]
+pub mod bench;
 mod broker;
 #[cfg(feature = "cli")]
 pub mod cli;

@@ -5,6 +5,9 @@ mod reduce;
 mod search;
 mod symptom;
 
+#[cfg(test)]
+mod tests;
+
 use std::hash::{BuildHasher, RandomState};
 
 pub use reduce::Reducer;

@@ -16,6 +16,7 @@ const LAYERS: &[&[&str]] = &[
     &["run"],
     &["explore", "doctor"],
     &["harness", "cli"],
+    &["bench"],
 ];
 
 /// Modules that may name even less, so that checks share no logic with what they judge.

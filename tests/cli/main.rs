@@ -5,6 +5,7 @@
 mod bad_input;
 mod catalogue;
 mod certify;
+mod explore;
 mod formats;
 mod imports;
 mod kit;

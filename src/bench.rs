@@ -1,0 +1,41 @@
+//! What the benchmarks need of the inside. It is no part of the library's API.
+
+use crate::contract::judge;
+use crate::explore::case;
+use crate::harness;
+use crate::history::History;
+use crate::scenario::{Overrides, Scenario, Space};
+use crate::world::{Attempt, Stage, StageOptions, execute};
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+/// A simulated run of the reference consumer.
+pub struct Recording(History);
+
+impl Recording {
+    /// Runs a written scenario.
+    pub fn of(scenario: &harness::Scenario) -> Result<Self> {
+        Self::run(&scenario.0, &Stage::prepare(StageOptions::default())?)
+    }
+
+    /// Generates a case and runs it.
+    pub fn generated(seed: u64) -> Result<Self> {
+        let stage = Stage::prepare(StageOptions::default())?;
+        let space = Space::new(None, Overrides::default()).map_err(|invalid| invalid.cause)?;
+        Self::run(&case(&space, &stage, seed).scenario, &stage)
+    }
+
+    fn run(scenario: &Scenario, stage: &Stage) -> Result<Self> {
+        Ok(Self(execute(scenario, stage, Attempt::default())?))
+    }
+
+    /// The length of its history.
+    pub fn events(&self) -> usize {
+        self.0.events.len()
+    }
+
+    /// Applies every check, and returns the number of breaches.
+    pub fn judge(&self) -> u64 {
+        judge(&self.0).findings.iter().map(|finding| finding.breaches).sum()
+    }
+}
