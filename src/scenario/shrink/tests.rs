@@ -49,11 +49,11 @@ steps:
   - stop: b
 ";
 
-/// One thread short, a message that exists and fails, and a kill.
+/// Two threads, a message that fails, and a consumer that starts and is killed.
 fn planted_bug(scenario: &Scenario) -> bool {
     scenario.consumer.number(Setting::Threads) == Some(2)
         && scenario.listener.iter().any(|rule| rule.then == Action::Fail)
-        && scenario.steps.iter().any(|step| matches!(step, Step::Kill(_)))
+        && [Step::Start, Step::Kill].iter().all(|step| scenario.steps.contains(&step("a".into())))
 }
 
 #[test]
