@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::describe::messages;
 use super::ledger::{
-    Ix, Ledger, Life, Message, NEVER, Produced, Reader, Tenure, Window, matches_tag,
+    Ix, Ledger, Life, Message, NEVER, Produced, Reader, Record, Tenure, Window, matches_tag,
 };
 use super::tally::Tally;
 use super::{Fate, Level, drain};
@@ -131,8 +131,11 @@ impl<'l, 'h> Clerk<'l, 'h> {
             (ledger.queue_of(record).is_retry(), record.wire.reconsume_times, record.received)
         });
         let awaited = copy.is_some_and(|copy| {
-            latest
-                .is_none_or(|record| record.settled == copy.replied() || record.received < copy.ix)
+            let source =
+                records.clone().find(|it| ledger.hand_backs(it, 0).any(|it| it.ix == copy.ix));
+            // A new owner may have received the handed-back record once more.
+            let is_source = |it: &Record| source.is_some_and(|source| source.wire == it.wire);
+            latest.is_none_or(|record| is_source(record) || record.received < copy.ix)
         });
         let (queue, offset) = latest
             .filter(|_| copy.is_some())

@@ -169,8 +169,9 @@ impl Restart<'_> {
         let margin = FIRST_PERSIST + writes * life.millis(Setting::PersistInterval) + ledger.slack;
         let due = ledger.due_before(self.before, life.ending, margin)?;
         let to = ledger.at(life.ending);
+        let window = Window { from: to.saturating_sub(margin), to };
         // Some clients persist on the thread that waits for heartbeats.
-        ledger.calm(life, Window { from: to.saturating_sub(margin), to }).then_some(due)
+        (ledger.calm(life, window) && ledger.lag(window) <= ledger.slack / 2).then_some(due)
     }
 
     fn judge(&self, ledger: &Ledger, tally: &mut Tally, level: Level, due: Due) {

@@ -110,3 +110,18 @@ fn the_backup_is_one_write_older() {
 fn with_the_folder_gone_the_start_position_applies() {
     damaged(Damage::Wiped, None).is_excused_as("offsets-lost").has_fate(2, Fate::Skipped);
 }
+
+#[test]
+fn members_on_one_host_share_a_client_id() {
+    let mut s = Script::with(BROADCASTING);
+    let namesake = |name: &'static str| Consumer { instance: Some("DEFAULT"), ..name.into() };
+    s.produce(2).start(namesake("a")).start(namesake("b")).wait("1m");
+    s.finish().passes("broadcast-all-queues");
+}
+
+#[test]
+fn a_queue_leaves_the_routes_and_is_reopened_where_it_stood() {
+    let mut s = Script::with(BROADCASTING);
+    s.start("a").resize("orders", 1).wait("70s").resize("orders", 2).produce(1);
+    s.finish().passes("delivery-pull-chain").has_fate(0, Fate::Consumed);
+}

@@ -68,3 +68,13 @@ fn a_run_that_a_limit_ended_is_incomplete_and_shows_no_stall() {
     s.history.events.pop();
     s.record(Kind::Finished { drained: true }).cut_off().breaks("delivery-at-least-once", Must);
 }
+
+#[test]
+fn lag_before_a_crash_may_have_kept_the_offsets_file_from_being_written() {
+    let run = |stall: for<'s> fn(&'s mut Script, &str) -> &'s mut Script| {
+        let mut s = Script::with("mode: broadcasting").live();
+        stall(s.produce(1).start("a").reject([0]).let_go(0), "21s").kill().start("a").finish()
+    };
+    run(Script::lag).is_legal();
+    run(Script::idle).breaks("broadcast-drop-failure", Must);
+}

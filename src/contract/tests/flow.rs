@@ -127,3 +127,16 @@ fn broker_flow_control_pauses_only_twenty_milliseconds() {
     run(215).passes("delivery-pull-chain");
     run(1).breaks("flow-pauses", Should);
 }
+
+#[test]
+fn pulls_stall_below_the_limit_once_thirty_two_replies_wait() {
+    let run = |replies| {
+        let mut s = Script::with("pull_batch_size: 1");
+        s.produce(40).launch("a").rebalance();
+        (0..replies).for_each(|_| _ = s.send_pull(QUEUE).reply_to_pull(QUEUE));
+        s.hold(QUEUE).paused_until = 100_000;
+        s.wait("100s").finish()
+    };
+    run(32).passes("delivery-pull-chain");
+    run(8).breaks("delivery-pull-chain", Should);
+}

@@ -15,6 +15,7 @@ mod races;
 mod rebalance;
 mod retry;
 mod script;
+mod sound;
 mod start;
 mod subscription;
 mod timer;

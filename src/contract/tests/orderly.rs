@@ -202,3 +202,23 @@ fn a_client_gives_up_one_delivery_later_and_by_a_send_back() {
     s.send_back_at(0, -1).consume([1]);
     s.finish().passes("orderly-max-retries").has_fate(0, Fate::DeadLettered);
 }
+
+#[test]
+fn calls_go_on_after_a_refused_renewal_until_the_lease_ends() {
+    let run = |later| {
+        let mut s = Script::with(ORDERLY);
+        s.produce(1).start("a").wait("2s").halt(Routine::Rebalance);
+        s.server(BROKER, ServerChange::Killed).server(BROKER, ServerChange::Started).start("b");
+        assert!(!s.on("a").lock(&[QUEUE]));
+        s.wait(later).consume([0]).resume(Routine::Rebalance).finish()
+    };
+    run("28s").passes("orderly-lock");
+    run("32s").breaks("orderly-lock", Must);
+}
+
+#[test]
+fn a_gained_queue_idles_until_the_next_renewal() {
+    let mut s = Script::with(ORDERLY);
+    s.produce(1).launch("a").wait("2s").rebalance().hold(QUEUE).paused_until = 24_000;
+    s.wait("3m").finish().passes("rebalance-allocation").passes("orderly-lock");
+}

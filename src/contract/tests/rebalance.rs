@@ -207,7 +207,7 @@ fn a_member_is_listed_twice_after_a_reconnect() {
     let mut s = Script::new();
     s.start("a")
         .wait("5s")
-        .connection(BROKER, ConnectionChange::Lost)
+        .disconnect(BROKER, ConnectionChange::Lost)
         .list_also(&["a"])
         .wait("20s");
     s.produce(1).wait("100s").list_also(&[]);

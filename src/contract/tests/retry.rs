@@ -162,3 +162,11 @@ fn only_what_could_not_be_sent_back_is_retried_as_a_smaller_batch() {
     run(1).passes("retry-ack-index").passes("delivery-batch");
     run(0).breaks("retry-ack-index", Must);
 }
+
+#[test]
+fn a_retry_waits_for_a_member_although_the_last_one_replayed_the_original() {
+    let mut s = Script::new();
+    s.produce_to(OTHER, 1).start("b").reject([0]).send_back(0);
+    s.start("a").wait("1s").stop().on("b").stop();
+    s.finish().is_legal().has_fate(0, Fate::Stranded);
+}

@@ -75,7 +75,8 @@ impl Judged {
         self.judgement.findings.iter().filter(move |it| it.clause == clause)
     }
 
-    fn alarms(&self) -> String {
+    /// Each breach and doubt, with its evidence.
+    pub fn alarms(&self) -> String {
         let mut text = String::new();
         for Finding { clause, level, violations, doubt, .. } in &self.judgement.findings {
             if let Some(doubt) = doubt {

@@ -131,12 +131,27 @@ impl Script {
         for call in self.client().listener.running.clone().into_keys() {
             self.succeed(call);
         }
-        let cached = self.client().holds.values().flat_map(|hold| hold.cache.values());
-        for received in cached.cloned().collect::<Vec<_>>() {
-            let call = self.call_with(vec![received]);
+        while let Some((call, _)) = self.call_next() {
             self.succeed(call);
         }
         self
+    }
+
+    /// Begins a call with the lowest record that a sound client could deliver now, if there is one.
+    pub fn call_next(&mut self) -> Option<(CallId, MessageId)> {
+        let (client, now) = (&self.clients[self.current], self.now);
+        let is_due = |it: &&Received| {
+            let mut running = client.listener.running.values().flatten();
+            if client.member.settings.orderly() {
+                !client.listener.is_busy_on(it.place) && client.may_consume(it.place, now)
+            } else {
+                !running.any(|held| held.tenure == it.tenure && held.record == it.record)
+            }
+        };
+        let holds = client.holds.values().filter(|hold| !hold.moved);
+        let next = holds.flat_map(|hold| hold.cache.values()).find(is_due)?.clone();
+        let id = next.id();
+        Some((self.call_with(vec![next]), id))
     }
 
     /// The message's record that was last in a call, or else last pulled.

@@ -6,13 +6,14 @@ use super::listener::Listener;
 use super::pulls::Hold;
 use super::{BROKER, GROUP, NAME_SERVER, Place, QUEUE, RETRY, Script, queue, settings_from};
 use crate::history::{
-    Answer, Command, ConnectionChange, Kind, Notice, ProcessChange, Registration, Request,
-    RouteEntry, Subscription, code,
+    Answer, Command, ConnectionChange, ConnectionId, Kind, Notice, ProcessChange, Registration,
+    Request, RouteEntry, Subscription, code,
 };
 use crate::names::Name;
 use crate::scenario::{Member, SLAVE, Setting};
 
 const BROKER_LEASE_MS: u64 = 60_000;
+const CLIENT_LEASE_MS: u64 = 30_000;
 
 /// How a consumer is set up. A bare name reads all of `orders`, with that as its instance name.
 #[derive(Clone)]
@@ -59,7 +60,10 @@ pub(super) struct Client {
     routes: BTreeMap<&'static str, u32>,
     pub holds: BTreeMap<Place, Hold>,
     locked: BTreeSet<Place>,
+    /// When it last heard that it holds each lock.
+    leases: BTreeMap<Place, u64>,
     pub listener: Listener,
+    pub connections: BTreeMap<Name, ConnectionId>,
     pub registered: bool,
     running: bool,
     due: BTreeMap<Routine, u64>,
@@ -83,6 +87,10 @@ impl Client {
         self.member.settings.broadcasting()
     }
 
+    pub fn may_consume(&self, place: Place, now: u64) -> bool {
+        !self.takes_locks() || self.leases.get(&place).is_some_and(|at| now - at <= CLIENT_LEASE_MS)
+    }
+
     pub fn takes_locks(&self) -> bool {
         self.member.settings.orderly() && !self.broadcasting()
     }
@@ -96,6 +104,10 @@ impl Script {
     pub fn on(&mut self, name: &str) -> &mut Self {
         self.current = self.clients.iter().rposition(|it| it.member.name == name).unwrap();
         self
+    }
+
+    pub fn is_running(&self, name: &str) -> bool {
+        self.clients.iter().any(|it| it.member.name == name && it.running)
     }
 
     /// Starts a consumer, which takes its share and pulls what is there.
@@ -135,7 +147,9 @@ impl Script {
             routes: BTreeMap::new(),
             holds: BTreeMap::new(),
             locked: BTreeSet::new(),
+            leases: BTreeMap::new(),
             listener: Listener::default(),
+            connections: BTreeMap::new(),
             registered: false,
             running: true,
             due: first_runs.map(|(routine, after)| (routine, self.now + after)).into(),
@@ -163,7 +177,7 @@ impl Script {
     /// Completes a stop.
     pub fn exit(&mut self) -> &mut Self {
         self.client().running = false;
-        self.connection(BROKER, ConnectionChange::ClosedByClient).complete();
+        self.disconnect(BROKER, ConnectionChange::ClosedByClient).complete();
         self.process(ProcessChange::Exited).notify_others()
     }
 
@@ -368,7 +382,9 @@ impl Script {
             self.client().locked.insert(place);
         }
         let answer = Answer::Locked(granted.iter().copied().map(queue).collect());
-        self.answer(sent, code::SUCCESS, Some(answer)) && granted == places
+        let heard = self.answer(sent, code::SUCCESS, Some(answer));
+        self.client().leases.extend(granted.iter().filter(|_| heard).map(|&place| (place, now)));
+        heard && granted == places
     }
 
     fn renew_locks(&mut self) -> &mut Self {

@@ -29,7 +29,7 @@ pub struct Hold {
     /// The outstanding pull, and when it left.
     pub(super) poll: Option<(Sent, u64)>,
     pub paused_until: u64,
-    moved: bool,
+    pub(super) moved: bool,
 }
 
 fn matches(tags: &str, tag: &Option<Name>) -> bool {

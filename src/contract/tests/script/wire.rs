@@ -1,7 +1,7 @@
 //! Requests, replies, and the faults that hit them.
 
 use super::{BROKER, Script};
-use crate::history::{Answer, ConnectionChange, ExchangeId, Kind, Request, code};
+use crate::history::{Answer, ConnectionChange, ConnectionId, ExchangeId, Kind, Request, code};
 use crate::scenario::{Effect, RequestKind};
 
 pub(super) struct Armed {
@@ -45,10 +45,11 @@ impl Script {
     pub fn send(&mut self, server: &str, request: Request) -> Sent {
         let (exchange, process) = (self.next_serial(), self.client().member.process.clone());
         let armed = self.faults.iter().position(|it| Some(it.kind) == request.kind());
+        let connection = self.connection_to(server);
         self.now += 1;
         self.record(Kind::Request {
             process,
-            connection: 0,
+            connection,
             exchange,
             server: server.into(),
             request,
@@ -63,7 +64,7 @@ impl Script {
             effect = Some(hit);
         }
         if effect == Some(Effect::Cut) {
-            self.connection(server, ConnectionChange::Lost);
+            self.disconnect(server, ConnectionChange::Lost);
         }
         Sent { exchange, effect }
     }
@@ -93,9 +94,17 @@ impl Script {
         self.answer(sent, code::SUCCESS, answer)
     }
 
-    pub fn connection(&mut self, server: &str, change: ConnectionChange) -> &mut Self {
+    /// Ends the connection to a server. The next request opens another.
+    pub fn disconnect(&mut self, server: &str, change: ConnectionChange) -> &mut Self {
         let process = self.client().member.process.clone();
-        self.record(Kind::Connection { process, connection: 0, server: server.into(), change })
+        let connection = self.connection_to(server);
+        self.client().connections.remove(server);
+        self.record(Kind::Connection { process, connection, server: server.into(), change })
+    }
+
+    fn connection_to(&mut self, server: &str) -> ConnectionId {
+        let fresh = self.next_serial() as ConnectionId;
+        *self.client().connections.entry(server.into()).or_insert(fresh)
     }
 
     /// The latest request of a kind, for a test to change.
