@@ -9,6 +9,7 @@ mod judged;
 mod listener;
 mod member;
 mod pulls;
+mod share;
 mod wire;
 
 use std::time::Duration;
