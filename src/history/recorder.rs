@@ -7,8 +7,8 @@ use std::time::Duration;
 use super::{CallId, ConnectionId, Event, ExchangeId, Header, History, Kind};
 use crate::net::{Clock, Watched};
 
-/// The most events in one history. Only a hot loop gets there.
-pub const MAX_EVENTS: usize = 1_000_000;
+/// The most events in one history. It ends a hot loop before memory does.
+const MAX_EVENTS: usize = 1_000_000;
 
 /// A history in the making. Clones share it.
 #[derive(Clone)]

@@ -9,14 +9,16 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc;
 
 use crate::history::NetworkChange;
-use crate::net::{Clock, Listener, LocalFuture, Network, Spawner, Stream, Watched};
+use crate::net::{Clock, LocalFuture, Network, Spawner, Stream, Watched};
 
 const CHUNK_BYTES: usize = 64 << 10;
 /// A sender waits once this many reads are held back.
 const CHUNKS_UNDER_WAY: usize = 1024;
 
 /// One process's way to the cluster.
-pub trait Link: Network {
+pub trait Link {
+    fn connect(&self, address: SocketAddr) -> LocalFuture<'_, io::Result<Stream>>;
+
     fn impair(&self, change: NetworkChange);
 
     /// Delivers what is under way. After a partition it resets every connection, at both ends.
@@ -122,7 +124,7 @@ impl RelayedLink {
     }
 }
 
-impl Network for RelayedLink {
+impl Link for RelayedLink {
     fn connect(&self, address: SocketAddr) -> LocalFuture<'_, io::Result<Stream>> {
         Box::pin(async move {
             self.travel(self.clock.now()).await;
@@ -136,12 +138,6 @@ impl Network for RelayedLink {
         })
     }
 
-    fn listen(&self, _port: u16) -> LocalFuture<'_, io::Result<Box<dyn Listener>>> {
-        Box::pin(async { Err(io::ErrorKind::Unsupported.into()) })
-    }
-}
-
-impl Link for RelayedLink {
     fn impair(&self, change: NetworkChange) {
         self.impairment.update(|it| it.add(change));
     }

@@ -55,7 +55,7 @@ pub struct Site {
     /// Where the client finds the tap.
     pub inside: Rc<dyn Network>,
     /// Where the tap finds the servers.
-    pub outside: Rc<dyn Network>,
+    pub outside: Rc<dyn Link>,
 }
 
 /// Why a tap cannot go on.

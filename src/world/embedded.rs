@@ -49,19 +49,25 @@ impl Launcher for Embedded {
         self.launches.update(|launches| launches + 1);
         let host = Host { pid: self.host.pid + self.launches.get(), ..self.host.clone() };
         let (harness, driver) = protocol::link();
-        let life = Rc::new(Watched::new(Life::Running));
-        let (own_life, policy) = (life.clone(), (self.policy)());
-        self.spawner.spawn(async move {
-            live(&own_life, consumer::run(host, policy, driver)).await;
-            own_life.set(Life::Exited);
-        });
-        Box::pin(async move { Ok((Box::new(life) as Box<dyn Process>, harness)) })
+        let process = spawn(&self.spawner, consumer::run(host, (self.policy)(), driver));
+        Box::pin(async { Ok((process, harness)) })
     }
 
     fn damage_offsets(&self, how: Damage) -> Result<(), EnvError> {
         self.host.disk.damage(how);
         Ok(())
     }
+}
+
+/// Runs `program` as a process.
+pub fn spawn(spawner: &Spawner, program: impl Future<Output = ()> + 'static) -> Box<dyn Process> {
+    let life = Rc::new(Watched::new(Life::Running));
+    let own_life = life.clone();
+    spawner.spawn(async move {
+        live(&own_life, program).await;
+        own_life.set(Life::Exited);
+    });
+    Box::new(life)
 }
 
 async fn live(life: &Watched<Life>, program: impl Future<Output = ()>) {

@@ -75,22 +75,26 @@ impl Interpreter {
 
     /// The queue whose turn it is, or else one that would do if it existed.
     fn next_queue(&self, step: &Produce, topic: &Name) -> std::result::Result<Queue, Queue> {
-        let fits = |queue: &Queue| {
-            queue.topic == *topic
-                && step.queue.is_none_or(|id| id == queue.id)
-                && step.broker.as_ref().is_none_or(|broker| *broker == queue.broker)
+        let layout = self.layout.borrow();
+        let places = || {
+            (layout.write_queues(topic))
+                .filter(|(broker, _)| step.broker.as_ref().is_none_or(|only| only == *broker))
+                .flat_map(|(broker, ids)| ids.map(move |id| (broker, id)))
+                .filter(|&(_, id)| step.queue.is_none_or(|only| only == id))
         };
-        let mut queues: Vec<_> = self.layout.borrow().write_queues().filter(fits).collect();
-        if queues.len() > 1 {
-            let mut turns = self.production.turns.borrow_mut();
-            let turn = turns.entry(topic.clone()).or_default();
-            *turn += 1;
-            return Ok(queues.swap_remove((*turn - 1) % queues.len()));
-        }
-        queues.pop().ok_or_else(|| {
+        let turn = match places().count() {
+            0 | 1 => 0,
+            count => {
+                let mut turns = self.production.turns.borrow_mut();
+                let turn = turns.entry(topic.clone()).or_default();
+                std::mem::replace(turn, *turn + 1) % count
+            }
+        };
+        let queue = |broker, id| Queue { topic: topic.clone(), broker, id };
+        places().nth(turn).map(|(broker, id)| queue(broker.clone(), id)).ok_or_else(|| {
             let any_broker = || self.scenario.broker.broker_names().into_iter().next();
             let broker = step.broker.clone().or_else(any_broker).unwrap_or_default();
-            Queue { topic: topic.clone(), broker, id: step.queue.unwrap_or(0) }
+            queue(broker, step.queue.unwrap_or(0))
         })
     }
 

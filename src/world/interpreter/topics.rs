@@ -1,6 +1,7 @@
 //! Making topics and groups, and the steps that change queues and offsets.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::time::Duration;
 
 use super::{Interpreter, Result};
@@ -34,8 +35,10 @@ impl Layout {
         self.select(|shape| shape.now.read)
     }
 
-    pub fn write_queues(&self) -> impl Iterator<Item = Queue> {
-        self.select(|shape| shape.now.write)
+    /// The ids of a topic's write queues, on each of its brokers.
+    pub fn write_queues(&self, topic: &Name) -> impl Iterator<Item = (&Name, Range<u32>)> {
+        let of_topic = self.0.iter().filter(move |(key, _)| key.0 == *topic);
+        of_topic.map(|((_, broker), shape)| (broker, 0..shape.now.write))
     }
 
     fn select(&self, count: fn(&Shape) -> u32) -> impl Iterator<Item = Queue> {

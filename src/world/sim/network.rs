@@ -192,7 +192,7 @@ impl SimLink {
     }
 }
 
-impl Network for SimLink {
+impl Link for SimLink {
     /// A connect that fails in turmoil keeps its port for ever, so none is tried that must fail.
     fn connect(&self, address: SocketAddr) -> LocalFuture<'_, io::Result<Stream>> {
         Box::pin(async move {
@@ -206,12 +206,6 @@ impl Network for SimLink {
         })
     }
 
-    fn listen(&self, _port: u16) -> LocalFuture<'_, io::Result<Box<dyn Listener>>> {
-        Box::pin(async { Err(io::ErrorKind::Unsupported.into()) })
-    }
-}
-
-impl Link for SimLink {
     fn impair(&self, change: NetworkChange) {
         self.impairment.update(|it| it.add(change));
         let Impairment { loses_outbound, loses_inbound, held, latency } = *self.impairment.get();

@@ -3,6 +3,7 @@
 mod consumers;
 mod faults;
 mod listener;
+mod rogues;
 mod runs;
 mod servers;
 

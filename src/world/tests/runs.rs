@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::*;
 use crate::consumer::Policy;
-use crate::history::{Request, Timing};
+use crate::history::{Recorder, Request, Timing};
 use crate::scenario::Generation;
 use crate::world::stage::Client;
 use crate::world::{Cause, StageError};
@@ -86,6 +86,18 @@ fn the_wall_limit_cuts_a_live_run_short() {
     let options = StageOptions { max_wall, ..on("reference", "model") };
     let history = run_on(options, &scenario("\nsteps: [{start: a}, {wait: 1h}]"));
     assert_eq!(history.events.last().unwrap().kind, Kind::Finished { drained: false });
+}
+
+#[test]
+fn a_full_history_ends_undrained_at_a_million_events() {
+    let stage = Stage::prepare(StageOptions::default()).unwrap();
+    let header = stage.header(&scenario("\nsteps: [{start: a}]"), Attempt::default());
+    let recorder = Recorder::new(header);
+    (0..1_000_100).for_each(|_| recorder.record(Kind::Healed));
+    recorder.finish(true);
+    let events = recorder.take().events;
+    assert_eq!(events.len(), 1_000_000);
+    assert_eq!(events.last().unwrap().kind, Kind::Finished { drained: false });
 }
 
 #[test]
