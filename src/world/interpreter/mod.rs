@@ -22,7 +22,7 @@ use crate::names::Name;
 use crate::net::{Clock, Spawner, Watched};
 use crate::operator::Operator;
 use crate::remoting::Reach;
-use crate::scenario::{Declaration, Fault, Member, Scenario, Settings, Step};
+use crate::scenario::{Fault, Member, Scenario, Settings, Step};
 use crate::tap::{Describer, Switchboard};
 use consumers::{Seat, Station};
 use producer::Production;
@@ -36,7 +36,6 @@ type Result<T = ()> = std::result::Result<T, EnvError>;
 
 pub struct Interpreter {
     scenario: Scenario,
-    declaration: Declaration,
     /// What the client makes of the scenario's settings. Counts and waits are relative to these.
     settings: Settings,
     terms: Terms,
@@ -97,7 +96,6 @@ impl Interpreter {
             latest_fault: Cell::new(None),
             failure: Watched::default(),
             recorder: recorder.clone(),
-            declaration,
             settings,
             terms,
             clock,
