@@ -274,7 +274,9 @@ fn file(ledger: &Ledger, tally: &mut Tally) {
         if (crashed || life.refused != NEVER)
             && ledger.calm(life, ledger.window(life.commanded, life.ending))
         {
-            tally.breach(Should, &[damaged, life.ending], || {
+            // A start also fails when its first request times out.
+            let window = ledger.window(life.commanded, life.ending);
+            tally.timed(Should, window, &[damaged, life.ending], || {
                 format!("{consumer} cannot start with a damaged offsets file.")
             });
         }

@@ -125,3 +125,19 @@ fn a_queue_leaves_the_routes_and_is_reopened_where_it_stood() {
     s.start("a").resize("orders", 1).wait("70s").resize("orders", 2).produce(1);
     s.finish().passes("delivery-pull-chain").has_fate(0, Fate::Consumed);
 }
+
+#[test]
+fn a_start_that_fails_on_a_lagging_machine_is_not_blamed_on_the_damaged_file() {
+    let refused_after = |pause: fn(&mut Script) -> &mut Script| {
+        let mut s = Script::with(FROM_THE_END).live();
+        s.start("a").wait("1m").stop();
+        s.record(Kind::OffsetsDamaged { consumer: "a".into(), how: Damage::Torn });
+        let mut events = s.cut_off().history.events.into_iter().map(|event| event.kind);
+        let start = events.find(|kind| matches!(kind, Kind::Commanded { .. })).unwrap();
+        pause(s.process(ProcessChange::Launched).record(start));
+        s.record(Kind::Completed { consumer: "a".into(), refused: Some("timed out".into()) });
+        s.finish()
+    };
+    refused_after(|s| s.wait("1s")).breaks("broadcast-file", Should);
+    refused_after(|s| s.lag("20s")).doubts("broadcast-file");
+}

@@ -16,11 +16,13 @@ const ARCHIVE: &str = "classes.jsa";
 const TRAINING_LIMIT: Duration = Duration::from_secs(300);
 
 /// Less work at start, and fewer wake-ups while idle, which a fast clock multiplies.
-const OPTIONS: [&str; 7] = [
+const OPTIONS: [&str; 9] = [
     "-Xms32m",
     "-XX:+UnlockDiagnosticVMOptions",
     "-XX:-BytecodeVerificationRemote",
     "-XX:GuaranteedSafepointInterval=0",
+    "-XX:AsyncDeflationInterval=0",
+    "-XX:GuaranteedAsyncDeflationInterval=0",
     "-XX:+ExitOnOutOfMemoryError",
     "-XX:-PrintWarnings",
     "-Xshare:auto",

@@ -11,6 +11,7 @@ mod rust;
 mod self_check;
 mod sources;
 mod spec;
+mod starvation;
 
 #[cfg(test)]
 mod tests;
@@ -21,6 +22,7 @@ pub use home::damage_offsets;
 pub use process::Process;
 pub use self_check::Blame;
 pub use spec::{ClientSpec, Vendor};
+pub use starvation::Starvation;
 
 use super::host::{Cache, Context, EnvError, TempFolder, fast_clock};
 use crate::net::Pace;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio::net::TcpListener;
 use tokio::time::timeout;
 
-use super::conversation;
+use super::{Starvation, conversation};
 use crate::protocol::{HarnessEnd, Hello, Report};
 use crate::world::host::{Child, Context, EnvError};
 
@@ -72,6 +72,10 @@ impl Process {
 
     pub fn unpause(&self) {
         self.0.resume();
+    }
+
+    pub fn starvation(&self) -> Starvation {
+        Starvation::of(&Path::new("/proc").join(self.0.id().to_string()))
     }
 
     /// Completes when the process has ended. Safe to cancel.

@@ -82,11 +82,12 @@ struct Live<'a> {
 
 impl Live<'_> {
     async fn play(self) -> Result<(), EnvError> {
+        let clients = lag::Clients::default();
         let world = World {
             clock: self.clock.clone(),
             spawner: self.spawner.clone(),
             network: Rc::new(Loopback),
-            machines: self.machines().await?,
+            machines: self.machines(&clients).await?,
             cluster: self.cluster().await?,
             terms: self.terms(),
         };
@@ -94,6 +95,7 @@ impl Live<'_> {
         let interpreter = Interpreter::new(&scenario, world, self.recorder)?;
         interpreter.set_up().await?;
         self.spawner.spawn(lag::watch_timers(self.clock.clone(), self.recorder.clone()));
+        self.spawner.spawn(lag::watch_clients(clients, self.clock.clone(), self.recorder.clone()));
         if self.lease.is_some() {
             self.spawner.spawn(lag::watch_broker(interpreter.clone(), self.recorder.clone()));
         }
@@ -132,7 +134,7 @@ impl Live<'_> {
         }
     }
 
-    async fn machines(&self) -> Result<BTreeMap<Name, Machine>, EnvError> {
+    async fn machines(&self, clients: &lag::Clients) -> Result<BTreeMap<Name, Machine>, EnvError> {
         let mut machines = BTreeMap::new();
         for (index, name) in process_names(self.scenario).into_iter().enumerate() {
             let (loopback, clock, spawner) = (Rc::new(Loopback), &self.clock, self.spawner.clone());
@@ -143,8 +145,14 @@ impl Live<'_> {
                 }
                 Client::Vendor(driver) => {
                     let logs = self.stage.options.logs.as_deref();
-                    let vendor =
-                        Vendor::boot(driver.clone(), self.pace, self.scenario, &name, logs);
+                    let vendor = Vendor::boot(
+                        driver.clone(),
+                        self.pace,
+                        self.scenario,
+                        &name,
+                        logs,
+                        clients.clone(),
+                    );
                     Box::new(vendor.await?)
                 }
             };

@@ -8,8 +8,10 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 
+use super::lag::Clients;
 use crate::names::Name;
 use crate::net::{LocalFuture, Pace};
+use crate::protocol::HarnessEnd;
 use crate::scenario::{Damage, Scenario, Step};
 use crate::world::driver::{self, Driver};
 use crate::world::host::{Context, EnvError, TempFolder};
@@ -19,7 +21,8 @@ use crate::world::machine::{Launched, Launcher, Process};
 const MOST_SPARES: usize = 6;
 
 pub struct Vendor {
-    spares: RefCell<VecDeque<Launched>>,
+    spares: RefCell<VecDeque<(driver::Process, HarnessEnd)>>,
+    watched: Clients,
     driver: Arc<Driver>,
     pace: Pace,
     log: PathBuf,
@@ -34,13 +37,14 @@ impl Vendor {
         scenario: &Scenario,
         process: &Name,
         logs: Option<&Path>,
+        watched: Clients,
     ) -> Result<Self, EnvError> {
         let home = TempFolder::new("client")?;
         let folder = logs.map_or(home.path().into(), |logs| logs.join(file_name(&scenario.name)));
         let log = folder.join(file_name(process) + ".log");
         let emptied = fs::create_dir_all(&folder).and_then(|()| fs::write(&log, ""));
         emptied.context(format!("cannot write {}", log.display()))?;
-        let vendor = Self { spares: RefCell::default(), driver, pace, log, home };
+        let vendor = Self { spares: RefCell::default(), watched, driver, pace, log, home };
         for _ in 0..incarnations(scenario, process).min(MOST_SPARES) {
             let spare = vendor.boot_one().await?;
             vendor.spares.borrow_mut().push_back(spare);
@@ -48,18 +52,22 @@ impl Vendor {
         Ok(vendor)
     }
 
-    async fn boot_one(&self) -> Result<Launched, EnvError> {
-        let (process, end) = self.driver.launch(self.home.path(), &self.log, self.pace).await?;
-        Ok((Box::new(process), end))
+    async fn boot_one(&self) -> Result<(driver::Process, HarnessEnd), EnvError> {
+        self.driver.launch(self.home.path(), &self.log, self.pace).await
     }
 }
 
 impl Launcher for Vendor {
     fn launch(&self) -> LocalFuture<'_, Result<Launched, EnvError>> {
-        match self.spares.borrow_mut().pop_front() {
-            Some(spare) => Box::pin(async { Ok(spare) }),
-            None => Box::pin(self.boot_one()),
-        }
+        let spare = self.spares.borrow_mut().pop_front();
+        Box::pin(async {
+            let (process, end) = match spare {
+                Some(spare) => spare,
+                None => self.boot_one().await?,
+            };
+            self.watched.borrow_mut().push(process.starvation());
+            Ok((Box::new(process) as Box<dyn Process>, end))
+        })
     }
 
     fn damage_offsets(&self, how: Damage) -> Result<(), EnvError> {

@@ -1,10 +1,11 @@
 use std::fs;
+use std::time::Duration;
 
 use crate::scenario::Damage;
-use crate::world::driver::damage_offsets;
 use crate::world::driver::home::offsets_folder;
 use crate::world::driver::rust::dependencies;
 use crate::world::driver::sources::{Local, Origin};
+use crate::world::driver::{Starvation, damage_offsets};
 use crate::world::host::write_file;
 
 #[test]
@@ -45,4 +46,23 @@ fn a_path_stays_one_string_in_a_manifest() {
     let lines = dependencies(&Origin::Local(local));
     let first = r#"rocketmq-client-rust.path = "/a \"b\"\n[patch]/rocketmq-client""#;
     assert_eq!((lines.lines().next(), lines.lines().count()), (Some(first), 4));
+}
+
+#[test]
+fn starvation_is_the_longest_new_wait_of_a_thread_that_does_the_clients_work() {
+    let process = tempfile::tempdir().unwrap();
+    let waited = |id: u32, name: &str, millis: u64| {
+        let thread = process.path().join(format!("task/{id}"));
+        write_file(&thread.join("comm"), name).unwrap();
+        write_file(&thread.join("schedstat"), format!("1 {millis}000000 1\n")).unwrap();
+    };
+    waited(1, "java", 900);
+    let mut starvation = Starvation::of(process.path());
+    waited(1, "java", 930);
+    waited(2, "NettyClientSele", 20);
+    waited(3, "C1 CompilerThre", 500);
+    assert_eq!(starvation.sample(), Some(Duration::from_millis(30)));
+    assert_eq!(starvation.sample(), Some(Duration::ZERO));
+    drop(process);
+    assert_eq!(starvation.sample(), None);
 }
