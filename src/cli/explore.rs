@@ -41,9 +41,10 @@ pub struct Explore {
     /// Go on after a failure.
     #[arg(long)]
     keep_going: bool,
-    /// Shrink at most this many cases for each clause and level. The rest are saved as they are.
-    #[arg(long, value_name = "N", default_value_t = 3)]
-    max_shrunk: usize,
+    /// Shrink at most this many cases for each clause and level. The rest are saved as they are
+    /// [default: 3, or 1 in a live world].
+    #[arg(long, value_name = "N")]
+    max_shrunk: Option<usize>,
     #[command(flatten)]
     generating: Generating,
     #[command(flatten)]
@@ -76,7 +77,7 @@ impl Generating {
             expectations: &session.expectations,
             overrides: space.overrides(),
             budget: self.shrink_for.map(|time| time.0),
-            jobs: session.options.jobs.map(usize::from),
+            width: session.runner.width(session.options.jobs.map(usize::from)),
         }
     }
 }
@@ -110,14 +111,15 @@ impl Explore {
     }
 
     fn plan(&self, session: &Session) -> Plan {
-        let usual = if session.runner.stage.speed().is_some() { LIVE_TIME } else { SIMULATED_TIME };
+        let is_live = session.runner.stage.speed().is_some();
+        let (usual, most_shrunk) = if is_live { (LIVE_TIME, 1) } else { (SIMULATED_TIME, 3) };
         Plan {
             seed: self.options.seed.unwrap_or_else(fresh_seed),
             cases: self.cases.map(u64::from),
             time: self.time.or(self.cases.is_none().then_some(usual)).map(|time| time.0),
             shard: self.options.shard,
             keep_going: self.keep_going,
-            most_shrunk: self.max_shrunk,
+            most_shrunk: self.max_shrunk.unwrap_or(most_shrunk),
         }
     }
 }

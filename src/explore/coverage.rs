@@ -4,7 +4,7 @@ use strum::IntoEnumIterator;
 
 use crate::history::{History, Kind, ProcessChange, ServerChange};
 use crate::names::Name;
-use crate::report::{Explored, Status};
+use crate::report::{Explored, Status, Verdict};
 use crate::run::Trial;
 use crate::scenario::{RequestKind, Step};
 
@@ -21,8 +21,11 @@ pub fn nothing(seed: u64) -> Explored {
 }
 
 pub fn of(trial: &Trial) -> Explored {
-    let mut it =
-        Explored { cases: 1, scenario_ms: trial.result.scenario_ms, ..Explored::default() };
+    let mut it = Explored {
+        cases: (trial.result.verdict != Verdict::Skipped).into(),
+        scenario_ms: trial.result.scenario_ms,
+        ..Explored::default()
+    };
     for clause in trial.result.clauses.iter().filter(|it| it.status != Status::Unsupported) {
         *it.hits.entry(clause.id.clone()).or_default() += clause.hits;
     }

@@ -4,6 +4,7 @@ mod coverage;
 mod reduce;
 mod search;
 mod symptom;
+mod triage;
 
 #[cfg(test)]
 mod tests;

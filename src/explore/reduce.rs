@@ -1,19 +1,18 @@
 //! From a case that did not pass to a small scenario with the same symptom.
 
-use std::panic::resume_unwind;
-use std::thread;
+use std::ops::ControlFlow;
 use std::time::Duration;
 
 use super::symptom::symptoms;
 use super::{attempt, is_live};
 use crate::report::{Recurrence, Shrinking, Symptom, Verdict};
-use crate::run::{Expectations, Runner, Stopwatch, Trial};
+use crate::run::{Expectations, Runner, Stopwatch, Trial, Width, side_by_side};
 use crate::scenario::{Oracle, Overrides, Scenario, shrink};
 
 const SIMULATED_BUDGET: Duration = Duration::from_secs(8);
 const LIVE_BUDGET: Duration = Duration::from_secs(120);
-/// Live runs mostly wait.
-const LIVE_WIDTH: usize = 8;
+/// Live runs mostly wait, so many are proposed at once.
+const LIVE_WIDTH: usize = 24;
 const LIVE_REPEATS: usize = 5;
 /// How much longer in scenario time a smaller scenario may be, as when a setting gets its default.
 const LEEWAY: Duration = Duration::from_secs(15);
@@ -26,8 +25,8 @@ pub struct Reducer<'a> {
     pub overrides: &'a Overrides,
     /// For shrinking one case. Default: what suits the stage.
     pub budget: Option<Duration>,
-    /// How many live runs there may be at once.
-    pub jobs: Option<usize>,
+    /// How many runs there may be at once.
+    pub width: Width,
 }
 
 impl Reducer<'_> {
@@ -95,24 +94,21 @@ struct Lab<'a> {
 }
 
 impl Lab<'_> {
-    fn run_one(&self, scenario: &Scenario) -> Option<Trial> {
-        let watch = Stopwatch::start();
-        let mut trial = self.reducer.once(scenario);
-        trial.result.wall_ms = watch.millis();
-        symptoms(&trial.result).contains(self.symptom).then_some(trial)
-    }
-
     fn run_all(&self, scenarios: &[Scenario]) -> Vec<Option<Trial>> {
-        let together = |scenarios: &[Scenario]| -> Vec<_> {
-            thread::scope(|scope| {
-                let runs = scenarios.iter().map(|it| scope.spawn(|| self.run_one(it)));
-                let runs: Vec<_> = runs.collect();
-                runs.into_iter()
-                    .map(|run| run.join().unwrap_or_else(|it| resume_unwind(it)))
-                    .collect()
-            })
+        let mut shown: Vec<_> = scenarios.iter().map(|_| None).collect();
+        let run = |(index, scenario)| {
+            let watch = Stopwatch::start();
+            let mut trial = self.reducer.once(scenario);
+            trial.result.wall_ms = watch.millis();
+            let lagged = trial.lagged;
+            ((index, trial), lagged)
         };
-        scenarios.chunks(self.width()).flat_map(together).collect()
+        let note = |(index, trial): (usize, Trial)| {
+            shown[index] = symptoms(&trial.result).contains(self.symptom).then_some(trial);
+            ControlFlow::<()>::Continue(())
+        };
+        let _ = side_by_side(scenarios.iter().enumerate(), self.reducer.width, run, note);
+        shown
     }
 }
 
@@ -121,7 +117,7 @@ impl Oracle for Lab<'_> {
 
     /// A simulation shrinks alike whatever `--jobs` is.
     fn width(&self) -> usize {
-        if is_live(self.reducer.runner) { self.reducer.jobs.unwrap_or(LIVE_WIDTH) } else { 1 }
+        if is_live(self.reducer.runner) { LIVE_WIDTH } else { 1 }
     }
 
     fn admits(&self, scenario: &mut Scenario) -> bool {

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::ops::ControlFlow;
+use std::path::Path;
 use std::time::Duration;
 
-use super::symptom::symptoms;
+use super::triage::{Finding, Triage};
 use super::{Reducer, attempt, case, case_seed, coverage, is_live};
 use crate::report::{Explored, Out, OutError, Results, ScenarioResult, Status, Symptom, Verdict};
-use crate::run::{Shard, Stopwatch, Trial, side_by_side};
+use crate::run::{Shard, Stopwatch, Trial, Width, side_by_side};
 use crate::scenario::{Scenario, Space};
 
 const CHECKPOINT_EVERY: Duration = Duration::from_secs(5);
@@ -24,8 +25,17 @@ pub struct Plan {
     pub most_shrunk: usize,
 }
 
+impl Plan {
+    fn seeds(&self, began: Stopwatch) -> impl Iterator<Item = u64> {
+        (0..self.cases.unwrap_or(u64::MAX))
+            .filter(|&position| self.shard.is_none_or(|shard| shard.holds(position)))
+            .take_while(move |_| self.time.is_none_or(|time| began.elapsed() < time))
+            .map(|position| case_seed(self.seed, position))
+    }
+}
+
 /// Whoever shows an exploration to a person.
-pub trait Observer {
+pub trait Observer: Sync {
     /// The command that runs a seed or a file again.
     fn repeat(&self, target: &str) -> String;
     fn progress(&self, explored: &Explored);
@@ -42,15 +52,8 @@ pub struct Search<'a> {
     out: &'a Out,
     observer: &'a dyn Observer,
     results: Results,
-    shrunk: BTreeMap<Symptom, usize>,
     began: Stopwatch,
     saved: Stopwatch,
-}
-
-/// A case that has run. One that passed leaves only its counts.
-struct Outcome {
-    reached: Explored,
-    unpassed: Option<(Scenario, Trial)>,
 }
 
 type Flow = ControlFlow<Result<(), OutError>>;
@@ -71,8 +74,8 @@ impl<'a> Search<'a> {
     ) -> Self {
         let explored = Some(coverage::nothing(plan.seed));
         let results = Results { explored, interrupted: true, ..results };
-        let (began, shrunk) = (Stopwatch::start(), BTreeMap::new());
-        Self { plan, space, reducer, out, observer, results, shrunk, began, saved: began }
+        let began = Stopwatch::start();
+        Self { plan, space, reducer, out, observer, results, began, saved: began }
     }
 
     pub fn run(mut self, saved: Vec<Scenario>) -> Result<Results, OutError> {
@@ -100,99 +103,76 @@ impl<'a> Search<'a> {
             let lagged = trial.lagged;
             ((scenario, trial), lagged)
         };
-        side_by_side(saved, reducer.runner.width(reducer.jobs), run, |(scenario, trial)| {
+        side_by_side(saved, reducer.width, run, |(scenario, trial)| {
             self.heed_interruption()?;
             if trial.result.verdict != Verdict::Fail {
                 return ControlFlow::Continue(());
             }
-            self.count(&scenario, &trial);
-            let kept = self.keep(&scenario, trial, Self::REPRODUCTIONS);
-            self.go_on_after(kept)
+            self.keep(Finding::new(scenario, trial), Self::REPRODUCTIONS)
         })
     }
 
     fn generate(&mut self) -> Flow {
         let (plan, space, reducer, began) = (self.plan, self.space, self.reducer, self.began);
+        // Shrinking a live case takes minutes, during which the search should go on.
+        let aside = plan.keep_going && is_live(reducer.runner);
+        let width = match reducer.width {
+            Width::AsTheMachineAllows if aside => Width::Spare,
+            Width::Fixed(_) if aside => Width::Fixed(1),
+            width => width,
+        };
+        let triage = Triage::new(Reducer { width, ..reducer }, self.observer, plan.most_shrunk);
+        let listed: Vec<_> = self.results.scenarios.iter().map(|it| it.name.clone()).collect();
         let logs = self.out.folder().join("logs");
-        let positions = (0..plan.cases.unwrap_or(u64::MAX))
-            .filter(|&position| plan.shard.is_none_or(|shard| shard.holds(position)))
-            .take_while(|_| plan.time.is_none_or(|time| began.elapsed() < time));
-        let run = |(turn, position): (u64, u64)| {
-            let scenario =
-                case(space, &reducer.runner.stage, case_seed(plan.seed, position)).scenario;
-            let trial = reducer.trial(&scenario);
-            let (reached, lagged) = (coverage::of(&trial), trial.lagged);
-            let passed = trial.result.verdict == Verdict::Pass;
-            if passed && is_live(reducer.runner) {
-                fs::remove_dir_all(logs.join(scenario.name.as_str())).ok();
-            }
-            ((turn, Outcome { reached, unpassed: (!passed).then_some((scenario, trial)) }), lagged)
+        let run = |(turn, seed)| {
+            let (reached, finding, lagged) = run_case(space, reducer, seed, &logs);
+            let finding = finding.filter(|it| !listed.contains(&it.scenario.name));
+            let finding = finding.map(|it| if aside { triage.examine(it) } else { it });
+            ((turn, (reached, finding)), lagged)
         };
         // Simulated cases count in their order, so that what is found does not depend on --jobs.
         let (mut waiting, mut due) = (BTreeMap::new(), 0);
-        let width = reducer.runner.width(reducer.jobs);
-        side_by_side((0..).zip(positions), width, run, |(turn, outcome)| {
+        side_by_side((0_u64..).zip(plan.seeds(began)), reducer.width, run, |(turn, outcome)| {
             waiting.insert(if is_live(reducer.runner) { due } else { turn }, outcome);
-            while let Some(outcome) = waiting.remove(&due) {
+            while let Some((reached, finding)) = waiting.remove(&due) {
                 due += 1;
-                self.take(outcome)?;
+                self.heed_interruption()?;
+                self.count(reached)?;
+                if let Some(finding) = finding {
+                    let finding = if aside { finding } else { triage.examine(finding) };
+                    let shrunk = finding.trial.result.shrinking.is_some();
+                    self.keep(finding, if shrunk { Self::REPRODUCTIONS } else { Self::CASES })?;
+                }
             }
             ControlFlow::Continue(())
         })
     }
 
-    fn take(&mut self, Outcome { reached, unpassed }: Outcome) -> Flow {
-        self.heed_interruption()?;
-        let skipped = unpassed.as_ref().is_some_and(|it| it.1.result.verdict == Verdict::Skipped);
-        if !skipped {
-            let (observer, wall_ms) = (self.observer, self.began.millis());
-            self.explored().absorb(Explored { wall_ms, ..reached });
-            observer.progress(self.explored());
+    fn count(&mut self, reached: Explored) -> Flow {
+        let (observer, wall_ms) = (self.observer, self.began.millis());
+        self.explored().absorb(Explored { wall_ms, ..reached });
+        observer.progress(self.explored());
+        self.checkpoint().map_or_else(|it| self.end(Err(it)), ControlFlow::Continue)
+    }
+
+    fn keep(&mut self, finding: Finding, folder: &str) -> Flow {
+        let Finding { scenario, mut trial, symptoms } = finding;
+        for symptom in symptoms {
+            self.explored().note(symptom, [attempt(&scenario).seed]);
         }
-        match unpassed {
-            Some((scenario, trial)) if !self.is_listed(&scenario) => {
-                let kept = self.investigate(scenario, trial);
-                self.go_on_after(kept)
-            }
-            _ => self.checkpoint().map_or_else(|it| self.end(Err(it)), ControlFlow::Continue),
+        if folder == Self::CASES && self.plan.keep_going && !is_live(self.reducer.runner) {
+            // There can be thousands, and a replay brings back the rest.
+            abridge(&mut trial);
+        }
+        match self.list(&scenario, trial, folder) {
+            Ok(Verdict::Pass | Verdict::Inconclusive) => ControlFlow::Continue(()),
+            Ok(Verdict::Fail | Verdict::Error) if self.plan.keep_going => ControlFlow::Continue(()),
+            // A skipped case means that the stage can run none.
+            listed => self.end(listed.map(drop)),
         }
     }
 
-    fn is_listed(&self, scenario: &Scenario) -> bool {
-        self.results.scenarios.iter().any(|it| it.name == scenario.name)
-    }
-
-    fn count(&mut self, scenario: &Scenario, trial: &Trial) {
-        for symptom in symptoms(&trial.result) {
-            self.explored().note(symptom, [attempt(scenario).seed]);
-        }
-    }
-
-    fn investigate(&mut self, scenario: Scenario, mut trial: Trial) -> Result<Verdict, OutError> {
-        self.count(&scenario, &trial);
-        let has_room = |it: &Symptom| self.shrunk.get(it).unwrap_or(&0) < &self.plan.most_shrunk;
-        let mut symptoms = symptoms(&trial.result).into_iter();
-        if let Some(symptom) = symptoms.find(|it| has_room(it) && self.reducer.can_shrink(it)) {
-            self.observer.shrinking(&scenario.name, &symptom);
-            let (least, trial) = self.reducer.reduce(scenario, trial, &symptom);
-            *self.shrunk.entry(symptom).or_default() += 1;
-            return self.keep(&least, trial, Self::REPRODUCTIONS);
-        }
-        if self.plan.keep_going && !is_live(self.reducer.runner) {
-            // There can be thousands, and the seed brings back the rest.
-            trial.history = None;
-            trial
-                .result
-                .clauses
-                .retain(|it| matches!(it.status, Status::Fail | Status::Inconclusive));
-            trial.result.clauses.iter_mut().for_each(|it| it.violations.truncate(1));
-            trial.result.clauses.shrink_to_fit();
-            (trial.result.fates, trial.result.diagnoses) = (Vec::new(), Vec::new());
-        }
-        self.keep(&scenario, trial, Self::CASES)
-    }
-
-    fn keep(
+    fn list(
         &mut self,
         scenario: &Scenario,
         trial: Trial,
@@ -201,12 +181,12 @@ impl<'a> Search<'a> {
         let mut result = trial.save(scenario, folder, self.out)?;
         let file = result.reproduction.iter().map(|it| self.out.folder().join(it));
         result.repeat = file.map(|it| self.observer.repeat(&it.display().to_string())).collect();
-        if result.history.is_some() || result.verdict == Verdict::Skipped {
+        if result.history.is_some() || !result.reasons.is_empty() {
             self.observer.found(&result);
         }
         let verdict = result.verdict;
         self.results.scenarios.push(result);
-        self.checkpoint().map(|()| verdict)
+        Ok(verdict)
     }
 
     fn checkpoint(&mut self) -> Result<(), OutError> {
@@ -215,15 +195,6 @@ impl<'a> Search<'a> {
             self.saved = Stopwatch::start();
         }
         Ok(())
-    }
-
-    /// A skipped case means that the stage can run none.
-    fn go_on_after(&mut self, kept: Result<Verdict, OutError>) -> Flow {
-        match kept {
-            Ok(Verdict::Pass | Verdict::Inconclusive) => ControlFlow::Continue(()),
-            Ok(Verdict::Fail | Verdict::Error) if self.plan.keep_going => ControlFlow::Continue(()),
-            kept => self.end(kept.map(drop)),
-        }
     }
 
     fn end(&mut self, outcome: Result<(), OutError>) -> Flow {
@@ -239,6 +210,32 @@ impl<'a> Search<'a> {
             false => ControlFlow::Continue(()),
         }
     }
+}
+
+/// What a case reached, the case itself unless it passed, and whether the machine lagged.
+fn run_case(
+    space: &Space,
+    reducer: Reducer,
+    seed: u64,
+    logs: &Path,
+) -> (Explored, Option<Finding>, bool) {
+    let scenario = case(space, &reducer.runner.stage, seed).scenario;
+    let trial = reducer.trial(&scenario);
+    let (reached, lagged) = (coverage::of(&trial), trial.lagged);
+    let passed = trial.result.verdict == Verdict::Pass;
+    if passed && is_live(reducer.runner) {
+        fs::remove_dir_all(logs.join(scenario.name.as_str())).ok();
+    }
+    (reached, (!passed).then(|| Finding::new(scenario, trial)), lagged)
+}
+
+/// Keeps only the first breach of each clause.
+fn abridge(trial: &mut Trial) {
+    let result = &mut trial.result;
+    result.clauses.retain(|it| matches!(it.status, Status::Fail | Status::Inconclusive));
+    result.clauses.iter_mut().for_each(|it| it.violations.truncate(1));
+    result.clauses.shrink_to_fit();
+    (result.fates, result.diagnoses, trial.history) = (Vec::new(), Vec::new(), None);
 }
 
 impl Trial {

@@ -2,19 +2,16 @@
 
 use crate::report::{ClauseResult, ScenarioResult, Status, Symptom, Verdict};
 
-/// Those of `result`, the likeliest cause first: MUST before SHOULD, then the earliest breach.
+/// Those of `result`, the likeliest cause first: MUST before SHOULD, and then the clause that
+/// applied least often, since those that apply to every message show only the consequence.
 pub fn symptoms(result: &ScenarioResult) -> Vec<Symptom> {
-    let began = |clause: &ClauseResult| {
-        let last_events = clause.violations.iter().filter_map(|it| it.evidence.last());
-        last_events.map(|evidence| evidence.event).min().unwrap_or(usize::MAX)
-    };
     let of_clause = |it: &ClauseResult| Symptom {
         verdict: result.verdict,
         what: it.id.to_string(),
         level: Some(it.level),
     };
     let mut clauses: Vec<_> = result.failures().collect();
-    clauses.sort_by_key(|clause| (clause.level, began(clause)));
+    clauses.sort_by_key(|clause| (clause.level, clause.hits));
     if result.verdict == Verdict::Inconclusive {
         let doubted = |it: &&ClauseResult| it.status == Status::Inconclusive && !it.warning;
         clauses.extend(result.clauses.iter().filter(doubted));

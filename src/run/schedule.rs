@@ -22,6 +22,8 @@ pub enum Width {
     Fixed(usize),
     /// For work that mostly waits: one more whenever memory and processors are to spare.
     AsTheMachineAllows,
+    /// The same beside other work, so that only one is sure of a place.
+    Spare,
 }
 
 pub fn cores() -> usize {
@@ -72,6 +74,7 @@ struct Gate {
 impl Gate {
     fn new(width: Width) -> Self {
         let (least, most) = (cores() * LEAST_LIVE_PER_CORE, cores() * MOST_LIVE_PER_CORE);
+        let least = if matches!(width, Width::Spare) { 1 } else { least };
         Self { width, least, most, sampled: Stopwatch::start(), ticks: Ticks::read() }
     }
 
@@ -79,8 +82,8 @@ impl Gate {
         match self.width {
             _ if running == 0 => true,
             Width::Fixed(width) => running < width,
-            Width::AsTheMachineAllows if self.sampled.elapsed() < SAMPLE => false,
-            Width::AsTheMachineAllows => {
+            _ if self.sampled.elapsed() < SAMPLE => false,
+            Width::AsTheMachineAllows | Width::Spare => {
                 let before = std::mem::replace(&mut self.ticks, Ticks::read());
                 self.sampled = Stopwatch::start();
                 let idle = before.zip(self.ticks).and_then(|(then, now)| now.idle_percent(then));

@@ -73,7 +73,8 @@ impl Draft<'_> {
     pub fn restart(&mut self) -> Sequel {
         let name = self.victim();
         // Offsets are first persisted after 10 s, and a backup needs a second time.
-        let lead = self.dice.seconds(&[0, 0, 3, 12, 22]);
+        let usual = if self.settings.broadcasting() { 22 } else { 0 };
+        let lead = self.dice.seconds(&[0, 3, 12, 22, usual, usual]);
         self.wait(lead);
         let plain = !self.impaired && !self.settings.orderly();
         match self.dice.number(1..=10) {
@@ -100,7 +101,7 @@ impl Draft<'_> {
             self.trim();
         }
         let damages = [Damage::Torn, Damage::Empty, Damage::Missing, Damage::Wiped];
-        if let Some(how) = self.dice.maybe(35, &damages).filter(|_| self.settings.broadcasting()) {
+        if let Some(how) = self.dice.maybe(50, &damages).filter(|_| self.settings.broadcasting()) {
             self.step(Step::DamageOffsets(DamageOffsets { consumer: name.clone(), how }));
         }
         if self.dice.chance(6) && self.can(Capability::InstanceName) {

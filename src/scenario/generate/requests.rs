@@ -2,6 +2,7 @@
 
 use super::draft::{Draft, Sequel};
 use super::load::Load;
+use crate::names::{Name, retry_topic};
 use crate::scenario::{Effect, Fault, RequestKind, Span, StartFrom, Step, Times, Until};
 
 /// System error, busy, and no permission.
@@ -20,8 +21,10 @@ impl Draft<'_> {
         let fault = self.fault(request);
         self.arm(fault);
         let provoked = match request {
-            QueryOffset | MaxOffset | SearchOffset if is_first_start => Sequel::default(),
-            QueryOffset | MaxOffset | SearchOffset | Unregister => self.restart(),
+            QueryOffset | MinOffset | MaxOffset | SearchOffset if is_first_start => {
+                Sequel::default()
+            }
+            QueryOffset | MinOffset | MaxOffset | SearchOffset | Unregister => self.restart(),
             MembersChanged | Unlock => self.join(),
             Members | Lock | Commit | Heartbeat if self.dice.chance(40) => self.join(),
             Pull => {
@@ -39,7 +42,7 @@ impl Draft<'_> {
     }
 
     /// Each kind of request weighs nothing where the client has no cause to send it.
-    fn request_weights(&self) -> [(u32, RequestKind); 12] {
+    fn request_weights(&self) -> [(u32, RequestKind); 13] {
         use RequestKind::*;
         let clustering = u32::from(!self.settings.broadcasting());
         let locking = clustering * u32::from(self.settings.orderly());
@@ -53,8 +56,9 @@ impl Draft<'_> {
             (2 * clustering, MembersChanged),
             (6 * clustering, QueryOffset),
             (3 * clustering, Commit),
+            (from(StartFrom::First), MinOffset),
             (5 * from(StartFrom::Last), MaxOffset),
-            (5 * from(StartFrom::Timestamp), SearchOffset),
+            (10 * from(StartFrom::Timestamp), SearchOffset),
             (10 * locking, Lock),
             (3 * locking, Unlock),
         ]
@@ -94,7 +98,7 @@ impl Draft<'_> {
         use RequestKind::*;
         let of_queue = matches!(request, Pull | QueryOffset | Commit | MaxOffset | SearchOffset);
         let running: Vec<_> = self.running.iter().cloned().collect();
-        let topic = (of_queue && self.dice.chance(40)).then(|| self.topic());
+        let topic = (of_queue && self.dice.chance(40)).then(|| self.pulled_topic());
         Fault {
             request,
             consumer: self.dice.maybe(if running.len() > 1 { 50 } else { 0 }, &running),
@@ -109,6 +113,12 @@ impl Draft<'_> {
             ]),
             effect: self.effect(request),
         }
+    }
+
+    fn pulled_topic(&mut self) -> Name {
+        let group = self.members.first().map(|member| retry_topic(&member.group));
+        let of_retries = !self.settings.broadcasting() && self.dice.chance(30);
+        group.filter(|_| of_retries).unwrap_or_else(|| self.topic())
     }
 
     fn effect(&mut self, request: RequestKind) -> Effect {

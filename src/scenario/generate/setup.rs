@@ -164,6 +164,7 @@ impl Draft<'_> {
     fn choose_servers(&mut self) {
         let troubled = self.troubles.contains(&Trouble::Server);
         let resets = self.troubles.contains(&Trouble::Reset);
+        let has_preference = self.scenario.consumer.start_from().is_some();
         let (dice, broker) = (&mut *self.dice, &mut self.scenario.broker);
         if dice.chance(88) {
             broker.delay_levels = DelayLevels::uniform(1);
@@ -173,9 +174,10 @@ impl Draft<'_> {
         broker.slave = dice.chance(if troubled { 25 } else { 4 });
         broker.name_servers += u8::from(dice.chance(if troubled { 25 } else { 3 }));
         broker.long_polling = !dice.chance(2);
-        broker.cold_reads = dice.chance(10);
+        // A broker starts a new group at 0 while a queue is in memory, whatever the client prefers.
+        broker.cold_reads = dice.chance(if has_preference { 50 } else { 6 });
         broker.notify_members = !dice.chance(8);
-        broker.create_retry_topics = !dice.chance(8);
+        broker.create_retry_topics = !dice.chance(if has_preference { 25 } else { 8 });
         broker.retry_queues += u32::from(dice.chance(4));
         if let Some(most) = dice.maybe(8, &[1, 3, 10]) {
             broker.reply_max_messages = most;

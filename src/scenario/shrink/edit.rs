@@ -13,6 +13,8 @@ pub enum Edit {
     RemoveRule(usize),
     RemoveConsumer(Name),
     RemoveTopic(Name),
+    /// Adds a wait to the one before it.
+    JoinWaits(usize),
     /// Leaves a key to its default: a JSON pointer to its map, and the key.
     Unset(String, String),
     /// Takes a share of the messages out of a `produce` step.
@@ -72,6 +74,7 @@ impl Edit {
                 it.remove_steps_that_name(name);
             }
             Self::RemoveTopic(name) => it.remove_topic(name),
+            Self::JoinWaits(second) => it.join_waits(*second)?,
             Self::Unset(map, key) => {
                 let mut json = serde_json::to_value(scenario).ok()?;
                 json.pointer_mut(map)?.as_object_mut()?.remove(key)?;
@@ -134,6 +137,16 @@ impl Scenario {
             topics.remove(name);
         }
         self.remove_steps_that_name(name);
+    }
+
+    fn join_waits(&mut self, second: usize) -> Option<()> {
+        let settings = self.consumer.or_defaults();
+        let [Step::Wait(one), Step::Wait(other)] = self.steps.get_mut(second - 1..=second)? else {
+            return None;
+        };
+        *one = Span(one.resolve(&settings) + other.resolve(&settings)).into();
+        self.steps.remove(second);
+        Some(())
     }
 
     fn thin(&mut self, index: usize, share: Share, from_front: bool) -> Option<()> {

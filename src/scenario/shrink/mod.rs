@@ -9,12 +9,14 @@ mod tests;
 use super::Scenario;
 use edit::Edit;
 
+const CHAIN_PARTS: usize = 5;
+
 /// Runs the scenarios that shrinking proposes.
 pub trait Oracle {
     /// What a run that still shows it leaves behind.
     type Proof;
 
-    /// How many scenarios it is worth running at once.
+    /// How many scenarios it is worth proposing at once.
     fn width(&self) -> usize;
 
     /// Fits a proposal to what is pinned, and says whether it may run.
@@ -62,21 +64,30 @@ impl<O: Oracle> Search<'_, O> {
             let mut good = self.try_all(singles)?.into_iter().zip(edits);
             let Some((scenario, proof)) = good.find_map(|(shown, _)| shown) else { continue };
             (self.best, self.proof) = (scenario, Some(proof));
-            self.combine(good.filter_map(|(shown, edit)| shown.map(|_| edit)))?;
+            self.combine(good.filter_map(|(shown, edit)| shown.map(|_| edit)).collect())?;
         }
         Some(())
     }
 
-    /// Takes the longest run of `edits`, each good alone, that is good together too.
-    fn combine(&mut self, edits: impl Iterator<Item = Edit>) -> Option<()> {
-        let mut chain: Vec<Scenario> = Vec::new();
-        for edit in edits {
-            chain.extend(self.edited(chain.last().unwrap_or(&self.best), &edit));
+    /// Takes as many of `edits`, each good alone, as are good together. A few runs at a time try
+    /// the first one, all of them, and lengths between.
+    fn combine(&mut self, mut edits: Vec<Edit>) -> Option<()> {
+        loop {
+            let mut chain: Vec<Scenario> = Vec::new();
+            edits.retain(|edit| {
+                let next = self.edited(chain.last().unwrap_or(&self.best), edit);
+                next.map(|it| chain.push(it)).is_some()
+            });
+            let Some(last) = chain.len().checked_sub(1) else { return Some(()) };
+            let mut ends: Vec<_> = (0..=CHAIN_PARTS).map(|it| last * it / CHAIN_PARTS).collect();
+            ends.dedup();
+            let shown = self.try_all(ends.iter().map(|&end| chain[end].clone()).collect())?;
+            let longest = shown.into_iter().zip(ends).rev().find_map(|(it, end)| Some((it?, end)));
+            if let Some(((scenario, proof), end)) = longest {
+                (self.best, self.proof) = (scenario, Some(proof));
+                edits.drain(..=end);
+            }
         }
-        if let Some((scenario, proof)) = self.try_all(chain)?.into_iter().flatten().next_back() {
-            (self.best, self.proof) = (scenario, Some(proof));
-        }
-        Some(())
     }
 
     fn edited(&self, base: &Scenario, edit: &Edit) -> Option<Scenario> {

@@ -8,40 +8,30 @@ use serde_json::Value as Json;
 use super::edit::{Edit, Share};
 use crate::scenario::Scenario;
 
-pub const ALL: [fn(&Scenario) -> Vec<Edit>; 7] =
-    [tails, participants, runs_of_steps, single_steps, sections, keys, numbers];
+pub const ALL: [fn(&Scenario) -> Vec<Edit>; 4] = [parts, keys, numbers, neighbours];
 
 const SHARES: [Share; 4] = [Share::AllButOne, Share::OneIn(2), Share::OneIn(4), Share::OneIn(16)];
-const RUN: usize = 3;
 
 /// Without these a scenario grows longer, or a rule applies more widely.
 const KEPT_KEYS: [&str; 4] = ["within", "attempt", "messages", "count"];
 
-fn tails(scenario: &Scenario) -> Vec<Edit> {
-    let count = scenario.steps.len();
-    (1..4).map(|quarters| Edit::RemoveSteps(count * quarters / 4..count)).collect()
-}
-
-fn participants(scenario: &Scenario) -> Vec<Edit> {
+fn parts(scenario: &Scenario) -> Vec<Edit> {
+    let steps = scenario.steps.len();
+    let sections = ["consumers", "broker", "consumer"];
+    let sections = sections.map(|key| Edit::Unset(String::new(), key.into()));
+    let rules = (0..scenario.listener.len()).rev().map(Edit::RemoveRule);
+    let tails = (1..4).map(|quarters| Edit::RemoveSteps(steps * quarters / 4..steps));
+    let singles = (0..steps).rev().map(|index| Edit::RemoveSteps(index..index + 1));
     let consumers = scenario.members().into_iter().rev().map(|it| Edit::RemoveConsumer(it.name));
     let topics = scenario.topics.keys().rev().cloned().map(Edit::RemoveTopic);
-    consumers
-        .chain(topics)
-        .chain((0..scenario.listener.len()).rev().map(Edit::RemoveRule))
-        .collect()
+    let edits = sections.into_iter().chain(rules).chain(tails).chain(singles);
+    edits.chain(consumers).chain(topics).collect()
 }
 
-fn runs_of_steps(scenario: &Scenario) -> Vec<Edit> {
-    let runs = if scenario.steps.len() > 3 * RUN { scenario.steps.len() / RUN } else { 0 };
-    (0..runs).rev().map(|run| Edit::RemoveSteps(run * RUN..(run + 1) * RUN)).collect()
-}
-
-fn single_steps(scenario: &Scenario) -> Vec<Edit> {
-    (0..scenario.steps.len()).rev().map(|index| Edit::RemoveSteps(index..index + 1)).collect()
-}
-
-fn sections(_: &Scenario) -> Vec<Edit> {
-    ["consumers", "broker", "consumer"].map(|key| Edit::Unset(String::new(), key.into())).into()
+/// Some steps can go only together, such as a stop and the start that follows it.
+fn neighbours(scenario: &Scenario) -> Vec<Edit> {
+    let of = |second| [Edit::JoinWaits(second), Edit::RemoveSteps(second - 1..second + 1)];
+    (1..scenario.steps.len()).rev().flat_map(of).collect()
 }
 
 fn keys(scenario: &Scenario) -> Vec<Edit> {

@@ -58,7 +58,7 @@ fn planted_bug(scenario: &Scenario) -> bool {
 
 #[test]
 fn only_what_a_bug_needs_is_left_at_any_width() {
-    for width in [1, 8] {
+    for width in [1, 3, 32] {
         let mut oracle = Planted { shows: planted_bug, width, runs_left: 1000 };
         let (least, proof) = shrink(parse(LARGE).unwrap(), &mut oracle);
         let expected = "format: 1\nname: large\ntick: 250ms\ntopics: {orders: {}}\n\
@@ -80,7 +80,7 @@ fn rules_follow_their_messages_when_earlier_ones_go() {
 #[test]
 fn a_spent_budget_leaves_the_best_so_far() {
     let large = parse(LARGE).unwrap();
-    let mut oracle = Planted { shows: planted_bug, width: 1, runs_left: 6 };
+    let mut oracle = Planted { shows: planted_bug, width: 1, runs_left: 12 };
     let (smaller, _) = shrink(large.clone(), &mut oracle);
     assert!(planted_bug(&smaller) && smaller.steps.len() < large.steps.len());
 }

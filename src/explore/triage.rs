@@ -1,0 +1,56 @@
+//! Which of the cases that did not pass are shrunk.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
+
+use super::symptom::symptoms;
+use super::{Observer, Reducer};
+use crate::report::Symptom;
+use crate::run::Trial;
+use crate::scenario::Scenario;
+
+/// A case that did not pass.
+pub struct Finding {
+    pub scenario: Scenario,
+    pub trial: Trial,
+    /// Those of the case as it was generated.
+    pub symptoms: Vec<Symptom>,
+}
+
+impl Finding {
+    pub fn new(scenario: Scenario, trial: Trial) -> Self {
+        Self { symptoms: symptoms(&trial.result), scenario, trial }
+    }
+}
+
+pub struct Triage<'a> {
+    reducer: Reducer<'a>,
+    observer: &'a dyn Observer,
+    /// For each symptom.
+    most: usize,
+    shrunk: Mutex<BTreeMap<Symptom, usize>>,
+}
+
+impl<'a> Triage<'a> {
+    pub fn new(reducer: Reducer<'a>, observer: &'a dyn Observer, most: usize) -> Self {
+        Self { reducer, observer, most, shrunk: Mutex::default() }
+    }
+
+    /// Shrinks a case for the first of its symptoms that still wants a reproduction, if any does.
+    pub fn examine(&self, finding: Finding) -> Finding {
+        let Some(symptom) = finding.symptoms.iter().find(|it| self.claim(it)) else {
+            return finding;
+        };
+        self.observer.shrinking(&finding.scenario.name, symptom);
+        let (scenario, trial) = self.reducer.reduce(finding.scenario, finding.trial, symptom);
+        Finding { scenario, trial, symptoms: finding.symptoms }
+    }
+
+    fn claim(&self, symptom: &Symptom) -> bool {
+        let mut shrunk = self.shrunk.lock().unwrap_or_else(PoisonError::into_inner);
+        let count = shrunk.entry(symptom.clone()).or_default();
+        let claimed = *count < self.most && self.reducer.can_shrink(symptom);
+        *count += usize::from(claimed);
+        claimed
+    }
+}
