@@ -1,4 +1,5 @@
-//! One test for each file in suites/: the reference consumer passes it strictly, in simulation.
+//! One test for each file in suites/, and for each generated case that a check once misjudged: the
+//! reference consumer passes it strictly, in simulation.
 
 use std::error::Error;
 use std::fs;
@@ -9,7 +10,9 @@ use libtest_mimic::{Arguments, Failed, Trial};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let mut trials = Vec::new();
-    let suites = entries(&Path::new(env!("CARGO_MANIFEST_DIR")).join("suites"))?;
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let mut suites = entries(&root.join("suites"))?;
+    suites.push(root.join("fixtures/false-alarms"));
     for suite in suites.iter().filter(|path| path.is_dir()) {
         for file in entries(suite)? {
             let name = format!("{}::{}", stem(suite), stem(&file));

@@ -16,7 +16,7 @@ pub fn next_look(history: &History, now: Duration) -> Option<Duration> {
             account.excuse,
             Some(Excuse::TopicsDiffer | Excuse::DuplicateClientId | Excuse::MixedModes)
         );
-        account.is_unmet() || may_stall
+        (account.is_unmet() && !account.is_abandoned(&ledger)) || may_stall
     };
     let left = patience_ends(&ledger).saturating_sub(ledger.end_ms);
     let is_busy = ledger.accounts.iter().any(is_open)

@@ -55,6 +55,22 @@ impl Account<'_> {
         !self.is_resolved() && self.excuse.is_none()
     }
 
+    /// Whether a commit has wrongly passed it, so that waiting longer would show nothing new.
+    pub fn is_abandoned(&self, ledger: &Ledger) -> bool {
+        let mut records = ledger
+            .messages
+            .get(&self.id)
+            .into_iter()
+            .flat_map(|it| &it.records)
+            .map(|&id| &ledger.records[id]);
+        self.fate != Fate::Stranded
+            && records.any(|it| {
+                it.passed != NEVER
+                    && ledger.life_of(it).reader() == self.reader
+                    && ledger.between(it.passed.max(ledger.draining), NEVER) > super::ledger::IDLE
+            })
+    }
+
     pub fn is_stuck_or_seen(&self) -> bool {
         self.is_unmet() && (self.fate == Fate::Stranded || self.deliveries > 0)
     }
@@ -358,7 +374,9 @@ pub fn report_unmet(ledger: &Ledger, tally: &mut Tally, judged: impl Fn(Reader, 
     }
     let waited = ledger.end_ms >= drain::patience_ends(ledger);
     for ((reader, fate), mut accounts) in unmet {
-        accounts.retain(|account| waited && !drain::awaits_sweep(ledger, account));
+        accounts.retain(|account| {
+            (waited || account.is_abandoned(ledger)) && !drain::awaits_sweep(ledger, account)
+        });
         let Some(first) = accounts.first() else { continue };
         let stored = ledger.milestones().find(|(_, kind)| {
             matches!(kind, Kind::StoredOffset { group, queue, offset: Some(_) } if group == reader.group && queue == first.produced.queue)

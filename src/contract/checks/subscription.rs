@@ -114,7 +114,15 @@ fn recovers(ledger: &Ledger, tally: &mut Tally, tenure: &Tenure, allowance: Ms) 
             continue;
         }
         let next = runs.peek().map_or(NEVER, |run| run[0].ix).min(tenure.held_until);
-        let silence = ledger.window(last.replied(), next);
+        // A topic's limit falls as queues are gained, and may hold back a queue that was just pulled.
+        let shares_limit =
+            life.known(Setting::TopicMaxMessages).or(life.known(Setting::TopicMaxSize)).is_some();
+        let emptied = ledger
+            .kept(tenure)
+            .filter(|it| shares_limit && it.received < last.ix)
+            .map(|it| it.surely_settled)
+            .max();
+        let silence = ledger.window(last.replied().max(emptied.unwrap_or(0)), next);
         let real =
             run.iter().rev().take_while(|it| it.reply.is_some_and(|reply| !reply.forged)).last();
         let refused =

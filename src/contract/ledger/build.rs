@@ -272,7 +272,9 @@ impl<'h> Builder<'_, 'h> {
                 self.hand_back(record, id);
             }
             (Request::Send(copy), Some(life)) => {
-                let record = copy.message.and_then(|message| self.copied(life, message));
+                let record = copy
+                    .message
+                    .and_then(|message| self.copied(life, message, copy.reconsume_times));
                 self.hand_back(record, id);
             }
             (Request::Members { .. }, Some(life)) => self.ledger.lives[life].member_lists.push(id),

@@ -67,6 +67,7 @@ impl<'h> Builder<'_, 'h> {
             ledger.tenures[id].pulls.iter().nth_back(1).map(|&it| &ledger.exchanges[it])
             && held_until != NEVER
             && (ledger.between(previous.ix, ix) > super::IDLE
+                || previous.replied() > ix
                 || pull.offset != ledger.next_in_chain(previous, ix))
         {
             let (process, doubt) = (ledger.lives[life].process, ledger.window(held_until, ix));
@@ -200,6 +201,8 @@ impl<'h> Ledger<'h> {
             let straggler = self.between(query.ix, ix) <= self.slack
                 && query.offset().or(from_nothing) != Some(offset);
             match (is_own(query), doubted) {
+                // The other queries name no group, so they may be another consumer's.
+                (false, _) if !self.lives[lane.life].broadcasting => false,
                 (true, false) => !continues || query.offset() == Some(offset),
                 (_, true) => !continues || !straggler,
                 (false, false) => !continues,

@@ -85,7 +85,7 @@ impl<'h> Builder<'_, 'h> {
     }
 
     /// A full copy names only the message, so take its record that most needs handing back.
-    pub fn copied(&self, life: usize, message: MessageId) -> Option<usize> {
+    pub fn copied(&self, life: usize, message: MessageId, retries: i32) -> Option<usize> {
         let ledger = &*self.ledger;
         let records = ledger.messages.get(&message)?.records.iter().copied();
         let own = records
@@ -102,7 +102,10 @@ impl<'h> Builder<'_, 'h> {
             });
             let copied =
                 last.is_some_and(|it| Some(it.ix) == trigger && it.send_back_level().is_none());
-            (fresh && !done, !copied, trigger, attempt.is_some())
+            let follows =
+                attempt.is_some_and(|it| it.delivered.reconsume_times.saturating_add(1) == retries);
+            let accepted = copied && last.is_some_and(|it| it.accepted() != NEVER);
+            (fresh && !done, follows, !accepted, !copied, trigger, attempt.is_some())
         })
     }
 }

@@ -76,7 +76,10 @@ impl<'h> Ledger<'h> {
         let finish = |it: super::record::Attempt| {
             if it.succeeded || drops_failures { it.call.ended } else { NEVER }
         };
-        let accepted = self.hand_backs(record, 0).map(Exchange::accepted);
+        let accepted = self
+            .hand_backs(record, 0)
+            .map(Exchange::accepted)
+            .chain(self.copied_in_its_place(record));
         let earliest = self.attempts(record).map(finish).chain(accepted).min().unwrap_or(NEVER);
 
         let last = self.attempts(record).next_back();
@@ -84,6 +87,19 @@ impl<'h> Ledger<'h> {
             .hand_backs(record, last.map_or(0, |it| it.call.ix))
             .filter(|it| self.surely_heard(it));
         (earliest, heard.map(Exchange::accepted).chain(last.map(finish)).min().unwrap_or(NEVER))
+    }
+
+    /// When the broker accepted a full copy that may have been this record's, though it was taken for
+    /// that of another record of the same message.
+    fn copied_in_its_place(&self, record: &Record) -> Option<Ix> {
+        let tried = self.hand_backs(record, 0).next().filter(|it| it.accepted() == NEVER)?;
+        let others =
+            self.messages.get(&record.wire.message?)?.records.iter().map(|&id| &self.records[id]);
+        let copies = others.flat_map(|other| self.hand_backs(other, tried.ix));
+        copies
+            .filter(|it| it.life == tried.life && it.send_back_level().is_none())
+            .map(Exchange::accepted)
+            .min()
     }
 
     /// Whether the record left the cache in a way that makes clients compute their offset.
