@@ -13,5 +13,6 @@ steps:
   - produce: {count: 3}
   - start: a
   - until: {succeeded: 0..3, within: consume_timeout * 2 + 40s}
+  - wait: 10s
   - release: {then: throw}
   - wait: 10s

@@ -8,8 +8,8 @@ broker: {delay_levels: 1s}
 listener:
   - {messages: 1, attempt: 1, then: fail}
 steps:
-  - fault: {request: send, times: always, do: {delay: 8s}}
-  - fault: {request: send_back, times: always, do: {delay: 8s}}
+  - fault: {request: send, times: always, do: {delay: 12s}}
+  - fault: {request: send_back, times: always, do: {delay: 12s}}
   - produce: {count: 3}
   - start: a
   - until: {fired: 1}

@@ -251,10 +251,9 @@ pub const SEND_BACK_FAILS: Clause = Clause {
 
 fn send_back_fails(ledger: &Ledger, tally: &mut Tally) {
     for failure in failures(ledger) {
-        let Some(refused) = failure.hand_backs(ledger).next().filter(|it| it.accepted() == NEVER)
-        else {
-            continue;
-        };
+        // A client that has called its listener again had given up on the reply.
+        let in_vain = |it: &&Exchange| it.accepted() >= failure.next_call;
+        let Some(refused) = failure.hand_backs(ledger).next().filter(in_vain) else { continue };
         let (record, again) = (failure.record, failure.next_call);
         let (life, tenure) = (ledger.life_of(record), ledger.tenure_of(record));
         let (name, evidence) =

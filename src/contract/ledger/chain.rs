@@ -33,9 +33,14 @@ impl<'h> Builder<'_, 'h> {
     pub fn pull(&mut self, life: usize, pull: &'h Pull, exchange: usize) {
         let (ix, lane_id) = (self.ix, self.lane(life, &pull.queue));
         let opened = self.ledger.opens(&self.ledger.lanes[lane_id], pull.offset, ix);
+        let straggles =
+            opened.is_none() && self.ledger.straggles(&self.ledger.lanes[lane_id], pull.offset, ix);
         let ledger = &mut *self.ledger;
         let lane = &mut ledger.lanes[lane_id];
         lane.commits.extend(pull.commit.map(|offset| Commit { ix, offset, on_pull: true }));
+        if straggles {
+            return;
+        }
         if let Some(opened) = opened {
             if let Some(previous) = lane.tenures.last().map(|&id| &mut ledger.tenures[id])
                 && previous.held_until == NEVER
@@ -214,6 +219,20 @@ impl<'h> Ledger<'h> {
             _ => Opened::WithoutCause,
         };
         (reopens || (doubted && !continues)).then_some(cause)
+    }
+
+    /// Whether a pull at `offset` comes from the tenure before the lane's latest. A client that
+    /// looks at a queue and then pauses, as after an error, sends one more after dropping it.
+    fn straggles(&self, lane: &Lane, offset: i64, ix: super::Ix) -> bool {
+        let mut tenures = self.tenures_in(lane).rev();
+        let (Some(latest), Some(dropped)) = (tenures.next(), tenures.next()) else { return false };
+        let fits = |tenure: &Tenure| {
+            self.exchanges_at(&tenure.pulls).next_back().is_some_and(|last| {
+                offset == self.next_in_chain(last, ix)
+                    || last.pull().is_some_and(|pull| pull.offset == offset)
+            })
+        };
+        self.between(latest.ix, ix) <= super::IDLE && fits(dropped) && !fits(latest)
     }
 
     fn was_called(&self, tenure: &Tenure, from_offset: i64) -> bool {

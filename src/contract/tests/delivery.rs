@@ -1,6 +1,7 @@
 //! Losses that are no client's fault, repeats that have a cause, and odd chains of pulls.
 
 use super::prelude::*;
+use crate::history::Pull;
 use crate::scenario::Mutation;
 
 #[test]
@@ -259,4 +260,20 @@ fn a_client_adds_properties_and_hides_the_commit_log_offset() {
     };
     run("CONSUME_START_TIME").passes("delivery-intact");
     run("region").breaks("delivery-intact", Must);
+}
+
+#[test]
+fn a_dropped_queue_may_pull_once_more_after_it_is_reopened() {
+    let pulls_from_the_old_place_after = |pause| {
+        let mut s = Script::new();
+        s.start("a").halt(Routine::Rebalance).list_also(&["z"]).rebalance();
+        s.produce(2).list_also(&[]).rebalance().pull().consume([0, 1]).wait(pause);
+        let (group, queue) = ("workers".into(), queue(QUEUE));
+        let pull = Pull { group, queue, offset: 0, max_messages: 32, commit: None, tags: None };
+        let (process, server, request) = ("a".into(), "broker-a".into(), Request::Pull(pull));
+        s.record(Kind::Request { process, connection: 0, exchange: 9999, server, request });
+        s.resume(Routine::Rebalance).wait("1m").finish()
+    };
+    pulls_from_the_old_place_after("3s").passes("delivery-pull-chain");
+    pulls_from_the_old_place_after("38s").breaks("delivery-pull-chain", Should);
 }
