@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use super::fates::Account;
-use super::ledger::{Ledger, NEVER, matches_tag};
+use super::ledger::{Ledger, Life, NEVER, matches_tag};
 use super::{MessageFate, Track};
 use crate::history::Kind;
 use crate::names::{Name, Queue};
@@ -18,8 +18,11 @@ pub fn fates(ledger: &Ledger) -> Vec<MessageFate> {
         _ => None,
     });
     let stored = stored.collect();
+    let survivors = ledger.lives.iter().filter(|life| life.survives());
+    let newest: BTreeMap<_, _> = survivors.map(|life| (&life.member.group, life)).collect();
     let fate = |account: &Account| {
-        let (track_4, track_5) = labels(ledger, &stored, account);
+        let (track_4, track_5) =
+            labels(newest.get(account.reader.group).copied(), &stored, account);
         let (group, consumer) = (account.reader.group.clone(), account.reader.consumer.cloned());
         MessageFate {
             message: account.id,
@@ -36,12 +39,12 @@ pub fn fates(ledger: &Ledger) -> Vec<MessageFate> {
 
 /// The label by the 4.x and by the 5.x admin library.
 fn labels(
-    ledger: &Ledger,
+    newest: Option<&Life>,
     stored: &BTreeMap<(&Name, &Queue), i64>,
     account: &Account,
 ) -> (Track, Track) {
     let (group, produced) = (account.reader.group, account.produced);
-    let Some(newest) = ledger.lives_of(group).filter(|life| life.survives()).last() else {
+    let Some(newest) = newest else {
         return (Track::NotOnline, Track::NotOnline);
     };
     let label = match stored.get(&(group, produced.queue)) {

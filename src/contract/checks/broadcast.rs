@@ -139,16 +139,17 @@ fn restarts<'l>(ledger: &'l Ledger) -> impl Iterator<Item = Restart<'l>> {
                 .tenures_on(earlier, queue)
                 .next_back()
                 .filter(|it| it.held_until == earlier.ending)?;
-            let damage = ledger.milestones().filter_map(|(ix, kind)| match kind {
-                // Consumers of one process share its disk.
-                Kind::OffsetsDamaged { consumer, how }
-                    if earlier.commanded < ix && ix < after.ix =>
-                {
-                    let shares = |it: &Life| it.name() == consumer && it.process == life.process;
-                    ledger.lives.iter().any(shares).then_some((ix, *how))
-                }
-                _ => None,
-            });
+            let damage = ledger.milestones_in(earlier.commanded..after.ix).filter_map(
+                |(ix, kind)| match kind {
+                    // Consumers of one process share its disk.
+                    Kind::OffsetsDamaged { consumer, how } => {
+                        let shares =
+                            |it: &Life| it.name() == consumer && it.process == life.process;
+                        ledger.lives.iter().any(shares).then_some((ix, *how))
+                    }
+                    _ => None,
+                },
+            );
             let undisturbed = life.resets.is_empty() && earlier.resets.is_empty();
             undisturbed.then(|| Restart { before, after, damage: damage.collect() })
         })
@@ -180,16 +181,16 @@ impl Restart<'_> {
         let (name, ending) = (life.name(), ledger.owner(self.before).ending);
         let lives =
             ledger.lives.iter().filter(|it| it.name() == name && it.commanded < life.commanded);
-        let highest = lives
-            .flat_map(|it| ledger.tenures_on(it, queue))
-            .map(|it| ledger.watermark(it, self.after.ix))
-            .max();
+        let marks = lives.rev().flat_map(|it| ledger.tenures_on(it, queue));
+        let mut marks = marks.map(|it| ledger.watermark(it, self.after.ix));
+        // The latest life usually justifies the start, and then the earlier ones need no reading.
+        let overtaken = marks.try_fold(None, |high, it| (start > it).then(|| Some(it).max(high)));
         let damaged = self.damage.first().map_or(NEVER, |&(ix, _)| ix);
         let at_failure = ledger
             .kept(self.before)
             .any(|it| it.wire.offset == start && dropped_failure(ledger, it).is_some());
         tally.hit(level);
-        if let Some(highest) = highest.filter(|&highest| start > highest) {
+        if let Some(highest) = overtaken.flatten() {
             let unfinished = ledger
                 .lowest_unsettled(self.before, self.after.ix)
                 .map_or(due.ix, |it| ledger.first_call(it));

@@ -1,5 +1,7 @@
 //! How the members of a clustering group share its queues.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use super::prelude::*;
 use crate::names::{Name, Queue};
 
@@ -216,16 +218,27 @@ pub struct Revocation<'l> {
     pub until: Ix,
 }
 
+/// For each orderly life, by its start command: when its calls began and ended, both rising.
+fn orderly_calls(ledger: &Ledger) -> BTreeMap<Ix, (Vec<Ms>, Vec<Ix>)> {
+    let mut calls: BTreeMap<_, (Vec<_>, Vec<_>)> = BTreeMap::new();
+    for call in ledger.calls.iter().filter(|call| ledger.lives[call.life].orderly) {
+        let (began, ended) = calls.entry(ledger.lives[call.life].commanded).or_default();
+        began.push(ledger.at(call.ix));
+        ended.push(call.ended);
+    }
+    calls.values_mut().for_each(|(_, ended)| ended.sort_unstable());
+    calls
+}
+
 pub fn revocations<'l>(ledger: &'l Ledger) -> Vec<Revocation<'l>> {
-    let mut found = Vec::new();
+    let (mut found, mut revoked) = (Vec::new(), BTreeSet::new());
+    let calls = orderly_calls(ledger);
     for (life, topic, view) in views(ledger) {
         // An orderly client waits up to a second for each running call, one queue after another.
-        let is_running = |it: &&Call| {
-            ledger.lives[it.life].commanded == life.commanded
-                && ledger.at(it.ix) <= view.applied_ms
-                && view.from < it.ended
-        };
-        let waits = if life.orderly { ledger.calls.iter().filter(is_running).count() } else { 0 };
+        let waits = calls.get(&life.commanded).map_or(0, |(began, ended)| {
+            let began = began.partition_point(|&at| at <= view.applied_ms);
+            began.saturating_sub(ended.partition_point(|&ix| ix <= view.from))
+        });
         // Opening the queues of an earlier topic holds up the round too.
         let acting = Window {
             from: ledger.at(view.from),
@@ -238,9 +251,7 @@ pub fn revocations<'l>(ledger: &'l Ledger) -> Vec<Revocation<'l>> {
         for tenure in lost.filter_map(|queue| {
             ledger.tenures_on(life, queue).rfind(|tenure| tenure.ix < view.from)
         }) {
-            if ledger.calm(life, acting)
-                && !found.iter().any(|it: &Revocation| it.tenure.ix == tenure.ix)
-            {
+            if ledger.calm(life, acting) && revoked.insert(tenure.ix) {
                 found.push(Revocation { tenure, told: view.from, acting, until: view.until });
             }
         }

@@ -1,5 +1,7 @@
 //! Tag filters, and keeping the broker told of them.
 
+use std::collections::BTreeSet;
+
 use super::prelude::*;
 use crate::contract::fates::report_unmet;
 
@@ -23,13 +25,13 @@ pub const TAG_FILTER: Clause = Clause {
 };
 
 fn tag_filter(ledger: &Ledger, tally: &mut Tally) {
-    let filters = |reader: Reader, topic: &str| {
-        let lives = ledger.lives.iter().filter(|life| life.reader() == reader);
-        lives.flat_map(|life| &life.subscriptions).any(|it| it.topic == topic && !it.takes_all())
-    };
+    let filtered = ledger.lives.iter().flat_map(|life| {
+        life.subscriptions.iter().filter(|it| !it.takes_all()).map(|it| (life.reader(), it.topic))
+    });
+    let filtered: BTreeSet<_> = filtered.collect();
     // Only a filter can keep a message from every listener while the offset moves on.
     report_unmet(ledger, tally, |reader, account| {
-        filters(reader, &account.produced.queue.topic) && !account.is_stuck_or_seen()
+        filtered.contains(&(reader, &account.produced.queue.topic)) && !account.is_stuck_or_seen()
     });
     for record in ledger.records.iter().filter(|record| record.wanted == Wanted::No) {
         tally.hit(Must);

@@ -39,8 +39,9 @@ pub const RETRIES_MULTIPLY: Ailment = Ailment {
 };
 
 fn retries_multiply(ledger: &Ledger) -> Option<Sighting> {
-    let life = ledger.lives.iter().find(|life| ledger.twins(&life.member.group).is_some())?;
-    let (one, other) = ledger.twins(&life.member.group)?;
+    let mut groups = std::collections::BTreeSet::new();
+    let mut firsts = ledger.lives.iter().filter(|life| groups.insert(&life.member.group));
+    let (life, (one, other)) = firsts.find_map(|it| Some((it, ledger.twins(&it.member.group)?)))?;
     let (id, copies, retries) = ledger.messages.iter().find_map(|(id, message)| {
         let records = message
             .records

@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use super::lifecycle::UNTIL_HEALED;
-use super::{Call, Exchange, HandBack, Ix, Ledger, Ms, NEVER, Process, Produced, Reply, Trouble};
+use super::{
+    Call, Exchange, HandBack, Ix, Ledger, Life, Ms, NEVER, Process, Produced, Reply, Trouble,
+};
 use crate::history::{
     CallId, Command, ConnectionChange, ConnectionId, Delivered, ExchangeId, Kind, Notice, Request,
 };
@@ -16,6 +18,9 @@ pub(super) struct Builder<'l, 'h> {
     pub ix: Ix,
     awaiting_reply: BTreeMap<ExchangeId, usize>,
     running: BTreeMap<CallId, usize>,
+    /// The latest life of each consumer, and of each group in each process.
+    life_by_name: BTreeMap<&'h str, usize>,
+    life_by_group: BTreeMap<(usize, &'h str), usize>,
     /// Commands that have not completed, with their lives.
     pub commands: BTreeMap<&'h Name, VecDeque<(usize, Ix, &'h Command)>>,
     /// The latest record that each process received at each commit-log offset of each broker.
@@ -31,6 +36,8 @@ pub(super) fn read(ledger: &mut Ledger<'_>) {
         ix: 0,
         awaiting_reply: BTreeMap::new(),
         running: BTreeMap::new(),
+        life_by_name: BTreeMap::new(),
+        life_by_group: BTreeMap::new(),
         commands: BTreeMap::new(),
         by_position: BTreeMap::new(),
         ongoing: Vec::new(),
@@ -138,14 +145,18 @@ impl<'h> Builder<'_, 'h> {
     }
 
     pub fn latest_life(&self, consumer: &str) -> Option<usize> {
-        self.ledger.lives.iter().rposition(|life| life.name() == consumer)
+        self.life_by_name.get(consumer).copied()
     }
 
     fn life_in(&self, process: usize, group: &str) -> Option<usize> {
-        self.ledger
-            .lives
-            .iter()
-            .rposition(|life| life.process == process && life.member.group == group)
+        self.life_by_group.get(&(process, group)).copied()
+    }
+
+    pub fn add_life(&mut self, life: Life<'h>) {
+        let id = self.ledger.lives.len();
+        self.life_by_name.insert(life.name(), id);
+        self.life_by_group.insert((life.process, &life.member.group), id);
+        self.ledger.lives.push(life);
     }
 
     pub fn running_in(&self, process: usize) -> Vec<usize> {

@@ -169,8 +169,11 @@ impl<'h> Ledger<'h> {
     /// Two members of the group that ran at once and are `alike`.
     pub fn pair_in(&self, group: &str, alike: impl Fn(&Life, &Life) -> bool) -> Option<(Ix, Ix)> {
         self.lives_of(group).find_map(|one| {
-            let mut others = self.lives_of(group).filter(|other| other.commanded > one.commanded);
-            let other = others.find(|other| one.overlaps(other) && alike(one, other))?;
+            let later =
+                &self.lives[self.lives.partition_point(|it| it.commanded <= one.commanded)..];
+            let mut others = later.iter().take_while(|other| other.commanded < one.ending);
+            let other =
+                others.find(|it| it.member.group == group && one.overlaps(it) && alike(one, it))?;
             Some((one.commanded, other.commanded))
         })
     }

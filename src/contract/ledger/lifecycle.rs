@@ -15,7 +15,7 @@ impl<'h> Builder<'_, 'h> {
         let ix = self.ix;
         if let Command::Start(member) = command {
             let life = Life::new(member, self.process(&member.process), ix);
-            self.ledger.lives.push(life);
+            self.add_life(life);
         }
         let Some(id) = self.latest_life(consumer) else { return };
         self.commands.entry(consumer).or_default().push_back((id, ix, command));

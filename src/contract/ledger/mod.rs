@@ -15,6 +15,7 @@ mod trouble;
 mod views;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 pub use life::{Life, Reader, matches_tag};
 pub use record::{Attempt, Call, HandBack, Record, Wanted};
@@ -203,7 +204,17 @@ impl<'h> Ledger<'h> {
     }
 
     pub fn milestones(&self) -> impl Iterator<Item = (Ix, &'h crate::history::Kind)> {
-        self.milestones.iter().map(|&ix| (ix, &self.history.events[ix].kind))
+        self.milestones_in(0..NEVER)
+    }
+
+    pub fn milestones_in(
+        &self,
+        range: Range<Ix>,
+    ) -> impl Iterator<Item = (Ix, &'h crate::history::Kind)> {
+        let from = &self.milestones[self.milestones.partition_point(|&ix| ix < range.start)..];
+        from.iter()
+            .take_while(move |&&ix| ix < range.end)
+            .map(|&ix| (ix, &self.history.events[ix].kind))
     }
 
     pub fn exchanges_at<'l>(

@@ -30,6 +30,8 @@ struct Spell {
     /// Absent if it touches every process.
     process: Option<usize>,
     window: Window,
+    /// The earliest start from this spell on, and the latest end up to it. Both rise with the spells.
+    bounds: Window,
 }
 
 #[derive(Default)]
@@ -59,13 +61,20 @@ impl Troubles {
     pub(super) fn add(&mut self, trouble: Trouble, process: Option<usize>, from: Ms, to: Ms) {
         let to = to + trouble.aftermath();
         let same =
-            self.spells.iter_mut().rfind(|it| it.trouble == trouble && it.process == process);
-        match same {
-            Some(Spell { window, .. }) if from <= window.to && window.from <= to => {
-                *window = Window { from: window.from.min(from), to: window.to.max(to) };
-            }
-            _ => self.spells.push(Spell { trouble, process, window: Window { from, to } }),
-        }
+            self.spells.iter().rposition(|it| it.trouble == trouble && it.process == process);
+        let touches = |window: Window| from <= window.to && window.from <= to;
+        let index = same.filter(|&it| touches(self.spells[it].window)).unwrap_or_else(|| {
+            let bounds =
+                Window { from: Ms::MAX, to: self.spells.last().map_or(0, |it| it.bounds.to) };
+            self.spells.push(Spell { trouble, process, window: Window { from, to }, bounds });
+            self.spells.len() - 1
+        });
+        let window = &mut self.spells[index].window;
+        *window = Window { from: window.from.min(from), to: window.to.max(to) };
+        let earlier = self.spells[..=index].iter_mut().rev();
+        earlier.take_while(|it| it.bounds.from > from).for_each(|it| it.bounds.from = from);
+        let later = self.spells[index..].iter_mut();
+        later.take_while(|it| it.bounds.to < to).for_each(|it| it.bounds.to = to);
     }
 
     pub(super) fn add_lag(&mut self, at: Ms, lag: Ms) {
@@ -85,7 +94,8 @@ impl Troubles {
     }
 
     fn during(&self, process: usize, window: Window) -> impl Iterator<Item = &Spell> {
-        self.spells.iter().filter(move |spell| {
+        let later = &self.spells[self.spells.partition_point(|it| it.bounds.to < window.from)..];
+        later.iter().take_while(move |it| it.bounds.from <= window.to).filter(move |spell| {
             spell.process.is_none_or(|it| it == process)
                 && spell.window.from <= window.to
                 && window.from <= spell.window.to

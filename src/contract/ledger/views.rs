@@ -127,10 +127,10 @@ impl<'h> Ledger<'h> {
         let mut replies: Vec<_> = routes.chain(lists).filter(|it| it.replied() < until).collect();
         replies.sort_by_key(|reply| reply.replied());
 
-        let mut views = Vec::new();
+        let (mut views, topics) = (Vec::new(), self.lists_per_round(life));
         let (mut route, mut new_route, mut run) = (None, false, Vec::<&Exchange>::new());
         let mut close = |run: &mut Vec<&Exchange<'h>>, route, new_route, until| {
-            views.extend(self.view(life, client_id, run, route, new_route, until));
+            views.extend(self.view(life, (client_id, topics), run, route, new_route, until));
             run.clear();
         };
         for reply in replies {
@@ -156,16 +156,7 @@ impl<'h> Ledger<'h> {
         views
     }
 
-    fn view(
-        &self,
-        life: &Life,
-        client_id: &str,
-        lists: &[&Exchange<'h>],
-        route: Option<&'h [RouteEntry]>,
-        new_route: bool,
-        until: Ix,
-    ) -> Option<View<'h>> {
-        let first = lists.first()?;
+    fn lists_per_round(&self, life: &Life) -> usize {
         // A member list does not say which topic it is for, so wait for one for each topic. Some
         // clients end a round at the first topic that changed.
         let rounds = life.member_lists.chunk_by(|&a, &b| {
@@ -173,13 +164,25 @@ impl<'h> Ledger<'h> {
         });
         // Such a client would ask once for each topic in a round that changes nothing.
         let asks_once = rounds.map(|round| if round.len() == 1 { 1 } else { -1 }).sum::<i64>() > 1;
-        let topics = if asks_once { 1 } else { life.topics().count() };
+        if asks_once { 1 } else { life.topics().count() }
+    }
+
+    fn view(
+        &self,
+        life: &Life,
+        (client_id, topics): (&str, usize),
+        lists: &[&Exchange<'h>],
+        route: Option<&'h [RouteEntry]>,
+        new_route: bool,
+        until: Ix,
+    ) -> Option<View<'h>> {
+        let first = lists.first()?;
         let round = lists.get(topics.saturating_sub(1)).map_or(NEVER, |last| last.replied());
         let rounds = if topics > 2 { topics as Ms - 2 } else { 0 };
         // Another client in the process may have fetched the route first.
         let shared =
-            self.lives.iter().any(|it| it.process == life.process && it.name() != life.name());
-        let route_lag = if new_route && shared { self.recovery(life) } else { 0 };
+            || self.lives.iter().any(|it| it.process == life.process && it.name() != life.name());
+        let route_lag = if new_route && shared() { self.recovery(life) } else { 0 };
         Some(View {
             share: Share::of(client_id, first.members()?, route?),
             from: first.replied(),
