@@ -26,7 +26,8 @@ HELLO: Json = {
     "type": "hello",
     "format": 1,
     "client": f"C++ client in Python's rocketmq {metadata.version('rocketmq')}",
-    "clock": "preload",
+    # Under libfaketime, the C++ client's timers do not keep pace with the date.
+    "clock": "wall",
     "capabilities": [
         "broadcasting",
         "orderly_listener",

@@ -30,7 +30,7 @@ fn hello() -> Value {
         "type": "hello",
         "format": 1,
         "client": format!("Rust client {}", option_env!("CLIENT_VERSION").unwrap_or("unknown")),
-        "clock": "preload",
+        "clock": "wall",
         "capabilities": [
             "broadcasting", "orderly_listener", "expiry", "ask_suspend", "throw", "subscribe",
             "unsubscribe", "suspend", "shared_process", "restart_in_process", "instance_name",

@@ -151,7 +151,7 @@ pub enum DriverClock {
     /// It cannot.
     #[default]
     Wall,
-    /// Its clocks and timers all go through the C library, so preloading libfaketime works.
+    /// Its clocks and timers all keep pace when libfaketime is preloaded.
     Preload,
     /// It follows `HOTFIRE_SPEED` and `HOTFIRE_EPOCH_NS` by itself.
     Own,

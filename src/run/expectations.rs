@@ -186,3 +186,23 @@ impl KnownFailure {
         refuted.map(text).collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_known_failures_of_real_clients_name_built_in_scenarios() {
+        let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/expectations");
+        let files: Vec<_> =
+            std::fs::read_dir(folder).unwrap().map(|it| it.unwrap().path()).collect();
+        assert!(!files.is_empty());
+        for file in files {
+            let Expectations { failures, excused, .. } = Expectations::open(&file).unwrap();
+            let failing = failures.iter().flat_map(|it| &it.scenarios);
+            for name in failing.chain(excused.iter().flat_map(|it| &it.scenarios)) {
+                assert!(built_in().iter().any(|it| it.name == *name), "{name} in {file:?}");
+            }
+        }
+    }
+}

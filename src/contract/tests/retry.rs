@@ -170,3 +170,12 @@ fn a_retry_waits_for_a_member_although_the_last_one_replayed_the_original() {
     s.start("a").wait("1s").stop().on("b").stop();
     s.finish().is_legal().has_fate(0, Fate::Stranded);
 }
+
+#[test]
+fn a_send_back_that_is_accepted_after_the_retry_in_place_had_failed() {
+    let mut s = Script::new();
+    s.produce(1).start("a").fault(RequestKind::SendBack, Effect::DelayReply(span("12s")));
+    s.reject([0]).send_back(0).wait("8s").consume([0]).wait("1m");
+    // The full copy is missing, which only a failed send-back calls for.
+    s.finish().breaks("retry-send-back-fails", Should);
+}

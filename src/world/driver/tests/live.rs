@@ -55,7 +55,9 @@ fn every_go() {
 #[test]
 #[ignore = "needs Python with pip"]
 fn python() {
-    assert!(checked("python:0.4.4").digest().starts_with("sha256:"));
+    let driver = checked("python:0.4.4");
+    assert!(driver.digest().starts_with("sha256:"));
+    assert_eq!(driver.usable_speed(10), 1);
 }
 
 #[test]
