@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-PULL, QUERY_OFFSET, COMMIT, HEARTBEAT, SEND_BACK, ROUTE = 11, 14, 15, 34, 36, 105
-LONG_POLL = 2
+PULL, QUERY_OFFSET, COMMIT, HEARTBEAT, SEND_BACK, MEMBERS, ROUTE = 11, 14, 15, 34, 36, 38, 105
+WITH_COMMIT, LONG_POLL = 1, 2
 VERSION = 401  # From this one on, name servers answer in strict JSON.
 PERIOD_SECONDS = 5
 
@@ -104,6 +104,10 @@ class PushConsumer:
         }
         body = {"clientID": f"toy@{os.getpid()}", "consumerDataSet": [member]}
         self.broker.ask(HEARTBEAT, json.dumps(body).encode())
+        members = json.loads(self.broker.ask(MEMBERS, consumerGroup=self.group)[2])
+        if members["consumerIdList"] != [body["clientID"]]:
+            self.stopped.set()
+            raise OSError("the toy client cannot share a group")
 
     def commit(self) -> None:
         for (topic, queue), offsets in list(self.unfinished.items()):
@@ -116,11 +120,10 @@ class PushConsumer:
         code, fields, _ = broker.ask(QUERY_OFFSET, b"", **where)
         offset = int(fields["offset"]) if code == 0 else 0
         unfinished = self.unfinished[topic, queue] = {offset}
-        how = {"maxMsgNums": 32, "sysFlag": LONG_POLL, "suspendTimeoutMillis": 15000}
+        how = {"maxMsgNums": 32, "sysFlag": WITH_COMMIT | LONG_POLL, "suspendTimeoutMillis": 15000}
         while not self.stopped.is_set():
-            _, fields, records = broker.ask(
-                PULL, b"", queueOffset=offset, commitOffset=0, subVersion=0, **where, **how
-            )
+            offsets = {"queueOffset": offset, "commitOffset": min(unfinished.copy())}
+            _, _, records = broker.ask(PULL, b"", subVersion=0, **where, **how, **offsets)
             messages = [] if self.stopped.is_set() else list(decode(records))
             for message in messages:
                 offset = message.queue_offset + 1
