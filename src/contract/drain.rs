@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::checks::offset::commit_allowance;
 use super::fates::{Account, Excuse};
-use super::ledger::{Exchange, IDLE, Ledger, Ms, NEVER, Record, SECOND, Tenure};
+use super::ledger::{Exchange, IDLE, Ledger, Ms, NEVER, Opened, Record, SECOND, Tenure};
 use crate::history::{History, Request, code};
 use crate::scenario::{Capability, Setting};
 
@@ -89,10 +89,10 @@ pub fn patience_ends(ledger: &Ledger) -> Ms {
         SERVERS + (ledger.recovery(life) + paced).max(2 * commit_allowance(life) + IDLE)
     });
     // Only what happens to a record for the first time is progress: a hot loop must end.
-    let records = ledger.records.iter().filter(|record| {
-        record.received != NEVER
-            && ledger.tenure_of(record).opened != super::ledger::Opened::WithoutCause
-    });
+    let records = ledger
+        .records
+        .iter()
+        .filter(|record| ledger.tenure_of(record).opened != Opened::WithoutCause);
     let progress = records.flat_map(|record| {
         let failures =
             ledger.attempts(record).filter(|it| it.failed).map(|it| it.call.ended).next_back();
@@ -108,10 +108,8 @@ pub fn patience_ends(ledger: &Ledger) -> Ms {
 
 /// Whether the message still sits in a cache from which a sweep that is not due yet would take it.
 pub fn awaits_sweep(ledger: &Ledger, account: &Account) -> bool {
-    let records = ledger.messages.get(&account.id).into_iter().flat_map(|message| &message.records);
-    let mut cached = records
-        .map(|&record| &ledger.records[record])
-        .filter(|it| it.settled == NEVER && it.passed == NEVER);
+    let mut cached =
+        ledger.records_of(Some(account.id)).filter(|it| it.settled == NEVER && it.passed == NEVER);
     ledger.history.header.declaration.can(Capability::Expiry)
         && cached.any(|record| {
             let life = ledger.life_of(record);

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::describe::messages;
+use super::describe::{messages, time};
 use super::ledger::{
-    Ix, Ledger, Life, Message, NEVER, Produced, Reader, Record, Tenure, Window, matches_tag,
+    IDLE, Ix, Ledger, Life, Message, NEVER, Produced, Reader, Record, Tenure, Window, matches_tag,
 };
 use super::tally::Tally;
 use super::{Fate, Level, drain};
@@ -57,17 +57,12 @@ impl Account<'_> {
 
     /// Whether a commit has wrongly passed it, so that waiting longer would show nothing new.
     pub fn is_abandoned(&self, ledger: &Ledger) -> bool {
-        let mut records = ledger
-            .messages
-            .get(&self.id)
-            .into_iter()
-            .flat_map(|it| &it.records)
-            .map(|&id| &ledger.records[id]);
+        let mut records = ledger.records_of(Some(self.id));
         self.fate != Fate::Stranded
             && records.any(|it| {
                 it.passed != NEVER
                     && ledger.life_of(it).reader() == self.reader
-                    && ledger.between(it.passed.max(ledger.draining), NEVER) > super::ledger::IDLE
+                    && ledger.between(it.passed.max(ledger.draining), NEVER) > IDLE
             })
     }
 
@@ -246,7 +241,7 @@ impl<'l, 'h> Clerk<'l, 'h> {
             Kind::OffsetReset { group: reset, topic, to: End::Last }
                 if reset == group
                     && *topic == queue.topic
-                    && ledger.between(ix, produced.ix) <= super::ledger::IDLE =>
+                    && ledger.between(ix, produced.ix) <= IDLE =>
             {
                 Some((Excuse::Reset, ix))
             }
@@ -394,7 +389,7 @@ pub fn report_unmet(ledger: &Ledger, tally: &mut Tally, judged: impl Fn(Reader, 
             Fate::Dropped => tally.breach(Level::Must, &evidence, || format!("{who} lost {which}: no listener succeeded, and there is no retry and no dead letter.")),
             _ => {
                 let window = Window { from: ledger.at(ledger.draining), to: ledger.end_ms };
-                let waited = super::describe::time(window.to - window.from);
+                let waited = time(window.to - window.from);
                 tally.timed(Level::Must, window, &evidence, || format!("{who} had not finished {which} {waited} after every fault had ended. The queue is stalled."));
             }
         }

@@ -77,7 +77,7 @@ fn sweep(ledger: &Ledger, tally: &mut Tally) {
                 (ledger.first_call(record), swept.send_back_level().unwrap_or(SWEEP_LEVEL));
             let failed_before =
                 ledger.attempts(record).any(|it| it.failed && it.call.ended < swept.ix);
-            let sole_copy = ledger.lane(tenure).tenures.len() == 1;
+            let sole_copy = ledger.is_sole_copy(record);
             tally.hit(Should);
             let flaw = if failed_before || !sole_copy {
                 continue;
@@ -347,7 +347,7 @@ fn late_result(ledger: &Ledger, tally: &mut Tally) {
         let Some(swept) = accepted.find(|it| ledger.surely_heard(it)) else { continue };
         tally.hit(Should);
         if let Some(again) = ledger.hand_backs(record, failed.ended).next()
-            && ledger.lane(ledger.tenure_of(record)).tenures.len() == 1
+            && ledger.is_sole_copy(record)
         {
             tally.timed(Should, ledger.window(swept.ix, again.ix), &[swept.ix, swept.replied(), failed.ended, again.ix], || {
                 let (name, record) = (ledger.life_of(record).name(), ledger.label(record));

@@ -268,10 +268,8 @@ fn suspend(ledger: &Ledger, tally: &mut Tally) {
         report_abandoned(ledger, tally, tenure, false);
         for record in ledger.kept(tenure) {
             ledger.attempts(record).filter(|it| it.failed).for_each(|_| tally.hit(Must));
-            if let Some(sent) = ledger
-                .hand_backs(record, 0)
-                .next()
-                .filter(|_| ledger.lane(tenure).tenures.len() == 1)
+            if let Some(sent) =
+                ledger.hand_backs(record, 0).next().filter(|_| ledger.is_sole_copy(record))
                 && let Some((failure, false)) = last_failure(ledger, record, sent.ix)
             {
                 tally.breach(Must, &[failure.call.ended, sent.ix], || {

@@ -118,7 +118,7 @@ fn count(ledger: &Ledger, tally: &mut Tally) {
         let name = life.name();
         if let Some(first) =
             ledger.attempts(record).next().filter(|it| it.delivered.reconsume_times != stored)
-            && ledger.lane(ledger.tenure_of(record)).tenures.len() == 1
+            && ledger.is_sole_copy(record)
         {
             tally.breach(Must, &[record.received, first.call.ix], || {
                 let (record, shown) = (ledger.label(record), first.delivered.reconsume_times);
@@ -152,14 +152,9 @@ fn count(ledger: &Ledger, tally: &mut Tally) {
 
 /// The delay levels that listeners asked for on any copy of the record's message.
 fn asked_levels<'l>(ledger: &'l Ledger, record: &Record) -> impl Iterator<Item = i32> + 'l {
-    let copies = record
-        .wire
-        .message
-        .and_then(|id| ledger.messages.get(&id))
-        .into_iter()
-        .flat_map(|it| &it.records);
-    copies
-        .flat_map(|&copy| ledger.attempts(&ledger.records[copy]))
+    ledger
+        .records_of(record.wire.message)
+        .flat_map(|copy| ledger.attempts(copy))
         .filter_map(|it| it.call.outcome?.delay_level)
 }
 
@@ -219,7 +214,7 @@ fn delay(ledger: &Ledger, tally: &mut Tally) {
             continue;
         };
         tally.hit(Should);
-        let sole_copy = ledger.lane(ledger.tenure_of(record)).tenures.len() == 1;
+        let sole_copy = ledger.is_sole_copy(record);
         if level != asked && sole_copy && !(level >= 3 && ledger.may_expire(record, sent)) {
             tally.breach(Should, &[failure.call.ended, sent], || {
                 let (name, record) = (ledger.life_of(record).name(), ledger.label(record));
@@ -284,19 +279,14 @@ fn send_back_fails(ledger: &Ledger, tally: &mut Tally) {
             !matches!(trouble, Trouble::Request(RequestKind::SendBack | RequestKind::Send))
         };
         let copied = || {
-            let records = record
-                .wire
-                .message
-                .and_then(|id| ledger.messages.get(&id))
-                .into_iter()
-                .flat_map(|it| &it.records);
-            let mut hand_backs =
-                records.flat_map(|&it| ledger.hand_backs(&ledger.records[it], refused.ix - 1));
+            let mut hand_backs = ledger
+                .records_of(record.wire.message)
+                .flat_map(|it| ledger.hand_backs(it, refused.ix - 1));
             hand_backs.any(|it| it.send_back_level().is_none())
         };
         if again != NEVER
             && ledger.between(failure.call.ended, again) + ledger.jitter < LOCAL_RETRY_DELAY
-            && ledger.lane(tenure).tenures.len() == 1
+            && ledger.is_sole_copy(record)
         {
             tally.breach(Should, &evidence, || {
                 let pause = time(ledger.between(failure.call.ended, again));
@@ -388,7 +378,7 @@ fn ack_index(ledger: &Ledger, tally: &mut Tally) {
         else {
             continue;
         };
-        let sole_copy = ledger.lane(ledger.tenure_of(record)).tenures.len() == 1;
+        let sole_copy = ledger.is_sole_copy(record);
         let mut sent =
             ledger.hand_backs(record, acked.call.ended).filter(|it| it.send_back_level().is_some());
         if let Some(sent) = sent.find(|it| sole_copy && !ledger.may_expire(record, it.ix)) {

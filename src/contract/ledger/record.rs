@@ -2,7 +2,8 @@
 
 use super::{Exchange, Ix, Ledger, Life, NEVER, Tenure};
 use crate::history::{self, Delivered, Outcome, Request};
-use crate::names::Queue;
+use crate::names::{MessageId, Queue};
+use crate::scenario::{Capability, Setting};
 
 pub struct Call<'h> {
     pub ix: Ix,
@@ -80,6 +81,18 @@ impl<'h> Ledger<'h> {
         self.queue(self.tenure_of(record))
     }
 
+    /// Whether no other tenure of its life can have had the record, so that each call and hand-back
+    /// taken for its own really is.
+    pub fn is_sole_copy(&self, record: &Record) -> bool {
+        self.lane(self.tenure_of(record)).tenures.len() == 1
+    }
+
+    /// Every receipt of a message or of its retry copies, by any consumer.
+    pub fn records_of(&self, message: Option<MessageId>) -> impl Iterator<Item = &Record<'h>> {
+        let message = message.and_then(|id| self.messages.get(&id));
+        message.into_iter().flat_map(|it| &it.records).map(|&id| &self.records[id])
+    }
+
     /// The record in a user's words.
     pub fn label(&self, record: &Record) -> String {
         let place = format!("offset {} of {}", record.wire.offset, self.queue_of(record));
@@ -138,16 +151,15 @@ impl<'h> Ledger<'h> {
     pub fn may_expire(&self, record: &Record, ix: Ix) -> bool {
         let life = self.life_of(record);
         let age = self.between(self.first_call(record).min(ix), ix) + self.slack;
-        let timeout = life.known(crate::scenario::Setting::ConsumeTimeout);
-        self.history.header.declaration.can(crate::scenario::Capability::Expiry)
+        let timeout = life.known(Setting::ConsumeTimeout);
+        self.history.header.declaration.can(Capability::Expiry)
             && !life.orderly
             && (record.wire.started || timeout.is_none_or(|timeout| age >= timeout))
     }
 
     /// Whether a listener has been told to change this record's message before `ix`.
-    pub fn mutated(&self, message: crate::names::MessageId, before: Ix) -> bool {
-        let records = self.messages.get(&message).map_or(&[][..], |message| &message.records);
-        let mut attempts = records.iter().flat_map(|&record| self.attempts(&self.records[record]));
+    pub fn mutated(&self, message: MessageId, before: Ix) -> bool {
+        let mut attempts = self.records_of(Some(message)).flat_map(|record| self.attempts(record));
         attempts.any(|it| {
             it.call.ended < before && it.call.outcome.is_some_and(|it| it.mutate.is_some())
         })

@@ -93,8 +93,7 @@ impl<'h> Ledger<'h> {
     /// that of another record of the same message.
     fn copied_in_its_place(&self, record: &Record) -> Option<Ix> {
         let tried = self.hand_backs(record, 0).next().filter(|it| it.accepted() == NEVER)?;
-        let others =
-            self.messages.get(&record.wire.message?)?.records.iter().map(|&id| &self.records[id]);
+        let others = self.records_of(record.wire.message);
         let copies = others.flat_map(|other| self.hand_backs(other, tried.ix));
         copies
             .filter(|it| it.life == tried.life && it.send_back_level().is_none())
@@ -214,10 +213,7 @@ impl<'h> Ledger<'h> {
                 && ((same && other.kept() && other.settled < ix)
                     || copies.any(|copy| copy.accepted() < ix))
         };
-        let message = record.wire.message.and_then(|message| self.messages.get(&message));
-        record.settled < ix
-            || message
-                .is_some_and(|it| it.records.iter().any(|&id| twin_settled(&self.records[id])))
+        record.settled < ix || self.records_of(record.wire.message).any(twin_settled)
     }
 
     /// The highest offset that a tenure could rightly store by an event.
