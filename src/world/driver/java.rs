@@ -11,7 +11,8 @@ use crate::net::Pace;
 use crate::world::host::maven::{self, Artifact};
 use crate::world::host::{Cache, EnvError, TempFolder, jvm};
 
-const SOURCES: Embedded = embed!("java": "Driver.java", "logback.xml");
+const SOURCES: Embedded = embed!("java":
+    "Driver.java", "Json.java", "Member.java", "Setup.java", "WarmUp.java", "logback.xml");
 const ARCHIVE: &str = "classes.jsa";
 const TRAINING_LIMIT: Duration = Duration::from_secs(300);
 
@@ -37,17 +38,18 @@ pub fn build(cache: &Cache, source: &JavaSource, flags: &[String]) -> Result<Pro
         jars.iter().map(|jar| jar.metadata().and_then(|it| it.modified()).ok()).collect();
     let inputs = format!("{libraries:?} {changed:?} {digest} {}", jvm::identity()?);
     let key = SOURCES.key("java-driver", &[&inputs], &[]);
+    let class_path = |folder: &Path| jvm::class_path(&[&jars[..], &[folder]].concat());
     let arguments = |folder: &Path| {
         let mut arguments = Vec::from(OPTIONS.map(OsString::from));
         arguments.push(jvm::property("rmq.logback.configurationFile", &folder.join("logback.xml")));
         arguments.extend(flags.iter().map(OsString::from));
-        let class_path = jvm::class_path(&[&jars[..], &[folder]].concat())?;
-        arguments.extend(["-cp".into(), class_path, "Driver".into()]);
+        arguments.extend(["-cp".into(), class_path(folder)?, "Driver".into()]);
         Ok::<_, EnvError>(arguments)
     };
     let folder = cache.entry(&key, "building the Java driver", |folder| {
         SOURCES.write(folder)?;
-        jvm::compile(&folder.join("Driver.java"), &libraries, folder)?;
+        // The compiler finds the other sources on the class path.
+        jvm::compile(&folder.join("Driver.java"), &class_path(folder)?, folder)?;
         // Without the archive the driver only starts more slowly.
         if archive_classes(folder, &libraries, &arguments(folder)?).is_err() {
             let _ = std::fs::remove_file(folder.join(ARCHIVE));
