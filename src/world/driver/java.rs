@@ -121,8 +121,8 @@ fn jars_in(path: &Path) -> Result<Vec<PathBuf>, EnvError> {
     let mut files = files_below(path, |_| true)?;
     files.retain(|file| file.extension().is_some_and(|end| end == "jar"));
     if files.is_empty() {
-        let advice = "name a folder with the client's jar and its dependencies, such as the one \
-                      that `mvn package dependency:copy-dependencies -DoutputDirectory=target` fills";
+        let advice = "name a folder with the client's jar and its dependencies, as made by \
+                      `mvn package dependency:copy-dependencies -DoutputDirectory=target`";
         return Err(EnvError::new(format!("{} holds no jar", path.display())).advise(advice));
     }
     Ok(files)

@@ -111,7 +111,7 @@ async fn cluster_with_a_message(spawner: &Spawner, pace: Pace) -> Result<ModelCl
 }
 
 fn expected(reconsume_times: i32, reported: Option<&Message>) -> Message {
-    // Showing a retry under the retry topic's name is a client's doing, and for a scenario to judge.
+    // Showing a retry under the retry topic's name is the client's doing, for a scenario to judge.
     let topic = reported.map(|it| it.topic.clone()).filter(|it| *it == retry_topic(&NAME));
     Message {
         topic: topic.unwrap_or(NAME),
