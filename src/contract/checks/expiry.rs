@@ -134,6 +134,12 @@ fn report_missed(ledger: &Ledger, tally: &mut Tally, missed: &Missed) {
     });
 }
 
+/// How many hand-backs the sweep that made `last` can have made, at the most.
+fn sent_back_by(ledger: &Ledger, tenure: &Tenure, last: Ix, timeout: Ms) -> usize {
+    let sent = ledger.kept(tenure).flat_map(|record| ledger.hand_backs(record, 0));
+    sent.filter(|it| it.ix <= last && ledger.between(it.ix, last) < timeout / 2).count()
+}
+
 /// The first hung head of a tenure that a sweep should have taken, and did not.
 fn missed_sweep<'l, 'h>(ledger: &'l Ledger<'h>, tenure: &'l Tenure) -> Option<Missed<'l, 'h>> {
     let life = ledger.owner(tenure);
@@ -151,7 +157,10 @@ fn missed_sweep<'l, 'h>(ledger: &'l Ledger<'h>, tenure: &'l Tenure) -> Option<Mi
             && timeout > 2 * duration;
         let (short_sweep, window) = match streak.last() {
             Some(&last)
-                if in_reach && last < head && ledger.between(last, head) <= ledger.slack =>
+                if in_reach
+                    && last < head
+                    && ledger.between(last, head) <= ledger.slack
+                    && sent_back_by(ledger, tenure, last, timeout) < SWEEP_LIMIT =>
             {
                 (last, ledger.allowing(head, duration))
             }

@@ -72,7 +72,7 @@ impl<'h> Builder<'_, 'h> {
             ledger.tenures[id].pulls.iter().nth_back(1).map(|&it| &ledger.exchanges[it])
             && held_until != NEVER
             && (ledger.between(previous.ix, ix) > super::IDLE
-                || previous.replied() > ix
+                || (previous.replied() > ix && ledger.lives[life].broadcasting)
                 || pull.offset != ledger.next_in_chain(previous, ix))
         {
             let (process, doubt) = (ledger.lives[life].process, ledger.window(held_until, ix));
@@ -201,18 +201,19 @@ impl<'h> Ledger<'h> {
         let mut queries =
             self.exchanges_at(&lane.queries[lane.unused_queries..]).rev().take_while(recent);
         let is_own = |query: &Exchange| matches!(query.request, Request::QueryOffset { .. });
-        let reopens = queries.any(|query| {
-            let from_nothing = (query.code() == Some(code::NOTHING_STORED)).then_some(0);
-            let straggler = self.between(query.ix, ix) <= self.slack
-                && query.offset().or(from_nothing) != Some(offset);
-            match (is_own(query), doubted) {
-                // The other queries name no group, so they may be another consumer's.
-                (false, _) if !self.lives[lane.life].broadcasting => false,
-                (true, false) => !continues || query.offset() == Some(offset),
-                (_, true) => !continues || !straggler,
-                (false, false) => !continues,
-            }
-        });
+        // The other queries name no group, so on their own they may be another consumer's.
+        let asked = self.lives[lane.life].broadcasting || queries.clone().any(is_own);
+        let reopens = asked
+            && queries.any(|query| {
+                let from_nothing = (query.code() == Some(code::NOTHING_STORED)).then_some(0);
+                let straggler = self.between(query.ix, ix) <= self.slack
+                    && query.offset().or(from_nothing) != Some(offset);
+                match (is_own(query), doubted) {
+                    (true, false) => !continues || query.offset() == Some(offset),
+                    (_, true) => !continues || !straggler,
+                    (false, false) => !continues,
+                }
+            });
         let cause = match (moved, doubted) {
             (true, _) => Opened::AfterMove,
             (_, true) => Opened::AfterDoubt,

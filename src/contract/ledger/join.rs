@@ -38,7 +38,7 @@ impl<'h> Builder<'_, 'h> {
     pub fn record_behind(&self, consumer: &Name, delivered: &Delivered) -> Option<usize> {
         let ledger = &*self.ledger;
         let candidates = ledger.messages.get(&delivered.message?)?.records.iter().rev().copied();
-        let mut copies = candidates.filter(|&id| {
+        let copies = candidates.filter(|&id| {
             let record = &ledger.records[id];
             let same_place = match delivered.commit_log_offset {
                 Some(position) => position == record.wire.commit_log_offset,
@@ -48,6 +48,15 @@ impl<'h> Builder<'_, 'h> {
                 && record.wire.offset == delivered.queue_offset
                 && ledger.life_of(record).name() == consumer
         });
+        // Copies on two brokers can have the same offsets. Then the retry count tells them apart.
+        let counts_on = |&id: &usize| {
+            let record = &ledger.records[id];
+            i64::from(record.wire.reconsume_times) + record.calls.len() as i64
+                == i64::from(delivered.reconsume_times)
+        };
+        let queue = ledger
+            .queue_of(&ledger.records[copies.clone().find(counts_on).or(copies.clone().next())?]);
+        let mut copies = copies.filter(|&id| ledger.queue_of(&ledger.records[id]) == queue);
         let newest = copies.next()?;
         let is_open = |id: &usize| {
             ledger.attempts(&ledger.records[*id]).next_back().is_none_or(|last| last.failed)
