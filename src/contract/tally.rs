@@ -59,7 +59,7 @@ impl<'l, 'h> Tally<'l, 'h> {
             let doubt = || {
                 format!(
                     "{}, but the machine lagged by {} then",
-                    summary(),
+                    summary().trim_end_matches('.'),
                     super::describe::time(lag)
                 )
             };

@@ -85,8 +85,11 @@ fn duplicates(ledger: &Ledger, tally: &mut Tally) {
                     summary("delivered a record again that had not failed")
                 });
             } else if life.sends_back()
-                && let Some(accepted) =
-                    between.find(|it| it.accepted() < again && ledger.surely_heard(it))
+                && let Some(accepted) = between.find(|it| {
+                    it.accepted() < again
+                        && ledger.between(it.replied(), again) > ledger.jitter
+                        && ledger.surely_heard(it)
+                })
             {
                 let evidence = [ended, accepted.ix, accepted.replied(), again];
                 tally.timed(
@@ -165,6 +168,7 @@ fn pull_chain(ledger: &Ledger, tally: &mut Tally) {
                 });
             } else if answered == NEVER
                 && previous.ix != tenure.ix
+                && previous.connection == next.connection
                 && next.ix < tenure.held_until
                 && window.to - window.from < SHORTEST_PULL_TIMEOUT
                 && ledger.calm(life, ledger.allowing(previous.ix, window.to - window.from))

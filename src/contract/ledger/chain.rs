@@ -71,6 +71,7 @@ impl<'h> Builder<'_, 'h> {
         if let Some(previous) =
             ledger.tenures[id].pulls.iter().nth_back(1).map(|&it| &ledger.exchanges[it])
             && held_until != NEVER
+            && previous.code() != Some(code::OFFSET_MOVED)
             && (ledger.between(previous.ix, ix) > super::IDLE
                 || (previous.replied() > ix && ledger.lives[life].broadcasting)
                 || pull.offset != ledger.next_in_chain(previous, ix))
