@@ -79,6 +79,7 @@ pub fn accounts<'h>(ledger: &Ledger<'h>) -> Vec<Account<'h>> {
         let topics: BTreeSet<_> =
             lives.iter().flat_map(|life| &life.subscriptions).map(|it| it.topic).collect();
         let mut clerk = Clerk { ledger, reader, lives, positions: BTreeMap::new() };
+        accounts.reserve_exact(ledger.messages.len());
         for (&id, message) in &ledger.messages {
             let produced = message.produced.filter(|it| topics.contains(&it.queue.topic));
             accounts.extend(produced.and_then(|produced| clerk.account(id, message, produced)));

@@ -1,9 +1,9 @@
-//! Doing many things side by side, each on a thread of its own.
+//! Doing many things side by side, on as many threads.
 
 use std::fs;
 use std::ops::ControlFlow;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::mpsc;
+use std::sync::{Mutex, mpsc};
 use std::thread;
 use std::time::Duration;
 
@@ -43,14 +43,27 @@ pub fn side_by_side<T: Send, R: Send, B>(
     let mut items = items.into_iter().peekable();
     let mut gate = Gate::new(width);
     let (sender, outcomes) = mpsc::channel();
+    let (orders, queue) = mpsc::channel();
+    let queue = Mutex::new(queue);
+    let next = || queue.lock().ok()?.recv().ok();
     thread::scope(|scope| {
-        let mut running = 0;
+        // The workers end when this does.
+        let orders = orders;
+        let (mut running, mut workers) = (0, 0);
         while running > 0 || items.peek().is_some() {
             while let Some(item) = items.next_if(|_| gate.admits(running)) {
-                let (sender, work) = (sender.clone(), &work);
-                scope
-                    .spawn(move || sender.send(catch_unwind(AssertUnwindSafe(|| work(item)))).ok());
+                orders.send(item).ok();
                 running += 1;
+                // A thread for each item would spread over all of the allocator's arenas.
+                if running > workers {
+                    let (sender, work, next) = (sender.clone(), &work, &next);
+                    scope.spawn(move || {
+                        while let Some(item) = next() {
+                            sender.send(catch_unwind(AssertUnwindSafe(|| work(item)))).ok();
+                        }
+                    });
+                    workers += 1;
+                }
             }
             let Ok(outcome) = outcomes.recv_timeout(SAMPLE) else { continue };
             let (outcome, lagged) = outcome.unwrap_or_else(|panic| resume_unwind(panic));

@@ -7,7 +7,8 @@ use super::{
     Call, Exchange, HandBack, Ix, Ledger, Life, Ms, NEVER, Process, Produced, Reply, Trouble,
 };
 use crate::history::{
-    CallId, Command, ConnectionChange, ConnectionId, Delivered, ExchangeId, Kind, Notice, Request,
+    Answer, CallId, Command, ConnectionChange, ConnectionId, Delivered, ExchangeId, Kind, Notice,
+    Request,
 };
 use crate::names::{MessageId, Name, Queue, RETRY_PREFIX};
 use crate::scenario::Effect;
@@ -31,6 +32,7 @@ pub(super) struct Builder<'l, 'h> {
 
 pub(super) fn read(ledger: &mut Ledger<'_>) {
     let history = ledger.history;
+    reserve(ledger);
     let mut builder = Builder {
         ledger,
         ix: 0,
@@ -48,6 +50,22 @@ pub(super) fn read(ledger: &mut Ledger<'_>) {
     }
     builder.ix = NEVER;
     builder.end_troubles(|_, _, _| true);
+}
+
+/// Tables that grew by doubling would take up to twice the memory.
+fn reserve(ledger: &mut Ledger<'_>) {
+    let (mut exchanges, mut calls, mut records) = (0, 0, 0);
+    for event in &ledger.history.events {
+        match &event.kind {
+            Kind::Request { .. } => exchanges += 1,
+            Kind::Call { .. } => calls += 1,
+            Kind::Reply { answer: Some(Answer::Pulled(it)), .. } => records += it.records.len(),
+            _ => {}
+        }
+    }
+    ledger.exchanges.reserve_exact(exchanges);
+    ledger.calls.reserve_exact(calls);
+    ledger.records.reserve_exact(records);
 }
 
 impl<'h> Builder<'_, 'h> {
