@@ -21,7 +21,6 @@ mod write;
 #[cfg(test)]
 mod tests;
 
-pub use amount::{Count, Wait};
 pub use broker::{BrokerSettings, DelayLevels, Generation, SLAVE};
 pub use fault::{Effect, Fault, RequestKind, Times};
 pub use generate::Space;
@@ -29,13 +28,11 @@ pub use listener::{Action, Mutation, Rule};
 #[cfg(test)]
 pub use load::parse;
 pub use load::{KnownIds, load};
-pub use model::{
-    CLIENTS_OWN_INSTANCE, Consumer, DEFAULT_GROUP, Expect, FORMAT, Member, Scenario, Topic,
-};
+pub use model::{CLIENTS_OWN_INSTANCE, Consumer, DEFAULT_GROUP, FORMAT, Member, Scenario, Topic};
 pub use needs::{Capability, Declaration, Need};
 pub use numbers::Numbers;
 pub use overrides::Overrides;
-pub use settings::{Domain, Setting, Settings, StartFrom, Value};
+pub use settings::{Setting, Settings, StartFrom, Value};
 pub use settings_text::plain;
 pub use shrink::{Oracle, shrink};
 pub use step::{
