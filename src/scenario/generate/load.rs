@@ -243,7 +243,8 @@ impl Draft<'_> {
 
     fn expiry(&mut self) -> Sequel {
         let hung = self.dice.pick(&[1, 1, 2, 3, 15, 16, 17, 20, 33]);
-        let step = if self.dice.chance(70) { self.to_one_queue() } else { self.wanted_messages() };
+        let step =
+            if self.dice.chance(70) { self.produce_to_one_queue() } else { self.wanted_messages() };
         let count = hung + self.dice.pick(&[0, 0, 3]);
         let first = self.produce(count, step).start;
         let timeout = u64::from(self.number(Setting::ConsumeTimeout).unwrap_or(0));
@@ -259,7 +260,7 @@ impl Draft<'_> {
         let Some(value) = self.number(limit.setting()).filter(|&value| value <= most) else {
             return self.stuck();
         };
-        let mut step = self.to_one_queue();
+        let mut step = self.produce_to_one_queue();
         let reply = self.number(Setting::PullBatchSize).unwrap_or(1).min(32);
         let (full, reply) = if is_size {
             step.size = Some(Size(LARGE_BODY.into()));
@@ -281,7 +282,7 @@ impl Draft<'_> {
         self.hang(messages, lasts)
     }
 
-    fn to_one_queue(&mut self) -> Produce {
+    fn produce_to_one_queue(&mut self) -> Produce {
         let step = self.wanted_messages();
         let topic = self.scenario.topic_of(&step.topic).and_then(|it| self.scenario.topics.get(it));
         let Some(topic) = topic else { return step };

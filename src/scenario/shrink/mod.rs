@@ -9,6 +9,9 @@ mod tests;
 use super::Scenario;
 use edit::Edit;
 
+/// A scenario with its proof, if it still fails.
+type Shown<Proof> = Option<(Scenario, Proof)>;
+
 const CHAIN_PARTS: usize = 5;
 
 /// Runs the scenarios that shrinking proposes.
@@ -96,7 +99,7 @@ impl<O: Oracle> Search<'_, O> {
         (admitted && scenario != *base && !self.refuted.contains(&scenario)).then_some(scenario)
     }
 
-    fn try_all(&mut self, scenarios: Vec<Scenario>) -> Option<Vec<Option<(Scenario, O::Proof)>>> {
+    fn try_all(&mut self, scenarios: Vec<Scenario>) -> Option<Vec<Shown<O::Proof>>> {
         let proofs = self.oracle.run(&scenarios)?;
         let sort = |(scenario, proof)| match proof {
             Some(proof) => Some((scenario, proof)),
