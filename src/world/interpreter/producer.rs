@@ -12,7 +12,7 @@ use crate::history::{Content, Kind};
 use crate::names::{ID_PROPERTY, MessageId, Name, Queue};
 use crate::net::Watched;
 use crate::operator::{Message, OperatorError};
-use crate::scenario::{Compression, Produce};
+use crate::scenario::{Compression, Produce, Step};
 use crate::wire;
 use crate::world::host::EnvError;
 
@@ -109,9 +109,11 @@ impl Interpreter {
         if let Some(state) = self.servers.absence(broker).or(read_only) {
             return Ok(Err(format!("{broker} {state}")));
         }
+        // A message that is on its way can find its queue gone.
+        let resizes = || self.scenario.steps.iter().any(|step| matches!(step, Step::Resize(_)));
         match self.operator.produce(&self.terms.names.queue_to_wire(queue), message).await {
             Ok(reply) => Ok(Ok(reply.queue_offset)),
-            Err(error) if self.servers.are_untouched() => {
+            Err(error) if self.servers.are_untouched() && !resizes() => {
                 Err(EnvError::from(error).within(format!("cannot produce to {queue}")))
             }
             Err(error) => {
