@@ -8,6 +8,9 @@ use crate::report::{
 };
 use crate::scenario::Scenario;
 
+/// Of the faults that never fired, a reason names only the first few.
+const UNFIRED_SHOWN: usize = 3;
+
 pub const NEVER_EXERCISED: &str = "the scenario proves this clause, but never exercised it";
 
 /// What counts against a scenario.
@@ -42,7 +45,7 @@ pub fn grade(history: &History, judgement: Judgement, rules: Rules) -> ScenarioR
     if !complete {
         result.add_reason(Verdict::Inconclusive, "the history ends before the scenario drained");
     }
-    for index in unfired.into_iter().filter(|_| !header.generated) {
+    for index in unfired.into_iter().filter(|_| !header.generated).take(UNFIRED_SHOWN) {
         let step = scenario.steps.get(index).map(|step| step.to_yaml()).unwrap_or_default();
         let text = format!("step {} never fired: `{step}`", index + 1);
         result.add_reason(Verdict::Inconclusive, text);
