@@ -35,6 +35,9 @@ pub fn next_look(history: &History, now: Duration) -> Option<Duration> {
 /// How long after its last delivery a message can be found in the dead-letter queue.
 const DEAD_LETTER_LAG: Ms = 5 * SECOND;
 
+/// More tenures than a sound client opens on one queue once everything is healed.
+const REOPENINGS: usize = 8;
+
 fn owes_commit(ledger: &Ledger, tenure: &Tenure) -> bool {
     let life = ledger.owner(tenure);
     let is_latest =
@@ -88,11 +91,13 @@ pub fn patience_ends(ledger: &Ledger) -> Ms {
         let paced = life.millis(Setting::PullInterval) + life.millis(Setting::RebalanceInterval);
         SERVERS + (ledger.recovery(life) + paced).max(2 * commit_allowance(life) + IDLE)
     });
-    // Only what happens to a record for the first time is progress: a hot loop must end.
-    let records = ledger
-        .records
-        .iter()
-        .filter(|record| ledger.tenure_of(record).opened != Opened::WithoutCause);
+    // A client that keeps reopening a queue reads the same records for ever, which is no progress.
+    let tenures = ledger.lanes.iter().flat_map(|lane| {
+        let earlier = ledger.tenures_in(lane).filter(|tenure| tenure.ix < ledger.draining).count();
+        ledger.tenures_in(lane).take(earlier + REOPENINGS)
+    });
+    let tenures = tenures.filter(|tenure| tenure.opened != Opened::WithoutCause);
+    let records = tenures.flat_map(|tenure| &tenure.records).map(|&id| &ledger.records[id]);
     let progress = records.flat_map(|record| {
         let failures =
             ledger.attempts(record).filter(|it| it.failed).map(|it| it.call.ended).next_back();
