@@ -194,7 +194,15 @@ impl<'h> Ledger<'h> {
                 .is_some_and(|last| last.wire.offset >= offset && self.was_called(tenure, offset))
         };
         let repeats = || previous.pull().is_some_and(|pull| pull.offset == offset) && !used();
-        let continues = follows || repeats();
+        // Under a new filter the same pull brings other records.
+        let life = &self.lives[lane.life];
+        let refiltered = life.broadcasting
+            && previous.replied() < ix
+            && life
+                .subscriptions
+                .iter()
+                .any(|it| *it.topic == lane.queue.topic && it.from > previous.replied());
+        let continues = follows || (repeats() && !refiltered);
 
         let recent = |query: &&Exchange| {
             query.ix > previous.ix || self.between(query.ix, previous.ix) <= self.slack

@@ -5,6 +5,9 @@ use super::build::Builder;
 use crate::history::{Delivered, Request};
 use crate::names::{MessageId, Name};
 
+/// How long a send-back and its fallback can go on after their consumer was told to stop.
+const HAND_BACK_LIMIT: super::Ms = 10 * super::SECOND;
+
 impl<'h> Builder<'_, 'h> {
     /// The previous life, if this is its last pull or commit, read only after a restart began.
     pub fn earlier_sender(&self, id: usize, request: &Request) -> Option<usize> {
@@ -54,8 +57,11 @@ impl<'h> Builder<'_, 'h> {
             i64::from(record.wire.reconsume_times) + record.calls.len() as i64
                 == i64::from(delivered.reconsume_times)
         };
-        let queue = ledger
-            .queue_of(&ledger.records[copies.clone().find(counts_on).or(copies.clone().next())?]);
+        let is_held = |&id: &usize| ledger.tenure_of(&ledger.records[id]).held_until == NEVER;
+        let mut fitting = copies.clone().filter(counts_on);
+        let likeliest =
+            fitting.clone().find(is_held).or(fitting.next()).or(copies.clone().next())?;
+        let queue = ledger.queue_of(&ledger.records[likeliest]);
         let mut copies = copies.filter(|&id| ledger.queue_of(&ledger.records[id]) == queue);
         let newest = copies.next()?;
         let is_open = |id: &usize| {
@@ -105,7 +111,9 @@ impl<'h> Builder<'_, 'h> {
             let last = record.hand_backs.last().map(|it| &ledger.exchanges[it.exchange]);
             let failure = attempt.filter(|it| it.failed).map(|it| it.call.ended);
             let trigger = failure.max(last.map(|it| it.ix));
-            let fresh = trigger.is_some_and(|ix| ledger.between(ix, self.ix) < super::IDLE);
+            let lingers = ledger.between(ledger.life_of(record).ending, self.ix) <= HAND_BACK_LIMIT;
+            let fresh =
+                lingers && trigger.is_some_and(|ix| ledger.between(ix, self.ix) < super::IDLE);
             let done = last.is_some_and(|it| {
                 Some(it.ix) == trigger && it.accepted() != NEVER && ledger.surely_heard(it)
             });
@@ -114,7 +122,7 @@ impl<'h> Builder<'_, 'h> {
             let follows =
                 attempt.is_some_and(|it| it.delivered.reconsume_times.saturating_add(1) == retries);
             let accepted = copied && last.is_some_and(|it| it.accepted() != NEVER);
-            (fresh && !done, follows, !accepted, !copied, trigger, attempt.is_some())
+            (fresh && !done, follows, lingers, !accepted, !copied, trigger, attempt.is_some())
         })
     }
 }
