@@ -19,12 +19,13 @@ pub fn next_look(history: &History, now: Duration) -> Option<Duration> {
         (account.is_unmet() && !account.is_abandoned(&ledger)) || may_stall
     };
     let left = patience_ends(&ledger).saturating_sub(ledger.end_ms);
-    let is_busy = ledger.accounts.iter().any(is_open)
-        || ledger.tenures.iter().any(|tenure| owes_commit(&ledger, tenure));
+    let awaits_messages = ledger.accounts.iter().any(is_open);
+    let is_busy =
+        awaits_messages || ledger.tenures.iter().any(|tenure| owes_commit(&ledger, tenure));
     // Each look reads the whole history, so they grow rarer as the drain goes on.
     let pause = (ledger.between(ledger.draining, NEVER) / 2).max(10 * SECOND);
     let next_retry = last_retry_due(&ledger).saturating_sub(ledger.end_ms) + DEAD_LETTER_LAG;
-    let pause = if ledger.accounts.iter().any(is_open) && next_retry > DEAD_LETTER_LAG {
+    let pause = if awaits_messages && next_retry > DEAD_LETTER_LAG {
         pause.max(next_retry)
     } else {
         pause.min(60 * SECOND)
@@ -70,12 +71,8 @@ fn last_retry_due(ledger: &Ledger) -> Ms {
         };
         ledger.at(hand_back.ix) + levels.delay(level.max(1) as u32).as_millis() as Ms
     };
-    let owed = ledger
-        .accounts
-        .iter()
-        .filter(|account| account.is_unmet())
-        .filter_map(|it| ledger.messages.get(&it.id));
-    let records = owed.flat_map(|message| &message.records).map(|&record| &ledger.records[record]);
+    let owed = ledger.accounts.iter().filter(|account| account.is_unmet());
+    let records = owed.flat_map(|account| ledger.records_of(Some(account.id)));
     let copies = records.flat_map(|record| {
         ledger.hand_backs(record, 0).filter(|it| it.may_be_stored()).map(move |it| due(record, it))
     });
