@@ -1,0 +1,123 @@
+//! What must hold of hotfire's parsers for any bytes at all. `scripts/fuzz` runs it.
+//!
+//! The parsers are private to hotfire, and all of it would take long to instrument, so this crate
+//! compiles their modules itself.
+
+#![allow(dead_code, unused_imports, reason = "only the parsers are called")]
+
+#[path = "../../src/history/mod.rs"]
+mod history;
+#[path = "../../src/input/mod.rs"]
+mod input;
+#[path = "../../src/names.rs"]
+mod names;
+#[path = "../../src/net/mod.rs"]
+mod net;
+#[path = "../../src/protocol/mod.rs"]
+mod protocol;
+#[path = "../../src/scenario/mod.rs"]
+mod scenario;
+#[path = "../../src/wire/mod.rs"]
+mod wire;
+
+use std::fmt::Debug;
+
+use bytes::{Bytes, BytesMut};
+use protocol::{Command, Referee, Report};
+use wire::*;
+
+/// A stream gives the same frames however it is cut up, and each frame survives being written.
+pub fn frames(data: &[u8]) {
+    let piece = usize::from(data.last().copied().unwrap_or(0)) + 1;
+    let whole = split(std::iter::once(data));
+    assert_eq!(split(data.chunks(piece)), whole);
+    for raw in whole {
+        let Ok(frame) = raw.decode() else { continue };
+        assert_eq!(raw.with_body(&frame.body), raw);
+        let mut again = RawFrame::from(&frame).decode().expect("our own frame is readable");
+        // JSON has no name for an unknown language's number.
+        assert_eq!(again.language.name(), frame.language.name());
+        again.language = frame.language;
+        assert_eq!(again, frame);
+        let _ = (frame.header::<Pull>(), frame.header::<SendBack>(), frame.header::<SendMessage>());
+    }
+}
+
+fn split<'a>(pieces: impl Iterator<Item = &'a [u8]>) -> Vec<RawFrame> {
+    let (mut buffer, mut frames) = (BytesMut::new(), Vec::new());
+    for piece in pieces {
+        buffer.extend_from_slice(piece);
+        while let Some(frame) = FrameCodec::split(&mut buffer).transpose() {
+            let Ok(frame) = frame else { return frames };
+            frames.push(frame);
+        }
+    }
+    frames
+}
+
+/// Records survive being written and readdressed, and what is in them can be looked at.
+pub fn records(data: &[u8]) {
+    let body = Bytes::copy_from_slice(data);
+    let read = |body: &Bytes| wire::records(body).collect::<Result<Vec<_>, _>>();
+    let rewritten = rewrite_store_hosts(&body, |host| host).map(Bytes::from);
+    assert_eq!(rewritten.and_then(|body| read(&body)), read(&body));
+    for record in wire::records(&body).flatten() {
+        let mut again = Vec::new();
+        record.encode_into(&mut again);
+        assert_eq!(again.len(), record.stored_size());
+        assert_eq!(read(&again.into()).as_deref(), Ok(std::slice::from_ref(&record)));
+        let _ = (record.inflated_body(), unbatch(&record), record.offset_id());
+        for (key, _) in record.properties.iter() {
+            record.properties.get(key);
+        }
+    }
+}
+
+/// Routes and the other JSON bodies survive being written, and readdressing keeps a route whole.
+pub fn bare_keys(data: &[u8]) {
+    let rewritten = rewrite_addresses(data, |_| "tap".into());
+    if let Some(route) = stable::<Route>(data) {
+        let after = Route::decode(&rewritten).expect("a readdressed route is readable");
+        assert_eq!(after.queues, route.queues);
+    }
+    stable::<ClusterInfo>(data);
+    stable::<Heartbeat>(data);
+    stable::<LockRequest>(data);
+    stable::<GroupConnections>(data);
+}
+
+/// Tables of offsets, as Java's clients and brokers keep them in files and send them, survive being
+/// written.
+pub fn offsets(data: &[u8]) {
+    stable::<ResetTable>(data);
+    stable::<AllOffsets>(data);
+    stable::<ConsumeStats>(data);
+}
+
+fn stable<B: Body + Debug + PartialEq>(data: &[u8]) -> Option<B> {
+    let body = B::decode(data).ok()?;
+    assert_eq!(B::decode(&body.encode()).as_ref(), Ok(&body));
+    Some(body)
+}
+
+/// Whatever a driver says is a report that survives being written, or a complaint fit to print.
+pub fn driver_lines(data: &[u8]) {
+    let mut referee = Referee::default();
+    referee.note(&Command::Resume { consumer: "a".into() });
+    for line in data.split_inclusive(|&byte| byte == b'\n') {
+        let Some(report) = referee.hear(line) else { continue };
+        let written = serde_json::to_vec(&report).expect("a report can be written");
+        assert_eq!(serde_json::from_slice::<Report>(&written).ok().as_ref(), Some(&report));
+        match report {
+            Report::Broken { reason } if reason.contains(", in the line ") => {
+                let drivers_own = matches!(serde_json::from_slice(line), Ok(Report::Broken { .. }));
+                assert!(drivers_own || !reason.contains(char::is_control), "{reason:?}");
+            }
+            Report::Hello(hello) => drop(hello.declaration().fixed.or_defaults()),
+            Report::Delivery { consumer, call, .. } if call % 2 == 0 => {
+                referee.note(&Command::Outcome { consumer, call, outcome: Default::default() });
+            }
+            _ => {}
+        }
+    }
+}
