@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import itertools
 import json
 import os
@@ -12,6 +13,11 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from importlib import metadata
 from typing import Any
+
+# The wheel's own `std::chrono` clocks make system calls, which libfaketime does not see, so every
+# timed wait would end at once. The system's library, loaded first, takes their place.
+if os.environ.get("HOTFIRE_SPEED", "1") != "1":
+    ctypes.CDLL("libstdc++.so.6", ctypes.RTLD_GLOBAL)
 
 from rocketmq.client import PushConsumer, RecvMessage
 from rocketmq.exceptions import RocketMQException
@@ -26,8 +32,7 @@ HELLO: Json = {
     "type": "hello",
     "format": 1,
     "client": f"C++ client in Python's rocketmq {metadata.version('rocketmq')}",
-    # Under libfaketime, the C++ client's timers do not keep pace with the date.
-    "clock": "wall",
+    "clock": "preload",
     "capabilities": [
         "broadcasting",
         "orderly_listener",

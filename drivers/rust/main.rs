@@ -2,35 +2,35 @@
 
 #![recursion_limit = "512"]
 
+mod setup;
+
 use std::collections::BTreeMap;
 use std::error::Error;
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{Receiver, Sender, channel};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::{env, process, thread};
 
 use rocketmq_client_rust::{
-    AclClientRPCHook, ClientConfig, ClientResult, ClientRuntime, ClientRuntimeConfig,
-    ConsumeConcurrentlyContext, ConsumeConcurrentlyStatus, ConsumeOrderlyContext,
+    ClientResult, ConsumeConcurrentlyContext, ConsumeConcurrentlyStatus, ConsumeOrderlyContext,
     ConsumeOrderlyStatus, DefaultMQPushConsumer, MQPushConsumer, MessageListenerConcurrently,
-    MessageListenerOrderly, SessionCredentials, TelemetryHandle,
+    MessageListenerOrderly,
 };
-use rocketmq_model::common::consumer::consume_from_where::ConsumeFromWhere;
 use rocketmq_model::common::message::message_ext::MessageExt;
-use rocketmq_protocol::protocol::heartbeat::message_model::MessageModel;
-use rocketmq_runtime::{RuntimeConfig, RuntimeOwner};
 use serde_json::{Value, json};
+use setup::Runtime;
 
-const MIB: i64 = 1 << 20;
+/// The first `start` configures it.
+static RUNTIME: OnceLock<Runtime> = OnceLock::new();
 
 fn hello() -> Value {
     json!({
         "type": "hello",
         "format": 1,
         "client": format!("Rust client {}", option_env!("CLIENT_VERSION").unwrap_or("unknown")),
-        "clock": "wall",
+        "clock": "preload",
         "capabilities": [
             "broadcasting", "orderly_listener", "expiry", "ask_suspend", "throw", "subscribe",
             "unsubscribe", "suspend", "shared_process", "restart_in_process", "instance_name",
@@ -41,18 +41,15 @@ fn hello() -> Value {
             "pull_batch_size", "pull_interval", "consume_timeout", "max_retries", "suspend_time",
             "queue_max_messages", "queue_max_size", "topic_max_messages", "topic_max_size",
             "max_span", "heartbeat_interval", "persist_interval", "route_interval",
-            "shutdown_wait", "post_subscription",
+            "shutdown_wait", "post_subscription", "rebalance_interval", "lock_interval",
         ],
-        "fixed": {"rebalance_interval": 20_000, "lock_interval": 20_000},
     })
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let owner = RuntimeOwner::plan(RuntimeConfig::default())?.build()?;
-    let context = owner.root_context().component("client");
-    let clients =
-        ClientRuntime::try_new(context, ClientRuntimeConfig::default(), TelemetryHandle::noop())?;
-    let runtime = tokio::runtime::Runtime::new()?;
+    if let Ok(filter) = env::var("HOTFIRE_CLIENT_LOG") {
+        tracing_subscriber::fmt().with_env_filter(filter).with_ansi(false).init();
+    }
     let socket = TcpStream::connect(env::var("HOTFIRE_DRIVER_ADDR")?)?;
     socket.set_nodelay(true)?;
     let harness = Arc::new(Harness {
@@ -68,11 +65,12 @@ fn main() -> Result<(), Box<dyn Error>> {
             harness.finish(command);
             continue;
         }
+        let runtime =
+            RUNTIME.get_or_init(|| Runtime::new(&command).unwrap_or_else(|it| harness.broken(it)));
         let commands = members.entry(text(&command["consumer"]).to_owned()).or_insert_with(|| {
-            let member =
-                Member { harness: harness.clone(), clients: clients.clone(), consumer: None };
-            let ((sender, receiver), runtime) = (channel(), runtime.handle().clone());
-            thread::spawn(move || member.serve(&runtime, receiver));
+            let member = Member { harness: harness.clone(), runtime, consumer: None };
+            let (sender, receiver) = channel();
+            thread::spawn(move || member.serve(receiver));
             sender
         });
         commands.send(command)?;
@@ -104,6 +102,11 @@ impl Harness {
         }
     }
 
+    fn broken(&self, reason: impl ToString) -> ! {
+        self.send(&json!({"type": "broken", "reason": reason.to_string()}));
+        process::exit(1)
+    }
+
     fn deliver(&self, consumer: &Value, messages: Vec<Value>) -> Value {
         let call = self.last_call.fetch_add(1, Ordering::Relaxed);
         let (sender, outcome) = channel();
@@ -125,15 +128,15 @@ impl Harness {
 /// One named consumer. Its commands run in order, beside the reading of outcomes.
 struct Member {
     harness: Arc<Harness>,
-    clients: Arc<ClientRuntime>,
+    runtime: &'static Runtime,
     consumer: Option<DefaultMQPushConsumer>,
 }
 
 impl Member {
-    fn serve(mut self, runtime: &tokio::runtime::Handle, commands: Receiver<Value>) {
+    fn serve(mut self, commands: Receiver<Value>) {
         for command in commands {
             let name = &command["consumer"];
-            let answer = match runtime.block_on(Box::pin(self.obey(&command))) {
+            let answer = match self.runtime.owner.block_on(Box::pin(self.obey(&command))) {
                 Ok(()) => json!({"type": "done", "consumer": name}),
                 Err(why) => json!({"type": "refused", "consumer": name, "reason": why.to_string()}),
             };
@@ -150,16 +153,14 @@ impl Member {
             ("suspend", Some(it)) => it.suspend().await,
             ("resume", Some(it)) => it.resume().await,
             ("stop", Some(it)) => it.shutdown().await,
-            (kind, _) => self.broken(&format!("`{kind}` is not a command that fits here")),
+            (kind, _) => self.harness.broken(format!("`{kind}` is not a command that fits here")),
         }
         Ok(())
     }
 
     async fn start(&mut self, start: &Value) -> ClientResult<()> {
-        if start["vendor"].as_object().is_some_and(|own| !own.is_empty()) {
-            self.broken("the Rust driver takes no vendor settings");
-        }
-        let consumer = self.consumer.insert(configure(self.clients.clone(), start));
+        let consumer = self.runtime.consumer(start).unwrap_or_else(|it| self.harness.broken(it));
+        let consumer = self.consumer.insert(consumer);
         for (topic, tags) in start["subscriptions"].as_object().into_iter().flatten() {
             consumer.subscribe(topic.as_str(), text(tags)).await?;
         }
@@ -171,62 +172,6 @@ impl Member {
         }
         consumer.start().await
     }
-
-    fn broken(&self, reason: &str) -> ! {
-        self.harness.send(&json!({"type": "broken", "reason": reason}));
-        process::exit(1)
-    }
-}
-
-fn configure(clients: Arc<ClientRuntime>, start: &Value) -> DefaultMQPushConsumer {
-    let settings = &start["settings"];
-    let number = |name: &str| settings[name].as_i64().unwrap_or(-1);
-    let mebibytes = |name: &str| number(name).div_euclid(MIB);
-    let mut config = ClientConfig::new();
-    config.set_namesrv_addr(items(&start["name_servers"]).collect::<Vec<_>>().join(";").into());
-    config.set_vip_channel_enabled(false);
-    config.set_heartbeat_broker_interval(number("heartbeat_interval") as u32);
-    config.set_persist_consumer_offset_interval(number("persist_interval") as u32);
-    config.set_poll_name_server_interval(number("route_interval") as u32);
-    if let Some(instance) = start["instance"].as_str() {
-        config.set_instance_name(instance.into());
-    }
-    let since = chrono::Utc::now() - chrono::Duration::milliseconds(number("start_lookback"));
-    let signer = start["credentials"].as_object().map(|keys| {
-        let keys =
-            SessionCredentials::with_keys(text(&keys["access_key"]), text(&keys["secret_key"]));
-        Arc::new(AclClientRPCHook::new(keys)) as _
-    });
-    DefaultMQPushConsumer::builder(clients)
-        .client_config(config)
-        .consumer_group(text(&start["group"]))
-        .rpc_hook(signer)
-        .message_model(match text(&settings["mode"]) {
-            "broadcasting" => MessageModel::Broadcasting,
-            _ => MessageModel::Clustering,
-        })
-        .consume_from_where(match text(&settings["start_from"]) {
-            "first" => ConsumeFromWhere::ConsumeFromFirstOffset,
-            "last" => ConsumeFromWhere::ConsumeFromLastOffset,
-            _ => ConsumeFromWhere::ConsumeFromTimestamp,
-        })
-        .consume_timestamp(since.format("%Y%m%d%H%M%S").to_string())
-        .consume_thread_min(number("threads") as u32)
-        .consume_thread_max(number("max_threads") as u32)
-        .consume_message_batch_max_size(number("batch_size") as u32)
-        .pull_batch_size(number("pull_batch_size") as u32)
-        .pull_interval(number("pull_interval") as u64)
-        .consume_timeout(number("consume_timeout") as u64 / 60_000)
-        .max_reconsume_times(number("max_retries") as i32)
-        .suspend_current_queue_time_millis(number("suspend_time") as u64)
-        .pull_threshold_for_queue(number("queue_max_messages") as u32)
-        .pull_threshold_size_for_queue(mebibytes("queue_max_size") as u32)
-        .pull_threshold_for_topic(number("topic_max_messages") as i32)
-        .pull_threshold_size_for_topic(mebibytes("topic_max_size") as i32)
-        .consume_concurrently_max_span(number("max_span") as u32)
-        .await_termination_millis_when_shutdown(number("shutdown_wait") as u64)
-        .post_subscription_when_pull(settings["post_subscription"] == true)
-        .build()
 }
 
 struct Listener {

@@ -4,8 +4,9 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::java_local::{self, jars_in};
 use super::program::{Program, Runner};
-use super::sources::{Embedded, Local, embed, file_digest, files_below};
+use super::sources::{Embedded, Local, embed, file_digest};
 use super::spec::{JavaSource, Source};
 use crate::net::Pace;
 use crate::world::host::maven::{self, Artifact};
@@ -101,8 +102,8 @@ impl Jars {
                 Self::fetch(cache, &artifact.map_err(EnvError::new)?)
             }
             JavaSource::Apache(Source::Path(path)) => {
-                let Local { path, digest } = Local::read(path)?;
-                Ok(Self { files: jars_in(&path)?, digest })
+                let client = Local::read(path)?;
+                Ok(Self { files: java_local::jars(cache, &client)?, digest: client.digest })
             }
         }
     }
@@ -115,15 +116,4 @@ impl Jars {
         let digest = file_digest(&own).or_else(|_| Local::read(&folder).map(|all| all.digest))?;
         Ok(Self { files: jars_in(&folder)?, digest })
     }
-}
-
-fn jars_in(path: &Path) -> Result<Vec<PathBuf>, EnvError> {
-    let mut files = files_below(path, |_| true)?;
-    files.retain(|file| file.extension().is_some_and(|end| end == "jar"));
-    if files.is_empty() {
-        let advice = "name a folder with the client's jar and its dependencies, as made by \
-                      `mvn package dependency:copy-dependencies -DoutputDirectory=target`";
-        return Err(EnvError::new(format!("{} holds no jar", path.display())).advise(advice));
-    }
-    Ok(files)
 }

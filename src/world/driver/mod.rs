@@ -4,6 +4,7 @@ mod conversation;
 mod go;
 mod home;
 mod java;
+mod java_local;
 mod process;
 mod program;
 mod python;

@@ -90,10 +90,14 @@ impl Local {
     }
 }
 
-/// Whether a folder holds history, caches or the results of a run, and so is no input of a build.
+/// Whether a folder holds history, caches or results, and so is no input of a build.
 fn is_derived(folder: &Path) -> bool {
     let name = folder.file_name().unwrap_or_default().to_string_lossy();
+    let beside = |file: &str| folder.with_file_name(file).exists();
     name.starts_with('.')
+        || name.ends_with(".egg-info")
+        || name == "build" && (beside("setup.py") || beside("pyproject.toml"))
+        || name == "target" && (beside("pom.xml") || beside("Cargo.toml"))
         || name == "__pycache__"
         || name == "hotfire-out"
         || folder.join("CACHEDIR.TAG").exists()

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -64,26 +65,38 @@ impl fmt::Display for Artifact {
 pub fn jars(cache: &Cache, artifacts: &[Artifact]) -> Result<PathBuf, EnvError> {
     let names = artifacts.iter().map(Artifact::to_string).collect::<Vec<_>>().join(" and ");
     cache.entry(&names, &format!("fetching {names} with Maven"), |folder| {
-        // Maven before 3.9 does not lock its local repository.
-        let _alone = cache.lock("maven")?;
-        fetch(artifacts, folder).map_err(|error| error.within(format!("cannot fetch {names}")))
+        fetch(cache, artifacts, folder)
+            .map_err(|error| error.within(format!("cannot fetch {names}")))
     })
 }
 
-fn fetch(artifacts: &[Artifact], into: &Path) -> Result<(), EnvError> {
+/// `mvn`, to be given its goals and then to [`run`].
+pub fn command() -> Result<Command, EnvError> {
     let mut maven = MAVEN.command()?;
+    maven.args(["--batch-mode", "--quiet"]);
+    if std::env::var_os("MAVEN_OPTS").is_none() {
+        maven.env("MAVEN_OPTS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC");
+    }
+    Ok(maven)
+}
+
+pub fn run(cache: &Cache, maven: &mut Command) -> Result<(), EnvError> {
+    // Maven before 3.9 does not lock its local repository.
+    let _alone = cache.lock("maven")?;
+    MAVEN.run(maven, FETCH_LIMIT).map(drop)
+}
+
+fn fetch(cache: &Cache, artifacts: &[Artifact], into: &Path) -> Result<(), EnvError> {
+    let mut maven = command()?;
     let project = TempFolder::new("maven")?;
     write_file(&project.path().join("pom.xml"), pom(artifacts))?;
     let mut output = std::ffi::OsString::from("-DoutputDirectory=");
     output.push(into);
     // Without `--update-snapshots`, Maven remembers a failed download for a day.
-    maven.args(["--batch-mode", "--quiet", "--update-snapshots", "dependency:copy-dependencies"]);
+    maven.args(["--update-snapshots", "dependency:copy-dependencies"]);
     maven.arg("-DincludeScope=runtime").arg(output).current_dir(project.path());
-    if std::env::var_os("MAVEN_OPTS").is_none() {
-        maven.env("MAVEN_OPTS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC");
-    }
     let advice = "check that this version is published, and that Maven reaches its repository";
-    MAVEN.run(&mut maven, FETCH_LIMIT).map(drop).map_err(|error| error.advise(advice))
+    run(cache, &mut maven).map_err(|error| error.advise(advice))
 }
 
 fn pom(artifacts: &[Artifact]) -> String {

@@ -3,8 +3,8 @@ use std::time::Duration;
 
 use crate::scenario::Damage;
 use crate::world::driver::home::offsets_folder;
-use crate::world::driver::rust::dependencies;
-use crate::world::driver::sources::{Local, Origin};
+use crate::world::driver::rust::local_dependencies;
+use crate::world::driver::sources::Local;
 use crate::world::driver::{Starvation, damage_offsets};
 use crate::world::host::write_file;
 
@@ -38,14 +38,39 @@ fn a_local_client_is_known_by_its_sources_alone() {
     assert_eq!(digest_after(".git/HEAD", "x"), first);
     assert_eq!(digest_after("target/CACHEDIR.TAG", "x"), first);
     assert_ne!(digest_after("consumer/push.go", "two"), first);
+    for (project, made) in [
+        ("python/setup.py", "python/build/lib/client.py"),
+        ("python/pyproject.toml", "python/rocketmq.egg-info/PKG-INFO"),
+        ("java/pom.xml", "java/target/client.jar"),
+    ] {
+        let unbuilt = digest_after(project, "x");
+        assert_eq!(digest_after(made, "x"), unbuilt, "{made}");
+    }
+    let before = digest_after("consumer/build/options.go", "one");
+    assert_ne!(digest_after("consumer/build/options.go", "two"), before);
 }
 
 #[test]
-fn a_path_stays_one_string_in_a_manifest() {
-    let local = Local { path: "/a \"b\"\n[patch]".into(), digest: String::new() };
-    let lines = dependencies(&Origin::Local(local));
-    let first = r#"rocketmq-client-rust.path = "/a \"b\"\n[patch]/rocketmq-client""#;
-    assert_eq!((lines.lines().next(), lines.lines().count()), (Some(first), 4));
+fn the_rust_driver_uses_the_crates_that_a_local_client_uses() {
+    let mut metadata = serde_json::json!({"packages": [{
+        "name": "rocketmq-client-rust",
+        "manifest_path": "/a \"b\"\n[patch]/client/Cargo.toml",
+        "dependencies": [
+            {"name": "rocketmq-model", "req": "^1.1.0", "path": "/fork/model"},
+            {"name": "rocketmq-protocol", "req": "^1.0.0"},
+            {"name": "rocketmq-runtime", "req": "=1.0.0"},
+        ],
+    }]});
+    let lines = local_dependencies(&metadata).unwrap();
+    let expected = [
+        r#"rocketmq-client-rust.path = "/a \"b\"\n[patch]/client""#,
+        r#"rocketmq-model.path = "/fork/model""#,
+        r#"rocketmq-protocol.version = "^1.0.0""#,
+        r#"rocketmq-runtime.version = "=1.0.0""#,
+    ];
+    assert_eq!(lines.lines().collect::<Vec<_>>(), expected);
+    metadata["packages"][0]["name"] = "another".into();
+    assert_eq!(local_dependencies(&metadata), None);
 }
 
 #[test]
