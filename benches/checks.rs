@@ -7,6 +7,8 @@ use hotfire::bench::Recording;
 #[global_allocator]
 static ALLOCATOR: divan::AllocProfiler = divan::AllocProfiler::system();
 
+const ROUNDS: [usize; 4] = [1, 10, 100, 1000];
+
 fn main() {
     divan::main();
 }
@@ -25,17 +27,17 @@ fn generated_cases(bencher: Bencher) {
     judge(bencher, &recordings.expect("the cases run"));
 }
 
-#[divan::bench(args = [20, 200], sample_count = 10)]
+#[divan::bench(args = ROUNDS, sample_count = 5)]
 fn concurrent_rounds(bencher: Bencher, rounds: usize) {
     judge(bencher, &[churn("{batch_size: 2}", rounds)]);
 }
 
-#[divan::bench(args = [20, 200], sample_count = 10)]
+#[divan::bench(args = ROUNDS, sample_count = 5)]
 fn orderly_rounds(bencher: Bencher, rounds: usize) {
     judge(bencher, &[churn("{orderly: true}", rounds)]);
 }
 
-#[divan::bench(args = [20, 200], sample_count = 10)]
+#[divan::bench(args = ROUNDS, sample_count = 5)]
 fn broadcasting_rounds(bencher: Bencher, rounds: usize) {
     judge(bencher, &[churn("{mode: broadcasting}", rounds)]);
 }

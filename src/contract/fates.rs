@@ -79,8 +79,8 @@ pub fn accounts<'h>(ledger: &Ledger<'h>) -> Vec<Account<'h>> {
         let topics: BTreeSet<_> =
             lives.iter().flat_map(|life| &life.subscriptions).map(|it| it.topic).collect();
         let mut clerk = Clerk { ledger, reader, lives, positions: BTreeMap::new() };
-        accounts.reserve_exact(ledger.messages.len());
-        for (&id, message) in &ledger.messages {
+        accounts.reserve_exact(ledger.messages.count());
+        for (id, message) in ledger.messages.iter() {
             let produced = message.produced.filter(|it| topics.contains(&it.queue.topic));
             accounts.extend(produced.and_then(|produced| clerk.account(id, message, produced)));
         }
@@ -367,6 +367,9 @@ pub fn report_unmet(ledger: &Ledger, tally: &mut Tally, judged: impl Fn(Reader, 
         } else if account.is_unmet() && ledger.drained {
             unmet.entry((account.reader, account.fate)).or_default().push(account);
         }
+    }
+    if unmet.is_empty() {
+        return;
     }
     let waited = ledger.end_ms >= drain::patience_ends(ledger);
     for ((reader, fate), mut accounts) in unmet {

@@ -128,10 +128,7 @@ struct Restart<'l> {
 
 fn restarts<'l>(ledger: &'l Ledger) -> impl Iterator<Item = Restart<'l>> {
     ledger.lives.iter().filter(|life| life.broadcasting).flat_map(move |life| {
-        let earlier = ledger
-            .lives
-            .iter()
-            .rfind(|it| it.name() == life.name() && it.commanded < life.commanded);
+        let earlier = ledger.earlier_lives(life).next();
         let earlier = earlier.filter(|it| it.member.instance == life.member.instance);
         life.lanes.iter().filter_map(move |(queue, &lane)| {
             let (earlier, after) = (earlier?, ledger.tenures_in(&ledger.lanes[lane]).next()?);
@@ -179,9 +176,7 @@ impl Restart<'_> {
         let (life, queue, start) =
             (ledger.owner(self.after), ledger.queue(self.after), self.after.start);
         let (name, ending) = (life.name(), ledger.owner(self.before).ending);
-        let lives =
-            ledger.lives.iter().filter(|it| it.name() == name && it.commanded < life.commanded);
-        let marks = lives.rev().flat_map(|it| ledger.tenures_on(it, queue));
+        let marks = ledger.earlier_lives(life).flat_map(|it| ledger.tenures_on(it, queue));
         let mut marks = marks.map(|it| ledger.watermark(it, self.after.ix));
         // The latest life usually justifies the start, and then the earlier ones need no reading.
         let overtaken = marks.try_fold(None, |high, it| (start > it).then(|| Some(it).max(high)));

@@ -300,7 +300,7 @@ fn retry_identity(ledger: &Ledger, tally: &mut Tally) {
     for exchange in &ledger.exchanges {
         let Request::Send(copy) = exchange.request else { continue };
         let Some((id, life)) = copy.message.zip(exchange.life) else { continue };
-        let Some(produced) = ledger.messages.get(&id).and_then(|it| it.produced) else { continue };
+        let Some(produced) = ledger.messages.get(id).and_then(|it| it.produced) else { continue };
         let origin = copy.origin_topic.as_deref().unwrap_or("no topic");
         tally.hit(Must);
         if let Some(change) =
@@ -368,7 +368,7 @@ fn intact(ledger: &Ledger, tally: &mut Tally) {
 }
 
 fn compare_deliveries(ledger: &Ledger, tally: &mut Tally, retries: bool) {
-    for (&id, message) in &ledger.messages {
+    for (id, message) in ledger.messages.iter() {
         let Some(produced) = message.produced else { continue };
         let records = message.records.iter().map(|&record| &ledger.records[record]);
         for record in records.filter(|record| ledger.queue_of(record).is_retry() == retries) {

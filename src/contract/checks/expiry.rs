@@ -25,7 +25,7 @@ fn sweeps<'l, 'h>(
 fn heads<'l, 'h>(
     ledger: &'l Ledger<'h>,
     tenure: &'l Tenure,
-) -> impl Iterator<Item = (&'l Record<'h>, Ix, Ix)> {
+) -> impl Iterator<Item = (&'l Record, Ix, Ix)> {
     ledger.kept(tenure).scan((0, 0), |(earliest, latest), record| {
         let item = (record, record.received.max(*earliest), record.received.max(*latest));
         // A batch leaves the cache only when its call has ended and its failures are handed back.
@@ -111,8 +111,8 @@ fn sweep(ledger: &Ledger, tally: &mut Tally) {
     }
 }
 
-struct Missed<'l, 'h> {
-    record: &'l Record<'h>,
+struct Missed<'l> {
+    record: &'l Record,
     began: Ix,
     /// The sweep that stopped short of it, if one did.
     short_sweep: Ix,
@@ -141,7 +141,7 @@ fn sent_back_by(ledger: &Ledger, tenure: &Tenure, last: Ix, timeout: Ms) -> usiz
 }
 
 /// The first hung head of a tenure that a sweep should have taken, and did not.
-fn missed_sweep<'l, 'h>(ledger: &'l Ledger<'h>, tenure: &'l Tenure) -> Option<Missed<'l, 'h>> {
+fn missed_sweep<'l, 'h>(ledger: &'l Ledger<'h>, tenure: &'l Tenure) -> Option<Missed<'l>> {
     let life = ledger.owner(tenure);
     let timeout = life.known(Setting::ConsumeTimeout).filter(|_| life.sends_back())?;
     // One sweep goes through the queues in turn, with a round trip for each record.

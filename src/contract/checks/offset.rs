@@ -2,7 +2,6 @@
 
 use super::prelude::*;
 use crate::history::{Kind, ProcessChange};
-use crate::scenario::SLAVE;
 
 pub const NO_PASS: Clause = Clause {
     id: "offset-no-pass",
@@ -147,7 +146,7 @@ fn channels(ledger: &Ledger, tally: &mut Tally) {
             .filter(|it| known < it.ix && it.ix < tenure.held_until)
         {
             let (carries, to_slave) =
-                (exchange.pull().is_some_and(|it| it.commit.is_some()), exchange.server == SLAVE);
+                exchange.pull().map_or((false, false), |it| (it.commits, it.of_slave));
             let window = ledger.window(known, exchange.ix);
             let lately = Window { from: window.to.saturating_sub(IDLE), ..window };
             tally.hit(Should);
@@ -365,10 +364,9 @@ pub const SHUTDOWN: Clause = Clause {
 fn shutdown(ledger: &Ledger, tally: &mut Tally) {
     for life in &ledger.lives {
         let name = life.name();
-        let hung = ledger.milestones().find(|&(ix, kind)| {
+        let hung = ledger.milestones_in(life.ending.saturating_add(1)..NEVER).find(|(_, kind)| {
             let Kind::Process { process, change } = kind else { return false };
-            ix > life.ending
-                && *process == life.member.process
+            *process == life.member.process
                 && !matches!(change, ProcessChange::Paused | ProcessChange::Unpaused)
         });
         if let Some((ix, Kind::Process { change: ProcessChange::Hung(_), .. })) = hung

@@ -21,7 +21,7 @@ fn orderly<'l>(ledger: &'l Ledger) -> impl Iterator<Item = &'l Tenure> {
 fn overtaken<'l, 'h>(
     ledger: &'l Ledger<'h>,
     tenure: &'l Tenure,
-) -> Vec<(&'l Record<'h>, &'l Call<'h>)> {
+) -> Vec<(&'l Record, &'l Call<'h>)> {
     let mut waiting = ledger.kept(tenure).peekable();
     let mut found = Vec::new();
     for call in ledger.calls_of(tenure).into_iter().map(|call| &ledger.calls[call]) {
@@ -115,13 +115,19 @@ pub const LOCK: Clause = Clause {
 };
 
 fn lock(ledger: &Ledger, tally: &mut Tally) {
+    let mut grants = vec![Vec::new(); ledger.lanes.len()];
+    for life in &ledger.lives {
+        for lock in ledger.exchanges_at(&life.locks) {
+            let Some(Answer::Locked(queues)) = lock.answer() else { continue };
+            for &lane in queues.iter().filter_map(|queue| life.lanes.get(queue)) {
+                grants[lane].push(lock.replied());
+            }
+        }
+    }
+    grants.iter_mut().for_each(|it| it.sort_unstable());
     for tenure in orderly(ledger).filter(|tenure| !ledger.owner(tenure).broadcasting) {
-        let (life, queue) = (ledger.owner(tenure), ledger.queue(tenure));
-        let grants = ledger
-            .exchanges_at(&life.locks)
-            .filter(|it| matches!(it.answer(), Some(Answer::Locked(it)) if it.contains(queue)));
-        let mut grants: Vec<_> = grants.map(Exchange::replied).collect();
-        grants.sort_unstable();
+        let (life, queue, grants) =
+            (ledger.owner(tenure), ledger.queue(tenure), &grants[tenure.lane]);
         for call in ledger.calls_of(tenure).into_iter().map(|call| &ledger.calls[call]) {
             let Some(&grant) = grants[..grants.partition_point(|&ix| ix < call.ix)].last() else {
                 tally.breach(Must, &[call.ix], || {
@@ -167,15 +173,17 @@ pub const HANDOVER: Clause = Clause {
 fn handover(ledger: &Ledger, tally: &mut Tally) {
     for tenure in orderly(ledger) {
         let (life, queue) = (ledger.owner(tenure), ledger.queue(tenure));
-        let unlocks =
-            ledger.exchanges_at(&life.unlocks).filter(|it| it.request.queues().contains(queue));
         let calls = ledger.calls_of(tenure);
+        let next = ledger.tenures_from(life, queue, |it| it.ix <= tenure.ix).nth(1);
+        let busy_until = calls.iter().map(|&call| ledger.calls[call].ended).max().unwrap_or(0);
+        let until = next.map_or(NEVER, |it| it.ix).max(busy_until).min(life.ending);
+        let unlocks = ledger.exchanges_at(ledger.begun_in(&life.unlocks, tenure.ix..until));
         let spans_the_end = |&call: &usize| {
             ledger.calls[call].ix < tenure.held_until
                 && tenure.held_until < ledger.calls[call].ended
         };
         calls.iter().filter(|call| spans_the_end(call)).for_each(|_| tally.hit(Must));
-        for unlock in unlocks.filter(|it| tenure.ix < it.ix && it.ix < life.ending) {
+        for unlock in unlocks.filter(|it| it.request.queues().contains(queue)) {
             let is_stale = tenure.opened != Opened::First
                 && ledger.between(tenure.ix, unlock.ix) <= UNLOCK_DELAY + ledger.slack;
             let running = calls
@@ -195,8 +203,8 @@ fn handover(ledger: &Ledger, tally: &mut Tally) {
         if !life.orderly || tenure.held_until != told {
             continue;
         } else if ledger
-            .exchanges_at(&life.unlocks)
-            .any(|it| it.ix > told && it.request.queues().contains(queue))
+            .exchanges_at(ledger.begun_in(&life.unlocks, told..NEVER))
+            .any(|it| it.request.queues().contains(queue))
         {
             tally.hit(Should);
             continue;

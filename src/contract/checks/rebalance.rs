@@ -74,14 +74,13 @@ pub fn demand_share(ledger: &Ledger, tally: &mut Tally, life: &Life, topic: &Nam
     let allowance = 2 * life.millis(Setting::RebalanceInterval) + IDLE;
     let settled = Window { from: view.applied_ms, to: ledger.at(view.until) };
     let Some(window) = ledger.calm_stretch(life, settled, allowance) else { return };
-    let within = |ix| (window.from..=window.to).contains(&ledger.at(ix));
+    let within = ledger.events_in(window);
     for queue in view.share.queues(topic) {
+        let mut tenures = ledger
+            .tenures_from(life, &queue, |it| ledger.at(it.ix) < window.from)
+            .take_while(|it| ledger.at(it.ix) <= window.to);
+        let latest = tenures.clone().last().map(|it| it.ix);
         let is_read = |tenure: &Tenure| {
-            let is_latest = || {
-                ledger
-                    .tenures_on(life, &queue)
-                    .all(|it| it.ix <= tenure.ix || ledger.at(it.ix) > window.to)
-            };
             // Under flow control a held queue may see no pull for long.
             let is_full = || {
                 ledger.kept(tenure).any(|it| {
@@ -90,14 +89,13 @@ pub fn demand_share(ledger: &Ledger, tally: &mut Tally, life: &Life, topic: &Nam
                 })
             };
             let is_paced = life.millis(Setting::PullInterval) > 0;
-            ledger.exchanges_at(&tenure.pulls).any(|pull| within(pull.ix))
-                || (ledger.at(tenure.ix) <= window.to && is_latest() && (is_paced || is_full()))
+            !ledger.begun_in(&tenure.pulls, within.clone()).is_empty()
+                || (latest == Some(tenure.ix) && (is_paced || is_full()))
         };
-        let awaits_lock = ledger
-            .exchanges_at(&life.locks)
-            .any(|it| within(it.ix) && it.request.queues().contains(&queue));
-        let awaits_call = life.orderly && running_call(ledger, life, &queue, window);
-        if !(ledger.tenures_on(life, &queue).any(is_read) || awaits_lock || awaits_call) {
+        let mut locks = ledger.exchanges_at(ledger.begun_in(&life.locks, within.clone()));
+        let mut awaits_lock = || locks.any(|it| it.request.queues().contains(&queue));
+        let awaits_call = || life.orderly && running_call(ledger, life, &queue, window);
+        if !(tenures.any(is_read) || awaits_lock() || awaits_call()) {
             tally.timed(Must, window, &[view.from], || {
                 format!(
                     "{queue} falls to {}, which did not read it in {}. Nobody else will.",
@@ -138,6 +136,9 @@ pub const TRIGGER: Clause = Clause {
 };
 
 fn trigger(ledger: &Ledger, tally: &mut Tally) {
+    let started = ledger.lives.iter().filter(|life| life.started != NEVER);
+    let mut changes: Vec<_> = started.flat_map(|it| [(it.started, it), (it.ending, it)]).collect();
+    changes.sort_by_key(|&(ix, _)| ix);
     for life in members(ledger) {
         let (name, interval) = (life.name(), life.millis(Setting::RebalanceInterval));
         let asked: Vec<_> = ledger
@@ -160,12 +161,10 @@ fn trigger(ledger: &Ledger, tally: &mut Tally) {
         // A round asks once for the list, and then opens the queues that it gained one by one.
         let round = DRIFT + life.lanes.len() as Ms * 6 * ledger.jitter;
 
-        let others = ledger
-            .lives_of(&life.member.group)
-            .filter(|other| other.name() != name && other.started != NEVER);
-        for change in others
-            .flat_map(|other| [other.started, other.ending])
-            .filter(|&ix| first < ix && ix < life.ending)
+        let later = &changes[changes.partition_point(|&(ix, _)| ix <= first)..];
+        let during = later.iter().take_while(|&&(ix, _)| ix < life.ending);
+        for &(change, _) in
+            during.filter(|(_, it)| it.member.group == life.member.group && it.name() != name)
         {
             let (next, silence) = silence_after(change);
             (next != NEVER).then(|| tally.hit(Must));
@@ -249,7 +248,8 @@ pub fn revocations<'l>(ledger: &'l Ledger) -> Vec<Revocation<'l>> {
         let lost =
             life.lanes.keys().filter(|queue| queue.topic == *topic && !view.share.contains(queue));
         for tenure in lost.filter_map(|queue| {
-            ledger.tenures_on(life, queue).rfind(|tenure| tenure.ix < view.from)
+            let is_earlier = |tenure: &Tenure| tenure.ix < view.from;
+            ledger.tenures_from(life, queue, is_earlier).next().filter(|it| is_earlier(it))
         }) {
             if ledger.calm(life, acting) && revoked.insert(tenure.ix) {
                 found.push(Revocation { tenure, told: view.from, acting, until: view.until });
@@ -307,7 +307,8 @@ fn revoke(ledger: &Ledger, tally: &mut Tally) {
         let committed = lane
             .commits_in(tenure.ix..NEVER)
             .iter()
-            .any(|it| it.offset >= due.offset && ledger.at(it.ix) <= acting.to);
+            .take_while(|it| ledger.at(it.ix) <= acting.to)
+            .any(|it| it.offset >= due.offset);
         if committed {
             tally.hit(Should);
         } else if acting.to < ledger.at(until) {
@@ -449,10 +450,7 @@ fn client_id(ledger: &Ledger, tally: &mut Tally) {
         |life: &Life| ledger.exchanges_at(&life.heartbeats).next().map_or(NEVER, |it| it.ix);
     for life in members(ledger) {
         let Some(id) = life.client_id else { continue };
-        let later = ledger
-            .lives_of(&life.member.group)
-            .filter(|it| it.commanded > life.commanded && it.overlaps(life));
-        for other in later.filter(|it| {
+        for other in ledger.joiners(life).filter(|it| {
             !it.broadcasting
                 && (it.member.instance.is_none() || it.member.instance != life.member.instance)
         }) {

@@ -10,7 +10,7 @@ const LOCAL_RETRY_DELAY: Ms = 5 * SECOND;
 
 /// A call that failed a record, with the hand-backs that followed before the record's next call.
 struct Failure<'l, 'h> {
-    record: &'l Record<'h>,
+    record: &'l Record,
     call: &'l Call<'h>,
     next_call: Ix,
 }
@@ -145,7 +145,7 @@ fn count(ledger: &Ledger, tally: &mut Tally) {
             }
         }
     }
-    for (&id, message) in &ledger.messages {
+    for (id, message) in ledger.messages.iter() {
         message.dead_letters.iter().for_each(|&ix| count_chain(ledger, tally, id, message, ix));
     }
 }

@@ -32,9 +32,7 @@ fn position(ledger: &Ledger, tally: &mut Tally) {
         let asked = ledger.queries(tenure).filter(is_stored_query);
         let stored = asked.clone().filter(|it| it.replied() < tenure.ix && it.offset().is_some());
         if life.broadcasting {
-            let is_new =
-                ledger.lives.iter().all(|it| it.name() != name || it.commanded >= life.commanded);
-            if is_new && tenure.opened == Opened::First {
+            if life.previous.is_none() && tenure.opened == Opened::First {
                 unstored_position(ledger, tally, tenure);
             }
         } else if stored.clone().any(|it| it.offset() == Some(start)) {

@@ -84,8 +84,8 @@ fn register(ledger: &Ledger, tally: &mut Tally) {
             let announced =
                 ledger.exchanges_at(&life.heartbeats).find(announces).map_or(NEVER, |it| it.ix);
             let routed = ledger
-                .exchanges_at(ledger.route_exchanges(life, topic))
-                .find(|it| it.ix > life.commanded && it.route().is_some());
+                .routes_asked(life, topic, life.commanded..NEVER)
+                .find(|it| it.route().is_some());
             let from = routed.map_or(NEVER, Exchange::replied).max(subscription.sure);
             let silence = ledger.window(from, announced.min(subscription.doubted).min(life.ending));
             let was_hindered = ledger.exchanges_at(&life.heartbeats).any(|it| it.faulted);
@@ -121,7 +121,7 @@ fn recovers(ledger: &Ledger, tally: &mut Tally, tenure: &Tenure, allowance: Ms) 
             life.known(Setting::TopicMaxMessages).or(life.known(Setting::TopicMaxSize)).is_some();
         let emptied = ledger
             .kept(tenure)
-            .filter(|it| shares_limit && it.received < last.ix)
+            .take_while(|it| shares_limit && it.received < last.ix)
             .map(|it| it.surely_settled)
             .max();
         let silence = ledger.window(last.replied().max(emptied.unwrap_or(0)), next);

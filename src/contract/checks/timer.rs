@@ -1,6 +1,6 @@
 //! The client's periodic work: heartbeats, persisting offsets, and refreshing routes.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use super::prelude::*;
 use super::rebalance::{demand_share, views};
@@ -16,7 +16,7 @@ fn gaps(
     events: impl Iterator<Item = Ix> + Clone,
     until: Ix,
 ) -> impl Iterator<Item = (Ix, Ix)> {
-    let within = events.filter(move |&ix| from < ix && ix < until);
+    let within = events.skip_while(move |&ix| ix <= from).take_while(move |&ix| ix < until);
     pairs([from].into_iter().chain(within).chain([until])).filter(|(from, to)| from < to)
 }
 
@@ -38,18 +38,20 @@ fn heartbeat(ledger: &Ledger, tally: &mut Tally) {
     for life in ledger.lives.iter().filter(|life| life.started != NEVER) {
         let lasting = life.topics().filter(|&(_, _, until)| until == life.ending);
         let routes = lasting.flat_map(|(topic, from, _)| {
-            ledger.exchanges_at(ledger.route_exchanges(life, topic)).map(move |it| (from, it))
+            ledger.routes_asked(life, topic, life.commanded..life.ending).map(move |it| (from, it))
         });
-        let listings = routes.filter(|(_, it)| it.ix > life.commanded).flat_map(|(from, it)| {
+        let listings = routes.flat_map(|(from, it)| {
             it.route()
                 .into_iter()
                 .flatten()
                 .flat_map(|entry| &entry.servers)
                 .map(move |server| (server, it.replied().max(from)))
         });
-        let mut listings: Vec<_> = listings.collect::<BTreeSet<_>>().into_iter().collect();
-        listings.dedup_by_key(|(server, _)| *server);
-        for (server, known) in listings {
+        let mut first_listed = BTreeMap::new();
+        for (server, ix) in listings {
+            first_listed.entry(server).and_modify(|it| *it = ix.min(*it)).or_insert(ix);
+        }
+        for (server, known) in first_listed {
             let beats = ledger
                 .exchanges_at(&life.heartbeats)
                 .filter(|it| it.server == server)
@@ -148,7 +150,7 @@ fn route(ledger: &Ledger, tally: &mut Tally) {
     for life in ledger.lives.iter().filter(|life| life.started != NEVER) {
         let name = life.name();
         for (topic, from, until) in life.topics() {
-            let asked = ledger.exchanges_at(ledger.route_exchanges(life, topic)).map(|it| it.ix);
+            let asked = ledger.routes_asked(life, topic, from..NEVER).map(|it| it.ix);
             for (last, next) in gaps(from, asked.clone(), until) {
                 let Some(interval) = life.known(Setting::RouteInterval) else { break };
                 let silence = ledger.window(last, next);
@@ -159,7 +161,7 @@ fn route(ledger: &Ledger, tally: &mut Tally) {
                     });
                 }
             }
-            for (change, kind) in ledger.milestones().filter(|&(ix, _)| from < ix && ix < until) {
+            for (change, kind) in ledger.milestones_in(from..until) {
                 let (followed, what) = match kind {
                     Kind::TopicSet { topic: changed, .. } if changed == topic => (
                         asked.clone().find(|&ix| ix > change),

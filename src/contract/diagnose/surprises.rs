@@ -9,7 +9,7 @@ use crate::scenario::{Setting, StartFrom};
 
 fn sighting<'l, 'h: 'l>(
     detail: String,
-    records: impl IntoIterator<Item = &'l Record<'h>>,
+    records: impl IntoIterator<Item = &'l Record>,
     events: &[Ix],
 ) -> Option<Sighting> {
     Some(Sighting {
@@ -53,7 +53,7 @@ fn retries_multiply(ledger: &Ledger) -> Option<Sighting> {
             .filter(|it| it.wire.reconsume_times == retries)
             .map(|it| it.wire.offset)
             .collect();
-        (copies.len() > 1).then_some((*id, copies.len(), retries))
+        (copies.len() > 1).then_some((id, copies.len(), retries))
     })?;
     Some(Sighting {
         detail: format!("message {id} had {copies} copies by its retry number {retries}."),
@@ -66,7 +66,7 @@ fn retries_multiply(ledger: &Ledger) -> Option<Sighting> {
 fn stuck_head<'l, 'h>(
     ledger: &'l Ledger<'h>,
     tenure: &'l Tenure,
-) -> Option<(&'l Record<'h>, Vec<&'l Record<'h>>)> {
+) -> Option<(&'l Record, Vec<&'l Record>)> {
     let until = |record: &Record| record.settled.min(tenure.held_until);
     let hangs = |it: &&Record| {
         it.calls.len() == 1
@@ -157,9 +157,9 @@ fn was_committed(ledger: &Ledger, tenure: &Tenure) -> bool {
 }
 
 /// The records of a tenure that were stored before its consumer started.
-fn backlog<'l, 'h>(ledger: &'l Ledger<'h>, tenure: &'l Tenure) -> Vec<&'l Record<'h>> {
+fn backlog<'l, 'h>(ledger: &'l Ledger<'h>, tenure: &'l Tenure) -> Vec<&'l Record> {
     let produced =
-        |record: &Record| ledger.messages.get(&record.wire.message?)?.produced.map(|it| it.ix);
+        |record: &Record| ledger.messages.get(record.wire.message?)?.produced.map(|it| it.ix);
     ledger
         .kept(tenure)
         .take_while(|record| produced(record).is_some_and(|ix| ix < ledger.owner(tenure).commanded))
@@ -207,9 +207,7 @@ pub const BROADCAST_REPLAYED: Ailment = Ailment {
         ledger.tenures.iter().filter(|it| it.opened == Opened::First && it.start == 0).find_map(
             |tenure| {
                 let life = Some(ledger.owner(tenure)).filter(|life| life.broadcasting)?;
-                let earlier = ledger.lives.iter().rfind(|it| {
-                    it.name() == life.name() && it.commanded < life.commanded && it.stopped != NEVER
-                })?;
+                let earlier = ledger.earlier_lives(life).find(|it| it.stopped != NEVER)?;
                 let due =
                     ledger.tenures_on(earlier, ledger.queue(tenure)).next_back()?.dues.last()?;
                 let detail = format!(

@@ -2,16 +2,20 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+use smallvec::SmallVec;
+
+use super::exchange::{Asked, Given};
 use super::lifecycle::UNTIL_HEALED;
 use super::{
-    Call, Exchange, HandBack, Ix, Ledger, Life, Ms, NEVER, Process, Produced, Reply, Trouble,
+    Call, Exchange, HandBack, Ix, Ledger, Life, Messages, Ms, NEVER, Process, Produced, Reply,
+    Trouble,
 };
 use crate::history::{
     Answer, CallId, Command, ConnectionChange, ConnectionId, Delivered, ExchangeId, Kind, Notice,
     Request,
 };
 use crate::names::{MessageId, Name, Queue, RETRY_PREFIX};
-use crate::scenario::Effect;
+use crate::scenario::{Effect, SLAVE};
 
 pub(super) struct Builder<'l, 'h> {
     pub ledger: &'l mut Ledger<'h>,
@@ -24,7 +28,9 @@ pub(super) struct Builder<'l, 'h> {
     life_by_group: BTreeMap<(usize, &'h str), usize>,
     /// Commands that have not completed, with their lives.
     pub commands: BTreeMap<&'h Name, VecDeque<(usize, Ix, &'h Command)>>,
-    /// The latest record that each process received at each commit-log offset of each broker.
+    /// The commit-log offsets that the history's send-backs name, sorted.
+    pub sent_back: Vec<i64>,
+    /// The latest record that each process received at each of those, from each broker.
     pub by_position: BTreeMap<(i64, usize, &'h str), usize>,
     /// Troubles that have not ended, each with its process or server and its start.
     pub ongoing: Vec<(Trouble, Option<usize>, &'h str, Ms)>,
@@ -32,7 +38,7 @@ pub(super) struct Builder<'l, 'h> {
 
 pub(super) fn read(ledger: &mut Ledger<'_>) {
     let history = ledger.history;
-    reserve(ledger);
+    let sent_back = survey(ledger);
     let mut builder = Builder {
         ledger,
         ix: 0,
@@ -41,6 +47,7 @@ pub(super) fn read(ledger: &mut Ledger<'_>) {
         life_by_name: BTreeMap::new(),
         life_by_group: BTreeMap::new(),
         commands: BTreeMap::new(),
+        sent_back,
         by_position: BTreeMap::new(),
         ongoing: Vec::new(),
     };
@@ -52,12 +59,21 @@ pub(super) fn read(ledger: &mut Ledger<'_>) {
     builder.end_troubles(|_, _, _| true);
 }
 
-/// Tables that grew by doubling would take up to twice the memory.
-fn reserve(ledger: &mut Ledger<'_>) {
-    let (mut exchanges, mut calls, mut records) = (0, 0, 0);
+/// Notes the events' times and sizes the tables, which by doubling would take up to twice the memory.
+/// Returns the commit-log offsets that send-backs name.
+fn survey(ledger: &mut Ledger<'_>) -> Vec<i64> {
+    let (mut exchanges, mut calls, mut records, mut messages) = (0, 0, 0, 0);
+    let mut sent_back = Vec::new();
     for event in &ledger.history.events {
+        ledger.times.push(super::stamp(event));
         match &event.kind {
-            Kind::Request { .. } => exchanges += 1,
+            Kind::Request { request, .. } => {
+                exchanges += 1;
+                if let Request::SendBack { commit_log_offset, .. } = request {
+                    sent_back.push(*commit_log_offset);
+                }
+            }
+            Kind::Produced { .. } | Kind::ProduceFailed { .. } => messages += 1,
             Kind::Call { .. } => calls += 1,
             Kind::Reply { answer: Some(Answer::Pulled(it)), .. } => records += it.records.len(),
             _ => {}
@@ -66,6 +82,9 @@ fn reserve(ledger: &mut Ledger<'_>) {
     ledger.exchanges.reserve_exact(exchanges);
     ledger.calls.reserve_exact(calls);
     ledger.records.reserve_exact(records);
+    ledger.messages = Messages::expecting(messages);
+    sent_back.sort_unstable();
+    sent_back
 }
 
 impl<'h> Builder<'_, 'h> {
@@ -79,7 +98,7 @@ impl<'h> Builder<'_, 'h> {
                 self.produced(*message, Produced { ix, queue, offset: None, content });
             }
             Kind::DeadLetter { message: Some(message), .. } => {
-                self.ledger.messages.entry(*message).or_default().dead_letters.push(ix);
+                self.ledger.messages.entry(*message).dead_letters.push(ix);
             }
             Kind::Call { consumer, call, messages } => self.call(consumer, *call, messages),
             Kind::Outcome { call, outcome } => {
@@ -100,6 +119,9 @@ impl<'h> Builder<'_, 'h> {
                 if let Some(id) = self.awaiting_reply.remove(exchange) {
                     let reply = Reply { ix, code: *code, answer: answer.as_ref(), forged: *forged };
                     self.ledger.exchanges[id].reply = Some(reply);
+                    if let Some(Answer::Pulled(pulled)) = answer {
+                        self.ledger.exchanges[id].given = Some(Given { next: pulled.next });
+                    }
                     self.follow_reply(id);
                 }
             }
@@ -151,7 +173,7 @@ impl<'h> Builder<'_, 'h> {
     }
 
     fn produced(&mut self, message: MessageId, produced: Produced<'h>) {
-        self.ledger.messages.entry(message).or_default().produced = Some(produced);
+        self.ledger.messages.entry(message).produced = Some(produced);
     }
 
     pub fn process(&mut self, name: &'h Name) -> usize {
@@ -170,19 +192,23 @@ impl<'h> Builder<'_, 'h> {
         self.life_by_group.get(&(process, group)).copied()
     }
 
-    pub fn add_life(&mut self, life: Life<'h>) {
+    pub fn add_life(&mut self, mut life: Life<'h>) {
         let id = self.ledger.lives.len();
-        self.life_by_name.insert(life.name(), id);
+        life.previous = self.life_by_name.insert(life.name(), id);
         self.life_by_group.insert((life.process, &life.member.group), id);
         self.ledger.lives.push(life);
     }
 
+    /// The latest life of each consumer of a process.
+    pub fn lives_in(&self, process: usize) -> Vec<usize> {
+        let latest = self.life_by_name.values().copied();
+        latest.filter(|&id| self.ledger.lives[id].process == process).collect()
+    }
+
     pub fn running_in(&self, process: usize) -> Vec<usize> {
-        let lives = self.ledger.lives.iter().enumerate();
+        let mut lives = self.lives_in(process);
+        lives.retain(|&id| self.ledger.lives[id].ending == NEVER);
         lives
-            .filter(|(_, life)| life.process == process && life.ending == NEVER)
-            .map(|(id, _)| id)
-            .collect()
     }
 
     fn fault(&mut self, exchange: ExchangeId, effect: Effect) {
@@ -223,7 +249,7 @@ impl<'h> Builder<'_, 'h> {
     fn call(&mut self, consumer: &Name, call: CallId, delivered: &'h [Delivered]) {
         let Some(life) = self.latest_life(consumer) else { return };
         let id = self.ledger.calls.len();
-        let records: Vec<_> =
+        let records: SmallVec<[_; 1]> =
             delivered.iter().map(|message| self.record_behind(consumer, message)).collect();
         for (position, record) in records.iter().enumerate() {
             record
@@ -254,6 +280,14 @@ impl<'h> Builder<'_, 'h> {
         let life = group_of(request).and_then(|group| self.life_in(process, group));
         let life = life.map(|life| self.earlier_sender(life, request).unwrap_or(life));
         let (ix, reply, withheld, tenure) = (self.ix, None, None, None);
+        let asked = match request {
+            Request::Pull(pull) => Some(Asked {
+                offset: pull.offset,
+                commits: pull.commit.is_some(),
+                of_slave: server == SLAVE,
+            }),
+            _ => None,
+        };
         self.ledger.exchanges.push(Exchange {
             ix,
             process,
@@ -265,6 +299,8 @@ impl<'h> Builder<'_, 'h> {
             withheld,
             faulted: false,
             tenure,
+            asked,
+            given: None,
         });
         self.awaiting_reply.insert(exchange, id);
         match (request, life) {

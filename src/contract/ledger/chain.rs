@@ -1,5 +1,7 @@
 //! Infers tenures from the chain of pulls on each queue.
 
+use smallvec::SmallVec;
+
 use super::build::Builder;
 use super::tenure::Commit;
 use super::views::same_queues;
@@ -153,16 +155,18 @@ impl<'h> Builder<'_, 'h> {
             }
             let record = ledger.records.len();
             tenure.records.push(record);
-            self.by_position.insert((wire.commit_log_offset, process, broker), record);
+            if self.sent_back.binary_search(&wire.commit_log_offset).is_ok() {
+                self.by_position.insert((wire.commit_log_offset, process, broker), record);
+            }
 
             ledger.records.push(Record {
-                wire,
+                wire: wire.clone(),
                 tenure: id,
                 pull,
                 received: self.ix,
                 wanted: Wanted::Maybe,
                 body_length: 0,
-                calls: Vec::new(),
+                calls: SmallVec::new(),
                 hand_backs: Vec::new(),
                 settled: NEVER,
                 surely_settled: NEVER,

@@ -18,7 +18,7 @@ impl<'h> Builder<'_, 'h> {
         if !is_unborn || !matches!(request, Request::Pull(_) | Request::Commit { .. }) {
             return None;
         }
-        let earlier = ledger.lives[..id].iter().rposition(|it| it.name() == life.name())?;
+        let earlier = life.previous?;
         ledger.lives[earlier].lanes.contains_key(request.queues().first()?).then_some(earlier)
     }
 
@@ -28,20 +28,20 @@ impl<'h> Builder<'_, 'h> {
         let ledger = &mut *self.ledger;
         let record = &ledger.records[id];
         let Some(message) = record.wire.message else { return };
-        let listed = ledger.messages.get(&message).map_or(&[][..], |it| &it.records);
+        let listed = ledger.messages.get(message).map_or(&[][..], |it| &it.records);
         let later = listed.iter().map(|&it| &ledger.records[it]).position(|it| {
             it.tenure > record.tenure && ledger.queue_of(it) == ledger.queue_of(record)
         });
         let position = later.unwrap_or(listed.len());
-        ledger.messages.entry(message).or_default().records.insert(position, id);
+        ledger.messages.entry(message).records.insert(position, id);
     }
 
     /// The newest copy of the record that the consumer received. If that has already reached a
     /// listener and should not again, a copy that a dropped tenure had left waiting.
     pub fn record_behind(&self, consumer: &Name, delivered: &Delivered) -> Option<usize> {
         let ledger = &*self.ledger;
-        let candidates = ledger.messages.get(&delivered.message?)?.records.iter().rev().copied();
-        let copies = candidates.filter(|&id| {
+        let candidates = ledger.messages.get(delivered.message?)?.records.iter().rev().copied();
+        let mut copies = candidates.filter(|&id| {
             let record = &ledger.records[id];
             let same_place = match delivered.commit_log_offset {
                 Some(position) => position == record.wire.commit_log_offset,
@@ -51,6 +51,9 @@ impl<'h> Builder<'_, 'h> {
                 && record.wire.offset == delivered.queue_offset
                 && ledger.life_of(record).name() == consumer
         });
+        if copies.clone().nth(1).is_none() {
+            return copies.next();
+        }
         // Copies on two brokers can have the same offsets. Then the retry count tells them apart.
         let counts_on = |&id: &usize| {
             let record = &ledger.records[id];
@@ -87,7 +90,7 @@ impl<'h> Builder<'_, 'h> {
         let broker = server.strip_suffix("-slave").unwrap_or(server);
         let latest = *self.by_position.get(&(position, life.process, broker))?;
         let copies =
-            ledger.records[latest].wire.message.and_then(|message| ledger.messages.get(&message));
+            ledger.records[latest].wire.message.and_then(|message| ledger.messages.get(message));
         let mut copies = copies?.records.iter().rev().copied().filter(|&id| {
             let record = &ledger.records[id];
             record.wire.commit_log_offset == position
@@ -102,7 +105,7 @@ impl<'h> Builder<'_, 'h> {
     /// A full copy names only the message, so take its record that most needs handing back.
     pub fn copied(&self, life: usize, message: MessageId, retries: i32) -> Option<usize> {
         let ledger = &*self.ledger;
-        let records = ledger.messages.get(&message)?.records.iter().copied();
+        let records = ledger.messages.get(message)?.records.iter().copied();
         let own = records
             .filter(|&id| ledger.life_of(&ledger.records[id]).name() == ledger.lives[life].name());
         own.max_by_key(|&id| {

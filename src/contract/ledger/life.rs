@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use strum::IntoEnumIterator;
+
 use super::{Ix, Ledger, Ms, NEVER};
 use crate::names::{Name, Queue, retry_topic};
 use crate::scenario::{Member, Setting, Value};
@@ -12,6 +14,8 @@ const DEFAULT_MAX_RETRIES: u64 = 16;
 pub struct Life<'h> {
     pub member: &'h Member,
     pub process: usize,
+    /// The same consumer's life before this one.
+    pub previous: Option<usize>,
     pub broadcasting: bool,
     pub orderly: bool,
     pub retry_topic: Name,
@@ -36,6 +40,8 @@ pub struct Life<'h> {
     /// When a broker told it to reset a topic's offsets.
     pub resets: Vec<(Ix, &'h Name)>,
     pub lanes: BTreeMap<&'h Queue, usize>,
+    /// Its settings' numbers, in the order of [`Setting`].
+    numbers: Vec<Option<u64>>,
 }
 
 /// One tag expression's time in force. It may hold in `from..until`, and does in `sure..doubted`.
@@ -61,6 +67,7 @@ impl<'h> Life<'h> {
         Self {
             member,
             process,
+            previous: None,
             broadcasting: member.settings.broadcasting(),
             orderly: member.settings.orderly(),
             retry_topic: retry_topic(&member.group),
@@ -80,6 +87,7 @@ impl<'h> Life<'h> {
             notices: Vec::new(),
             resets: Vec::new(),
             lanes: BTreeMap::new(),
+            numbers: Setting::iter().map(|setting| member.settings.number(setting)).collect(),
         }
     }
 
@@ -110,7 +118,7 @@ impl<'h> Life<'h> {
 
     /// The setting's number, if it is known and set.
     pub fn known(&self, setting: Setting) -> Option<u64> {
-        self.member.settings.number(setting)
+        self.numbers[setting as usize]
     }
 
     /// A period for an allowance. An unknown one counts as twice the usual.
@@ -166,14 +174,26 @@ impl<'h> Ledger<'h> {
         self.lives.iter().filter(move |life| life.member.group == group)
     }
 
+    /// The same consumer's earlier lives, newest first.
+    pub fn earlier_lives<'l>(
+        &'l self,
+        life: &Life,
+    ) -> impl Iterator<Item = &'l Life<'h>> + use<'l, 'h> {
+        std::iter::successors(life.previous, |&id| self.lives[id].previous)
+            .map(|id| &self.lives[id])
+    }
+
+    /// The members of a life's group that were started while it ran.
+    pub fn joiners<'l>(&'l self, life: &'l Life<'h>) -> impl Iterator<Item = &'l Life<'h>> {
+        let later = &self.lives[self.lives.partition_point(|it| it.commanded <= life.commanded)..];
+        let during = later.iter().take_while(|other| other.commanded < life.ending);
+        during.filter(|other| other.member.group == life.member.group && life.overlaps(other))
+    }
+
     /// Two members of the group that ran at once and are `alike`.
     pub fn pair_in(&self, group: &str, alike: impl Fn(&Life, &Life) -> bool) -> Option<(Ix, Ix)> {
         self.lives_of(group).find_map(|one| {
-            let later =
-                &self.lives[self.lives.partition_point(|it| it.commanded <= one.commanded)..];
-            let mut others = later.iter().take_while(|other| other.commanded < one.ending);
-            let other =
-                others.find(|it| it.member.group == group && one.overlaps(it) && alike(one, it))?;
+            let other = self.joiners(one).find(|other| alike(one, other))?;
             Some((one.commanded, other.commanded))
         })
     }

@@ -84,7 +84,8 @@ impl<'h> Builder<'_, 'h> {
                 }
             }
             _ => {
-                for life in self.ledger.lives.iter_mut().filter(|life| life.process == process) {
+                for id in self.lives_in(process) {
+                    let life = &mut self.ledger.lives[id];
                     life.ending = life.ending.min(self.ix);
                     self.commands.remove(life.name());
                 }

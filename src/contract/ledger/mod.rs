@@ -5,9 +5,11 @@
 
 mod build;
 mod chain;
+mod exchange;
 mod join;
 mod life;
 mod lifecycle;
+mod messages;
 mod record;
 mod settle;
 mod tenure;
@@ -17,17 +19,17 @@ mod views;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+pub use exchange::{Exchange, Reply};
 pub use life::{Life, Reader, matches_tag};
+pub use messages::{Message, Messages, Produced};
 pub use record::{Attempt, Call, HandBack, Record, Wanted};
 pub use tenure::{Cache, Due, Lane, Opened, Tenure};
 pub use trouble::{Trouble, Window};
 pub use views::{Share, View};
 
 use super::fates::{self, Account};
-use crate::history::{
-    Answer, ConnectionId, Content, Event, History, Pull, Pulled, Request, Timing, code,
-};
-use crate::names::{MessageId, Name, Queue};
+use crate::history::{ConnectionId, Event, History, Request, Timing};
+use crate::names::Name;
 use crate::scenario::{RequestKind, Setting};
 
 /// An event's index in the history.
@@ -60,8 +62,8 @@ pub struct Ledger<'h> {
     pub calls: Vec<Call<'h>>,
     pub lanes: Vec<Lane<'h>>,
     pub tenures: Vec<Tenure>,
-    pub records: Vec<Record<'h>>,
-    pub messages: BTreeMap<MessageId, Message<'h>>,
+    pub records: Vec<Record>,
+    pub messages: Messages<'h>,
     /// Send-backs that name no record that their client received.
     pub stray_send_backs: Vec<usize>,
     /// Every event that is not traffic, a call or a message.
@@ -70,6 +72,8 @@ pub struct Ledger<'h> {
     pub accounts: Vec<Account<'h>>,
     pub draining: Ix,
     pub drained: bool,
+    /// Each event's time, apart from the events so that it stays in the processor's cache.
+    times: Vec<Ms>,
     troubles: trouble::Troubles,
     /// When each connection ended.
     closed: BTreeMap<ConnectionId, Ix>,
@@ -79,79 +83,6 @@ pub struct Process<'h> {
     pub name: &'h Name,
     /// The route exchanges for each topic.
     pub routes: BTreeMap<&'h str, Vec<usize>>,
-}
-
-pub struct Exchange<'h> {
-    pub ix: Ix,
-    pub process: usize,
-    pub life: Option<usize>,
-    pub server: &'h Name,
-    pub connection: ConnectionId,
-    pub request: &'h Request,
-    pub reply: Option<Reply<'h>>,
-    /// The code that the server gave, if the tap held its reply.
-    pub withheld: Option<i32>,
-    /// Whether a fault hit it.
-    pub faulted: bool,
-    /// The tenure of a pull.
-    pub tenure: Option<usize>,
-}
-
-#[derive(Clone, Copy)]
-pub struct Reply<'h> {
-    pub ix: Ix,
-    pub code: i32,
-    pub answer: Option<&'h Answer>,
-    pub forged: bool,
-}
-
-#[derive(Default)]
-pub struct Message<'h> {
-    pub produced: Option<Produced<'h>>,
-    pub records: Vec<usize>,
-    /// Its `DeadLetter` events.
-    pub dead_letters: Vec<Ix>,
-}
-
-#[derive(Clone, Copy)]
-pub struct Produced<'h> {
-    pub ix: Ix,
-    pub queue: &'h Queue,
-    /// Absent if the broker did not confirm it.
-    pub offset: Option<i64>,
-    pub content: &'h Content,
-}
-
-impl<'h> Exchange<'h> {
-    pub fn code(&self) -> Option<i32> {
-        self.reply.map(|reply| reply.code)
-    }
-
-    pub fn replied(&self) -> Ix {
-        self.reply.map_or(NEVER, |reply| reply.ix)
-    }
-
-    /// When the client was told of success.
-    pub fn accepted(&self) -> Ix {
-        if self.code() == Some(code::SUCCESS) { self.replied() } else { NEVER }
-    }
-
-    pub fn answer(&self) -> Option<&'h Answer> {
-        self.reply?.answer
-    }
-
-    pub fn pull(&self) -> Option<&'h Pull> {
-        if let Request::Pull(pull) = self.request { Some(pull) } else { None }
-    }
-
-    pub fn pulled(&self) -> Option<&'h Pulled> {
-        if let Answer::Pulled(pulled) = self.answer()? { Some(pulled) } else { None }
-    }
-
-    /// The position that an offset query was given.
-    pub fn offset(&self) -> Option<i64> {
-        if let Answer::Offset(offset @ 0..) = self.answer()? { Some(*offset) } else { None }
-    }
 }
 
 impl<'h> Ledger<'h> {
@@ -178,12 +109,13 @@ impl<'h> Ledger<'h> {
             lanes: Vec::new(),
             tenures: Vec::new(),
             records: Vec::new(),
-            messages: BTreeMap::new(),
+            messages: Messages::default(),
             stray_send_backs: Vec::new(),
             milestones: Vec::new(),
             accounts: Vec::new(),
             draining: NEVER,
             drained: false,
+            times: Vec::with_capacity(history.events.len()),
             troubles: trouble::Troubles::default(),
             closed: BTreeMap::new(),
         };
@@ -195,7 +127,7 @@ impl<'h> Ledger<'h> {
 
     /// The time of an event. What never happened is stamped with the history's end.
     pub fn at(&self, ix: Ix) -> Ms {
-        self.history.events.get(ix).map_or(self.end_ms, stamp)
+        self.times.get(ix).copied().unwrap_or(self.end_ms)
     }
 
     /// The time from one event to another, or 0 if that one came first.
@@ -222,6 +154,12 @@ impl<'h> Ledger<'h> {
         ids: &'l [usize],
     ) -> impl DoubleEndedIterator<Item = &'l Exchange<'h>> + Clone {
         ids.iter().map(|&id| &self.exchanges[id])
+    }
+
+    /// Of some exchanges in order, those that began within `range`.
+    pub fn begun_in<'l>(&self, ids: &'l [usize], range: Range<Ix>) -> &'l [usize] {
+        let before = |ix| ids.partition_point(|&id| self.exchanges[id].ix < ix);
+        &ids[before(range.start)..before(range.end.max(range.start))]
     }
 
     /// Whether the client cannot have given up on the reply before it came.

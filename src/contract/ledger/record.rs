@@ -1,5 +1,7 @@
 //! Records as one tenure received them, and the listener calls and hand-backs that settle them.
 
+use smallvec::SmallVec;
+
 use super::{Exchange, Ix, Ledger, Life, NEVER, Tenure};
 use crate::history::{self, Delivered, Outcome, Request};
 use crate::names::{MessageId, Queue};
@@ -10,7 +12,7 @@ pub struct Call<'h> {
     pub life: usize,
     pub delivered: &'h [Delivered],
     /// The record behind each message, if the client received one.
-    pub records: Vec<Option<usize>>,
+    pub records: SmallVec<[Option<usize>; 1]>,
     pub ended: Ix,
     pub outcome: Option<Outcome>,
     pub interrupted: Ix,
@@ -25,8 +27,8 @@ pub enum Wanted {
     Maybe,
 }
 
-pub struct Record<'h> {
-    pub wire: &'h history::Record,
+pub struct Record {
+    pub wire: history::Record,
     pub tenure: usize,
     /// The pull that first brought it.
     pub pull: usize,
@@ -34,7 +36,7 @@ pub struct Record<'h> {
     pub wanted: Wanted,
     pub body_length: u64,
     /// Each call that held it, with its position in the batch.
-    pub calls: Vec<(usize, usize)>,
+    pub calls: SmallVec<[(usize, usize); 1]>,
     pub hand_backs: Vec<HandBack>,
     /// The earliest that the client may have let go of it.
     pub settled: Ix,
@@ -61,7 +63,7 @@ pub struct Attempt<'l, 'h> {
     pub failed: bool,
 }
 
-impl Record<'_> {
+impl Record {
     /// Whether it takes a place in the client's cache.
     pub fn kept(&self) -> bool {
         self.wanted == Wanted::Yes || !self.calls.is_empty()
@@ -88,8 +90,8 @@ impl<'h> Ledger<'h> {
     }
 
     /// Every receipt of a message or of its retry copies, by any consumer.
-    pub fn records_of(&self, message: Option<MessageId>) -> impl Iterator<Item = &Record<'h>> {
-        let message = message.and_then(|id| self.messages.get(&id));
+    pub fn records_of(&self, message: Option<MessageId>) -> impl Iterator<Item = &Record> {
+        let message = message.and_then(|id| self.messages.get(id));
         message.into_iter().flat_map(|it| &it.records).map(|&id| &self.records[id])
     }
 

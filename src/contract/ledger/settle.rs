@@ -13,7 +13,7 @@ impl<'h> Ledger<'h> {
             let ending = self.owner(&self.tenures[id]).ending;
             self.tenures[id].held_until = self.tenures[id].held_until.min(ending);
         }
-        for message in self.messages.values() {
+        for (_, message) in self.messages.iter() {
             let length =
                 message.produced.map_or(0, |it| it.content.body_length.min(u32::MAX.into()));
             message.records.iter().for_each(|&record| self.records[record].body_length = length);
@@ -263,7 +263,7 @@ impl<'l, 'h> Watermark<'l, 'h> {
         self.frontier
     }
 
-    fn record(&self, index: usize) -> Option<&'l Record<'h>> {
+    fn record(&self, index: usize) -> Option<&'l Record> {
         self.tenure.records.get(index).map(|&id| &self.ledger.records[id])
     }
 

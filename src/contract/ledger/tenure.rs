@@ -116,11 +116,23 @@ impl<'h> Ledger<'h> {
             .flat_map(|lane| self.tenures_in(&self.lanes[lane]))
     }
 
+    /// A life's tenures on a queue, from the last one that `is_early` picks.
+    pub fn tenures_from<'l>(
+        &'l self,
+        life: &Life,
+        queue: &Queue,
+        is_early: impl Fn(&Tenure) -> bool,
+    ) -> impl Iterator<Item = &'l Tenure> + Clone {
+        let ids = life.lanes.get(queue).map_or(&[][..], |&lane| &self.lanes[lane].tenures);
+        let first = ids.partition_point(|&id| is_early(&self.tenures[id])).saturating_sub(1);
+        ids[first..].iter().map(|&id| &self.tenures[id])
+    }
+
     /// The records that the tenure's filter kept.
     pub fn kept<'l>(
         &'l self,
         tenure: &'l Tenure,
-    ) -> impl DoubleEndedIterator<Item = &'l Record<'h>> + Clone {
+    ) -> impl DoubleEndedIterator<Item = &'l Record> + Clone {
         tenure.records.iter().map(|&record| &self.records[record]).filter(|record| record.kept())
     }
 
@@ -170,7 +182,7 @@ impl<'h> Ledger<'h> {
     }
 
     /// The first unsettled record of a tenure at an event.
-    pub fn lowest_unsettled<'l>(&'l self, tenure: &'l Tenure, ix: Ix) -> Option<&'l Record<'h>> {
+    pub fn lowest_unsettled<'l>(&'l self, tenure: &'l Tenure, ix: Ix) -> Option<&'l Record> {
         self.kept(tenure).find(|record| record.settled > ix)
     }
 

@@ -1,5 +1,7 @@
 //! What a client has been told of routes and members, and the share of queues that follows.
 
+use std::ops::Range;
+
 use super::{Exchange, Ix, Ledger, Life, Ms, NEVER};
 use crate::history::{Answer, RouteEntry};
 use crate::names::{Name, Queue};
@@ -87,8 +89,18 @@ fn same_members(one: &[Name], other: &[Name]) -> bool {
 const MEMORY: Ms = 120_000;
 
 impl<'h> Ledger<'h> {
-    pub fn route_exchanges(&self, life: &Life, topic: &str) -> &[usize] {
+    fn route_exchanges(&self, life: &Life, topic: &str) -> &[usize] {
         self.processes[life.process].routes.get(topic).map_or(&[], Vec::as_slice)
+    }
+
+    /// The requests for a topic's route that a life's process sent within `range`.
+    pub fn routes_asked<'l>(
+        &'l self,
+        life: &Life,
+        topic: &str,
+        range: Range<Ix>,
+    ) -> impl Iterator<Item = &'l Exchange<'h>> + Clone + use<'l, 'h> {
+        self.exchanges_at(self.begun_in(self.route_exchanges(life, topic), range))
     }
 
     /// Of some exchanges, those whose answer the client may have in hand at an event, newest first.
@@ -97,7 +109,7 @@ impl<'h> Ledger<'h> {
         ids: &'l [usize],
         ix: Ix,
     ) -> impl Iterator<Item = &'l Exchange<'h>> + Clone {
-        let asked = &ids[..ids.partition_point(|&id| self.exchanges[id].ix < ix)];
+        let asked = self.begun_in(ids, 0..ix);
         let answered = self
             .exchanges_at(asked)
             .rev()
@@ -121,8 +133,9 @@ impl<'h> Ledger<'h> {
     /// The views of a clustering member on one topic within `from..until`.
     pub fn views(&self, life: &Life<'h>, topic: &str, from: Ix, until: Ix) -> Vec<View<'h>> {
         let Some(client_id) = life.client_id else { return Vec::new() };
-        let routes =
-            self.exchanges_at(self.route_exchanges(life, topic)).filter(|it| it.route().is_some());
+        let oldest = self.in_hand(self.route_exchanges(life, topic), from).last();
+        let routes = self.routes_asked(life, topic, oldest.map_or(0, |it| it.ix)..until);
+        let routes = routes.filter(|it| it.route().is_some());
         let lists = self.exchanges_at(&life.member_lists).filter(|it| it.ix > from);
         let mut replies: Vec<_> = routes.chain(lists).filter(|it| it.replied() < until).collect();
         replies.sort_by_key(|reply| reply.replied());

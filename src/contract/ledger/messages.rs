@@ -1,0 +1,57 @@
+//! Each message of a history, by its number.
+
+use std::collections::BTreeMap;
+
+use smallvec::SmallVec;
+
+use super::Ix;
+use crate::history::Content;
+use crate::names::{MessageId, Queue};
+
+#[derive(Default)]
+pub struct Message<'h> {
+    pub produced: Option<Produced<'h>>,
+    pub records: SmallVec<[usize; 2]>,
+    /// Its `DeadLetter` events.
+    pub dead_letters: Vec<Ix>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Produced<'h> {
+    pub ix: Ix,
+    pub queue: &'h Queue,
+    /// Absent if the broker did not confirm it.
+    pub offset: Option<i64>,
+    pub content: &'h Content,
+}
+
+#[derive(Default)]
+pub struct Messages<'h> {
+    /// Messages are numbered from 0.
+    expected: Vec<Message<'h>>,
+    /// A client or a damaged history may name any number.
+    others: BTreeMap<MessageId, Message<'h>>,
+}
+
+impl<'h> Messages<'h> {
+    pub(super) fn expecting(count: usize) -> Self {
+        let expected = std::iter::repeat_with(Message::default).take(count).collect();
+        Self { expected, others: BTreeMap::new() }
+    }
+
+    pub fn get(&self, id: MessageId) -> Option<&Message<'h>> {
+        self.expected.get(id as usize).or_else(|| self.others.get(&id))
+    }
+
+    pub(super) fn entry(&mut self, id: MessageId) -> &mut Message<'h> {
+        self.expected.get_mut(id as usize).unwrap_or_else(|| self.others.entry(id).or_default())
+    }
+
+    pub fn count(&self) -> usize {
+        self.expected.len() + self.others.len()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (MessageId, &Message<'h>)> {
+        (0..).zip(&self.expected).chain(self.others.iter().map(|(&id, message)| (id, message)))
+    }
+}
