@@ -12,8 +12,9 @@ use crate::world::{self, Attempt, Cause, Stage};
 
 pub const DEFAULT_MAX_WALL: Span = Span::seconds(600);
 
-/// How much slower each repeat is.
-const SLOWDOWN: u32 = 3;
+/// How much slower a repeat is after lag, and when it only confirms a breach.
+const SLOWDOWN_AFTER_LAG: u32 = 3;
+const SLOWDOWN: u32 = 2;
 const MOST_REPEATS: usize = 2;
 
 /// Runs scenarios on one stage. Any number of threads can share it.
@@ -61,7 +62,7 @@ impl Runner {
         let mut trial = self.once(scenario, attempt);
         for repeat in 0..MOST_REPEATS {
             let unconfirmed = repeat == 0 && trial.result.clauses.iter().any(rests_on_time);
-            let slower = self.slower(&trial.result).filter(|_| unconfirmed || trial.in_doubt());
+            let slower = self.slower(&trial).filter(|_| unconfirmed || trial.in_doubt());
             let Some(speed) = slower else { break };
             trial = trial.revised(self.once(scenario, Attempt { speed: Some(speed), ..attempt }));
         }
@@ -82,12 +83,14 @@ impl Runner {
         }
     }
 
-    /// A speed below that of `result` at which it still ends in time.
-    fn slower(&self, result: &ScenarioResult) -> Option<u32> {
+    /// A speed below that of `trial` at which it still ends in time.
+    fn slower(&self, trial: &Trial) -> Option<u32> {
+        let result = &trial.result;
+        let slowdown = if trial.in_doubt() { SLOWDOWN_AFTER_LAG } else { SLOWDOWN };
         let speed = result.speed?;
         let with_margin = u128::from(result.scenario_ms) * 5 / 4;
         let slowest = u32::try_from(with_margin.div_ceil(self.max_wall.as_millis().max(1))).ok()?;
-        Some((speed / SLOWDOWN).max(slowest).max(1)).filter(|&slower| slower < speed)
+        Some((speed / slowdown).max(slowest).max(1)).filter(|&slower| slower < speed)
     }
 }
 

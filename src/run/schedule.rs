@@ -16,6 +16,8 @@ const MOST_LIVE_PER_CORE: usize = 16;
 /// Room for one more broker and a few clients.
 const SPARE_MEMORY_KIB: u64 = 1536 << 10;
 const SPARE_CPU_PERCENT: u64 = 30;
+/// Work that takes less processor time than this, in hundredths of a second, needs no idle core.
+const LIGHT_TICKS: u64 = 30;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Width {
@@ -82,13 +84,17 @@ struct Gate {
     most: usize,
     sampled: Stopwatch,
     ticks: Option<Ticks>,
+    /// The processor time that this process and its children had used at the start.
+    used: Option<u64>,
+    finished: usize,
 }
 
 impl Gate {
     fn new(width: Width) -> Self {
         let (least, most) = (cores() * LEAST_LIVE_PER_CORE, cores() * MOST_LIVE_PER_CORE);
         let least = if matches!(width, Width::Spare) { 1 } else { least };
-        Self { width, least, most, sampled: Stopwatch::start(), ticks: Ticks::read() }
+        let (sampled, ticks, used) = (Stopwatch::start(), Ticks::read(), used_ticks());
+        Self { width, least, most, sampled, ticks, used, finished: 0 }
     }
 
     fn admits(&mut self, running: usize) -> bool {
@@ -103,12 +109,20 @@ impl Gate {
                 // Where the load cannot be read, a modest number is safe.
                 let spare = idle.map_or(running < 2 * self.least, |it| it >= SPARE_CPU_PERCENT);
                 let room = free_memory_kib().is_none_or(|free| free >= SPARE_MEMORY_KIB);
-                room && (running < self.least || spare && running < self.most)
+                room && (running < self.least || (spare || self.is_light()) && running < self.most)
             }
         }
     }
 
+    /// Whether the work has proved so light that another program's load is no reason to wait.
+    fn is_light(&self) -> bool {
+        let used = used_ticks().zip(self.used).map(|(now, then)| now.saturating_sub(then));
+        self.finished >= self.least
+            && used.is_some_and(|used| used < LIGHT_TICKS * self.finished as u64)
+    }
+
     fn adapt(&mut self, running: usize, lagged: bool) {
+        self.finished += 1;
         let most = if lagged { self.most.min(running).saturating_sub(1) } else { self.most + 1 };
         self.most = most.clamp(self.least, cores() * MOST_LIVE_PER_CORE);
     }
@@ -132,6 +146,13 @@ impl Ticks {
     fn idle_percent(self, earlier: Self) -> Option<u64> {
         (self.idle.checked_sub(earlier.idle)? * 100).checked_div(self.all.checked_sub(earlier.all)?)
     }
+}
+
+/// The processor time of this process and of its children that have ended.
+fn used_ticks() -> Option<u64> {
+    let text = fs::read_to_string("/proc/self/stat").ok()?;
+    let times = text.rsplit_once(')')?.1.split_whitespace().skip(11).take(4);
+    times.map(|field| field.parse::<u64>().ok()).sum()
 }
 
 /// What the machine has free, or a container's limit leaves if that is less.
