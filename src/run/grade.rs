@@ -1,7 +1,7 @@
 //! From the facts about a history to statuses and a verdict.
 
 use crate::contract::{CLAUSES, Diagnosis, Finding, Judgement, Level};
-use crate::history::{History, Kind, Timing};
+use crate::history::{Event, History, Kind, Timing};
 use crate::names::Name;
 use crate::report::{
     ClauseResult, DiagnosisResult, FateGroup, ScenarioResult, Status, Verdict, levels,
@@ -44,6 +44,13 @@ pub fn grade(history: &History, judgement: Judgement, rules: Rules) -> ScenarioR
     }
     if !complete {
         result.add_reason(Verdict::Inconclusive, "the history ends before the scenario drained");
+    }
+    let refused = |event: &Event| matches!(event.kind, Kind::Completed { refused: Some(_), .. });
+    if history.events.iter().any(refused) && lagged(history) {
+        result.add_reason(
+            Verdict::Inconclusive,
+            "the client refused a command on a machine that lagged",
+        );
     }
     for index in unfired.into_iter().filter(|_| !header.generated).take(UNFIRED_SHOWN) {
         let step = scenario.steps.get(index).map(|step| step.to_yaml()).unwrap_or_default();

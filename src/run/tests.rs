@@ -69,6 +69,16 @@ fn doubt_is_inconclusive_where_the_breach_would_have_failed() {
 }
 
 #[test]
+fn a_refused_command_is_no_pass_if_the_machine_lagged() {
+    let mut history = history("");
+    let refusal = Kind::Completed { consumer: "a".into(), refused: Some("timed out".into()) };
+    history.events.push(Event { at_ms: 0, kind: refusal });
+    assert_eq!(grade(&history, found([]), STRICT).verdict, Verdict::Pass);
+    history.events.push(Event { at_ms: 1, kind: Kind::Lag { lag_ms: 4000 } });
+    assert_eq!(grade(&history, found([]), STRICT).verdict, Verdict::Inconclusive);
+}
+
+#[test]
 fn a_proof_needs_a_hit_at_either_level() {
     let idle = |level| Finding { hits: 0, ..held("c", level) };
     let proved = |findings: [Finding; 2]| verdict("proves: [c]", found(findings), STRICT);

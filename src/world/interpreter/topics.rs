@@ -155,6 +155,13 @@ impl Interpreter {
         let topics: Vec<_> = self.layout.borrow().0.iter().map(on_wire).collect();
         for (broker, topic, queues) in topics {
             let routed = || self.operator.wait_until_routed(&broker, &topic, queues);
+            // A 5.x broker gives simultaneous changes one version, and name servers skip the second.
+            if self.servers.are_untouched() && !self.terms.made_beforehand {
+                match self.clock.timeout(ROUTE_LIMIT, routed()).await {
+                    Some(Ok(_)) => continue,
+                    _ => self.operator.put_topic(&broker, &topic, queues).await?,
+                }
+            }
             // A restarted name server hears from a broker a whole period later, which is all the
             // patience that the operator has.
             if routed().await.is_err() {
