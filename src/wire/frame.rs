@@ -180,6 +180,7 @@ impl Frame {
             language: self.language.name().into(),
             opaque: self.opaque,
             remark: (!self.remark.is_empty()).then(|| self.remark.clone()),
+            serialize_type: "JSON",
             version: self.version,
         };
         serde_json::to_writer(out.writer(), &header).expect("text and numbers always serialize");
@@ -238,5 +239,8 @@ struct JsonHeader {
     opaque: i32,
     #[serde(skip_serializing_if = "Option::is_none")]
     remark: Option<Name>,
+    /// It tells nothing, but the Rust client hangs up on a header without it.
+    #[serde(rename = "serializeTypeCurrentRPC", skip_deserializing)]
+    serialize_type: &'static str,
     version: i32,
 }

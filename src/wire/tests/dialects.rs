@@ -25,6 +25,14 @@ fn fields_may_be_bare_numbers_or_null() {
 }
 
 #[test]
+fn a_json_header_names_its_encoding_as_the_rust_client_demands() {
+    let mut bytes = BytesMut::new();
+    json_frame(r#"{"code":105,"serializeTypeCurrentRPC":7}"#).success().encode_into(&mut bytes);
+    let header: serde_json::Value = serde_json::from_slice(&bytes[8..]).unwrap();
+    assert_eq!(header["serializeTypeCurrentRPC"], "JSON");
+}
+
+#[test]
 fn a_bad_field_is_named() {
     let frame = json_frame(r#"{"extFields":{"topic":"t","queueId":"first"}}"#);
     let error = frame.header::<QueueHeader>().unwrap_err();
