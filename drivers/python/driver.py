@@ -45,11 +45,12 @@ HELLO: Json = {
     "settable": ["threads"],
     "fixed": {
         "start_from": "last",
-        "batch_size": 1,
+        # The C API shows a whole pull reply one message at a time, and settles it as one batch.
+        "batch_size": 32,
         "pull_batch_size": 32,
         "pull_interval": 0,
         "max_retries": "unset",
-        "suspend_time": 1000,
+        "suspend_time": 100,
         "queue_max_messages": 1000,
         "topic_max_messages": "unset",
         "topic_max_size": "unset",

@@ -3,6 +3,7 @@
 use super::tenure::{Commit, Due};
 use super::{Exchange, Ix, Lane, Ledger, NEVER, Record, Tenure, Wanted, matches_tag};
 use crate::history::code;
+use crate::scenario::Setting;
 
 /// How long after a reset a client may commit the offsets that came with it.
 const RESET_WINDOW: super::Ms = 60 * super::SECOND;
@@ -112,6 +113,17 @@ impl<'h> Ledger<'h> {
             && (last.succeeded || !(orderly || self.may_expire(record, record.surely_settled)))
     }
 
+    /// A client may show its listener one batch in several calls. So in concurrent mode, a call that
+    /// is not full may be followed by more of its batch, up to the end of the pull reply.
+    fn ends_batch(&self, record: &Record, ends_reply: bool) -> bool {
+        let life = self.life_of(record);
+        record.calls.last().is_none_or(|&(call, position)| {
+            let length = self.calls[call].records.len();
+            let full = life.known(Setting::BatchSize).is_none_or(|size| length as u64 >= size);
+            position + 1 == length && (full || ends_reply || life.orderly)
+        })
+    }
+
     fn dues(&self, tenure: &Tenure) -> Vec<Due> {
         let mut dues = Vec::new();
         let mut records = self.kept(tenure).peekable();
@@ -124,11 +136,8 @@ impl<'h> Ledger<'h> {
                     quietly_settled = quietly_settled.max(Some(record.surely_settled));
                 }
                 // A batch leaves the cache as one, after its last hand-back.
-                let ends_batch = record
-                    .calls
-                    .last()
-                    .is_none_or(|&(call, position)| position + 1 == self.calls[call].records.len());
-                if ends_batch
+                let ends_reply = records.peek().is_none_or(|next| next.pull != record.pull);
+                if self.ends_batch(record, ends_reply)
                     && quietly_settled.is_none_or(|quiet| self.between(quiet, settled) > self.slack)
                 {
                     dues.push(Due { ix: settled, offset: record.wire.offset.saturating_add(1) });

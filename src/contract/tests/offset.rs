@@ -59,6 +59,19 @@ fn a_commit_lags() {
 }
 
 #[test]
+fn a_batch_that_is_shown_one_message_at_a_time_is_committed_as_one() {
+    let run = |settings| {
+        let mut s = Script::with(settings);
+        s.produce(3).start("a").halt(Routine::Persist).hold(QUEUE).commits_on_pulls = false;
+        let stuck = s.consume([0]).call([1]);
+        s.wait("3m").succeed(stuck).consume([2]).hold(QUEUE).commits_on_pulls = true;
+        s.resume(Routine::Persist).finish()
+    };
+    run("batch_size: 32").passes("offset-progress");
+    run("batch_size: 1").breaks("offset-progress", Should);
+}
+
+#[test]
 fn a_sweep_moves_no_offset_until_the_next_empty_reply() {
     let mut s = Script::with("consume_timeout: 1m");
     s.produce(2).start("a").call([0]);

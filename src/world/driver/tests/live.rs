@@ -3,6 +3,7 @@
 use super::prepare;
 use crate::scenario::{Capability, Setting};
 use crate::world::driver::Driver;
+use crate::world::host::fast_clock;
 
 const JAVA: &str = "4.1.0-incubating 4.2.0 4.5.2 4.9.2 4.9.3 4.9.4 4.9.5 4.9.8 5.0.0 5.1.0 5.1.1 \
                     5.1.4 5.2.0 5.3.0 5.3.1 5.3.2 5.3.3 5.5.0";
@@ -57,7 +58,7 @@ fn every_go() {
 fn python() {
     let driver = checked("python:0.4.4");
     assert!(driver.digest().starts_with("sha256:"));
-    assert_eq!(driver.usable_speed(10), 1);
+    assert_eq!(driver.usable_speed(10), fast_clock::usable_speed(10));
 }
 
 #[test]
