@@ -9,8 +9,8 @@ consumer: {mode: broadcasting}
 listener:
   - {messages: 6, attempt: 1, then: hang}
 steps:
-  - produce: {count: 10}
   - start: a
+  - produce: {count: 10}
   - until: {delivered: 0..10}
   - wait: 20s
   - kill: a

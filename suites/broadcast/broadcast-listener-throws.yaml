@@ -9,8 +9,8 @@ consumer: {mode: broadcasting}
 listener:
   - {messages: 1, then: throw}
 steps:
-  - produce: {count: 5}
   - start: a
+  - produce: {count: 5}
   - until: {delivered: 0..5}
   - wait: 20s
   - restart: a

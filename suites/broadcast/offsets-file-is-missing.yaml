@@ -6,8 +6,8 @@ proves: [broadcast-file]
 topics: {orders: {queues: 1}}
 consumer: {mode: broadcasting}
 steps:
-  - produce: {count: 10}
   - start: a
+  - produce: {count: 10}
   - until: {succeeded: 0..10}
   - wait: 30s
   - stop: a

@@ -9,9 +9,9 @@ consumer: {mode: broadcasting}
 listener:
   - {messages: 2, then: fail}
 steps:
-  - produce: {count: 10}
   - start: a
   - start: b
+  - produce: {count: 10}
   - until: {delivered: 0..10, consumer: a}
   - until: {delivered: 0..10, consumer: b}
   - wait: 20s

@@ -9,8 +9,8 @@ consumer: {mode: broadcasting}
 listener:
   - {messages: 2, then: fail}
 steps:
-  - produce: {count: 10}
   - start: a
+  - produce: {count: 10}
   - until: {delivered: 0..10}
   - wait: 20s
   - restart: a

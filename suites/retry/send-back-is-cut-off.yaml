@@ -9,6 +9,8 @@ listener:
   - {messages: 1, attempt: 1, then: fail}
 steps:
   - fault: {request: send_back, do: cut}
-  - produce: {count: 3}
+  - produce: {count: 1}
   - start: a
+  - until: {succeeded: 0}
+  - produce: {count: 2}
   - until: {succeeded: 0..3}

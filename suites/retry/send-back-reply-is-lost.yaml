@@ -9,7 +9,9 @@ listener:
   - {messages: 1, attempt: 1, then: fail}
 steps:
   - fault: {request: send_back, do: drop_reply}
-  - produce: {count: 3}
+  - produce: {count: 1}
   - start: a
+  - until: {succeeded: 0}
+  - produce: {count: 2}
   - until: {fired: 1}
   - wait: 15s
