@@ -94,7 +94,8 @@ impl NameServer {
     fn broker_data(&self, name: &Name) -> BrokerData {
         let servers = self.brokers.iter().filter(|((known, _), _)| known == name);
         let addresses = servers.map(|((_, id), server)| (*id, server.address.clone())).collect();
-        BrokerData { addresses, name: name.clone(), cluster: CLUSTER_NAME.into() }
+        let acting_master = (self.generation == Generation::Five).then_some(false);
+        BrokerData { addresses, name: name.clone(), cluster: CLUSTER_NAME.into(), acting_master }
     }
 
     fn route(&self, request: &Frame) -> Answer {

@@ -32,6 +32,9 @@ pub struct BrokerData {
     #[serde(rename = "brokerName")]
     pub name: Name,
     pub cluster: Name,
+    /// Only 5.x sends it, and the Rust client reads no route without it.
+    #[serde(rename = "enableActingMaster", skip_serializing_if = "Option::is_none")]
+    pub acting_master: Option<bool>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -161,3 +161,11 @@ fn nonsense_ends_one_connection_and_an_unknown_request_only_itself() {
         assert!(rig.cluster.kill("broker-z").unwrap_err().to_string().contains("broker-z"));
     });
 }
+
+#[test]
+fn only_a_5x_route_says_whether_a_slave_may_act_as_master() {
+    on_both(async |rig| {
+        let route = rig.connect(NAME_SERVER).route(TOPIC).await.unwrap();
+        assert_eq!(route.brokers[0].acting_master, rig.by_generation(None, Some(false)));
+    });
+}

@@ -64,7 +64,12 @@ prop_compose! {
 
 fn route() -> impl Strategy<Value = Route> {
     let broker = (name(), btree_map(0..99i64, "[a-z0-9.:\\[\\]]{1,20}".prop_map(Name::from), 0..3));
-    let data = |(name, addresses)| BrokerData { name, addresses, cluster: "brokerAddrs".into() };
+    let data = |(name, addresses)| BrokerData {
+        name,
+        addresses,
+        cluster: "brokerAddrs".into(),
+        acting_master: None,
+    };
     vec(broker.prop_map(data), 0..3).prop_map(|brokers| Route { brokers, ..Route::default() })
 }
 
