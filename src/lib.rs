@@ -46,6 +46,7 @@ mod broker;
 pub mod cli;
 mod consumer;
 mod contract;
+mod doctor;
 mod explore;
 mod harness;
 mod history;

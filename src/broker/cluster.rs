@@ -5,7 +5,9 @@ use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::rc::Rc;
 
+use super::census::Census;
 use super::name_server::NameServer;
+use super::on_lookup::OnLookup;
 use super::replication::{Replicating, Replication};
 use super::server::{Process, serve};
 use super::service::Service;
@@ -20,8 +22,8 @@ pub struct ModelOptions {
     pub generation: Generation,
     /// Whether a producer's first send makes its topic (`autoCreateTopicEnable`).
     pub create_topics_on_demand: bool,
-    /// The first name server's port. With 0 it takes a free one, as all other servers do.
-    pub name_server_port: u16,
+    /// Whether asking a name server for a topic makes it, which no real cluster does.
+    pub create_topics_on_lookup: bool,
 }
 
 /// Its servers run among the tasks of the spawner that it was given, until it is dropped.
@@ -58,9 +60,8 @@ impl ModelCluster {
         let site = Rc::new(Site { clock, settings: settings.clone(), options, name_servers });
         let servers = servers(&site, spawner);
         let cluster = Self { network, site, replication: replication(&servers), servers };
-        let mut port = options.name_server_port;
         for server in &cluster.servers {
-            cluster.boot(server, cluster.network.listen(std::mem::take(&mut port)).await?);
+            cluster.boot(server, cluster.network.listen(0).await?);
         }
         Ok(cluster)
     }
@@ -129,6 +130,16 @@ impl ModelCluster {
         Ok(())
     }
 
+    pub fn census(&self) -> Census {
+        let mut census = Census::default();
+        self.masters().for_each(|master| census.add(&master.borrow()));
+        census
+    }
+
+    fn masters(&self) -> impl Iterator<Item = &Rc<RefCell<Broker>>> {
+        self.servers.iter().filter(|server| server.name != SLAVE).filter_map(Server::broker)
+    }
+
     fn server(&self, name: &str) -> io::Result<&Server> {
         let missing =
             || io::Error::new(io::ErrorKind::NotFound, format!("there is no server {name}"));
@@ -141,7 +152,7 @@ impl ModelCluster {
         let service: Rc<RefCell<dyn Service>> = match &server.role {
             Role::NameServer(name_server) => {
                 name_server.borrow_mut().boot();
-                name_server.clone()
+                self.front(name_server.clone())
             }
             Role::Broker(broker) => {
                 broker.borrow_mut().boot(listener.address());
@@ -151,6 +162,14 @@ impl ModelCluster {
         let (generation, clock) = (self.site.options.generation, self.site.clock.clone());
         spawner.spawn(serve(listener, service, generation, clock, spawner.clone()));
         self.catch_up();
+    }
+
+    fn front(&self, name_server: Rc<RefCell<NameServer>>) -> Rc<RefCell<dyn Service>> {
+        if !self.site.options.create_topics_on_lookup {
+            return name_server;
+        }
+        let masters = self.masters().cloned().collect();
+        Rc::new(RefCell::new(OnLookup { name_server, masters }))
     }
 
     fn spawn_timers(&self, broker: &Rc<RefCell<Broker>>, spawner: &Spawner) -> Replicating {

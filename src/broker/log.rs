@@ -81,6 +81,15 @@ impl Log {
         entries.unwrap_or_default()
     }
 
+    pub fn queues(&self) -> impl Iterator<Item = &QueueKey> {
+        self.queues.keys()
+    }
+
+    pub fn of_topic(&self, topic: &Name) -> impl Iterator<Item = &Rc<Entry>> {
+        let queues = self.queues.iter().filter(move |((of, _), _)| of == topic);
+        queues.flat_map(|(queue, index)| self.entries_from(queue, index.min_offset as i64))
+    }
+
     pub fn find(&self, commit_log_offset: i64) -> Option<&Entry> {
         let position = |entry: &Rc<Entry>| entry.commit_log_offset;
         let entry =

@@ -52,6 +52,13 @@ impl Group {
         }
     }
 
+    /// Sends a request to the first member with this id, and returns the id of its connection.
+    pub fn ask(&self, client_id: &str, request: Frame) -> Option<u64> {
+        let member = self.members.values().find(|member| member.client_id == client_id)?;
+        member.peer.send(Frame { encoding: member.encoding, ..request });
+        Some(member.peer.id)
+    }
+
     /// Returns whether the set of topics changed.
     fn subscribe(&mut self, subscriptions: Vec<Subscription>) -> bool {
         let before = self.subscriptions.len();

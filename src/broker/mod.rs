@@ -3,12 +3,15 @@
 //! Each server is a state machine that takes requests and the time; `server` gives it sockets.
 
 mod admin;
+mod census;
 mod cluster;
+mod inspect;
 mod locks;
 mod log;
 mod members;
 mod name_server;
 mod offsets;
+mod on_lookup;
 mod pull;
 mod replication;
 mod send;
@@ -16,7 +19,9 @@ mod server;
 mod service;
 mod state;
 mod timing;
+mod withheld;
 
+pub use census::Census;
 pub use cluster::{ModelCluster, ModelOptions};
 
 #[cfg(test)]

@@ -72,6 +72,10 @@ impl Service for Replicating {
         self.change(|broker| broker.receive(peer, request));
     }
 
+    fn hear_reply(&mut self, peer: &Peer, reply: &Frame) {
+        self.broker.borrow_mut().pass_reply(peer, reply);
+    }
+
     fn disconnected(&mut self, peer: &Peer) {
         self.broker.borrow_mut().disconnected(peer);
     }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::service::{Answer, CLUSTER_NAME, Peer, Refusal};
 use super::state::{Broker, Topic};
+use super::withheld::is_half;
 use crate::names::{Name, RETRY_PREFIX, dead_letter_topic, retry_topic};
 use crate::wire::codes::{permission, version};
 use crate::wire::{
@@ -183,15 +184,21 @@ impl Broker {
             return Err(Refusal::new(response::MESSAGE_ILLEGAL, remark));
         }
         self.disk.accepted += 1;
-        let Some(level) = level else { return Ok(self.store(record)) };
-        let due = self.now() + self.site.settings.delay_levels.delay(level);
+        if is_half(&record) {
+            return Ok((self.hold_half(record), 0));
+        }
+        let delay = level.map(|level| self.site.settings.delay_levels.delay(level));
+        let Some(delay) = delay.or(self.take_timer(&mut record)?) else {
+            return Ok(self.store(record));
+        };
+        let due = self.now() + delay;
         self.disk.delayed.insert((due, self.disk.accepted), record);
         self.alarm.ring_by(due);
         // It has no place yet; a real broker names its place in the schedule topic.
         Ok((-1, 0))
     }
 
-    fn store(&mut self, mut record: Record) -> (i64, i64) {
+    pub fn store(&mut self, mut record: Record) -> (i64, i64) {
         if !self.is_five() {
             record.properties.drop_last_separator();
         }

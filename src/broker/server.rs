@@ -88,8 +88,9 @@ pub async fn serve(
 async fn converse(stream: Stream, peer: Peer, service: Rc<RefCell<dyn Service>>) {
     let talk = pump(stream, &peer.outbox, |frame| {
         let frame = frame.decode()?;
-        if !frame.is_reply() {
-            service.borrow_mut().receive(&peer, &frame);
+        match frame.is_reply() {
+            true => service.borrow_mut().hear_reply(&peer, &frame),
+            false => service.borrow_mut().receive(&peer, &frame),
         }
         Ok(())
     });

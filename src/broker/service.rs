@@ -14,6 +14,8 @@ pub trait Service {
     /// Answers a request, now or later.
     fn receive(&mut self, peer: &Peer, request: &Frame);
 
+    fn hear_reply(&mut self, _peer: &Peer, _reply: &Frame) {}
+
     fn disconnected(&mut self, _peer: &Peer) {}
 }
 

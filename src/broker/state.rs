@@ -7,6 +7,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::ModelOptions;
+use super::inspect::Relays;
 use super::locks::Locks;
 use super::log::{Log, QueueKey};
 use super::members::Membership;
@@ -52,6 +53,8 @@ pub struct Disk {
     pub catalogue: Rc<Catalogue>,
     /// Records that wait out a delay level, by when they are due and then by arrival.
     pub delayed: BTreeMap<(Duration, u64), Record>,
+    /// Records of transactions that are still open, by the offset that their producers were told.
+    pub half: BTreeMap<i64, Record>,
     pub flushed_offsets: OffsetTable,
     pub read_only: bool,
     /// How many records it has taken in; it also stands in for a real broker's random choices.
@@ -81,6 +84,7 @@ impl Topic {
 /// What a kill takes away.
 #[derive(Default)]
 pub struct Memory {
+    pub is_up: bool,
     pub booted_at: Duration,
     pub offsets: OffsetTable,
     pub flush_due: Option<Duration>,
@@ -88,6 +92,7 @@ pub struct Memory {
     pub pending_resets: OffsetTable,
     pub membership: Membership,
     pub locks: Locks,
+    pub relays: Relays,
     pub parked: BTreeMap<QueueKey, Vec<ParkedPull>>,
     registration_due: Duration,
 }
@@ -108,7 +113,7 @@ impl Broker {
 
     pub fn boot(&mut self, address: SocketAddr) {
         let offsets = self.disk.flushed_offsets.clone();
-        self.memory = Memory { booted_at: self.now(), offsets, ..Memory::default() };
+        self.memory = Memory { is_up: true, booted_at: self.now(), offsets, ..Memory::default() };
         self.address = address;
         self.run_timers();
     }
@@ -135,6 +140,7 @@ impl Broker {
             self.flush_offsets();
         }
         self.expire_members(now);
+        self.expire_relays(now);
         self.release_delayed(now);
         self.scan_parked(now);
     }
@@ -256,6 +262,9 @@ impl Broker {
             request::RUNTIME_INFO => Ok(self.runtime_info(request)),
             request::CONSUME_STATS => self.consume_stats(request),
             request::TOPIC_GROUPS => self.topic_groups(request),
+            request::TOPIC_STATS => self.topic_stats(request),
+            request::QUERY_MESSAGE => self.query_message(request),
+            request::END_TRANSACTION => self.end_transaction(request),
             request::VIEW_MESSAGE => self.view_message(request),
             _ => Err(Refusal::unsupported(request)),
         }
@@ -266,6 +275,11 @@ impl Service for Broker {
     fn receive(&mut self, peer: &Peer, request: &Frame) {
         match request.code {
             request::PULL => self.pull(peer, request),
+            request::RUNNING_INFO => {
+                if let Err(refusal) = self.ask_member(peer, request) {
+                    peer.answer(request, Err(refusal));
+                }
+            }
             _ => peer.answer(request, self.answer(peer, request)),
         }
     }

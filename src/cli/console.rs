@@ -19,6 +19,11 @@ pub fn answer(text: &str) -> Result<Exit, Failure> {
     }
 }
 
+/// A report as one line of JSON.
+pub fn json(report: &impl serde::Serialize) -> Result<String, Failure> {
+    serde_json::to_string(report).map(|text| text + "\n").map_err(Failure::environment)
+}
+
 /// Prints a line of commentary. A run goes on without a reader, since its results go to files.
 pub fn say(line: &str) {
     let _ = writeln!(anstream::stdout(), "{line}");

@@ -3,6 +3,7 @@
 mod certify;
 mod check;
 mod console;
+mod doctor;
 mod explore;
 mod failure;
 mod interrupt;
@@ -12,6 +13,7 @@ mod options;
 mod replay;
 mod run;
 mod self_check;
+mod serve;
 mod session;
 
 use std::process::ExitCode;
@@ -27,6 +29,8 @@ Examples:
   hotfire run core --client java:5.3.3 --broker apache:5.3.3
   hotfire certify --client go:v2.1.2           the whole contract for one client
   hotfire explore --for 1m                     generated scenarios
+  hotfire serve                                a broker for your application's tests
+  hotfire doctor --nameserver 127.0.0.1:9876 --group billing
   hotfire explain offset-no-pass
 
 Exit codes: 0 passed, 1 a clause was breached, 2 bad usage or input, 3 inconclusive,
@@ -48,6 +52,8 @@ enum Command {
     Check(check::Check),
     Certify(certify::Certify),
     Merge(merge::Merge),
+    Serve(serve::Serve),
+    Doctor(doctor::Doctor),
     SelfCheck(self_check::SelfCheck),
     List(list::List),
     Explain(list::Explain),
@@ -80,6 +86,8 @@ pub fn main() -> ExitCode {
         Command::Check(command) => command.execute(),
         Command::Certify(command) => command.execute(),
         Command::Merge(command) => command.execute(),
+        Command::Serve(command) => command.execute(),
+        Command::Doctor(command) => command.execute(),
         Command::SelfCheck(command) => command.execute(),
         Command::List(command) => command.execute(),
         Command::Explain(command) => command.execute(),

@@ -86,7 +86,7 @@ pub struct Options {
     pub judging: Judging,
 }
 
-fn key_and_value(text: &str) -> Result<(String, String), String> {
+pub fn key_and_value(text: &str) -> Result<(String, String), String> {
     let (key, value) = text.split_once('=').ok_or("write KEY=VALUE, such as threads=4")?;
     Ok((key.trim().into(), value.trim().into()))
 }

@@ -15,6 +15,8 @@ pub enum OperatorError {
     HangsUp(Name),
     #[error("{server} did not accept the operator's access keys when asked to {purpose}: {remark}")]
     Keys { server: Name, purpose: String, remark: String },
+    #[error("request {0} could change the cluster, which is only being read")]
+    WouldWrite(i32),
     #[error("{server} refused to {purpose}: {remark} (code {code})")]
     Refused { server: Name, purpose: String, code: i32, remark: String },
     #[error("no broker is registered with the name servers")]
@@ -48,12 +50,13 @@ impl OperatorError {
         }
     }
 
-    pub(super) fn may_pass(&self) -> bool {
+    pub fn may_pass(&self) -> bool {
         match self {
             Self::Network(_) | Self::HangsUp(_) => true,
             Self::NoBrokers | Self::NoMaster(_) | Self::NotRouted { .. } => true,
             Self::Refused { code, .. } => *code == response::SYSTEM_BUSY,
             Self::Keys { .. } | Self::MaybeStored(_) | Self::BadReply(_) => false,
+            Self::WouldWrite(_) => false,
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod admin;
 mod error;
+mod inspect;
 mod messages;
 mod offsets;
 
@@ -42,6 +43,8 @@ pub struct Operator {
     patience: Duration,
     access_key: Option<String>,
     sent: Cell<u32>,
+    /// The requests that it may send, unless it may send any.
+    only: Option<&'static [i32]>,
 }
 
 impl Operator {
@@ -65,6 +68,7 @@ impl Operator {
             patience: DEFAULT_PATIENCE,
             access_key,
             sent: Cell::new(0),
+            only: None,
         }
     }
 
@@ -121,6 +125,9 @@ impl Operator {
     }
 
     async fn call(&self, address: &str, request: &Frame, limit: Duration) -> Result<Frame> {
+        if self.only.is_some_and(|allowed| !allowed.contains(&request.code)) {
+            return Err(OperatorError::WouldWrite(request.code));
+        }
         let reply = self.client.call(address, request.clone(), self.wall(limit)).await?;
         // A broker repeats the key that it refuses, and remarks end up in reports.
         Ok(match self.access_key.as_deref().filter(|key| !key.is_empty()) {

@@ -12,6 +12,8 @@ use crate::wire::{
     UpdateOffset, request, response,
 };
 
+const QUERY_PURPOSE: &str = "tell a stored offset";
+
 /// Where a reset takes every queue.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ResetTo {
@@ -22,28 +24,35 @@ pub enum ResetTo {
 impl Operator {
     /// The offset that a group has committed, and `None` where a broker would invent 0.
     pub async fn stored_offset(&self, group: &str, queue: &Queue) -> Result<Option<i64>> {
-        let purpose = "tell a stored offset";
+        match self.query_offset(group, queue).await? {
+            Some((0, Generation::Four)) => {}
+            answer => return Ok(answer.map(|(offset, _)| offset)),
+        }
+        // 4.x cannot be told not to invent it, so look in its whole table.
+        let reply =
+            self.demand(&queue.broker, QUERY_PURPOSE, Frame::request(request::ALL_OFFSETS)).await?;
+        let all: AllOffsets = reply.json()?;
+        let of_topic = all.offsets.get(format!("{}@{group}", queue.topic).as_str());
+        let stored = of_topic.and_then(|offsets| offsets.get(&(queue.id as i32)));
+        Ok(stored.copied().filter(|&offset| offset >= 0))
+    }
+
+    pub(super) async fn query_offset(
+        &self,
+        group: &str,
+        queue: &Queue,
+    ) -> Result<Option<(i64, Generation)>> {
         let request = Frame::request(request::QUERY_OFFSET).with_header(&QueryOffset {
             group: group.into(),
             topic: queue.topic.clone(),
             queue_id: queue.id,
             zero_if_not_found: Some(false),
         });
-        let reply = match self.ask(&queue.broker, purpose, request).await? {
+        let reply = match self.ask(&queue.broker, QUERY_PURPOSE, request).await? {
             reply if reply.code == response::QUERY_NOT_FOUND => return Ok(None),
-            reply => accept(reply, &queue.broker, purpose)?,
+            reply => accept(reply, &queue.broker, QUERY_PURPOSE)?,
         };
-        let offset = reply.header::<OffsetHeader>()?.offset;
-        if offset != 0 || generation_of(&reply) == Generation::Five {
-            return Ok(Some(offset));
-        }
-        // 4.x cannot be told not to invent it, so look in its whole table.
-        let reply =
-            self.demand(&queue.broker, purpose, Frame::request(request::ALL_OFFSETS)).await?;
-        let all: AllOffsets = reply.json()?;
-        let of_topic = all.offsets.get(format!("{}@{group}", queue.topic).as_str());
-        let stored = of_topic.and_then(|offsets| offsets.get(&(queue.id as i32)));
-        Ok(stored.copied().filter(|&offset| offset >= 0))
+        Ok(Some((reply.header::<OffsetHeader>()?.offset, generation_of(&reply))))
     }
 
     /// Commits for a group, as one of its members would.
@@ -56,8 +65,11 @@ impl Operator {
 
     /// From a queue's minimum offset to its maximum, which is that of the next record.
     pub async fn offset_range(&self, queue: &Queue) -> Result<Range<i64>> {
-        let min = self.queue_offset(request::MIN_OFFSET, queue).await?;
-        Ok(min.max(0)..self.max_offset(queue).await?)
+        Ok(self.min_offset(queue).await?..self.max_offset(queue).await?)
+    }
+
+    pub async fn min_offset(&self, queue: &Queue) -> Result<i64> {
+        Ok(self.queue_offset(request::MIN_OFFSET, queue).await?.max(0))
     }
 
     pub async fn max_offset(&self, queue: &Queue) -> Result<i64> {

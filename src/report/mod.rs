@@ -3,6 +3,7 @@
 mod certificate;
 mod explored;
 mod fates;
+mod finding;
 mod grid;
 mod html;
 mod junit;
@@ -14,6 +15,7 @@ pub mod terminal;
 pub use certificate::{Certificate, Certification, contract_version};
 pub use explored::{Explored, Recurrence, Shrinking, Symptom};
 pub use fates::FateGroup;
+pub use finding::{Finding, Mistake, Sign, Subscriptions, differences, subscriptions};
 pub use grid::Grid;
 pub use html::FILE as REPORT_FILE;
 pub use out::{Out, OutError};

@@ -8,8 +8,8 @@ use anstyle::{AnsiColor, Style};
 use strum::IntoEnumIterator;
 
 use super::{
-    ClauseResult, DiagnosisResult, Exit, Explored, FateGroup, Results, ScenarioResult, Status,
-    Verdict, counted, rounded,
+    ClauseResult, DiagnosisResult, Exit, Explored, FateGroup, Finding, Results, ScenarioResult,
+    Status, Verdict, counted, rounded,
 };
 use crate::contract::{CLAUSES, Evidence, Level, messages};
 use crate::input::printable;
@@ -22,6 +22,7 @@ pub const STRONG: Style = Style::new().bold();
 const MARGIN: Style = AnsiColor::Blue.on_default().bold();
 const FAINT: Style = Style::new().dimmed();
 
+const MOST_SIGNS: usize = 8;
 const TEXT_COLUMNS: usize = 96;
 /// In a run of more scenarios, diagnoses that were expected are only named.
 const MOST_WITH_INCIDENTS: usize = 40;
@@ -147,7 +148,36 @@ fn heading(style: Style, label: &str, id: &str, text: &str) -> String {
     format!("{}{STRONG}{rest}{STRONG:#}\n", paint(style, &label))
 }
 
-fn footnote(label: &str, text: &str) -> String {
+/// A paragraph that begins with a word such as `note`.
+pub fn remark(style: Style, label: &str, text: &str) -> String {
+    let line = wrapped(&format!("{label}: {text}"), "    ");
+    format!("{}{}\n", paint(style, label), line.strip_prefix(&printable(label)).unwrap_or(&line))
+}
+
+/// Up to `most` rows under their headings. Empty if there is no row.
+pub fn table(headings: &[&str], mut rows: Vec<Vec<String>>, most: usize) -> String {
+    if rows.is_empty() {
+        return String::new();
+    }
+    let rest = more(rows.len(), most).map(|rest| rest + "\n").unwrap_or_default();
+    rows.truncate(most);
+    rows.insert(0, headings.iter().map(ToString::to_string).collect());
+    columns(&rows) + &rest
+}
+
+fn more(count: usize, shown: usize) -> Option<String> {
+    (count > shown).then(|| format!("and {} more, which --json lists", count - shown))
+}
+
+pub fn finding(it: &Finding) -> String {
+    let signs = it.evidence.iter().take(MOST_SIGNS).map(|sign| sign.text.clone());
+    let row = |text: String| format!("   {} {}\n", paint(MARGIN, "|"), wrapped(&text, "     "));
+    let mut text = heading(BAD, "error", it.id, it.cause);
+    text.extend(signs.chain(more(it.evidence.len(), MOST_SIGNS)).map(row));
+    text + &footnote("cure", it.cure) + &footnote("see it", &format!("hotfire run {}", it.scenario))
+}
+
+pub fn footnote(label: &str, text: &str) -> String {
     format!("   {} {}\n", paint(MARGIN, "="), wrapped(&format!("{label}: {text}"), "     "))
 }
 

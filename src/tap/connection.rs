@@ -53,7 +53,7 @@ enum Subject {
 
 impl Connection {
     pub fn open(tap: &Rc<Tap>, door: &Rc<Door>, stream: Stream) {
-        if *tap.open_connections.get() >= flood::MAX_CONNECTIONS {
+        if !tap.is_shared.get() && *tap.open_connections.get() >= flood::MAX_CONNECTIONS {
             let flood = format!("it opened over {} connections at once", flood::MAX_CONNECTIONS);
             return tap.report(Trouble::Misbehaved(flood));
         }
@@ -132,7 +132,7 @@ impl Connection {
     }
 
     fn refuse_flood(&self) -> io::Result<()> {
-        let flood = if self.tap.gauge.overflows(&self.board().clock) {
+        let flood = if !self.tap.is_shared.get() && self.tap.gauge.overflows(&self.board().clock) {
             format!("it sent over {} frames in a second", flood::MAX_FRAMES_PER_SECOND)
         } else if self.unanswered.borrow().len() >= flood::MAX_UNANSWERED {
             format!("it had over {} requests under way", flood::MAX_UNANSWERED)

@@ -18,7 +18,6 @@ use crate::wire::{self, BrokerData, ClusterInfo, Frame, RawFrame, Route, request
 /// How long on the wall the sockets of an ended process may take to close.
 pub const CLOSING_LIMIT: Duration = Duration::from_secs(2);
 
-const QUERY_MESSAGE: i32 = 12;
 const CHECK_TRANSACTION: i32 = 39;
 const CONSUME_DIRECTLY: i32 = 309;
 
@@ -98,7 +97,7 @@ impl Tap {
             }
             request::PULL
             | request::VIEW_MESSAGE
-            | QUERY_MESSAGE
+            | request::QUERY_MESSAGE
             | CHECK_TRANSACTION
             | CONSUME_DIRECTLY => match self.with_own_store_hosts(door, frame) {
                 Ok(body) => body,

@@ -12,7 +12,7 @@ mod routes;
 #[cfg(test)]
 mod tests;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::io;
 use std::net::SocketAddr;
@@ -75,6 +75,7 @@ pub struct Tap {
     gauge: Gauge,
     open_connections: Watched<usize>,
     trouble: Watched<Option<Trouble>>,
+    is_shared: Cell<bool>,
 }
 
 impl Tap {
@@ -86,7 +87,13 @@ impl Tap {
             gauge: Gauge::default(),
             open_connections: Watched::default(),
             trouble: Watched::default(),
+            is_shared: Cell::new(false),
         })
+    }
+
+    /// Lets any number of processes use it: one that misbehaves loses only that connection.
+    pub fn share(&self) {
+        self.is_shared.set(true);
     }
 
     /// The address at which the client reaches a name server.
@@ -114,6 +121,9 @@ impl Tap {
     }
 
     fn report(&self, trouble: Trouble) {
+        if self.is_shared.get() && matches!(trouble, Trouble::Misbehaved(_)) {
+            return;
+        }
         self.trouble.update(|first| {
             first.get_or_insert(trouble);
         });

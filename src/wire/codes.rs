@@ -4,6 +4,7 @@
 pub mod request {
     pub const SEND: i32 = 10;
     pub const PULL: i32 = 11;
+    pub const QUERY_MESSAGE: i32 = 12;
     pub const QUERY_OFFSET: i32 = 14;
     pub const UPDATE_OFFSET: i32 = 15;
     pub const UPDATE_TOPIC: i32 = 17;
@@ -17,6 +18,7 @@ pub mod request {
     pub const HEARTBEAT: i32 = 34;
     pub const UNREGISTER: i32 = 35;
     pub const SEND_BACK: i32 = 36;
+    pub const END_TRANSACTION: i32 = 37;
     pub const MEMBER_LIST: i32 = 38;
     /// From the broker.
     pub const MEMBERS_CHANGED: i32 = 40;
@@ -26,6 +28,7 @@ pub mod request {
     pub const ROUTE: i32 = 105;
     pub const CLUSTER_INFO: i32 = 106;
     pub const UPDATE_GROUP: i32 = 200;
+    pub const TOPIC_STATS: i32 = 202;
     pub const CONSUMER_CONNECTIONS: i32 = 203;
     pub const DELETE_GROUP: i32 = 207;
     pub const CONSUME_STATS: i32 = 208;
@@ -35,6 +38,8 @@ pub mod request {
     pub const RESET_CLIENT_OFFSET: i32 = 220;
     pub const RESET_OFFSET: i32 = 222;
     pub const TOPIC_GROUPS: i32 = 300;
+    /// To a broker, and from it to one member.
+    pub const RUNNING_INFO: i32 = 307;
     pub const SEND_V2: i32 = 310;
     pub const SEND_BATCH: i32 = 320;
 }
@@ -62,6 +67,7 @@ pub mod response {
     pub const GROUP_NOT_EXIST: i32 = 26;
     pub const INVALID_PARAMETER: i32 = 29;
     pub const CONSUMER_NOT_ONLINE: i32 = 206;
+    pub const MEMBER_TIMEOUT: i32 = 207;
     pub const FLOW_CONTROL: i32 = 215;
 
     /// Whether a reply to a send means that the message was stored.

@@ -176,6 +176,28 @@ headers! {
         clean_offsets: Option<bool> = "cleanOffset" | "removeOffset",
     }
 
+    /// Request 12.
+    QueryMessage {
+        topic: Name = "topic",
+        key: Name = "key",
+        most: i32 = "maxNum",
+        from_ms: i64 = "beginTimestamp",
+        to_ms: i64 = "endTimestamp",
+    }
+
+    /// Request 37.
+    EndTransaction {
+        commit_log_offset: i64 = "commitLogOffset",
+        outcome: i32 = "commitOrRollback",
+    }
+
+    /// Request 307.
+    AskMember {
+        group: Name = "consumerGroup",
+        client_id: Name = "clientId",
+        with_stacks: bool = "jstackEnable",
+    }
+
     /// Request 208.
     StatsHeader {
         group: Name = "consumerGroup",

@@ -57,6 +57,12 @@ impl Properties {
         self.get(property::TAGS)
     }
 
+    /// Whether `key` is the unique key, or one of the user's.
+    pub fn has_key(&self, key: &str) -> bool {
+        let keys = self.get(property::KEYS).into_iter().flat_map(|keys| keys.split(' '));
+        keys.chain(self.get(property::UNIQUE_KEY)).any(|own| own == key)
+    }
+
     /// The form that a send's header takes.
     pub fn text(&self) -> Name {
         super::reader::text(&self.0)

@@ -9,6 +9,7 @@ mod length;
 mod listener;
 mod live;
 mod machine;
+pub mod serve;
 mod session;
 mod sim;
 mod stage;

@@ -11,4 +11,5 @@ mod imports;
 mod kit;
 mod live;
 mod reports;
+mod serve;
 mod verdicts;

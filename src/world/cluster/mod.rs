@@ -20,6 +20,9 @@ mod tests;
 use std::io;
 use std::net::SocketAddr;
 
+pub use admin::{Admin, resolve, wall_clock};
+pub use config::overlay;
+pub use external::{Options as ExternalOptions, key_variables};
 pub use model::Model;
 pub use pool::{Lease, Pool};
 pub use spec::{BrokerSpec, RealBroker};

@@ -25,9 +25,23 @@ impl Model {
         generation: Generation,
     ) -> Result<Self, EnvError> {
         let options = ModelOptions { generation, ..ModelOptions::default() };
+        Self::with_options(network, clock, spawner, settings, options).await
+    }
+
+    pub async fn with_options(
+        network: Rc<dyn Network>,
+        clock: Clock,
+        spawner: &Spawner,
+        settings: &BrokerSettings,
+        options: ModelOptions,
+    ) -> Result<Self, EnvError> {
         let servers = ModelCluster::start(network, clock, spawner, settings, options).await;
         let servers = servers.context("cannot start the model broker")?;
         Ok(Self { servers, names: settings.server_names() })
+    }
+
+    pub fn servers(&self) -> &ModelCluster {
+        &self.servers
     }
 }
 

@@ -5,6 +5,7 @@ mod consumers;
 mod drain;
 mod producer;
 mod servers;
+pub mod serving;
 mod topics;
 mod waiting;
 

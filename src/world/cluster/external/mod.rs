@@ -11,7 +11,7 @@ use std::io;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-pub use options::Options;
+pub use options::{Options, key_variables};
 pub use tenancy::Tenancy;
 
 use super::admin::{self, Admin};

@@ -1,0 +1,142 @@
+//! `hotfire serve`.
+
+use std::ffi::OsString;
+use std::rc::Rc;
+
+use clap::Args;
+use tokio::sync::Notify;
+
+use super::options::key_and_value;
+use super::{Failure, console};
+use crate::net::{Loopback, Spawner, Tasks};
+use crate::report::{Exit, terminal};
+use crate::run::select;
+use crate::scenario::{FORMAT, Overrides, Scenario};
+use crate::world::cluster::wall_clock;
+use crate::world::host::{self, Context};
+use crate::world::serve::{Ending, Server, needs_driver};
+
+const EXAMPLES: &str = "\
+Examples:
+  hotfire serve                                a name server at 127.0.0.1:9876, until Ctrl-C
+  hotfire serve --port 0 -- go test ./...      for one command, which gets NAMESRV_ADDR
+  hotfire serve --set delay_levels=1s          retries after a second
+  hotfire serve --scenario send-back-is-refused
+
+Exit codes: 0 no finding, 1 a finding or a failed command, 2 bad usage or input, 3 a fault never
+fired or the command was interrupted, 4 it could not serve.";
+
+/// Run the model broker on loopback, for your own producers and consumers.
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Serve {
+    /// The name server's port. 0 takes a free one.
+    #[arg(long, default_value_t = 9876)]
+    port: u16,
+    /// Take the cluster and the topics of this scenario, and play its faults.
+    #[arg(long, value_name = "FILE|NAME")]
+    scenario: Option<String>,
+    /// Override a broker setting.
+    #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
+    set: Vec<(String, String)>,
+    /// Print the address, and at the end the report, as a line of JSON each.
+    #[arg(long)]
+    json: bool,
+    /// Run this with NAMESRV_ADDR set, and stop when it ends.
+    #[arg(last = true)]
+    command: Vec<OsString>,
+}
+
+impl Serve {
+    pub fn execute(self) -> Result<Exit, Failure> {
+        let scenario = self.scenario()?;
+        let left_out = (1..).zip(&scenario.steps).filter(|(_, step)| needs_driver(step));
+        for (number, step) in left_out {
+            host::notice(&format!(
+                "step {number} needs a driver, and is left out: {}",
+                step.to_yaml()
+            ));
+        }
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let tasks = Tasks::default();
+        let serving = self.serve(&scenario, tasks.spawner());
+        runtime.context("cannot start a runtime")?.block_on(tasks.run_until(serving))
+    }
+
+    fn scenario(&self) -> Result<Scenario, Failure> {
+        let mut overrides = Overrides::default();
+        for (key, value) in &self.set {
+            let bad = |cause| Failure::usage(format!("--set {key}={value}: {cause}"));
+            overrides.set(key, value).map_err(bad)?;
+            if !overrides.consumer.is_empty() {
+                return Err(
+                    bad("that is a consumer's setting, and the consumers are yours".into()),
+                );
+            }
+        }
+        let Some(target) = &self.scenario else { return bare(&overrides) };
+        match <[_; 1]>::try_from(select(std::slice::from_ref(target), &overrides)?) {
+            Ok([case]) => Ok(case.scenario),
+            Err(all) => {
+                Err(Failure::usage(format!("{target} is {} scenarios; name one", all.len())))
+            }
+        }
+    }
+
+    async fn serve(&self, scenario: &Scenario, spawner: Spawner) -> Result<Exit, Failure> {
+        let ending = Ending::watch()?;
+        let server =
+            Server::start(scenario, Rc::new(Loopback), self.port, wall_clock(), spawner).await?;
+        let (address, ready) = (server.name_servers(), Notify::new());
+        let ended = async {
+            ready.notified().await;
+            self.announce(&address);
+            ending.wait(&self.command, &address).await
+        };
+        let status = tokio::select! {
+            biased;
+            status = ended => status?,
+            error = server.run(|| ready.notify_one()) => return Err(error.into()),
+        };
+        if status.is_some() {
+            server.quiet().await;
+        }
+        let summary = server.summary();
+        console::answer(&if self.json {
+            console::json(&summary)?
+        } else {
+            format!("\n{}", summary.text())
+        })?;
+        match status {
+            Some(status) if !status.success() => Err(Failure {
+                exit: Exit::Breached,
+                message: format!("the command failed ({status})"),
+            }),
+            None if !self.command.is_empty() => {
+                Err(Failure { exit: Exit::Inconclusive, message: "interrupted".into() })
+            }
+            _ => Ok(summary.exit()),
+        }
+    }
+
+    fn announce(&self, address: &str) {
+        let serving = terminal::paint(terminal::STRONG, "serving");
+        console::say(&match self.json {
+            true => serde_json::json!({"format": 1, "name_server": address}).to_string(),
+            false => format!("{serving} the model broker, with its name server at {address}"),
+        });
+    }
+}
+
+/// A scenario of nothing but a cluster.
+fn bare(overrides: &Overrides) -> Result<Scenario, Failure> {
+    let least =
+        serde_json::json!({"format": FORMAT, "name": "serve", "topics": {"any": {}}, "steps": []});
+    let mut scenario: Scenario = serde_json::from_value(least).map_err(Failure::environment)?;
+    overrides.apply(&mut scenario);
+    scenario
+        .validate()
+        .map_err(|invalid| Failure::usage(format!("with what --set says, {}", invalid.cause)))?;
+    scenario.topics.clear();
+    Ok(scenario)
+}

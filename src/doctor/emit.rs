@@ -1,0 +1,163 @@
+//! A group's topology and settings as a scenario, for `explore --from` and for `run`.
+
+use std::collections::BTreeMap;
+
+use strum::IntoEnumIterator;
+
+use super::look::{Look, Member, filters};
+use super::{Doctor, Report};
+use crate::names::{Name, RETRY_PREFIX, retry_topic};
+use crate::scenario::{
+    BrokerSettings, Consumer, FORMAT, Produce, Scenario, Setting, Settings, Step, Topic,
+};
+use crate::wire::{ConsumeFrom, QueueData};
+use crate::world::cluster::overlay;
+
+/// The most topics, and consumers, that a scenario can have.
+const MOST: usize = 64;
+const MOST_QUEUES: u32 = 1024;
+const LONGEST_NAME: usize = 76;
+
+impl Doctor {
+    /// The error says why the group cannot be a scenario.
+    pub async fn scenario(&self, report: &Report) -> Result<Scenario, String> {
+        let mut broker = BrokerSettings::default();
+        if let Some(host) = report.look.routes.values().flatten().next()
+            && let Ok(text) = self.operator.configuration(&host.broker).await
+        {
+            broker = overlay(&broker, &text).unwrap_or(broker);
+            if broker.delay_levels.property() == BrokerSettings::default().delay_levels.property() {
+                broker.delay_levels = Default::default();
+            }
+        }
+        let scenario = draft(&report.look, broker);
+        scenario.validate().map(|()| scenario).map_err(|invalid| invalid.cause)
+    }
+}
+
+fn draft(look: &Look, mut broker: BrokerSettings) -> Scenario {
+    let own = look
+        .routes
+        .iter()
+        .filter(|(topic, hosts)| !topic.starts_with(RETRY_PREFIX) && !hosts.is_empty());
+    let routes: Vec<_> = own.take(MOST).collect();
+    broker.brokers = if routes.iter().any(|(_, hosts)| hosts.len() > 1) { 2 } else { 1 };
+    if let Some(host) = look.routes.get(&retry_topic(&look.group)).and_then(|hosts| hosts.first()) {
+        broker.retry_queues = u32::from(host.read_queues).clamp(1, MOST_QUEUES);
+    }
+    let mut names = BTreeMap::new();
+    for (topic, _) in &routes {
+        let is_taken = names.values().any(|name| *name == usable(topic));
+        let suffix = if is_taken { format!("-{}", names.len()) } else { String::new() };
+        names.insert(*topic, Name::from(format!("{}{suffix}", usable(topic))));
+    }
+    let topics: BTreeMap<_, _> =
+        routes.iter().map(|(name, hosts)| (names[name].clone(), topic(hosts, &broker))).collect();
+    let mut consumers = consumers(look, &names);
+    let starts = consumers.keys().cloned().map(Step::Launch);
+    let produce = |(name, topic): (&Name, &Topic)| {
+        let (topic, count) =
+            (Some(name.clone()), (2 * topic.queues * u32::from(broker.brokers)).into());
+        Step::Produce(Produce { topic, count, ..Produce::default() })
+    };
+    let settle = Step::Wait(crate::scenario::Span::seconds(60).into());
+    let steps = starts.chain([settle]).chain(topics.iter().map(produce)).collect();
+    Scenario {
+        format: FORMAT,
+        name: usable(&look.group),
+        about: "A group as `hotfire doctor` found it, on at most two brokers. A setting that no member reported is left at its default.".into(),
+        proves: Vec::new(),
+        needs: Vec::new(),
+        expect: Default::default(),
+        tick: None,
+        consumer: take_common(&mut consumers),
+        listener: Vec::new(),
+        topics,
+        broker,
+        consumers,
+        steps,
+    }
+}
+
+/// A name that a scenario takes. One with a namespace has a `%` in it.
+fn usable(name: &str) -> Name {
+    let plain = |c: char| if c.is_ascii_alphanumeric() || "_-|".contains(c) { c } else { '_' };
+    name.chars().take(LONGEST_NAME).map(plain).collect()
+}
+
+fn topic(hosts: &[QueueData], broker: &BrokerSettings) -> Topic {
+    let most = |count: fn(&QueueData) -> u16| {
+        hosts.iter().map(count).max().map_or(1, u32::from).min(MOST_QUEUES)
+    };
+    let (queues, read) = (most(|it| it.write_queues).max(1), most(|it| it.read_queues));
+    let mut brokers = broker.broker_names();
+    brokers.truncate(if hosts.len() < brokers.len() { hosts.len() } else { 0 });
+    Topic { queues, read_queues: (read != queues).then_some(read), brokers, exists: true }
+}
+
+/// One for each connection. Those that share a client id share an instance name.
+fn consumers(look: &Look, topics: &BTreeMap<&Name, Name>) -> BTreeMap<Name, Consumer> {
+    let (group, mut all) = (Some(usable(&look.group)), Vec::new());
+    for (number, member) in (1..).zip(look.members.values()) {
+        let registered = || look.registered.as_ref().map(|it| filters(it.subscriptions.values()));
+        let rename = |(topic, tags): (Name, Name)| {
+            let tags = if is_by_tag(member, &topic) { tags } else { "*".into() };
+            Some((topics.get(&topic)?.clone(), tags))
+        };
+        let own = member.subscriptions().or_else(registered).unwrap_or_default();
+        let consumer = Consumer {
+            group: group.clone(),
+            instance: (member.connections.len() > 1).then(|| format!("shared-{number}").into()),
+            subscribe: Some(own.into_iter().filter_map(rename).collect()),
+            settings: settings(look, member),
+            process: None,
+        };
+        all.extend(std::iter::repeat_n(consumer, member.connections.len().min(MOST)));
+    }
+    if all.is_empty() {
+        all.push(Consumer { group, ..Consumer::default() });
+    }
+    (1..=MOST).map(|number| format!("member-{number}").into()).zip(all).collect()
+}
+
+fn is_by_tag(member: &Member, topic: &Name) -> bool {
+    let mut all = member.report.iter().flat_map(|report| &report.subscriptions);
+    all.all(|it| it.topic != *topic || it.is_by_tag())
+}
+
+/// Those that differ from a scenario's defaults. One that a scenario would refuse is left out.
+fn settings(look: &Look, member: &Member) -> Settings {
+    let mut settings = Settings::default();
+    let mut set = |name: &str, value: &str| drop(settings.set(name, value));
+    match look.registered.as_ref().map(|group| group.from) {
+        Some(ConsumeFrom::First) => {}
+        Some(ConsumeFrom::Timestamp) => set("start_from", "timestamp"),
+        _ => set("start_from", "last"),
+    }
+    if member.broadcasts().unwrap_or(look.broadcasts()) {
+        set("mode", "broadcasting");
+    }
+    if let Some(report) = &member.report {
+        for name in Setting::iter().filter_map(|setting| setting.definition().java_name) {
+            report.property(name).into_iter().for_each(|value| set(name, value));
+        }
+        set("orderly", report.property("PROP_CONSUMEORDERLY").unwrap_or("false"));
+    }
+    let threads = settings.get(Setting::Threads);
+    settings.0.retain(|&setting, value| match setting {
+        Setting::MaxThreads => Some(*value) != threads,
+        _ => *value != setting.definition().default,
+    });
+    settings
+}
+
+fn take_common(consumers: &mut BTreeMap<Name, Consumer>) -> Settings {
+    let mut common = consumers.values().next().map(|it| it.settings.clone()).unwrap_or_default();
+    common.0.retain(|&setting, value| {
+        consumers.values().all(|it| it.settings.get(setting) == Some(*value))
+    });
+    for consumer in consumers.values_mut() {
+        consumer.settings.0.retain(|setting, _| !common.0.contains_key(setting));
+    }
+    common
+}

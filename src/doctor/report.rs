@@ -1,0 +1,203 @@
+//! What the doctor found, for programs and for people.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::look::Look;
+use super::message::Traced;
+use super::signs;
+use crate::names::{Name, Queue};
+use crate::report::terminal::{self, GOOD, NOTE, STRONG, UNSURE, footnote, paint};
+use crate::report::{Exit, Finding, Sign, Subscriptions, counted, rounded};
+
+const FORMAT: u32 = 1;
+const MOST_ROWS: usize = 20;
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    format: u32,
+    pub group: Name,
+    /// Unknown without a member.
+    pub mode: Option<&'static str>,
+    pub members: Vec<MemberRow>,
+    pub queues: Vec<QueueRow>,
+    pub findings: Vec<Finding>,
+    pub messages: Vec<Traced>,
+    pub notes: Vec<String>,
+    /// What could not be found out.
+    pub gaps: Vec<String>,
+    pub watched_ms: u64,
+    #[serde(skip)]
+    pub(super) look: Look,
+}
+
+#[derive(Debug, Serialize)]
+pub struct MemberRow {
+    pub client_id: Name,
+    address: Name,
+    language: Name,
+    /// Absent, like `queues`, if it did not report.
+    subscriptions: Option<Subscriptions>,
+    pub queues: Option<usize>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct QueueRow {
+    queue: Queue,
+    min: i64,
+    max: i64,
+    /// Absent, like `backlog`, for a broadcasting group.
+    committed: Option<i64>,
+    pub backlog: Option<u64>,
+    pub owners: Vec<Name>,
+}
+
+impl Report {
+    pub(super) fn new(
+        look: Look,
+        lasting: Vec<Sign>,
+        watched: Duration,
+        messages: Vec<Traced>,
+        mut gaps: BTreeSet<String>,
+    ) -> Self {
+        if !look.members.is_empty() && !look.is_push() {
+            gaps.insert(
+                "the members are not push consumers, so their queues were not judged".into(),
+            );
+        }
+        let mode = if look.broadcasts() { "broadcasting" } else { "clustering" };
+        Self {
+            format: FORMAT,
+            group: look.group.clone(),
+            mode: look.registered.is_some().then_some(mode),
+            members: member_rows(&look),
+            queues: queue_rows(&look),
+            findings: Finding::gather(signs::certain(&look).into_iter().chain(lasting)),
+            notes: signs::notes(&look),
+            gaps: gaps.into_iter().collect(),
+            watched_ms: watched.as_millis().try_into().unwrap_or(u64::MAX),
+            messages,
+            look,
+        }
+    }
+
+    pub fn exit(&self) -> Exit {
+        match (self.findings.is_empty(), self.gaps.is_empty()) {
+            (false, _) => Exit::Breached,
+            (true, false) => Exit::Inconclusive,
+            (true, true) => Exit::Passed,
+        }
+    }
+
+    pub fn text(&self) -> String {
+        let mut parts = vec![self.member_table(), self.topic_table()];
+        parts.extend(self.findings.iter().map(terminal::finding));
+        parts.extend(self.messages.iter().map(message));
+        let notes = self.notes.iter().map(|note| terminal::remark(NOTE, "note", note));
+        let gaps = self.gaps.iter().map(|gap| terminal::remark(UNSURE, "unknown", gap));
+        parts.extend([notes.chain(gaps).collect(), self.summary()]);
+        parts.retain(|part| !part.is_empty());
+        parts.join("\n")
+    }
+
+    fn member_table(&self) -> String {
+        let row = |it: &MemberRow| {
+            let filters =
+                it.subscriptions.iter().flatten().map(|(topic, tags)| format!("{topic} ({tags})"));
+            let queues = it.queues.map_or("?".into(), |count| count.to_string());
+            let names = [&it.client_id, &it.address, &it.language].map(Name::to_string);
+            [&names[..], &[queues, filters.collect::<Vec<_>>().join(", ")]].concat()
+        };
+        let rows = self.members.iter().map(row).collect();
+        terminal::table(
+            &["member", "address", "language", "queues", "subscribes to"],
+            rows,
+            MOST_ROWS,
+        )
+    }
+
+    fn topic_table(&self) -> String {
+        let row = |queues: &[QueueRow]| {
+            let backlog =
+                queues.iter().try_fold(0, |sum: u64, it| Some(sum.saturating_add(it.backlog?)));
+            let owned = queues.iter().filter(|it| !it.owners.is_empty()).count();
+            let topic = queues.first().map(|it| it.queue.topic.to_string()).unwrap_or_default();
+            let backlog = backlog.map_or("-".into(), |count| count.to_string());
+            vec![topic, queues.len().to_string(), owned.to_string(), backlog]
+        };
+        let rows = self.queues.chunk_by(|a, b| a.queue.topic == b.queue.topic).map(row).collect();
+        terminal::table(&["topic", "queues", "owned", "backlog"], rows, MOST_ROWS)
+    }
+
+    fn summary(&self) -> String {
+        let verdict = match self.exit() {
+            Exit::Passed => paint(GOOD, "no finding"),
+            Exit::Breached => paint(terminal::BAD, counted(self.findings.len(), "finding")),
+            _ => paint(UNSURE, "no finding, but not all is known"),
+        };
+        let mode = self.mode.map(|mode| format!("{mode} ")).unwrap_or_default();
+        let (group, members) = (paint(STRONG, &self.group), counted(self.members.len(), "member"));
+        let watched =
+            (self.watched_ms > 0).then(|| format!(", watched for {}", rounded(self.watched_ms)));
+        format!("{verdict}: {mode}group {group} with {members}{}\n", watched.unwrap_or_default())
+    }
+}
+
+fn member_rows(look: &Look) -> Vec<MemberRow> {
+    let rows = look.members.values().flat_map(|member| {
+        member.connections.iter().map(|connection| MemberRow {
+            client_id: connection.client_id.clone(),
+            address: connection.address.clone(),
+            language: connection.language.clone(),
+            subscriptions: member.subscriptions(),
+            queues: member
+                .report
+                .as_ref()
+                .map(|_| member.queues().filter(|it| !it.0.is_retry()).count()),
+        })
+    });
+    rows.collect()
+}
+
+fn queue_rows(look: &Look) -> Vec<QueueRow> {
+    let clusters = !look.broadcasts();
+    let rows = look.queues.iter().map(|(queue, state)| QueueRow {
+        queue: queue.clone(),
+        min: state.ends.min,
+        max: state.ends.max,
+        committed: clusters.then_some(state.committed),
+        backlog: clusters.then(|| state.backlog()),
+        owners: look.owners(queue).map(|(id, _)| id.clone()).collect(),
+    });
+    rows.collect()
+}
+
+fn message(it: &Traced) -> String {
+    let id = it.unique_key.as_ref().unwrap_or(&it.offset_id);
+    let tag = it.tag.as_ref().map(|tag| format!(" with tag {tag}")).unwrap_or_default();
+    let place = format!("offset {} of {}, stored at {}{tag}", it.offset, it.queue, it.stored_at);
+    let track = match it.track_4 == it.track_5 {
+        true => it.track_5.to_string(),
+        false => format!("{} in a 4.x console, {} in a 5.x one", it.track_4, it.track_5),
+    };
+    let mut text = terminal::remark(NOTE, &format!("message {id}"), &place);
+    text += &footnote("track", &track);
+    text += &footnote("that proves", it.proves);
+    text += &footnote("it does not prove", it.does_not_prove);
+    for member in &it.members {
+        let offset =
+            member.offset.map(|offset| format!(", at offset {offset},")).unwrap_or_default();
+        text +=
+            &footnote("member", &format!("{}{offset} {}", member.client_id, member.state.words()));
+    }
+    if it.retries > 0 {
+        text +=
+            &footnote("retries", &format!("it was handed back {}", counted(it.retries, "time")));
+    }
+    if it.dead_lettered {
+        text += &footnote("fate", "it is in the group's dead-letter topic");
+    }
+    text
+}

@@ -1,0 +1,188 @@
+//! Mistakes that show without a listener's help: on a running cluster, or on the wire alone.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+use strum::{EnumIter, IntoStaticStr};
+
+use crate::contract::DIAGNOSES;
+use crate::names::{Name, Queue, RETRY_PREFIX};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumIter, IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Mistake {
+    NoMembers,
+    TopicsDiffer,
+    TagsDiffer,
+    DuplicateClientId,
+    MixedModes,
+    UnownedQueues,
+    UnreadQueues,
+    StuckListener,
+    OffsetStandsStill,
+    FlowControl,
+    DeadLetters,
+    CommitSkipsMessages,
+}
+
+/// One place where a mistake shows.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Sign {
+    #[serde(skip)]
+    pub mistake: Mistake,
+    pub text: String,
+    pub member: Option<Name>,
+    pub queue: Option<Queue>,
+    pub offset: Option<i64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Finding {
+    pub id: &'static str,
+    pub cause: &'static str,
+    pub evidence: Vec<Sign>,
+    pub cure: &'static str,
+    /// The built-in scenario that reproduces it.
+    pub scenario: &'static str,
+}
+
+impl Mistake {
+    pub fn sign(self, text: String) -> Sign {
+        Sign { mistake: self, text, member: None, queue: None, offset: None }
+    }
+
+    /// The cause and the cure, where the diagnosis with the same id has none that fits.
+    fn own_words(self) -> (Option<&'static str>, Option<&'static str>) {
+        let both = |cause, cure| (Some(cause), Some(cure));
+        match self {
+            Self::NoMembers => both(
+                "No member of the group is connected, so nobody owns its queues.",
+                "Start a member, and check its name server address, its group's name and its access keys.",
+            ),
+            Self::UnownedQueues => both(
+                "No member reads these queues. Each member works out its own share, so queues fall \
+                 between members that differ in topics, client ids or allocation strategy, and an \
+                 orderly member leaves out those that it cannot lock.",
+                "Mend the other findings first. Then give every member the same allocation strategy, \
+                 and restart one that still lacks its share.",
+            ),
+            Self::UnreadQueues => (
+                Some(
+                    "Messages go to queues that are not among the topic's read queues, and no consumer is given those.",
+                ),
+                None,
+            ),
+            Self::StuckListener => (
+                Some(
+                    "A message stays unfinished: its listener hangs, fails in order again and again, \
+                      or waits for a thread. The commit cannot pass it, so the backlog grows and a \
+                      restart repeats all that follows it.",
+                ),
+                None,
+            ),
+            Self::OffsetStandsStill => both(
+                "Messages wait and the group's offset does not move. A member did not report, so it \
+                 is unknown whether a listener is stuck or the queue has no owner.",
+                "Look at the threads and the log of each member that did not report.",
+            ),
+            Self::DeadLetters => both(
+                "Messages ran out of retries, or a listener gave them up. The console's track calls \
+                 them CONSUMED, and retention will delete them.",
+                "Find out why the listener failed, then send them again from the dead-letter topic.",
+            ),
+            Self::CommitSkipsMessages => both(
+                "A commit passed messages that no pull had brought, so no listener saw them.",
+                "Commit only the offset of the oldest unfinished message, or the pull position if there is none.",
+            ),
+            _ => (None, None),
+        }
+    }
+
+    fn scenario(self) -> &'static str {
+        match self {
+            Self::NoMembers => "broadcast-not-online",
+            Self::TopicsDiffer | Self::UnownedQueues => "inconsistent-subscriptions",
+            Self::TagsDiffer => "members-subscribe-to-different-tags",
+            Self::DuplicateClientId => "containers-share-a-client-id",
+            Self::MixedModes => "group-mixes-modes",
+            Self::UnreadQueues => "queues-are-written-but-not-read",
+            Self::StuckListener | Self::OffsetStandsStill => "stuck-listener-pins-offset",
+            Self::FlowControl => "flow-control",
+            Self::DeadLetters => "retries-then-dead-letters",
+            Self::CommitSkipsMessages => "offset-waits-for-stuck-message",
+        }
+    }
+}
+
+impl Sign {
+    pub fn of(self, member: &Name) -> Self {
+        Self { member: Some(member.clone()), ..self }
+    }
+
+    pub fn on(self, queue: &Queue) -> Self {
+        Self { queue: Some(queue.clone()), ..self }
+    }
+
+    pub fn at(self, offset: i64) -> Self {
+        Self { offset: Some(offset), ..self }
+    }
+
+    /// What it is about. The text can change from one look to the next.
+    pub fn subject(&self) -> (Mistake, Option<Name>, Option<Queue>, Option<i64>) {
+        (self.mistake, self.member.clone(), self.queue.clone(), self.offset)
+    }
+}
+
+impl Finding {
+    /// One finding for each mistake that has a sign.
+    pub fn gather(signs: impl IntoIterator<Item = Sign>) -> Vec<Self> {
+        let mut by_mistake = BTreeMap::<_, Vec<_>>::new();
+        signs.into_iter().for_each(|sign| by_mistake.entry(sign.mistake).or_default().push(sign));
+        by_mistake.into_iter().map(|(mistake, evidence)| Self::new(mistake, evidence)).collect()
+    }
+
+    fn new(mistake: Mistake, evidence: Vec<Sign>) -> Self {
+        let (id, (cause, cure)) = (mistake.into(), mistake.own_words());
+        let diagnosis = DIAGNOSES.iter().find(|it| it.id == id);
+        Self {
+            id,
+            cause: cause.or(diagnosis.map(|it| it.cause)).unwrap_or_default(),
+            cure: cure.or(diagnosis.map(|it| it.cure)).unwrap_or_default(),
+            scenario: mistake.scenario(),
+            evidence,
+        }
+    }
+}
+
+/// A member's filter for each of its topics.
+pub type Subscriptions = BTreeMap<Name, Name>;
+
+/// Leaves out the retry topic, and writes tag expressions that mean the same in the same way.
+pub fn subscriptions<'a>(filters: impl IntoIterator<Item = (&'a Name, &'a Name)>) -> Subscriptions {
+    let usual = |expression: &str| {
+        let tags: BTreeSet<_> =
+            expression.split("||").map(str::trim).filter(|tag| !tag.is_empty()).collect();
+        if tags.is_empty() { "*".into() } else { Vec::from_iter(tags).join(" || ").into() }
+    };
+    let own = filters.into_iter().filter(|(topic, _)| !topic.starts_with(RETRY_PREFIX));
+    own.map(|(topic, expression)| (topic.clone(), usual(expression))).collect()
+}
+
+/// Where the members of one group, each with its name, do not subscribe alike.
+pub fn differences(members: &[(&Name, &Subscriptions)]) -> Vec<Sign> {
+    let topics: BTreeSet<_> = members.iter().flat_map(|(_, own)| own.keys()).collect();
+    let mut signs = Vec::new();
+    for topic in topics {
+        let filters: BTreeSet<_> = members.iter().filter_map(|(_, own)| own.get(topic)).collect();
+        for (name, own) in members {
+            let sign = match own.get(topic) {
+                None => Mistake::TopicsDiffer.sign(format!("{name} does not subscribe to {topic}")),
+                Some(filter) if filters.len() > 1 => Mistake::TagsDiffer
+                    .sign(format!("{name} subscribes to {topic} with `{filter}`")),
+                Some(_) => continue,
+            };
+            signs.push(sign.of(name));
+        }
+    }
+    signs
+}

@@ -1,0 +1,61 @@
+//! Unmodified producers and consumers against the server.
+
+use std::rc::Rc;
+
+use super::apps::App;
+use super::scenario;
+use crate::net::{Loopback, Tasks};
+use crate::report::Exit;
+use crate::world::cluster::wall_clock;
+use crate::world::serve::Server;
+
+const KEYS: &str =
+    "async batch-1 batch-2 committed compressed delayed fails fails one-way plain timed";
+
+async fn round_trip(language: &str, start: impl FnOnce(&str) -> App) {
+    let (tasks, scenario) = (Tasks::default(), scenario("broker: {delay_levels: 1s}\nsteps: []"));
+    let server = Server::start(&scenario, Rc::new(Loopback), 0, wall_clock(), tasks.spawner())
+        .await
+        .unwrap();
+    let app = start(&server.name_servers());
+    let serving = async {
+        tokio::select! {
+            error = server.run(|| ()) => panic!("{error}"),
+            status = app.child.exited() => assert!(status.success(), "{}", app.output()),
+        }
+        server.quiet().await;
+    };
+    tasks.run_until(serving).await;
+
+    let (output, mut keys) = (app.output(), Vec::new());
+    for line in output.lines().filter_map(|line| line.strip_prefix("got ")) {
+        let [key, length, age_ms] = line.split(' ').collect::<Vec<_>>()[..] else {
+            panic!("{line}")
+        };
+        assert_eq!(length, if key == "compressed" { "100000" } else { "5" });
+        assert!(
+            !matches!(key, "delayed" | "timed") || age_ms.parse::<u32>().unwrap() >= 1000,
+            "{line}"
+        );
+        keys.push(key);
+    }
+    keys.sort_unstable();
+    assert_eq!(keys.join(" "), KEYS);
+    let summary = server.summary();
+    let group = &summary.groups[&*format!("{language}-billing")];
+    assert_eq!((summary.topics[&*format!("{language}-orders")], summary.withheld), (10, 0));
+    assert_eq!((group.pulled, group.handed_back, group.uncommitted), (11, 1, Some(0)));
+    assert_eq!((summary.exit(), summary.notes), (Exit::Passed, vec![]));
+}
+
+#[tokio::test]
+#[ignore = "needs a JDK and Maven"]
+async fn java_sends_in_every_way_and_gets_it_all() {
+    round_trip("java", |address| App::java("RoundTrip", address, &[])).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Go"]
+async fn go_sends_in_every_way_and_gets_it_all() {
+    round_trip("go", |address| App::go(address, &[])).await;
+}
