@@ -21,7 +21,7 @@ use crate::operator::{Operator, OperatorError};
 use crate::report::Sign;
 
 /// For a reply, and for a server that is away.
-const PATIENCE: Duration = Duration::from_secs(5);
+const PATIENCE: Duration = Duration::from_secs(15);
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 
@@ -66,6 +66,8 @@ impl Doctor {
 
     /// `waiting` hears, before each pause, how many signs are still being watched.
     pub async fn examine(&self, waiting: impl Fn(usize)) -> Result<Report, DoctorError> {
+        // One try, so that a wrong address fails at once.
+        self.operator.find_masters().await?;
         let mut look = self.look().await?;
         let (began, mut pause) = (self.clock.now(), FIRST_PAUSE);
         let mut lasting = signs::passing(&look);

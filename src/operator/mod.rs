@@ -96,7 +96,8 @@ impl Operator {
         address.ok_or_else(|| OperatorError::NoMaster(broker.into()))
     }
 
-    async fn find_masters(&self) -> Result<()> {
+    /// Asks the name servers, once, where the brokers are.
+    pub async fn find_masters(&self) -> Result<()> {
         let replies = self.ask_name_servers(&Frame::request(request::CLUSTER_INFO)).await?;
         for (server, reply) in replies.into_iter().rev() {
             let info: ClusterInfo = accept(reply, server, "list the brokers")?.json()?;

@@ -1,6 +1,7 @@
 //! Real Java and Go consumers on a real broker: a group for each mistake, and healthy ones.
 
 use futures_util::future::join_all;
+use futures_util::{StreamExt, stream};
 
 use super::*;
 use crate::doctor::message::{Label, State};
@@ -184,10 +185,8 @@ async fn names_each_mistake_and_no_other(version: &str) {
         join_all(apps.iter().map(App::started)).await;
         let clinic = Clinic(admin, name_server);
         let visits = async {
-            tokio::join!(
-                join_all(HEALTHY.map(|it| clinic.finds_nothing(it))),
-                join_all(MISTAKEN.map(|it| clinic.finds(it)))
-            );
+            join_all(HEALTHY.map(|it| clinic.finds_nothing(it))).await;
+            stream::iter(MISTAKEN).for_each_concurrent(4, |it| clinic.finds(it)).await;
             join_all(HEALTHY.map(|it| clinic.finds_nothing(it))).await;
             clinic.traces_messages(&poison).await;
             clinic.emits_settings().await;
