@@ -72,7 +72,7 @@ impl Member {
         let mut properties = record.properties.clone();
         properties.set(property::RETRY_TOPIC, &origin_topic(record));
         properties.set(property::DELAY, &FIRST_LEVEL.saturating_add(reconsume_times).to_string());
-        if properties.get(property::ORIGIN_ID).is_none() {
+        if properties.get(property::ORIGIN_ID).is_none() && self.policy.names_origin_id() {
             properties.set(property::ORIGIN_ID, &message_id(record));
         }
         let header = SendMessage {
@@ -85,7 +85,7 @@ impl Member {
             born_ms: self.clock.unix_ms(),
             flag: record.flag,
             properties: Some(properties.text()),
-            reconsume_times: Some(reconsume_times.saturating_add(1)),
+            reconsume_times: Some(self.policy.count_of_copy(reconsume_times)),
             max_reconsume_times: Some(self.policy.max_retries(&self.config)),
             batch: Some(false),
         };

@@ -148,7 +148,9 @@ impl Member {
                     request::MEMBERS_CHANGED if self.policy.heeds_members_changed() => {
                         self.rebalance_now()
                     }
-                    request::RESET_CLIENT_OFFSET => self.reset_offsets(&frame),
+                    request::RESET_CLIENT_OFFSET if self.policy.follows_resets() => {
+                        self.reset_offsets(&frame)
+                    }
                     _ => {}
                 },
             }
@@ -201,7 +203,9 @@ impl Member {
     /// The last words to the brokers, once the consumer's tasks are gone.
     pub async fn leave(&self) {
         self.commit_all(Channel::Stop);
-        self.unlock_all().await;
+        if self.policy.unlocks_at_stop() {
+            self.unlock_all().await;
+        }
         self.unregister().await;
         self.client.close_all();
     }

@@ -60,7 +60,12 @@ impl Member {
             .collect();
         match &self.file {
             Some(_) if offsets.is_empty() => {}
-            Some(file) => file.write(offsets),
+            Some(file) => {
+                if channel == Channel::Timer && !self.policy.keeps_other_offsets() {
+                    file.offsets.borrow_mut().clear();
+                }
+                file.write(offsets);
+            }
             None => {
                 for (queue, offset) in offsets {
                     if let Some(address) = self.routes.master_or_slave(&queue.broker) {

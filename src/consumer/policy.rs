@@ -116,6 +116,10 @@ pub trait Policy {
     fn resumes(&self, _config: &Config) -> bool {
         true
     }
+    /// Whether the offsets file keeps the queues that the member does not hold now.
+    fn keeps_other_offsets(&self) -> bool {
+        true
+    }
     fn reads_backup(&self) -> bool {
         true
     }
@@ -157,6 +161,9 @@ pub trait Policy {
     /// Where to go when the broker says that the offset has moved.
     fn moved_offset(&self, reply: &PullReply) -> Option<i64> {
         Some(reply.next_offset)
+    }
+    fn follows_resets(&self) -> bool {
+        true
     }
     fn keeps(&self, record: &Record, subscription: &Subscription) -> bool {
         subscription.matches_tag(record.properties.tag())
@@ -232,6 +239,13 @@ pub trait Policy {
     fn falls_back(&self) -> bool {
         true
     }
+    /// The retry count of a full copy.
+    fn count_of_copy(&self, reconsume_times: i32) -> i32 {
+        reconsume_times.saturating_add(1)
+    }
+    fn names_origin_id(&self) -> bool {
+        true
+    }
     fn after_failed_hand_back(&self) -> Remedy {
         Remedy::Retry
     }
@@ -267,6 +281,9 @@ pub trait Policy {
         age < LEASE
     }
     fn unlocks_on_revoke(&self) -> bool {
+        true
+    }
+    fn unlocks_at_stop(&self) -> bool {
         true
     }
     /// How long a revoked queue's call may run before its lock is given back regardless.

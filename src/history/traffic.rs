@@ -119,6 +119,9 @@ pub struct Copy {
     pub delay_level: Option<i32>,
     /// Its `RETRY_TOPIC` property.
     pub origin_topic: Option<Name>,
+    /// Whether it lacks the property that names the message which it is a copy of.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub lacks_origin_id: bool,
     pub content: Content,
 }
 
@@ -172,9 +175,18 @@ pub struct Record {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Notice {
-    MembersChanged { group: Name },
-    Reset { group: Name, topic: Name },
-    Other { code: i32 },
+    MembersChanged {
+        group: Name,
+    },
+    Reset {
+        group: Name,
+        topic: Name,
+        #[serde(default, skip_serializing_if = "is_default")]
+        offsets: Vec<(Queue, i64)>,
+    },
+    Other {
+        code: i32,
+    },
 }
 
 impl Request {

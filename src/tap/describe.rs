@@ -137,6 +137,7 @@ impl Describer {
             max_retries: send.max_reconsume_times,
             delay_level: properties.get(property::DELAY).and_then(|level| level.parse().ok()),
             origin_topic: origin_topic.map(|topic| self.names.to_scenario(topic.into())),
+            lacks_origin_id: properties.get(property::ORIGIN_ID).is_none(),
             content: self.content(&properties, send.sys_flag, &frame.body),
         })
     }
@@ -209,7 +210,9 @@ impl Describer {
         match (frame.code, field("consumerGroup"), field("group").zip(field("topic"))) {
             (request::MEMBERS_CHANGED, Some(group), _) => Notice::MembersChanged { group },
             (request::RESET_CLIENT_OFFSET, _, Some((group, topic))) => {
-                Notice::Reset { group, topic }
+                let table = frame.json::<wire::ResetTable>().into_iter().flat_map(|it| it.offsets);
+                let offsets = table.map(|(queue, to)| (self.names.queue_to_scenario(queue), to));
+                Notice::Reset { group, topic, offsets: offsets.collect() }
             }
             (code, ..) => Notice::Other { code },
         }

@@ -11,4 +11,4 @@ steps:
   - until: {committed: 10}
   - wait: 10s
   - reset_offset: {to: first}
-  - until: {succeeded: 0..10, count: 2}
+  - until: {succeeded: 0..10, count: 2, within: 1m}

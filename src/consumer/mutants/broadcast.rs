@@ -66,4 +66,11 @@ mutants! {
             false
         }
     }
+
+    "broadcast-stores-only-held-queues" breaks "broadcast-resume":
+    "It rewrites its file with the queues that it holds, so a broker's outage erases offsets." {
+        fn keeps_other_offsets(&self) -> bool {
+            false
+        }
+    }
 }

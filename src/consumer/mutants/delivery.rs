@@ -82,4 +82,11 @@ mutants! {
             stored.bytes().map(char::from).collect()
         }
     }
+
+    "copy-lacks-origin-id" breaks "delivery-retry-identity":
+    "Its full copy of a failed message does not name the original's id." {
+        fn names_origin_id(&self) -> bool {
+            false
+        }
+    }
 }

@@ -184,4 +184,11 @@ mutants! {
             period_without(Timer::Route, timer, config)
         }
     }
+
+    "subscription-version-stays" breaks "subscription-register":
+    "Every subscription has version 0, so the broker keeps filtering by the first." {
+        fn subscription(&self, topic: Name, tags: &str, _version: i64) -> Subscription {
+            Subscription::new(topic, tags, 0)
+        }
+    }
 }

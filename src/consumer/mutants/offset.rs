@@ -84,4 +84,11 @@ mutants! {
             progress.offset.filter(|_| channel != Channel::Stop)
         }
     }
+
+    "ignores-reset" breaks "offset-moved":
+    "It ignores an operator's reset that a 4.x broker passes on." {
+        fn follows_resets(&self) -> bool {
+            false
+        }
+    }
 }

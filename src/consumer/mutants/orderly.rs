@@ -84,4 +84,18 @@ mutants! {
             reconsume_times >= config.max_retries.unwrap_or(DEFAULT_MAX_RETRIES)
         }
     }
+
+    "keeps-locks-at-stop" breaks "orderly-handover":
+    "It stops without unlocking its queues, so the next owner waits for the lease." {
+        fn unlocks_at_stop(&self) -> bool {
+            false
+        }
+    }
+
+    "last-copy-is-not-spent" breaks "orderly-max-retries":
+    "Its last copy does not count the last failure, so a 5.x broker may retry it out of order." {
+        fn count_of_copy(&self, reconsume_times: i32) -> i32 {
+            reconsume_times
+        }
+    }
 }

@@ -2,6 +2,8 @@
 //!
 //! Clients differ in how they store those offsets, so they are judged by where a restart resumes.
 
+use std::ops::Range;
+
 use super::prelude::*;
 use crate::contract::Level;
 use crate::contract::fates::report_unmet;
@@ -110,7 +112,7 @@ fn drop_failure(ledger: &Ledger, tally: &mut Tally) {
         {
             tally.hit(Must);
             if record.wire.offset == restart.after.start {
-                tally.breach(Must, &[call.ended, ledger.owner(restart.before).ending, restart.after.ix], || {
+                tally.breach(Must, &[call.ended, restart.before.held_until, restart.after.ix], || {
                     let (name, record) = (ledger.life_of(record).name(), ledger.label(record));
                     format!("{name}'s offset stuck at the failed {record}, so its restart replays everything from there.")
                 });
@@ -119,7 +121,7 @@ fn drop_failure(ledger: &Ledger, tally: &mut Tally) {
     }
 }
 
-/// A queue that a broadcasting member held until it ended, and opened again in its next life.
+/// A queue that a broadcasting member held, and opened again in that life or the next.
 struct Restart<'l> {
     before: &'l Tenure,
     after: &'l Tenure,
@@ -127,33 +129,53 @@ struct Restart<'l> {
 }
 
 fn restarts<'l>(ledger: &'l Ledger) -> impl Iterator<Item = Restart<'l>> {
-    ledger.lives.iter().filter(|life| life.broadcasting).flat_map(move |life| {
-        let earlier = ledger.earlier_lives(life).next();
-        let earlier = earlier.filter(|it| it.member.instance == life.member.instance);
-        life.lanes.iter().filter_map(move |(queue, &lane)| {
-            let (earlier, after) = (earlier?, ledger.tenures_in(&ledger.lanes[lane]).next()?);
-            let before = ledger
-                .tenures_on(earlier, queue)
-                .next_back()
-                .filter(|it| it.held_until == earlier.ending)?;
-            let damage = ledger.milestones_in(earlier.commanded..after.ix).filter_map(
-                |(ix, kind)| match kind {
-                    // Consumers of one process share its disk.
-                    Kind::OffsetsDamaged { consumer, how } => {
-                        let shares =
-                            |it: &Life| it.name() == consumer && it.process == life.process;
-                        ledger.lives.iter().any(shares).then_some((ix, *how))
-                    }
-                    _ => None,
-                },
-            );
-            let undisturbed = life.resets.is_empty() && earlier.resets.is_empty();
-            undisturbed.then(|| Restart { before, after, damage: damage.collect() })
-        })
+    let lanes = ledger.lanes.iter().filter(|lane| ledger.lives[lane.life].broadcasting);
+    lanes.flat_map(move |lane| {
+        let life = &ledger.lives[lane.life];
+        let earlier = ledger
+            .earlier_lives(life)
+            .next()
+            .filter(|it| it.member.instance == life.member.instance);
+        let inherited = earlier.and_then(|it| ledger.tenures_on(it, lane.queue).next_back());
+        pairs(inherited.into_iter().chain(ledger.tenures_in(lane))).filter_map(
+            move |(before, after)| {
+                let earlier = ledger.owner(before);
+                let was_moved = ledger
+                    .exchanges_at(&before.pulls)
+                    .any(|it| it.code() == Some(code::OFFSET_MOVED));
+                let undisturbed = life.resets.is_empty()
+                    && earlier.resets.is_empty()
+                    && !was_moved
+                    && earlier.subscribes(
+                        &lane.queue.topic,
+                        before.ix,
+                        after.ix.min(earlier.ending),
+                    );
+                undisturbed.then(|| Restart {
+                    before,
+                    after,
+                    damage: damage(ledger, life, earlier.commanded..after.ix),
+                })
+            },
+        )
     })
 }
 
+fn damage(ledger: &Ledger, life: &Life, range: Range<Ix>) -> Vec<(Ix, Damage)> {
+    let damage = ledger.milestones_in(range).filter_map(|(ix, kind)| {
+        let Kind::OffsetsDamaged { consumer, how } = kind else { return None };
+        // Consumers of one process share its disk.
+        let shares = |it: &Life| it.name() == consumer && it.process == life.process;
+        ledger.lives.iter().any(shares).then_some((ix, *how))
+    });
+    damage.collect()
+}
+
 impl Restart<'_> {
+    fn was_held_to_the_end(&self, ledger: &Ledger) -> bool {
+        self.before.held_until == ledger.owner(self.before).ending
+    }
+
     fn is_named(&self, ledger: &Ledger) -> bool {
         ledger.owner(self.after).member.instance.is_some()
     }
@@ -161,22 +183,30 @@ impl Restart<'_> {
     /// The offset that has surely been written, at least `writes` times.
     fn stored(&self, ledger: &Ledger, writes: Ms) -> Option<Due> {
         let life = ledger.owner(self.before);
-        if life.stopped != NEVER && writes == 1 {
+        let margin = FIRST_PERSIST + writes * life.millis(Setting::PersistInterval) + ledger.slack;
+        // Some clients persist on the thread that waits for heartbeats.
+        let is_calm = |window| ledger.calm(life, window) && ledger.lag(window) <= ledger.slack / 2;
+        if !self.was_held_to_the_end(ledger) {
+            let written = |due: &Due| {
+                ledger.held_for(self.before, due.ix, margin)
+                    && is_calm(ledger.allowing(due.ix, margin))
+            };
+            return self.before.dues.iter().copied().rfind(written);
+        } else if life.stopped != NEVER && writes == 1 {
             return ledger.due_before(self.before, life.ending, ledger.jitter);
         }
-        let margin = FIRST_PERSIST + writes * life.millis(Setting::PersistInterval) + ledger.slack;
         let due = ledger.due_before(self.before, life.ending, margin)?;
         let to = ledger.at(life.ending);
-        let window = Window { from: to.saturating_sub(margin), to };
-        // Some clients persist on the thread that waits for heartbeats.
-        (ledger.calm(life, window) && ledger.lag(window) <= ledger.slack / 2).then_some(due)
+        is_calm(Window { from: to.saturating_sub(margin), to }).then_some(due)
     }
 
     fn judge(&self, ledger: &Ledger, tally: &mut Tally, level: Level, due: Due) {
         let (life, queue, start) =
             (ledger.owner(self.after), ledger.queue(self.after), self.after.start);
-        let (name, ending) = (life.name(), ledger.owner(self.before).ending);
-        let marks = ledger.earlier_lives(life).flat_map(|it| ledger.tenures_on(it, queue));
+        let (name, ending) = (life.name(), self.before.held_until);
+        let lives = [life].into_iter().chain(ledger.earlier_lives(life));
+        let marks =
+            lives.flat_map(|it| ledger.tenures_on(it, queue)).filter(|it| it.ix < self.after.ix);
         let mut marks = marks.map(|it| ledger.watermark(it, self.after.ix));
         // The latest life usually justifies the start, and then the earlier ones need no reading.
         let overtaken = marks.try_fold(None, |high, it| (start > it).then(|| Some(it).max(high)));
@@ -193,9 +223,17 @@ impl Restart<'_> {
                 format!("{name} had finished {queue} only below offset {highest}, and resumed at {start}. It never gets what lies between.")
             });
         } else if start < due.offset && !at_failure {
-            tally.timed(level, ledger.window(due.ix, ending), &[due.ix, ending, damaged, self.after.ix], || {
-                format!("{name} had finished {queue} below offset {}, and its restart went back to {start}.", due.offset)
-            });
+            tally.timed(
+                level,
+                ledger.window(due.ix, ending),
+                &[due.ix, ending, damaged, self.after.ix],
+                || {
+                    format!(
+                        "{name} had finished {queue} below offset {}, and went back to {start}.",
+                        due.offset
+                    )
+                },
+            );
         }
     }
 }
@@ -206,8 +244,8 @@ pub const RESUME: Clause = Clause {
     profile: profile::BROADCASTING,
     title: "A broadcasting member resumes from its own offsets",
     must: Some(
-        "A member with an instance name stores its offsets on the persist timer and at a stop. After a restart it \
-         goes on from them, and never from beyond an unfinished record.",
+        "A member with an instance name stores its offsets on the persist timer and at a stop. After a restart, \
+         or a broker's absence, it goes on from them, and never from beyond an unfinished record.",
     ),
     should: Some("The same holds with the client's default instance name."),
     legal: &[
@@ -222,7 +260,9 @@ fn resume(ledger: &Ledger, tally: &mut Tally) {
     for restart in restarts(ledger).filter(|restart| restart.damage.is_empty()) {
         let level = if restart.is_named(ledger) { Must } else { Should };
         // With nothing surely stored, only a position that came from the file can be judged.
-        let from_file = restart.after.start > 0 && ledger.fresh_start(restart.after).is_none();
+        let from_file = restart.was_held_to_the_end(ledger)
+            && restart.after.start > 0
+            && ledger.fresh_start(restart.after).is_none();
         let nothing = from_file.then_some(Due { ix: restart.before.ix, offset: 0 });
         restart
             .stored(ledger, 1)

@@ -286,7 +286,7 @@ pub const RETRY_IDENTITY: Clause = Clause {
         "A clustering member subscribes to its group's retry topic with `*`, and shows a retried message under its \
          original topic. A copy that it sends keeps the body, tag, keys and properties, and names its origin.",
     ),
-    should: None,
+    should: Some("A copy carries the original's message id, by which an operator finds it again."),
     legal: &[
         "A retried message has the retry queue's id and offset.",
         "A copy differs because the listener itself changed the message.",
@@ -302,11 +302,17 @@ fn retry_identity(ledger: &Ledger, tally: &mut Tally) {
         let Some((id, life)) = copy.message.zip(exchange.life) else { continue };
         let Some(produced) = ledger.messages.get(id).and_then(|it| it.produced) else { continue };
         let origin = copy.origin_topic.as_deref().unwrap_or("no topic");
+        let name = ledger.lives[life].name();
         tally.hit(Must);
+        tally.hit(Should);
+        if copy.lacks_origin_id {
+            tally.breach(Should, &[produced.ix, exchange.ix], || {
+                format!("{name} sent a copy of message {id} without ORIGIN_MESSAGE_ID.")
+            });
+        }
         if let Some(change) =
             difference(produced, origin, &copy.content).filter(|_| !ledger.mutated(id, exchange.ix))
         {
-            let name = ledger.lives[life].name();
             tally.breach(Must, &[produced.ix, exchange.ix], || {
                 format!("{name} sent a copy of message {id} with {change}.")
             });

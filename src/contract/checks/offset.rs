@@ -223,7 +223,10 @@ pub const MOVED: Clause = Clause {
     must: Some(
         "After \"offset moved\" (21), the group reads the queue again, and not from beyond the new position.",
     ),
-    should: Some("The client commits the new position, or pulls from it next."),
+    should: Some(
+        "The client commits the new position, or pulls from it next. It also follows a reset that a 4.x broker \
+         passes on (220).",
+    ),
     legal: &["The client drops the queue, waits 10 s, and takes it up again at a later rebalance."],
     needs: None,
     check: moved,
@@ -233,10 +236,12 @@ fn moved(ledger: &Ledger, tally: &mut Tally) {
     let is_move = |pull: &Exchange| pull.code() == Some(code::OFFSET_MOVED);
     for lane in &ledger.lanes {
         let pulls = ledger.tenures_in(lane).flat_map(|tenure| ledger.exchanges_at(&tenure.pulls));
-        for &(told, topic) in &ledger.lives[lane.life].resets {
-            if *topic == lane.queue.topic && ledger.tenures_in(lane).any(|it| it.held_until == told)
-            {
-                resumes(ledger, tally, lane, told);
+        for reset in
+            ledger.lives[lane.life].resets.iter().filter(|it| *it.topic == lane.queue.topic)
+        {
+            let was_held = |it: &Tenure| it.ix < reset.ix && reset.ix <= it.held_until;
+            if ledger.tenures_in(lane).any(was_held) && resumes(ledger, tally, lane, reset.ix) {
+                follows_reset(ledger, tally, lane, reset);
             }
         }
         let mut previous: Option<&Exchange> = None;
@@ -300,6 +305,27 @@ fn resumes(ledger: &Ledger, tally: &mut Tally, lane: &Lane, told: Ix) -> bool {
         });
     }
     alone
+}
+
+fn follows_reset(ledger: &Ledger, tally: &mut Tally, lane: &Lane, reset: &Reset) {
+    let (life, queue) = (&ledger.lives[lane.life], lane.queue);
+    let Some(&(_, to)) = reset.offsets.iter().find(|it| it.0 == *queue) else { return };
+    let mut pulls = ledger.tenures_in(lane).flat_map(|tenure| ledger.exchanges_at(&tenure.pulls));
+    let window = ledger.allowing(reset.ix, IDLE);
+    if lane.commits_in(reset.ix..NEVER).iter().any(|commit| commit.offset == to)
+        || pulls.any(|it| it.ix > reset.ix && it.pull().is_some_and(|pull| pull.offset == to))
+    {
+        tally.hit(Should);
+    } else if life.resets.len() == 1
+        && !life.broadcasting
+        && window.to < ledger.at(life.ending)
+        && life.subscribes(&queue.topic, reset.ix, life.ending)
+        && !ledger.troubled(life, window, is_other_trouble)
+    {
+        tally.timed(Should, window, &[reset.ix], || {
+            format!("an operator reset {queue} to offset {to}, and {} did not follow.", life.name())
+        });
+    }
 }
 
 fn follows_move(

@@ -159,7 +159,8 @@ pub const HANDOVER: Clause = Clause {
     title: "A lost queue is unlocked, but not under a running call",
     must: Some("A member does not unlock a queue while its listener is inside a call on it."),
     should: Some(
-        "It unlocks a lost queue soon after that call ends, so that the next owner need not wait for the lease.",
+        "It unlocks a lost queue soon after that call ends, and an idle queue when it stops, so that the \
+         next owner need not wait for the lease.",
     ),
     legal: &[
         "A stop unlocks without waiting.",
@@ -183,6 +184,7 @@ fn handover(ledger: &Ledger, tally: &mut Tally) {
                 && tenure.held_until < ledger.calls[call].ended
         };
         calls.iter().filter(|call| spans_the_end(call)).for_each(|_| tally.hit(Must));
+        unlocks_at_stop(ledger, tally, tenure);
         for unlock in unlocks.filter(|it| it.request.queues().contains(queue)) {
             let is_stale = tenure.opened != Opened::First
                 && ledger.between(tenure.ix, unlock.ix) <= UNLOCK_DELAY + ledger.slack;
@@ -221,6 +223,28 @@ fn handover(ledger: &Ledger, tally: &mut Tally) {
                 format!("{} gave up {queue} and did not unlock it. The next owner idles until the broker's lease of 60 s runs out.", life.name())
             });
         }
+    }
+}
+
+fn unlocks_at_stop(ledger: &Ledger, tally: &mut Tally, tenure: &Tenure) {
+    let (life, queue) = (ledger.owner(tenure), ledger.queue(tenure));
+    if life.broadcasting || life.stopped == NEVER || tenure.held_until != life.ending {
+        return;
+    }
+    let mut unlocks = ledger.exchanges_at(ledger.begun_in(&life.unlocks, tenure.ix..NEVER));
+    let window = ledger.allowing(life.ending, ledger.between(life.ending, life.stopped));
+    let mut calls = ledger.tenures_on(life, queue).flat_map(|it| ledger.calls_of(it));
+    let renewal = ledger.exchanges_at(&life.locks).rfind(|it| it.request.queues().contains(queue));
+    let holds_lock = matches!(renewal.and_then(Exchange::answer), Some(Answer::Locked(it)) if it.contains(queue));
+    if unlocks.any(|it| it.request.queues().contains(queue)) {
+        tally.hit(Should);
+    } else if holds_lock
+        && calls.all(|call| ledger.calls[call].ended < life.ending)
+        && ledger.calm(life, window)
+    {
+        tally.timed(Should, window, &[life.ending, life.stopped], || {
+            format!("{} stopped and did not unlock {queue}. The next owner idles until the broker's lease of 60 s runs out.", life.name())
+        });
     }
 }
 
@@ -330,7 +354,8 @@ pub const MAX_RETRIES: Clause = Clause {
     profile: profile::ORDERLY,
     title: "An orderly message is given up only into the dead-letter queue",
     must: Some(
-        "When a record has used up `max_retries`, the client hands it to the broker, and moves on only once the broker has accepted it.",
+        "When a record has used up `max_retries`, the client hands it to the broker, and moves on only once the broker \
+         has accepted it. It does not come back.",
     ),
     should: None,
     legal: &[
@@ -342,12 +367,36 @@ pub const MAX_RETRIES: Clause = Clause {
     check: max_retries,
 };
 
+/// A 5.x broker retries a full copy whose count is not above the limit, unless the group holds a lock.
+fn report_return(ledger: &Ledger, tally: &mut Tally, record: &Record, limit: u64) {
+    let life = ledger.life_of(record);
+    for sent in ledger.hand_backs(record, 0).filter(|it| it.accepted() != NEVER) {
+        let Request::Send(copy) = sent.request else { continue };
+        let is_that_copy = |it: &&Record| {
+            it.received > sent.ix
+                && it.wire.reconsume_times == copy.reconsume_times
+                && ledger.queue_of(it).topic == life.retry_topic
+                && ledger.queue_of(it) != ledger.queue_of(record)
+        };
+        if let Some(back) = ledger.records_of(copy.message).find(is_that_copy)
+            && u64::try_from(copy.reconsume_times) == Ok(limit)
+            && ledger.lives_of(&life.member.group).all(|it| it.orderly)
+        {
+            tally.breach(Must, &[sent.ix, back.received], || {
+                let (name, record) = (life.name(), ledger.label(record));
+                format!("{name} gave up {record} with a retry count of {limit}, which is not above its limit. The broker delivered it again, out of order.")
+            });
+        }
+    }
+}
+
 fn max_retries(ledger: &Ledger, tally: &mut Tally) {
     for tenure in orderly(ledger) {
         let life = ledger.owner(tenure);
         report_abandoned(ledger, tally, tenure, true);
         let Some(limit) = life.max_retries() else { continue };
         for record in ledger.kept(tenure).filter(|it| !it.calls.is_empty()) {
+            report_return(ledger, tally, record, limit);
             let failures = ledger.attempts(record).filter(|it| it.failed);
             if limit == u64::MAX
                 && let Some(beyond) = failures.clone().nth(CONCURRENT_LIMIT)

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::prelude::*;
 use crate::contract::fates::report_unmet;
+use crate::history::Subscription;
 
 pub const TAG_FILTER: Clause = Clause {
     id: "subscription-tag-filter",
@@ -55,8 +56,9 @@ pub const REGISTER: Clause = Clause {
     profile: profile::CORE,
     title: "The client registers its subscriptions, and recovers when the broker forgets them",
     must: Some(
-        "A heartbeat announces each subscription. After \"no such subscription\" (24) or \"subscription not latest\" \
-         (25), the client keeps pulling, and gets through once it has sent another heartbeat.",
+        "A heartbeat announces each subscription, and a new expression under a higher version. After \"no such \
+         subscription\" (24) or \"subscription not latest\" (25), the client keeps pulling, and gets through once it \
+         has sent another heartbeat.",
     ),
     should: None,
     legal: &[
@@ -102,6 +104,52 @@ fn register(ledger: &Ledger, tally: &mut Tally) {
             }
         }
         ledger.tenures_of(life).for_each(|tenure| recovers(ledger, tally, tenure, allowance));
+        ledger
+            .joiners(life)
+            .chain([life])
+            .for_each(|later| renews_version(ledger, tally, life, later));
+    }
+}
+
+fn announced<'h>(
+    life: &Life,
+    heartbeat: &Exchange<'h>,
+    topic: &str,
+) -> Option<(Ix, &'h Subscription)> {
+    let Request::Heartbeat { groups, .. } = heartbeat.request else { return None };
+    let own = groups.iter().find(|it| it.group == life.member.group)?;
+    Some((heartbeat.ix, own.subscriptions.iter().find(|it| it.topic == topic)?))
+}
+
+/// The broker replaces a group's expression only by one with a higher version.
+fn renews_version(ledger: &Ledger, tally: &mut Tally, earlier: &Life, later: &Life) {
+    for change in later.subscriptions.iter().filter(|it| it.sure != NEVER) {
+        let before = ledger.exchanges_at(ledger.begun_in(&earlier.heartbeats, 0..change.from));
+        let mut before =
+            before.rev().filter(|it| ledger.between(it.ix, change.from) > ledger.slack);
+        let after =
+            ledger.exchanges_at(ledger.begun_in(&later.heartbeats, change.sure..NEVER)).next();
+        let old = before.next().and_then(|it| announced(earlier, it, change.topic));
+        let Some(((was, old), (now, new))) =
+            old.zip(after.and_then(|it| announced(later, it, change.topic)))
+        else {
+            continue;
+        };
+        let mut pulls = ledger.tenures_of(later).flat_map(|it| ledger.exchanges_at(&it.pulls));
+        if old.tags == new.tags || now > earlier.ending {
+            continue;
+        }
+        tally.hit(Must);
+        // Two processes' clocks may differ.
+        let same_clock = earlier.commanded == later.commanded;
+        if (old.version == new.version || same_clock && new.version < old.version)
+            && pulls.any(|it| matches!(it.request, Request::Pull(pull) if pull.tags.is_none()))
+        {
+            tally.breach(Must, &[was, change.from, now], || {
+                let (name, topic, tags) = (later.name(), change.topic, &new.tags);
+                format!("{name} announced the tags `{tags}` of {topic} with no higher version. The broker keeps filtering by `{}`.", old.tags)
+            });
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use super::exchange::{Asked, Given};
 use super::lifecycle::UNTIL_HEALED;
 use super::{
     Call, Exchange, HandBack, Ix, Ledger, Life, Messages, Ms, NEVER, Process, Produced, Reply,
-    Trouble,
+    Reset, Trouble,
 };
 use crate::history::{
     Answer, CallId, Command, ConnectionChange, ConnectionId, Delivered, ExchangeId, Kind, Notice,
@@ -237,8 +237,8 @@ impl<'h> Builder<'_, 'h> {
             return;
         };
         let Some(life) = self.life_in(process, group) else { return };
-        if let Notice::Reset { topic, .. } = notice {
-            self.ledger.lives[life].resets.push((self.ix, topic));
+        if let Notice::Reset { topic, offsets, .. } = notice {
+            self.ledger.lives[life].resets.push(Reset { ix: self.ix, topic, offsets });
             self.brief_trouble(Trouble::Repositioned, process, 0);
             self.doubt_tenures(life, |_, queue| queue.topic == *topic);
         } else {

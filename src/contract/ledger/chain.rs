@@ -275,7 +275,7 @@ impl<'h> Ledger<'h> {
         let life = &self.lives[id];
         let members = self.in_hand(&life.member_lists, ix).find_map(Exchange::members);
         let reset =
-            life.resets.last().is_some_and(|&(reset, _)| self.between(reset, ix) < super::IDLE);
+            life.resets.last().is_some_and(|reset| self.between(reset.ix, ix) < super::IDLE);
         life.subscribes(&queue.topic, ix, ix)
             && !reset
             && self.routes_at(life, &queue.topic, ix).all(|route| Share::all(route).contains(queue))

@@ -37,11 +37,17 @@ pub struct Life<'h> {
     pub unregisters: Vec<usize>,
     /// When a broker said that the membership changed.
     pub notices: Vec<Ix>,
-    /// When a broker told it to reset a topic's offsets.
-    pub resets: Vec<(Ix, &'h Name)>,
+    pub resets: Vec<Reset<'h>>,
     pub lanes: BTreeMap<&'h Queue, usize>,
     /// Its settings' numbers, in the order of [`Setting`].
     numbers: Vec<Option<u64>>,
+}
+
+/// A broker's order to reset a topic's offsets.
+pub struct Reset<'h> {
+    pub ix: Ix,
+    pub topic: &'h Name,
+    pub offsets: &'h [(Queue, i64)],
 }
 
 /// One tag expression's time in force. It may hold in `from..until`, and does in `sure..doubted`.

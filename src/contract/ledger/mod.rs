@@ -20,7 +20,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 pub use exchange::{Exchange, Reply};
-pub use life::{Life, Reader, matches_tag};
+pub use life::{Life, Reader, Reset, matches_tag};
 pub use messages::{Message, Messages, Produced};
 pub use record::{Attempt, Call, HandBack, Record, Wanted};
 pub use tenure::{Cache, Due, Lane, Opened, Tenure};

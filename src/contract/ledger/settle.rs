@@ -200,7 +200,7 @@ impl<'h> Ledger<'h> {
         let moves = pulls.filter(|pull| pull.code() == Some(code::OFFSET_MOVED));
         let mut given =
             self.exchanges_at(&lane.queries).chain(moves).filter(|it| it.replied() < commit.ix);
-        let reset = |&(ix, topic): &(Ix, &crate::names::Name)| {
+        let reset = |&super::Reset { ix, topic, .. }| {
             let resumed = self.tenures_in(lane).find(|it| self.between(ix, it.ix) > RESET_WINDOW);
             *topic == lane.queue.topic
                 && ix < commit.ix

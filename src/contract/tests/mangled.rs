@@ -44,7 +44,8 @@ fn orderly() -> Judged {
     s.server(BROKER, ServerChange::Moved)
         .record(Kind::Network { process: "a".into(), change: NetworkChange::LatencyMs(5) });
     s.record(Kind::OffsetReset { group: GROUP.into(), topic: "orders".into(), to: End::First });
-    s.notice(Notice::Reset { group: GROUP.into(), topic: "orders".into() }).finish()
+    s.notice(Notice::Reset { group: GROUP.into(), topic: "orders".into(), offsets: Vec::new() })
+        .finish()
 }
 
 fn broadcasting() -> Judged {

@@ -151,7 +151,7 @@ fn a_restarted_broker_forgets_commits_and_the_next_owner_replays() {
 fn reset_by_notice(s: &mut Script, to: End, offset: i64) {
     let (group, topic) = (GROUP.into(), QUEUE.0.into());
     s.record(Kind::OffsetReset { group, topic, to });
-    s.notice(Notice::Reset { group: GROUP.into(), topic: QUEUE.0.into() });
+    s.notice(Notice::Reset { group: GROUP.into(), topic: QUEUE.0.into(), offsets: Vec::new() });
     s.halt(Routine::Rebalance).halt(Routine::Pull).wait("10s");
     s.commit(QUEUE, offset).drop_queue(QUEUE).release(OTHER);
     s.resume(Routine::Rebalance).resume(Routine::Pull);

@@ -231,6 +231,7 @@ impl Script {
         let Delivered { topic, content, reconsume_times, .. } = self.delivered(&received);
         let (reconsume_times, level) = (reconsume_times.max(1), 2 + reconsume_times.max(1));
         let copy = Copy {
+            lacks_origin_id: false,
             topic: RETRY.0.into(),
             message: Some(id),
             reconsume_times,
