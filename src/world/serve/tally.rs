@@ -72,7 +72,7 @@ impl Tally {
                 let place = (server, connection);
                 self.groups.iter_mut().for_each(|(name, group)| group.leave(name, &place));
             }
-            Kind::Notice { notice: Notice::Reset { group, topic }, .. }
+            Kind::Notice { notice: Notice::Reset { group, topic, .. }, .. }
             | Kind::OffsetReset { group, topic, .. } => {
                 self.group(&group).reached.retain(|queue, _| queue.topic != topic);
             }
