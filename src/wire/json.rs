@@ -38,7 +38,7 @@ pub fn parse<T: DeserializeOwned>(bytes: &[u8], what: &'static str) -> Result<T,
     serde_json::from_slice(bytes).map_err(|error| WireError::malformed(what, error))
 }
 
-/// The first token of `json`: a string, a run of digits, or one byte.
+/// The first token of `json`: a string, a run of digits or of white space, or one byte.
 pub fn token(json: &[u8]) -> &[u8] {
     let length = match json.first() {
         Some(b'"') => {
@@ -51,6 +51,7 @@ pub fn token(json: &[u8]) -> &[u8] {
             close.map_or(json.len(), |close| close + 1)
         }
         Some(b'-' | b'0'..=b'9') => 1 + json[1..].iter().take_while(|b| b.is_ascii_digit()).count(),
+        Some(b' ' | b'\t' | b'\n' | b'\r') => json.len() - json.trim_ascii_start().len(),
         Some(_) => 1,
         None => 0,
     };
@@ -99,7 +100,11 @@ fn unquote_keys(json: &[u8]) -> Vec<u8> {
         {
             out.extend_from_slice(digits);
         }
-        [b'"', b'{', ..] => out.extend(parse::<String>(key, "a key").unwrap_or_default().bytes()),
+        [b'"', b'{', ..] => {
+            let text = parse::<String>(key, "a key").unwrap_or_default().into_bytes();
+            // A topic's name can begin with a brace too.
+            out.extend_from_slice(flat_object(&text).filter(|it| *it == text).unwrap_or(key));
+        }
         _ => out.extend_from_slice(key),
     })
 }

@@ -128,3 +128,12 @@ fn inflation_is_bounded() {
     let error = Compression::Lz4.inflate(&bomb).unwrap_err();
     assert!(error.to_string().ends_with("it inflates to more than 64 MiB"));
 }
+
+/// Found by fuzzing.
+#[test]
+fn a_key_that_only_begins_like_an_object_keeps_its_quotes() {
+    for key in ["{':orders@billing", "{}@billing", "{{}}"] {
+        let table = AllOffsets { offsets: [(key.into(), [(0, 6)].into())].into() };
+        assert_eq!(AllOffsets::decode(&table.encode()), Ok(table));
+    }
+}
