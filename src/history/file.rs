@@ -19,7 +19,7 @@ impl History {
     }
 
     pub fn open(path: &Path) -> Result<Self, InputError> {
-        Self::read(&Source::open(path, MOST_BYTES)?)
+        Self::read(&Source::open_json(path, MOST_BYTES)?)
     }
 
     /// Reads as far as the text goes: a last line that was cut off is left out.

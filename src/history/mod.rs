@@ -3,7 +3,11 @@
 mod event;
 mod file;
 mod recorder;
+mod room;
 mod traffic;
+
+#[cfg(test)]
+mod tests;
 
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +30,13 @@ pub const FORMAT: u32 = 1;
 pub struct History {
     pub header: Header,
     pub events: Vec<Event>,
+}
+
+impl History {
+    /// Whether it lacks the event with which every run ends.
+    pub fn is_cut_off(&self) -> bool {
+        !matches!(self.events.last(), Some(Event { kind: Kind::Finished { .. }, .. }))
+    }
 }
 
 /// The first line of a history's file.

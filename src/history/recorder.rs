@@ -4,11 +4,9 @@ use std::cell::{Cell, OnceCell, Ref};
 use std::rc::Rc;
 use std::time::Duration;
 
+use super::room::Room;
 use super::{CallId, ConnectionId, Event, ExchangeId, Header, History, Kind};
 use crate::net::{Clock, Watched};
-
-/// The most events in one history. It ends a hot loop before memory does.
-const MAX_EVENTS: usize = 1_000_000;
 
 /// A history in the making. Clones share it.
 #[derive(Clone)]
@@ -19,6 +17,7 @@ struct Shared {
     /// The world's clock, and what it read when the scenario began.
     clock: OnceCell<(Clock, Duration)>,
     closed: Watched<bool>,
+    room: Cell<Room>,
     calls: Cell<CallId>,
     exchanges: Cell<ExchangeId>,
     connections: Cell<ConnectionId>,
@@ -27,6 +26,7 @@ struct Shared {
 impl Recorder {
     pub fn new(header: Header) -> Self {
         Self(Rc::new(Shared {
+            room: Cell::new(Room::of(&header.scenario)),
             history: Watched::new(History { header, events: Vec::new() }),
             clock: OnceCell::new(),
             closed: Watched::new(false),
@@ -57,9 +57,10 @@ impl Recorder {
         if self.is_closed() {
             return;
         }
+        self.0.room.update(|room| room.after(&kind));
         let event = Event { at_ms: self.now().as_millis() as u64, kind };
         self.0.history.update(|history| history.events.push(event));
-        if self.position() == MAX_EVENTS - 1 {
+        if self.0.room.get().is_spent() {
             self.finish(false);
         }
     }
@@ -102,6 +103,7 @@ impl Recorder {
     }
 
     pub fn take(&self) -> History {
+        self.0.room.set(Room::of(&self.history().header.scenario));
         self.0.history.update(|history| History {
             header: history.header.clone(),
             events: std::mem::take(&mut history.events),

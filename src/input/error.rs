@@ -2,10 +2,14 @@
 
 use std::fmt;
 
+use unicode_width::UnicodeWidthStr;
+
 use super::printable;
 
 /// How many characters of the faulty line are shown on each side of the mistake.
 const CONTEXT_CHARS: usize = 70;
+/// A cause that is longer quotes a huge value, and is shown by its two ends.
+const MOST_CAUSE_CHARS: usize = 600;
 
 /// A file that cannot be used, and why. It prints like a compiler's error.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,7 +29,7 @@ struct Position {
 
 impl InputError {
     pub fn new(file: impl fmt::Display, cause: impl fmt::Display) -> Self {
-        Self { file: file.to_string(), cause: cause.to_string(), position: None }
+        Self { file: file.to_string(), cause: shortened(cause.to_string()), position: None }
     }
 
     /// Points at `column` of `text`, which is line number `line`. Both count from 1.
@@ -41,14 +45,23 @@ impl InputError {
     }
 }
 
+fn shortened(cause: String) -> String {
+    let (head, tail) = (cause.char_indices(), cause.char_indices().rev());
+    match head.zip(tail).nth(MOST_CAUSE_CHARS / 2) {
+        Some(((end, _), (start, _))) if end < start => {
+            format!("{}...{}", &cause[..end], &cause[start..])
+        }
+        _ => cause,
+    }
+}
+
 impl fmt::Display for InputError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}\n  --> {}", printable(&self.cause), printable(&self.file))?;
         let Some(Position { line, column, before, after }) = self.position.as_deref() else {
             return Ok(());
         };
-        // Chinese characters take two cells of a terminal.
-        let indent: usize = before.chars().map(|c| if c >= '\u{2e80}' { 2 } else { 1 }).sum();
+        let indent = before.width();
         write!(f, ":{line}:{column}\n{line:>5} | {before}{after}\n      | {:indent$}^", "")
     }
 }

@@ -1,6 +1,7 @@
 //! Files that people hand us: their encodings, their limits, and errors that point into them.
 
 mod error;
+mod json;
 mod source;
 mod suggest;
 mod yaml;
@@ -23,9 +24,10 @@ pub fn check_format(found: u64, newest: u32) -> Result<(), String> {
 /// Shows control characters as escapes, so that text cannot steer a terminal or break a line.
 pub fn printable(text: &str) -> String {
     let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let unfit_for_xml = |c| matches!(c, '\u{fffe}' | '\u{ffff}');
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
-        if c.is_control() || reorders(c) {
+        if c.is_control() || reorders(c) || unfit_for_xml(c) {
             shown.extend(c.escape_default());
         } else {
             shown.push(c);

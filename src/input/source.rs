@@ -5,12 +5,11 @@ use std::io::Read;
 use std::path::Path;
 
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 
-use super::{InputError, check_format};
+use super::InputError;
 
 const MOST_YAML_BYTES: u64 = 2 << 20;
-const MOST_JSON_BYTES: u64 = 256 << 20;
+const TOP_BYTES: u64 = 4096;
 
 /// A decoded file, with the name that errors call it by.
 #[derive(Clone, Debug)]
@@ -27,18 +26,28 @@ pub(super) struct Versioned {
 
 impl Source {
     pub fn new(name: impl Into<String>, text: &str) -> Self {
-        Self { name: name.into(), text: text.trim_start_matches('\u{feff}').replace("\r\n", "\n") }
+        Self::owning(name.into(), text.into())
+    }
+
+    /// A history can be too large to hold twice, so the text is copied only if it must change.
+    fn owning(name: String, mut text: String) -> Self {
+        text.drain(..text.len() - text.trim_start_matches('\u{feff}').len());
+        if text.contains('\r') {
+            text = text.replace("\r\n", "\n").replace('\r', "\n");
+        }
+        Self { name, text }
     }
 
     pub fn open_yaml(path: &Path) -> Result<Self, InputError> {
-        Self::open(path, MOST_YAML_BYTES)
+        Self::open(path, MOST_YAML_BYTES, |_| true)
     }
 
-    pub fn open_json(path: &Path) -> Result<Self, InputError> {
-        Self::open(path, MOST_JSON_BYTES)
+    /// A file whose top holds no `{` is read no further, since that is enough to refuse it.
+    pub fn open_json(path: &Path, most_bytes: u64) -> Result<Self, InputError> {
+        Self::open(path, most_bytes, |top| top.contains(&b'{'))
     }
 
-    pub fn open(path: &Path, most_bytes: u64) -> Result<Self, InputError> {
+    fn open(path: &Path, most_bytes: u64, read_on: fn(&[u8]) -> bool) -> Result<Self, InputError> {
         let name = path.display().to_string();
         let too_large = || {
             let cause = format!("the file is larger than the limit of {} MiB", most_bytes >> 20);
@@ -50,8 +59,11 @@ impl Source {
             return Err(too_large());
         }
         // A pipe has no length.
-        let mut bytes = Vec::new();
-        file.take(most_bytes + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+        let (mut file, mut bytes) = (file.take(most_bytes + 1), Vec::new());
+        file.by_ref().take(TOP_BYTES).read_to_end(&mut bytes).map_err(unreadable)?;
+        if read_on(&bytes) {
+            file.read_to_end(&mut bytes).map_err(unreadable)?;
+        }
         if bytes.len() as u64 > most_bytes {
             return Err(too_large());
         }
@@ -61,41 +73,13 @@ impl Source {
             let (line, column) = (read.matches('\n').count() + 1, last.chars().count() + 1);
             InputError::new(&name, cause).at(line, column, last)
         })?;
-        Ok(Self::new(name, &text))
+        Ok(Self::owning(name, text))
     }
 
     /// An error at a line and a column, both from 1.
     pub fn error_at(&self, line: usize, column: usize, cause: impl Into<String>) -> InputError {
         let text = self.text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
         InputError::new(&self.name, cause.into()).at(line, column, text)
-    }
-
-    /// Reads the whole text as JSON with a `format` of at most `newest`.
-    pub fn json<T: DeserializeOwned>(&self, newest: u32) -> Result<T, InputError> {
-        self.versioned_json(&self.text, newest)
-    }
-
-    /// Reads `text`, with which this source begins, as JSON with a `format` of at most `newest`.
-    pub fn versioned_json<T: DeserializeOwned>(
-        &self,
-        text: &str,
-        newest: u32,
-    ) -> Result<T, InputError> {
-        let Versioned { format } = self.json_at(text, 1)?;
-        check_format(format, newest).map_err(|cause| {
-            let line = text.lines().position(|line| line.contains("\"format\""));
-            self.error_at(line.unwrap_or(0) + 1, 1, cause)
-        })?;
-        self.json_at(text, 1)
-    }
-
-    /// Reads `text`, which begins at line `first` of this source, as JSON.
-    pub fn json_at<T: DeserializeOwned>(&self, text: &str, first: usize) -> Result<T, InputError> {
-        serde_json::from_str(text).map_err(|error| {
-            let message = error.to_string();
-            let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
-            self.error_at(first + error.line().saturating_sub(1), error.column().max(1), cause)
-        })
     }
 }
 

@@ -12,6 +12,7 @@ use super::{InputError, Invalid, Place, Source, check_format, unknown};
 const MOST_DEPTH: usize = 32;
 const MOST_ALIASES: usize = 1000;
 const MOST_VALUES: usize = 200_000;
+const MOST_TEXT_MIB: usize = 64;
 const LOOK_ALIKES: [(char, &str); 4] = [
     ('\u{a0}', "a no-break space"),
     ('\u{3000}', "a full-width space"),
@@ -78,6 +79,7 @@ fn read<T: DeserializeOwned>(text: &str) -> Result<T, Box<Error>> {
             max_depth: MOST_DEPTH,
             max_aliases: MOST_ALIASES,
             max_nodes: MOST_VALUES,
+            max_total_scalar_bytes: MOST_TEXT_MIB << 20,
             enforce_alias_anchor_ratio: false,
         },
         // Otherwise a consumer called `y` or a tag `no` would be a boolean.
@@ -109,7 +111,7 @@ fn cause(error: &Error) -> String {
         Error::MultipleDocuments { .. } => "a file holds one document, and this is a second".into(),
         Error::Budget { .. } | Error::AliasReplayLimitExceeded { .. } => format!(
             "the document is past a limit: {MOST_DEPTH} levels of nesting, {MOST_ALIASES} aliases, \
-             or {MOST_VALUES} values with aliases expanded"
+             or with aliases expanded {MOST_VALUES} values or {MOST_TEXT_MIB} MiB of text"
         ),
         other => UserMessageFormatter.format_message(other).into_owned(),
     }

@@ -10,9 +10,11 @@ use super::{Certification, Explored, FateGroup, Shrinking};
 use crate::contract::{Diagnosis, Level, Violation};
 use crate::input::{InputError, Source};
 use crate::names::Name;
+use crate::scenario::MOST_MESSAGES;
 
 /// The newest format of results.json.
 const FORMAT: u32 = 1;
+const MOST_BYTES: u64 = 256 << 20;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Results {
@@ -194,7 +196,15 @@ impl Results {
     }
 
     pub fn open(path: &Path) -> Result<Self, InputError> {
-        Source::open_json(path)?.json(FORMAT)
+        let results: Self = Source::open_json(path, MOST_BYTES)?.json(FORMAT)?;
+        // Reports walk through these numbers.
+        for fate in results.scenarios.iter().flat_map(|it| &it.fates) {
+            if fate.messages.0.iter().any(|range| u64::from(range.end) > MOST_MESSAGES) {
+                let cause = format!("no scenario has the messages `{}`", fate.messages);
+                return Err(InputError::new(path.display(), cause));
+            }
+        }
+        Ok(results)
     }
 
     /// Adds another part of the same run.

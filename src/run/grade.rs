@@ -43,7 +43,8 @@ pub fn grade(history: &History, judgement: Judgement, rules: Rules) -> ScenarioR
         demand_proofs(scenario, &mut result);
     }
     if !complete {
-        result.add_reason(Verdict::Inconclusive, "the history ends before the scenario drained");
+        let early = || "the history ends before the scenario drained".into();
+        result.add_reason(Verdict::Inconclusive, history.overflow().unwrap_or_else(early));
     }
     let refused = |event: &Event| matches!(event.kind, Kind::Completed { refused: Some(_), .. });
     if history.events.iter().any(refused) && lagged(history) {

@@ -95,8 +95,10 @@ impl FromStr for Count {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let number =
-            |term: &str| term.parse::<u32>().map(i64::from).map_err(|error| error.to_string());
+        let number = |term: &str| match term.parse::<u32>() {
+            Ok(number) => Ok(number.into()),
+            Err(_) => Err(format!("numbers are whole, from 0 to {}", u32::MAX)),
+        };
         let sum = Sum::parse(text, number, |domain| matches!(domain, Domain::Count(_)));
         let advice = "a count such as `40` or `queue_max_messages + 1`";
         sum.map(Self).map_err(|cause| format!("`{text}` is not {advice}: {cause}"))

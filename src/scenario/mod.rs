@@ -28,7 +28,9 @@ pub use listener::{Action, Mutation, Rule};
 #[cfg(test)]
 pub use load::parse;
 pub use load::{KnownIds, load};
-pub use model::{CLIENTS_OWN_INSTANCE, Consumer, DEFAULT_GROUP, FORMAT, Member, Scenario, Topic};
+pub use model::{
+    CLIENTS_OWN_INSTANCE, Consumer, DEFAULT_GROUP, FORMAT, MOST_MESSAGES, Member, Scenario, Topic,
+};
 pub use needs::{Capability, Declaration, Need};
 pub use numbers::Numbers;
 pub use overrides::Overrides;

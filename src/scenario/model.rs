@@ -11,6 +11,8 @@ use crate::names::Name;
 /// The newest scenario format.
 pub const FORMAT: u32 = 1;
 
+pub const MOST_MESSAGES: u64 = 1_000_000;
+
 pub const DEFAULT_GROUP: &str = "workers";
 
 /// The `instance` that leaves the instance name to the client.
@@ -133,6 +135,16 @@ impl Scenario {
             subscriptions: consumer.subscribe.clone().unwrap_or_else(everything),
             settings: self.consumer.with(&consumer.settings),
         }
+    }
+
+    /// How many messages the steps produce, and how many bytes their bodies have.
+    pub fn volume(&self) -> (u64, u64) {
+        let settings = self.consumer.or_defaults();
+        self.steps.iter().fold((0, 0), |(messages, bytes), step| {
+            let Step::Produce(produce) = step else { return (messages, bytes) };
+            let count = u64::from(produce.count.resolve(&settings));
+            (messages + count, count.saturating_mul(produce.body_size().0).saturating_add(bytes))
+        })
     }
 
     /// The topic that a step means: the one that it names, or else the only one.

@@ -103,6 +103,13 @@ pub struct Produce {
     pub every: Option<Span>,
 }
 
+impl Produce {
+    pub fn body_size(&self) -> Size {
+        let of_text = self.body.as_ref().map(|text| Size(text.len() as u64));
+        self.size.or(of_text).unwrap_or_default()
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Compression {

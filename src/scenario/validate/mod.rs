@@ -58,11 +58,8 @@ impl<'a> Context<'a> {
         let topics = scenario.topics.iter();
         let mut queues: BTreeMap<_, _> =
             topics.map(|(name, it)| (name, it.queues.max(it.read_queues.unwrap_or(0)))).collect();
-        let mut messages = 0;
+        let (messages, _) = scenario.volume();
         for step in &scenario.steps {
-            if let Step::Produce(produce) = step {
-                messages += u64::from(produce.count.resolve(&settings));
-            }
             if let Step::Resize(resize) = step
                 && let Some(most) =
                     scenario.topic_of(&resize.topic).and_then(|it| queues.get_mut(it))

@@ -6,10 +6,10 @@ use super::{Checked, Context, names, one_of, queue_counts, within};
 use crate::input::Place;
 use crate::names::{Name, dead_letter_topic, retry_topic};
 use crate::scenario::{
-    Action, DEFAULT_GROUP, Effect, Fault, Produce, RequestKind, SLAVE, Size, Span, Step, Until,
+    Action, DEFAULT_GROUP, Effect, Fault, MOST_MESSAGES, Produce, RequestKind, SLAVE, Size, Span,
+    Step, Until,
 };
 
-const MOST_MESSAGES: u64 = 1_000_000;
 /// What a broker takes by default.
 const LARGEST_BODY: Size = Size(4 << 20);
 const MOST_BODY_BYTES: Size = Size(1 << 30);
@@ -108,7 +108,7 @@ impl Context<'_> {
             Step::Produce(produce) => {
                 let count = produce.count.resolve(&self.settings);
                 totals.messages += u64::from(count);
-                totals.bytes += u64::from(count) * body_size(produce).0;
+                totals.bytes += u64::from(count) * produce.body_size().0;
                 wait = produce.every.unwrap_or_default().0.saturating_mul(count);
             }
             Step::Wait(time) => wait = time.resolve(&self.settings),
@@ -139,7 +139,7 @@ impl Context<'_> {
         }
         let one_body = produce.size.is_none() || produce.body.is_none();
         at.join("body").require(one_body, "give `size` or `body`, not both")?;
-        within(&at.join("size"), "a body's size", body_size(produce), Size(0)..=LARGEST_BODY)?;
+        within(&at.join("size"), "a body's size", produce.body_size(), Size(0)..=LARGEST_BODY)?;
         produce.tag.iter().try_for_each(|tag| names::tag(&at.join("tag"), tag))?;
         produce.keys.iter().try_for_each(|key| names::key(&at.join("keys"), key))?;
         for (name, value) in &produce.properties {
@@ -212,9 +212,4 @@ impl Context<'_> {
         };
         within(&at.join("queue"), "`queue`", queue, 0..=count.saturating_sub(1))
     }
-}
-
-fn body_size(produce: &Produce) -> Size {
-    let of_text = produce.body.as_ref().map(|text| Size(text.len() as u64));
-    produce.size.or(of_text).unwrap_or_default()
 }

@@ -1,6 +1,7 @@
 //! Each effect of a fault, and which requests a fault hits.
 
 use super::*;
+use crate::scenario;
 
 impl Bench {
     fn arm(&self, fault: &str) {

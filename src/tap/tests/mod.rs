@@ -13,9 +13,8 @@ use futures_util::{SinkExt, StreamExt};
 use tokio_util::codec::Framed;
 
 use super::{Describer, RelayedLink, Site, Switchboard, Tap, WireNames};
-use crate::history::{Header, Kind, Recorder, Timing};
+use crate::history::{Header, Kind, Recorder};
 use crate::net::{Clock, Listener, MemoryNetwork, Network, Stream, Tasks};
-use crate::scenario::{self, Declaration, Generation};
 use crate::wire::{self, Frame, FrameCodec, RawFrame, request};
 
 const ADVERTISED: &str = "10.9.8.7:10911";
@@ -65,7 +64,7 @@ async fn with_bench(test: impl AsyncFnOnce(&mut Bench)) {
     let (tasks, clock, network) = (Tasks::default(), Clock::paused(), MemoryNetwork::default());
     let server = network.listen(0).await.unwrap();
     let address = server.address();
-    let recorder = Recorder::new(header());
+    let recorder = Recorder::new(Header::of_steps("start: a"));
     recorder.start_clock(&clock);
     let names =
         WireNames { prefix: "run_".into(), brokers: vec![("broker-a".into(), "real".into())] };
@@ -77,21 +76,6 @@ async fn with_bench(test: impl AsyncFnOnce(&mut Bench)) {
     let tap = Tap::new(board, Site { process: "a".into(), spawner, inside, outside: link.clone() });
     let name_server_door = tap.front("name-server-1".into(), address).unwrap();
     tasks.run_until(test(&mut Bench { tap, link, network, server, name_server_door })).await;
-}
-
-fn header() -> Header {
-    let text = "{format: 1, name: test, topics: {orders: {}}, steps: [{start: a}]}";
-    Header {
-        format: 1,
-        scenario: scenario::parse(text).unwrap(),
-        client: "test".into(),
-        declaration: Declaration::complete(),
-        broker: "test".into(),
-        generation: Generation::Five,
-        timing: Timing::Live { speed: 1 },
-        seed: 0,
-        generated: false,
-    }
 }
 
 impl Bench {

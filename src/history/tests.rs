@@ -1,0 +1,75 @@
+//! The room of a history.
+
+use super::*;
+use crate::names::Name;
+use crate::scenario;
+
+impl Header {
+    /// For a scenario with one topic and these steps.
+    pub fn of_steps(steps: &str) -> Self {
+        let text = format!("{{format: 1, name: test, topics: {{orders: {{}}}}, steps: [{steps}]}}");
+        Self {
+            format: FORMAT,
+            scenario: scenario::parse(&text).unwrap(),
+            client: "test".into(),
+            declaration: Declaration::complete(),
+            broker: "test".into(),
+            generation: Generation::Five,
+            timing: Timing::Live { speed: 1 },
+            seed: 0,
+            generated: false,
+        }
+    }
+}
+
+fn route_request(topic: Name) -> Kind {
+    let (process, server, request) = ("a".into(), "name-server-1".into(), Request::Route { topic });
+    Kind::Request { process, connection: 0, exchange: 0, server, request }
+}
+
+fn filled_with(kind: Kind) -> History {
+    let recorder = Recorder::new(Header::of_steps("start: a"));
+    while !recorder.is_closed() {
+        recorder.record(kind.clone());
+    }
+    recorder.take()
+}
+
+#[test]
+fn a_hot_loop_ends_the_history_and_is_named() {
+    let history = filled_with(route_request("orders".into()));
+    assert_eq!(history.events.len(), 1_000_000);
+    assert_eq!(history.events.last().unwrap().kind, Kind::Finished { drained: false });
+    let reason = history.overflow().unwrap();
+    assert!(reason.ends_with("1000000 events, above all through a's requests"), "{reason}");
+}
+
+#[test]
+fn a_few_huge_events_end_it_too() {
+    let huge = Name::from("x".repeat(1 << 20));
+    let message = Delivered {
+        message: None,
+        topic: "orders".into(),
+        queue_id: 0,
+        queue_offset: 0,
+        commit_log_offset: None,
+        reconsume_times: 0,
+        content: Content { keys: vec![huge.clone()], ..Content::default() },
+    };
+    let call = Kind::Call { consumer: "a".into(), call: 0, messages: vec![message] };
+    for (kind, cause) in [(route_request(huge), "requests"), (call, "listener calls")] {
+        let history = filled_with(kind);
+        assert_eq!(history.events.len(), 257);
+        let reason = history.overflow().unwrap();
+        assert!(reason.ends_with(&format!("256 MiB, above all through a's {cause}")), "{reason}");
+    }
+}
+
+#[test]
+fn the_most_messages_that_a_scenario_may_have_fit() {
+    let header = Header::of_steps("produce: {count: 1000000}, start: a");
+    let events = std::iter::repeat_n(&Kind::Healed, 4_999_998);
+    let left = events.fold(room::Room::of(&header.scenario), room::Room::after);
+    assert!(!left.is_spent() && left.after(&Kind::Healed).is_spent());
+    assert_eq!(History { header, events: Vec::new() }.overflow(), None);
+}
