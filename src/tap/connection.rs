@@ -69,6 +69,7 @@ impl Connection {
             spoke: Notify::new(),
             ended: Cell::new(false),
         });
+        tap.gauge.watch(&connection.client);
         connection.record_change(ConnectionChange::Opened);
         tap.site.spawner.spawn(connection.clone().serve_client(stream));
         tap.site.spawner.spawn(connection.serve_server());
@@ -203,7 +204,21 @@ impl Connection {
         } else {
             self.hear_notice(&frame, raw);
         }
+        self.refuse_deafness();
         Ok(())
+    }
+
+    /// A paused client reads nothing either, but has asked for each message only once.
+    fn refuse_deafness(&self) {
+        let excess = self.tap.gauge.unread_bytes().saturating_sub(flood::MAX_UNREAD_BYTES);
+        let produced = || self.board().recorder.history().header.scenario.volume().1;
+        if excess > 0 && excess > produced() {
+            let mib = flood::MAX_UNREAD_BYTES >> 20;
+            self.tap
+                .report(Trouble::Misbehaved(format!("it left over {mib} MiB of replies unread")));
+            self.client.abort();
+            self.end(ConnectionChange::Lost);
+        }
     }
 
     fn hear_reply(self: &Rc<Self>, reply: Frame, raw: RawFrame) {

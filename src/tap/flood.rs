@@ -1,15 +1,18 @@
 //! Where a busy client ends and a flood begins. Each limit is far above any real use.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
 use crate::net::Clock;
+use crate::remoting::Outbox;
 
 pub const MAX_CONNECTIONS: usize = 200;
 /// On one connection.
 pub const MAX_UNANSWERED: usize = 20_000;
 /// On one connection: requests that its server has not taken yet.
 pub const MAX_WAITING_BYTES: usize = 128 << 20;
+/// On all connections, beyond the bodies of the scenario: replies that the client has not read.
+pub const MAX_UNREAD_BYTES: u64 = 256 << 20;
 pub const MAX_FRAMES_PER_SECOND: u32 = 50_000;
 
 /// Counts frames by the wall's second, since a fast clock does not make a client faster.
@@ -17,9 +20,21 @@ pub const MAX_FRAMES_PER_SECOND: u32 = 50_000;
 pub struct Gauge {
     second_began: Cell<Duration>,
     frames: Cell<u32>,
+    /// What waits for the client on each open connection.
+    outboxes: RefCell<Vec<Outbox>>,
 }
 
 impl Gauge {
+    pub fn watch(&self, outbox: &Outbox) {
+        let mut outboxes = self.outboxes.borrow_mut();
+        outboxes.retain(|it| !it.is_closed() || it.backlog() > 0);
+        outboxes.push(outbox.clone());
+    }
+
+    pub fn unread_bytes(&self) -> u64 {
+        self.outboxes.borrow().iter().map(|it| it.backlog() as u64).sum()
+    }
+
     pub fn reset(&self) {
         self.frames.set(0);
     }

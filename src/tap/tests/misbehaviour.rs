@@ -72,3 +72,19 @@ async fn a_flood_of_connections_is_misbehaviour() {
     })
     .await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn asking_for_much_and_reading_nothing_is_misbehaviour() {
+    with_bench(async |bench| {
+        let reply = Frame::request(999).success().with_body(vec![0; 8 << 20].into());
+        let mut ends = [bench.connect_to_broker().await, bench.connect_to_broker().await];
+        for (_deaf_client, server) in &mut ends {
+            assert_eq!(*bench.tap.trouble.get(), None);
+            for _ in 0..20 {
+                server.frames.send((&reply).into()).await.ok();
+            }
+        }
+        assert!(bench.complaint().await.unwrap().contains("256 MiB of replies unread"));
+    })
+    .await;
+}
