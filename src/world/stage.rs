@@ -16,6 +16,8 @@ use crate::history::{self, Header, Recorder, Timing};
 use crate::scenario::{Declaration, Generation, Scenario, Span, unknown};
 
 const DEFAULT_SPEED: u32 = 10;
+/// Far beyond what any client can follow. Near a billion, every timer is due at once.
+const MOST_SPEED: u32 = 100_000;
 
 /// What to run scenarios on. The default is the reference consumer in simulation.
 #[derive(Clone, Debug, Default)]
@@ -72,6 +74,9 @@ impl Stage {
     /// Fetches and builds what the client and the broker need, which can take minutes.
     pub fn prepare(options: StageOptions) -> Result<Self, StageError> {
         let (client_spec, broker_spec) = specs(&options).map_err(StageError::Usage)?;
+        if options.speed.is_some_and(|speed| speed > MOST_SPEED) {
+            return Err(StageError::Usage(format!("the speed runs from 1 to {MOST_SPEED}")));
+        }
         let client = Client::prepare(&client_spec, &options.build_flags)?;
         let broker = Broker::prepare(&broker_spec)?;
         let is_live = !matches!(broker_spec, BrokerSpec::Sim(_));

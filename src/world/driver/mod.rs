@@ -104,7 +104,7 @@ fn build(vendor: &Vendor, flags: &[String]) -> Result<Program, EnvError> {
 }
 
 fn probe(program: &Program) -> Result<Hello, EnvError> {
-    let home = TempFolder::new("probe")?;
+    let home = TempFolder::home("probe")?;
     let command = || program.command(home.path(), Pace::starting_now(1), DriverClock::Wall);
     let log = home.path().join("driver.log");
     block_on(|| async { Ok(Process::start(command, &log).await?.2) })

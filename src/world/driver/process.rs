@@ -13,7 +13,7 @@ use crate::protocol::{HarnessEnd, Hello, Report};
 use crate::world::host::{Child, Context, EnvError};
 
 /// On the wall. A JVM needs about a second, but far longer on a crowded machine.
-const HELLO_LIMIT: Duration = Duration::from_secs(if cfg!(test) { 30 } else { 120 });
+const HELLO_LIMIT: Duration = Duration::from_secs(120);
 /// How long a process that closed its socket gets to exit, so that its last lines are complete.
 const EXIT_LIMIT: Duration = Duration::from_secs(2);
 const ADVICE: &str = "this is the driver's fault or the machine's, not the client's; \
@@ -90,5 +90,18 @@ impl Process {
             Err(_) => "it closed its connection".into(),
         };
         format!("{ending}\n{}", self.0.last_lines()).trim_end().to_owned()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_driver_that_says_no_hello_is_given_up() {
+        let (log, mut silent) = (tempfile::NamedTempFile::new().unwrap(), Command::new("sleep"));
+        silent.arg("600");
+        let error = Process::start(|| Ok(silent), log.path()).await.map(drop).unwrap_err();
+        assert!(error.to_string().contains("driver is broken: it said no hello within 120s"));
     }
 }

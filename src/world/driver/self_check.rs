@@ -54,7 +54,7 @@ impl fmt::Display for Flaw {
 impl Driver {
     /// Runs against a model broker of its own, and tells `passed` of each step. This blocks.
     pub fn self_check(&self, passed: &(dyn Fn(&str) + Sync)) -> Result<Option<Flaw>, EnvError> {
-        let home = TempFolder::new("self-check")?;
+        let home = TempFolder::home("self-check")?;
         block_on(|| async {
             let tasks = Tasks::default();
             let (spawner, pace) = (tasks.spawner(), Pace::starting_now(1));

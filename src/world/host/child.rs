@@ -1,7 +1,7 @@
 //! A child process, with everything that it starts in turn.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
@@ -14,6 +14,9 @@ use tokio::sync::Notify;
 use super::guardian::{Guardian, Ward};
 use super::{Context, EnvError, fast_clock};
 
+/// A log that grows past this loses what follows its first half.
+pub(super) const MOST_LOG_BYTES: u64 = 64 << 20;
+const LOG_CHECK_PERIOD: Duration = Duration::from_millis(500);
 const TAIL_BYTES: u64 = 16 << 10;
 const TAIL_LINES: usize = 15;
 const LINE_CHARS: usize = 400;
@@ -43,6 +46,12 @@ impl Exit {
         self.for_threads.notify_all();
         self.for_tasks.notify_waiters();
     }
+
+    fn wait(&self, limit: Duration) -> Option<ExitStatus> {
+        let status = self.status.lock().unwrap_or_else(PoisonError::into_inner);
+        let waited = self.for_threads.wait_timeout_while(status, limit, |it| it.is_none());
+        *waited.unwrap_or_else(PoisonError::into_inner).0
+    }
 }
 
 impl Child {
@@ -64,11 +73,12 @@ impl Child {
         let spawned = leader.with_id(|id| command.process_group(id.as_raw_pid()).spawn())?;
         let mut process = spawned.context(format!("cannot start {}", program.display()))?;
         let (id, exit) = (process.id(), Arc::new(Exit::default()));
-        let shared = Arc::clone(&exit);
-        std::thread::Builder::new()
-            .name(format!("child-{id}"))
-            .spawn(move || shared.announce(process.wait().unwrap_or(ExitStatus::from_raw(1 << 8))))
-            .context("cannot start a thread")?;
+        let (announced, awaited, file) = (Arc::clone(&exit), Arc::clone(&exit), output()?);
+        let thread = |job: &str| std::thread::Builder::new().name(format!("{job}-{id}"));
+        let wait =
+            move || announced.announce(process.wait().unwrap_or(ExitStatus::from_raw(1 << 8)));
+        thread("child").spawn(wait).context("cannot start a thread")?;
+        thread("log").spawn(move || bound_log(file, &awaited)).context("cannot start a thread")?;
         let leftovers = fast_clock::leftovers(command, id);
         let leftovers = leftovers.map(|paths| Guardian::start(Ward::Paths, &paths)).transpose()?;
         Ok(Self { id, log: log.to_owned(), exit, leader, _leftovers: leftovers })
@@ -85,9 +95,7 @@ impl Child {
 
     /// Blocks until the process ends, for at most `limit` on the wall.
     pub fn wait(&self, limit: Duration) -> Option<ExitStatus> {
-        let status = self.exit.status.lock().unwrap_or_else(PoisonError::into_inner);
-        let waited = self.exit.for_threads.wait_timeout_while(status, limit, |it| it.is_none());
-        *waited.unwrap_or_else(PoisonError::into_inner).0
+        self.exit.wait(limit)
     }
 
     /// Completes when the process has ended. Safe to cancel, on any runtime.
@@ -139,6 +147,16 @@ impl Drop for Child {
     fn drop(&mut self) {
         self.kill();
         self.wait(KILL_LIMIT);
+    }
+}
+
+/// Keeps a process that prints in a hot loop from filling the disk.
+fn bound_log(mut log: File, exit: &Exit) {
+    while exit.wait(LOG_CHECK_PERIOD).is_none() {
+        if log.metadata().is_ok_and(|it| it.len() > MOST_LOG_BYTES) {
+            let note = b"\n[hotfire left out some output here]\n";
+            let _ = log.set_len(MOST_LOG_BYTES / 2).and_then(|()| log.write_all(note));
+        }
     }
 }
 

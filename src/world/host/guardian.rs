@@ -19,16 +19,23 @@ use super::{Context, EnvError};
 pub enum Ward {
     /// The process group that the guardian leads.
     Group,
+    /// The processes whose `HOME` is the guardian's argument, though they left their group, and then
+    /// that folder. Finding them takes Linux's `/proc`.
+    Home,
     /// The files and folders that are the guardian's arguments.
     Paths,
 }
 
 impl Ward {
-    fn script(self) -> &'static str {
+    fn script(self) -> String {
+        // After a crash all guardians wake at once, so a dying child may still add a file.
+        const REMOVE: &str = r#"rm -rf -- "$@" || { sleep 1; rm -rf -- "$@"; }"#;
+        const EVICT: &str = r#"for found in $(grep -lsxzF "HOME=$1" /proc/[0-9]*/environ); do
+            found=${found#/proc/}; kill -s KILL "${found%/environ}"; done"#;
         match self {
-            Self::Group => "kill -s KILL 0",
-            // After a crash all guardians wake at once, so a dying child may still add a file.
-            Self::Paths => r#"PATH=$PATH:/bin; rm -rf -- "$@" || { sleep 1; rm -rf -- "$@"; }"#,
+            Self::Group => "kill -s KILL 0".into(),
+            Self::Home => format!("PATH=$PATH:/bin; {EVICT}; {REMOVE}"),
+            Self::Paths => format!("PATH=$PATH:/bin; {REMOVE}"),
         }
     }
 }

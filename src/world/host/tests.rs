@@ -117,6 +117,17 @@ fn a_failed_tool_is_quoted_as_plain_text() {
 }
 
 #[test]
+fn a_log_that_outgrows_its_limit_keeps_its_start() {
+    let folder = TempFolder::new("test").unwrap();
+    let log = folder.path().join("log");
+    let flood = format!("echo first; head -c {} /dev/zero; sleep 600", child::MOST_LOG_BYTES);
+    let child = Child::spawn(&mut shell(&flood), &log).unwrap();
+    eventually("it is cut", || child.last_lines().contains("left out some output"));
+    let kept = fs::read(&log).unwrap();
+    assert!(kept.starts_with(b"first\n") && (kept.len() as u64) < child::MOST_LOG_BYTES);
+}
+
+#[test]
 fn a_slow_tool_is_ended() {
     let error = SHELL.run(&mut shell("sleep 600"), Duration::from_millis(50)).unwrap_err();
     assert_eq!(error.to_string(), "`sh` did not finish within 50ms");

@@ -39,7 +39,7 @@ impl Vendor {
         logs: Option<&Path>,
         watched: Clients,
     ) -> Result<Self, EnvError> {
-        let home = TempFolder::new("client")?;
+        let home = TempFolder::home("client")?;
         let folder = logs.map_or(home.path().into(), |logs| logs.join(file_name(&scenario.name)));
         let log = folder.join(file_name(process) + ".log");
         let emptied = fs::create_dir_all(&folder).and_then(|()| fs::write(&log, ""));
