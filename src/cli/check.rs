@@ -8,7 +8,7 @@ use super::options::{Judging, shell_word};
 use super::{Failure, console};
 use crate::contract::judge;
 use crate::history::History;
-use crate::report::{Exit, Out, Results, terminal};
+use crate::report::{Exit, Out, Results, Verdict, terminal};
 use crate::run::{Rules, Stopwatch, grade};
 
 const EXAMPLES: &str = "\
@@ -34,11 +34,17 @@ impl Check {
         let (header, strict) = (&history.header, self.judging.strict);
         let rules = Rules { strict, client_only: header.generated };
         let mut result = grade(&history, judge(&history), rules);
-        result.history = Some(out.save_history(&result.name, &history)?);
+        // Writing it again would lose a cut-off line, and fields that a later release added.
+        let save = || out.save_history(&result.name, &history);
+        result.history = Some(out.holding(&self.history).map_or_else(save, Ok)?);
         let file = shell_word(&self.history.display().to_string());
         result.repeat = format!("hotfire check {file}{}", if strict { " --strict" } else { "" });
         result.wall_ms = watch.millis();
         expectations.apply(&mut result);
+        // No expectation speaks for what the missing events would have shown.
+        if history.is_cut_off() {
+            result.verdict = result.verdict.max(Verdict::Inconclusive);
+        }
         console::say(&terminal::status_line(&result));
         let mut results = Results::new(&header.client, &header.broker, result.speed);
         results.wall_ms = result.wall_ms;

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
-use std::io;
 use std::path::{Component, Path, PathBuf};
 
 use clap::Args;
@@ -147,12 +146,16 @@ fn join(parts: Vec<Part>, out: &Out, prefix: &str) -> Result<Option<Results>, Fa
 /// Gives the file's path in `out`, or nothing if it was not kept with its results.
 fn copy(folder: &Path, file: &str, out: &Out, prefix: &str) -> Result<Option<String>, Failure> {
     let inside = Path::new(file).components().all(|part| matches!(part, Component::Normal(_)));
-    if !inside {
+    let linked_out = match (folder.join(file).canonicalize(), folder.canonicalize()) {
+        (Ok(file), Ok(folder)) => !file.starts_with(folder),
+        _ => false,
+    };
+    if !inside || linked_out {
         let cause = format!("`{file}` is not a path within its folder");
         return Err(InputError::new(folder.join(Results::FILE).display(), cause).into());
     }
     let Ok(mut original) = File::open(folder.join(file)) else { return Ok(None) };
     let relative = format!("{prefix}{file}");
-    out.write(&relative, |copy| io::copy(&mut original, copy).map(drop))?;
+    out.copy(&relative, &mut original)?;
     Ok(Some(relative))
 }

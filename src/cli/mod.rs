@@ -2,6 +2,7 @@
 
 mod certify;
 mod check;
+mod checkpoint;
 mod console;
 mod doctor;
 mod explore;

@@ -1,16 +1,16 @@
 //! The flags that several commands share.
 
 use std::collections::BTreeMap;
+use std::io::Write;
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 
 use clap::Args;
 
 use super::Failure;
-use crate::report::Results;
+use crate::report::{Results, write_whole};
 use crate::run::{DEFAULT_MAX_WALL, Expectations, Shard};
 use crate::scenario::{Overrides, Span};
-use crate::world::host::write_file;
 
 /// How results are judged, and where they go.
 #[derive(Args, Clone)]
@@ -45,7 +45,7 @@ impl Judging {
     /// Writes the file that `--write-expect` names, if it names one.
     pub fn write_expectations(&self, results: &Results) -> Result<(), Failure> {
         let Some(path) = &self.write_expect else { return Ok(()) };
-        Ok(write_file(path, Expectations::draft(results))?)
+        Ok(write_whole(path, |file| file.write_all(Expectations::draft(results).as_bytes()))?)
     }
 }
 

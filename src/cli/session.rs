@@ -3,17 +3,15 @@
 use std::cmp::Reverse;
 use std::ops::ControlFlow;
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::Failure;
+use super::checkpoint::Checkpoints;
 use super::console::{self, Progress};
 use super::interrupt::Interrupt;
 use super::options::Options;
 use crate::report::{Exit, Out, OutError, Results, ScenarioResult, Verdict, counted, terminal};
 use crate::run::{Case, Expectations, Rules, Runner, Stopwatch, Trial, side_by_side};
 use crate::world::{Attempt, Stage, StageOptions};
-
-const CHECKPOINT_EVERY: Duration = Duration::from_secs(2);
 
 pub struct Session {
     pub options: Options,
@@ -67,23 +65,26 @@ impl Session {
         results.interrupted = true;
         self.out.checkpoint(&results)?;
         console::say(&self.announcement(cases, &results));
+        let watch = Stopwatch::start();
+        let (mut results, interrupted) =
+            Checkpoints::during(&self.out, results, |results| self.run_all(cases, results));
+        (results.interrupted, results.wall_ms) = (interrupted?, watch.millis());
+        Ok(results)
+    }
 
+    /// Says whether it was interrupted.
+    fn run_all(&self, cases: &[Case], results: &Checkpoints) -> Result<bool, OutError> {
         let mut order: Vec<_> = cases.iter().enumerate().collect();
-        if results.speed.is_some() {
+        if self.runner.stage.speed().is_some() {
             order.sort_by_cached_key(|(_, case)| Reverse(self.runner.stage.length(&case.scenario)));
         }
         let progress = Progress::counting(cases.len());
-        let (watch, mut saved) = (Stopwatch::start(), Stopwatch::start());
-        let mut record = |index: usize, result: Result<ScenarioResult, OutError>| {
+        let record = |index: usize, result: Result<ScenarioResult, OutError>| {
             let mut result = result?;
             self.expectations.apply(&mut result);
             progress.0.inc(1);
             progress.say(&terminal::status_line(&result));
-            results.scenarios[index] = result;
-            if saved.elapsed() >= CHECKPOINT_EVERY {
-                self.out.checkpoint(&results)?;
-                saved = Stopwatch::start();
-            }
+            results.set(index, result);
             Ok(())
         };
         // What is skipped need not wait for the machine to have room.
@@ -105,9 +106,7 @@ impl Session {
                 record(index, result).map_or_else(|it| self.abandon(it), ControlFlow::Continue)
             },
         );
-        results.interrupted = ending.break_value().transpose()?.is_some();
-        results.wall_ms = watch.millis();
-        Ok(results)
+        Ok(ending.break_value().transpose()?.is_some())
     }
 
     /// Holds the results against the expectations, saves and prints them, and gives the exit code.

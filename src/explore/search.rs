@@ -60,9 +60,9 @@ type Flow = ControlFlow<Result<(), OutError>>;
 
 impl<'a> Search<'a> {
     /// Where the shrunk scenarios go, within the output folder.
-    pub const REPRODUCTIONS: &'static str = "reproductions";
+    pub const REPRODUCTIONS: &'static str = Out::REPRODUCTIONS;
     /// Where the others go.
-    pub const CASES: &'static str = "cases";
+    pub const CASES: &'static str = Out::CASES;
 
     pub fn new(
         plan: &'a Plan,

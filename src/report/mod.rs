@@ -18,7 +18,7 @@ pub use fates::FateGroup;
 pub use finding::{Finding, Mistake, Sign, Subscriptions, differences, subscriptions};
 pub use grid::Grid;
 pub use html::FILE as REPORT_FILE;
-pub use out::{Out, OutError};
+pub use out::{Out, OutError, write_whole};
 pub use results::{ClauseResult, DiagnosisResult, Exit, Results, ScenarioResult, Status, Verdict};
 
 use crate::contract::{Clause, Level};

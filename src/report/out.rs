@@ -40,30 +40,62 @@ pub enum OutError {
 }
 
 impl Out {
+    pub const REPRODUCTIONS: &str = "reproductions";
+    pub const CASES: &str = "cases";
+
     pub fn open(folder: &Path) -> Result<Self, OutError> {
         if folder.exists() && !folder.is_dir() {
             return Err(OutError::NoFolder(folder.into()));
         }
-        if let Some(path) = COMMON_NAMES.map(|name| folder.join(name)).iter().find(|it| foreign(it))
-        {
-            return Err(OutError::Foreign(path.clone()));
+        let mut files = COMMON_NAMES.iter().map(|name| folder.join(name));
+        if let Some(path) = files.find(|it| it.exists() && !signed(it)) {
+            return Err(OutError::Foreign(path));
         }
         fs::create_dir_all(folder).map_err(|cause| OutError::Io(folder.into(), cause))?;
         Ok(Self { folder: folder.into(), timelines: Mutex::default() })
+    }
+
+    /// Whether a run has put its results into `folder`.
+    pub fn is_at(folder: &Path) -> bool {
+        signed(&folder.join(Results::FILE))
     }
 
     pub fn folder(&self) -> &Path {
         &self.folder
     }
 
+    /// The path within this folder of a file that lies in it.
+    pub fn holding(&self, file: &Path) -> Option<String> {
+        let (file, folder) = (file.canonicalize().ok()?, self.folder.canonicalize().ok()?);
+        Some(file.strip_prefix(folder).ok()?.to_str()?.into())
+    }
+
     /// Saves a history, and returns its path within the folder.
     pub fn save_history(&self, name: &str, history: &History) -> Result<String, OutError> {
         let relative = format!("histories/{name}.jsonl");
+        self.refuse_foreign(&relative)?;
         self.write(&relative, |file| history.write_to(file))?;
         if let (Ok(timeline), Ok(mut timelines)) = (html::pack(history), self.timelines.lock()) {
             timelines.insert(relative.clone(), timeline);
         }
         Ok(relative)
+    }
+
+    /// Takes over a history or a reproduction from another output folder.
+    pub fn copy(&self, relative: &str, original: &mut File) -> Result<(), OutError> {
+        self.refuse_foreign(relative)?;
+        self.write(relative, |copy| io::copy(original, copy).map(drop))
+    }
+
+    /// Only a history or a generated case may be replaced.
+    fn refuse_foreign(&self, relative: &str) -> Result<(), OutError> {
+        let path = self.folder.join(relative);
+        let within = |folder| path.parent().is_some_and(|it| it.ends_with(folder));
+        let generated = within(Self::REPRODUCTIONS) || within(Self::CASES);
+        if path.exists() && !top(&path).starts_with("{\"format\":") && !generated {
+            return Err(OutError::Foreign(path));
+        }
+        Ok(())
     }
 
     /// Saves results.json alone, which is quick enough to do while the run goes on.
@@ -104,16 +136,28 @@ impl Out {
         relative: &str,
         fill: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>,
     ) -> Result<(), OutError> {
-        let path = self.folder.join(relative);
-        replace(&path, fill).map_err(|cause| OutError::Io(path, cause))
+        write_whole(&self.folder.join(relative), fill)
     }
 }
 
-fn foreign(path: &Path) -> bool {
+/// Writes a file that is whole or absent, whatever happens meanwhile.
+pub fn write_whole(
+    path: &Path,
+    fill: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>,
+) -> Result<(), OutError> {
+    replace(path, fill).map_err(|cause| OutError::Io(path.into(), cause))
+}
+
+/// The beginning of a file, or as much of it as can be read.
+fn top(path: &Path) -> String {
     let mut top = Vec::new();
-    let read = File::open(path).and_then(|it| it.take(SIGNED_WITHIN_BYTES).read_to_end(&mut top));
-    let signed = |top: &str| top.contains("\"hotfire\"") || top.starts_with("# hotfire ");
-    path.exists() && (read.is_err() || !signed(&String::from_utf8_lossy(&top)))
+    let _ = File::open(path).and_then(|it| it.take(SIGNED_WITHIN_BYTES).read_to_end(&mut top));
+    String::from_utf8_lossy(&top).into_owned()
+}
+
+fn signed(path: &Path) -> bool {
+    let top = top(path);
+    top.contains("\"hotfire\"") || top.starts_with("# hotfire ")
 }
 
 fn replace(
@@ -123,7 +167,9 @@ fn replace(
     let folder = path.parent().unwrap_or(Path::new("."));
     fs::create_dir_all(folder)?;
     // A temporary file is private by default, and a report is not.
-    let draft = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+    let draft = tempfile::Builder::new()
+        .prefix(".hotfire-draft-")
+        .make_in(folder, |path| File::create_new(path))?;
     let mut writer = BufWriter::new(draft.as_file());
     fill(&mut writer)?;
     writer.flush()?;

@@ -9,6 +9,7 @@ use include_dir::{Dir, include_dir};
 
 use crate::contract::{CLAUSES, DIAGNOSES};
 use crate::input::{InputError, Place, Source, unknown};
+use crate::report::Out;
 use crate::scenario::{self, KnownIds, Overrides, Scenario};
 
 static SUITES: Dir = include_dir!("$CARGO_MANIFEST_DIR/suites");
@@ -155,7 +156,7 @@ fn walk(folder: &Path, files: &mut Vec<PathBuf>) -> Result<(), InputError> {
         let path = entry.path();
         if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
             files.extend(is_yaml(&path).then_some(path));
-        } else if !path.join(crate::report::Results::FILE).exists() {
+        } else if !Out::is_at(&path) {
             // An output folder's reproductions run only when they are asked for.
             walk(&path, files)?;
         }

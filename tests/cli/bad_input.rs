@@ -37,6 +37,9 @@ fn bad_usage_names_its_cause() {
         ("run small.yaml --set threads", "KEY=VALUE"),
         ("run small.yaml --shard 0/2", "from 1 to N"),
         ("run small.yaml --max-wall 10", "has no unit"),
+        ("run small.yaml --broker model --speed 4000000000", "from 1 to 100000"),
+        ("run small.yaml --client go:v2;reboot", "neither a version nor a path"),
+        ("run small.yaml --broker apache:5</version>", "takes a release"),
         ("run small.yaml --client mutant:nobody", "nobody"),
         ("run small.yaml --broker kafka", "kafka"),
         ("run small.yaml --proves retry-count", "none of these"),
@@ -44,6 +47,7 @@ fn bad_usage_names_its_cause() {
         ("run small.yaml --expect known.yaml", "known.yaml:3:"),
         ("run small.yaml --write-expect known.yaml", "replaces nothing"),
         ("check small.yaml", "no history"),
+        ("check /dev/zero", "no history"),
         ("check newer.jsonl", "upgrade hotfire"),
         ("merge newer", "upgrade hotfire"),
         ("merge hollow", "no results.json"),
@@ -73,6 +77,72 @@ fn the_output_folder_keeps_what_is_not_ours() {
     kit.write("other/junit.xml", "<testsuites/>");
     kit.run("run small.yaml --out other").exits(2).says("did not write other/junit.xml");
     assert_eq!(kit.read("other/junit.xml"), "<testsuites/>");
+    kit.write("third/histories/small.jsonl", "mine");
+    for command in ["run small.yaml", "merge hotfire-out"] {
+        kit.run(&format!("{command} --out third")).exits(2).says("did not write third/histories");
+        assert_eq!(kit.read("third/histories/small.jsonl"), "mine");
+    }
+}
+
+#[test]
+fn judging_a_history_leaves_it_as_it_is() {
+    let (kit, file) = (Kit::new(), "hotfire-out/histories/small.jsonl");
+    kit.write("small.yaml", SMALL).run("run small.yaml").exits(0);
+    let later = kit.read(file).replace("{\"at_ms\"", "{\"novelty\":1,\"at_ms\"");
+    kit.write(file, &later).run(&format!("check {file}")).exits(0);
+    assert_eq!(kit.read(file), later);
+}
+
+#[test]
+fn another_tools_results_hide_no_scenario() {
+    let kit = Kit::new();
+    kit.write("mine/deep/small.yaml", SMALL).write("mine/deep/results.json", "{}");
+    kit.run("run mine").exits(0).says("pass small");
+}
+
+#[test]
+fn a_huge_mistake_gets_a_short_message() {
+    let (kit, huge) = (Kit::new(), "x".repeat(1 << 20));
+    for (word, cause) in [("offset-no-pass", "did you mean"), ("5", "is not a count")] {
+        let run = kit.write("huge.yaml", SMALL.replace(word, &huge)).run("run huge.yaml");
+        assert!(run.exits(2).says(cause).text.len() < 1000);
+    }
+}
+
+#[test]
+fn a_mistake_in_expectations_is_named_with_its_line() {
+    let kit = Kit::new();
+    kit.write("small.yaml", SMALL);
+    for (line, cause) in [
+        ("  - {clause: retry-count, reason: x, flakey: true}", "did you mean `flaky`"),
+        ("  - {clause: retry-count, reason: x, level: mst}", "did you mean `must`"),
+        ("  - {clause: retry-count}", "`reason` is missing"),
+        ("\t- {clause: retry-count, reason: x}", "a tab"),
+        ("  - {clause: retry-count, reason: x, reason: y}", "stands twice"),
+    ] {
+        kit.write("known.yaml", format!("format: 1\nfailures:\n{line}\n"));
+        kit.run("run small.yaml --expect known.yaml").exits(2).says("known.yaml:3:").says(cause);
+    }
+}
+
+#[test]
+fn a_mistake_in_results_is_named() {
+    let kit = Kit::new();
+    kit.write("small.yaml", SMALL).run("run small.yaml --out one").exits(0);
+    let results = kit.read("one/results.json");
+    for (right, wrong, cause) in [
+        (
+            "\"verdict\": \"pass\"",
+            "\"verdict\": \"passed\"",
+            "did you mean `pass`?\n  --> one/results.json:10:",
+        ),
+        ("\"format\": 1,", "\"format\": 1, \"format\": 1,", "`format` stands twice"),
+        ("\"0..5\"", "\"0..\"", "no scenario has the messages `0..`"),
+        ("\n}\n", "", "cut off"),
+    ] {
+        kit.write("one/results.json", results.replace(right, wrong));
+        kit.run("merge one").exits(2).says(cause);
+    }
 }
 
 #[test]
@@ -99,12 +169,18 @@ fn a_damaged_history_is_refused_with_its_line() {
     lines[4] = &lines[4][..20];
     kit.write("damaged.jsonl", lines.join("\n"));
     kit.run("check damaged.jsonl").exits(2).says("damaged.jsonl:5:");
+    kit.write("damaged.jsonl", history.replacen("\"produced\"", "\"producd\"", 1));
+    kit.run("check damaged.jsonl").exits(2).says("did you mean `produced`").says("jsonl:4:");
 }
 
 #[test]
 fn merging_reads_nothing_outside_its_folders() {
     let kit = Kit::new();
     kit.write("small.yaml", SMALL).run("run small.yaml --out one").exits(0);
-    let results = kit.read("one/results.json").replace("histories/small.jsonl", "../small.yaml");
-    kit.write("one/results.json", results).run("merge one").exits(2).says("not a path within");
+    std::os::unix::fs::symlink("../small.yaml", kit.path("one/link")).unwrap();
+    let results = kit.read("one/results.json");
+    for outside in ["../small.yaml", "link"] {
+        kit.write("one/results.json", results.replace("histories/small.jsonl", outside));
+        kit.run("merge one").exits(2).says("not a path within");
+    }
 }

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
+use std::time::Duration;
 
 use serde_json::Value;
 
@@ -62,6 +63,18 @@ impl Kit {
         command
     }
 
+    /// The first scenario of this name in the results.
+    pub fn result(&self, name: &str) -> Value {
+        let results = self.results();
+        results["scenarios"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|it| it["name"] == name)
+            .unwrap()
+            .clone()
+    }
+
     pub fn run(&self, arguments: &str) -> Run {
         Run::of(&mut self.command(arguments))
     }
@@ -85,6 +98,15 @@ impl Run {
         assert!(self.text.contains(part), "`{part}` is not in:\n{}", self.text);
         self
     }
+}
+
+#[track_caller]
+pub fn eventually(what: &str, holds: impl Fn() -> bool) {
+    let held = (0..3000).any(|_| {
+        std::thread::sleep(Duration::from_millis(20));
+        holds()
+    });
+    assert!(held, "never true: {what}");
 }
 
 /// What `hotfire list WHAT --json` prints.

@@ -28,6 +28,30 @@ fn users_text_stays_text() {
 }
 
 #[test]
+fn users_text_cannot_break_a_markdown_table_or_an_xml_file() {
+    let kit = Kit::new();
+    kit.write("small.yaml", SMALL.replace("small", r#""a|[b](c)<d>\uffff""#));
+    kit.run(&format!("run small.yaml {BROKEN} --out one")).exits(1);
+    let results = kit.read("one/results.json").replace("\"mutant:", "\"x|\\n# <y> `mutant:");
+    kit.write("one/results.json", results).run("merge one").exits(1);
+    let grid = kit.read("hotfire-out/grid.md");
+    assert!(grid.contains(r"x\|\\n\# \<y\> \`mutant:") && !grid.contains("<y>"), "{grid}");
+    assert!(!grid.contains("[b](c)") && !kit.read("hotfire-out/junit.xml").contains('\u{ffff}'));
+}
+
+#[test]
+fn the_command_that_repeats_a_run_survives_a_shell() {
+    let (kit, file) = (Kit::new(), "it's $(touch oops) `a` \"b\" *;\\.yaml");
+    kit.write(file, SMALL);
+    Run::of(kit.command(&format!("run {BROKEN}")).arg(file)).exits(1);
+    let repeat = kit.result("small")["repeat"].as_str().unwrap().replacen("hotfire", "\"$0\"", 1);
+    let mut shell = Command::new("sh");
+    shell.args(["-c", &repeat, env!("CARGO_BIN_EXE_hotfire")]).current_dir(kit.path(""));
+    Run::of(&mut shell).exits(1).says("error[offset-no-pass]");
+    assert!(!kit.path("oops").exists());
+}
+
+#[test]
 fn colours_come_only_where_they_are_wanted() {
     let kit = Kit::new();
     kit.write("small.yaml", SMALL);

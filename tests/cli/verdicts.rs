@@ -1,9 +1,4 @@
-//! Verdicts, exit codes, and runs that repeat, split or end early.
-
-use std::io::{BufRead, BufReader};
-use std::process::Stdio;
-
-use rustix::process::{Pid, Signal, kill_process};
+//! Verdicts, exit codes, and runs that repeat, split or are cut off.
 
 use crate::kit::{BROKEN, Kit, SMALL};
 
@@ -35,6 +30,28 @@ fn a_cut_off_history_is_judged_and_never_passes() {
         kit.write("small.yaml", SMALL).run(&format!("run small.yaml {client}"));
         let history = kit.read("hotfire-out/histories/small.jsonl");
         kit.write("cut.jsonl", &history[..history.len() - 10]).run("check cut.jsonl").exits(code);
+    }
+}
+
+#[test]
+fn a_known_failure_does_not_make_a_cut_off_history_pass() {
+    let kit = Kit::new();
+    kit.write("small.yaml", SMALL)
+        .run(&format!("run small.yaml {BROKEN} --write-expect known.yaml"));
+    let history = kit.read("hotfire-out/histories/small.jsonl");
+    kit.write("cut.jsonl", &history[..history.len() - 10]);
+    kit.run("check cut.jsonl --expect known.yaml").exits(3).says("known failure of offset-no-pass");
+}
+
+#[test]
+fn a_sound_history_is_inconclusive_wherever_it_is_cut() {
+    let kit = Kit::new();
+    kit.write("small.yaml", SMALL.replace(": a", ": 甲")).run("run small.yaml").exits(0);
+    let history = kit.read("hotfire-out/histories/small.jsonl");
+    let within_a_character = history.rfind('甲').unwrap() + 1;
+    let cuts = (history.find('\n').unwrap()..history.len() - 1).step_by(997);
+    for cut in cuts.chain([within_a_character]) {
+        kit.write("cut.jsonl", &history.as_bytes()[..cut]).run("check cut.jsonl").exits(3);
     }
 }
 
@@ -88,23 +105,4 @@ fn shards_merge_into_the_whole_run() {
     let history = "histories/retries-then-dead-letters.jsonl";
     assert_eq!(kit.read(&format!("merged/{history}")), kit.read(&format!("whole/{history}")));
     kit.run("merge shards/1 whole").exits(2).says("too, of the same client");
-}
-
-#[test]
-fn a_signal_keeps_the_results_so_far() {
-    for signal in [Signal::INT, Signal::TERM] {
-        let kit = Kit::new();
-        let endless = SMALL.replace("small", "endless").replace("30s", "6d") + "tick: 1ms\n";
-        kit.write("small.yaml", SMALL).write("endless.yaml", endless);
-        let mut command = kit.command("run small.yaml endless.yaml --jobs 2");
-        let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
-        let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
-        assert!(lines.any(|line| line.contains("pass small")));
-        kill_process(Pid::from_child(&child), signal).unwrap();
-        assert!(lines.last().unwrap().contains("interrupted"));
-        assert_eq!(child.wait().unwrap().code(), Some(3));
-        let results = kit.results();
-        let verdicts = [0, 1].map(|index| &results["scenarios"][index]["verdict"]);
-        assert_eq!(verdicts, ["pass", "inconclusive"]);
-    }
 }
