@@ -128,6 +128,12 @@ fn a_log_that_outgrows_its_limit_keeps_its_start() {
 }
 
 #[test]
+fn a_tool_leaves_no_temporary_files() {
+    let made = SHELL.run(&mut shell(r#"mktemp "${TMPDIR:-/tmp}/XXXXXX""#), PATIENCE).unwrap();
+    assert!(made.starts_with('/') && !Path::new(made.trim()).exists(), "{made}");
+}
+
+#[test]
 fn a_slow_tool_is_ended() {
     let error = SHELL.run(&mut shell("sleep 600"), Duration::from_millis(50)).unwrap_err();
     assert_eq!(error.to_string(), "`sh` did not finish within 50ms");

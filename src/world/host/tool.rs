@@ -34,7 +34,8 @@ impl Tool {
     pub fn run(&self, command: &mut Command, limit: Duration) -> Result<String, EnvError> {
         let folder = TempFolder::new("tool")?;
         let log = folder.path().join("output");
-        let child = Child::spawn(command, &log)?;
+        // A tool that is killed cannot remove its own temporary files.
+        let child = Child::spawn(command.env("TMPDIR", folder.path()), &log)?;
         let problem = match child.wait(limit) {
             Some(status) if status.success() => {
                 let output = fs::read(&log).context(format!("cannot read {}", log.display()))?;
