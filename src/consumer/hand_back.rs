@@ -42,7 +42,8 @@ impl Member {
             unit_mode: Some(false),
             max_reconsume_times: Some(self.policy.max_retries(&self.config)),
         });
-        let reply = self.client.call(&master, request, SEND_BACK_LIMIT).await;
+        let address = self.policy.send_back_address(master, &entry.record);
+        let reply = self.client.call(&address, request, SEND_BACK_LIMIT).await;
         reply.is_ok_and(|reply| self.policy.is_accepted(reply.code))
     }
 

@@ -230,6 +230,10 @@ pub trait Policy {
     fn max_retries(&self, config: &Config) -> i32 {
         config.max_retries.unwrap_or(DEFAULT_MAX_RETRIES)
     }
+    /// `master` is the address in the route.
+    fn send_back_address(&self, master: Name, _record: &Record) -> Name {
+        master
+    }
     fn send_back_offset(&self, record: &Record) -> i64 {
         record.commit_log_offset
     }

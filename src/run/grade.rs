@@ -41,6 +41,7 @@ pub fn grade(history: &History, judgement: Judgement, rules: Rules) -> ScenarioR
     // A mended client need not even reach the clause that a reproduction breached.
     if !header.generated {
         demand_proofs(scenario, &mut result);
+        demand_any_hit(&mut result);
     }
     if !complete {
         let early = || "the history ends before the scenario drained".into();
@@ -140,6 +141,18 @@ fn demand_proofs(scenario: &Scenario, result: &mut ScenarioResult) {
         let text =
             format!("unsupported: the client lacks what {} is about", scenario.proves.join(", "));
         result.add_reason(Verdict::Skipped, text);
+    }
+}
+
+fn demand_any_hit(result: &mut ScenarioResult) {
+    let is_idle =
+        |it: &ClauseResult| matches!(it.status, Status::Unexercised | Status::Unsupported);
+    if !result.clauses.is_empty()
+        && result.clauses.iter().all(is_idle)
+        && result.diagnoses.is_empty()
+        && result.proves.is_empty()
+    {
+        result.add_reason(Verdict::Inconclusive, "it exercised no clause");
     }
 }
 

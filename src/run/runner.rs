@@ -72,15 +72,18 @@ impl Runner {
 
     /// Runs and judges `scenario` once, whatever doubt remains.
     pub fn once(&self, scenario: &Scenario, attempt: Attempt) -> Trial {
-        match world::execute(scenario, &self.stage, attempt) {
-            Ok(history) => Trial::judged(history, self.rules),
-            Err(world::Error { cause, history }) => {
-                let cancelled = matches!(cause, Cause::Cancelled);
-                let verdict = if cancelled { Verdict::Inconclusive } else { Verdict::Error };
-                let history = history.map(|history| *history);
-                Trial { history, ..Trial::unjudged(scenario, verdict, cause.to_string()) }
-            }
-        }
+        let (cause, history) = match world::execute(scenario, &self.stage, attempt) {
+            Ok(history) => match world::contain(|| grade(&history, judge(&history), self.rules)) {
+                Ok(result) => {
+                    return Trial { result, lagged: lagged(&history), history: Some(history) };
+                }
+                Err(cause) => (cause, Some(history)),
+            },
+            Err(world::Error { cause, history }) => (cause, history.map(|history| *history)),
+        };
+        let verdict =
+            if matches!(cause, Cause::Cancelled) { Verdict::Inconclusive } else { Verdict::Error };
+        Trial { history, ..Trial::unjudged(scenario, verdict, cause.to_string()) }
     }
 
     /// A speed below that of `trial` at which it still ends in time.
@@ -95,11 +98,6 @@ impl Runner {
 }
 
 impl Trial {
-    pub fn judged(history: History, rules: Rules) -> Self {
-        let result = grade(&history, judge(&history), rules);
-        Self { result, lagged: lagged(&history), history: Some(history) }
-    }
-
     pub fn unjudged(scenario: &Scenario, verdict: Verdict, reason: String) -> Self {
         let mut result = ScenarioResult::of(scenario);
         result.add_reason(verdict, reason);

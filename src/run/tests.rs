@@ -79,6 +79,12 @@ fn a_refused_command_is_no_pass_if_the_machine_lagged() {
 }
 
 #[test]
+fn a_scenario_that_exercises_nothing_is_no_pass() {
+    let idle = Finding { hits: 0, ..held("c", Level::Must) };
+    assert_eq!(verdict("", found([idle]), STRICT), Verdict::Inconclusive);
+}
+
+#[test]
 fn a_proof_needs_a_hit_at_either_level() {
     let idle = |level| Finding { hits: 0, ..held("c", level) };
     let proved = |findings: [Finding; 2]| verdict("proves: [c]", found(findings), STRICT);

@@ -58,8 +58,7 @@ pub enum Cause {
 /// Runs a valid scenario on the calling thread, which must not be inside an async runtime.
 pub fn execute(scenario: &Scenario, stage: &Stage, attempt: Attempt) -> Result<History, Error> {
     let recorder = Recorder::new(stage.header(scenario, attempt));
-    let outcome = catch_unwind(AssertUnwindSafe(|| stage.run(scenario, &recorder)))
-        .unwrap_or_else(|panic| Err(Cause::Panic(panic_message(&*panic))));
+    let outcome = contain(|| stage.run(scenario, &recorder)).and_then(|outcome| outcome);
     let history = recorder.take();
     match outcome {
         Ok(()) => Ok(history),
@@ -69,6 +68,11 @@ pub fn execute(scenario: &Scenario, stage: &Stage, attempt: Attempt) -> Result<H
             Err(Error { cause, history: (!history.events.is_empty()).then(|| history.into()) })
         }
     }
+}
+
+/// Lets a bug in hotfire end one scenario, and not the run.
+pub fn contain<T>(work: impl FnOnce() -> T) -> Result<T, Cause> {
+    catch_unwind(AssertUnwindSafe(work)).map_err(|panic| Cause::Panic(panic_message(&*panic)))
 }
 
 fn panic_message(panic: &dyn Any) -> String {

@@ -3,7 +3,7 @@ name: failure-meets-moved-broker
 about: >-
   A message that fails was stored before its broker moved, so the address in it is dead. It is
   retried all the same.
-proves: [delivery-at-least-once]
+proves: [timer-route, delivery-at-least-once]
 topics: {orders: {queues: 1}}
 broker: {delay_levels: 1s}
 listener:

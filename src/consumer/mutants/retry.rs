@@ -4,6 +4,7 @@ use crate::consumer::Reference;
 use crate::consumer::config::Config;
 use crate::consumer::policy::{DEFAULT_MAX_RETRIES, Remedy};
 use crate::history::{Outcome, Returned};
+use crate::names::Name;
 use crate::wire::Record;
 
 mutants! {
@@ -91,6 +92,13 @@ mutants! {
     "It takes the ack index for the first message that failed, not the last that succeeded." {
         fn succeeded(&self, outcome: &Outcome, position: usize, _config: &Config) -> bool {
             outcome.succeeds(position + 1)
+        }
+    }
+
+    "sends-back-to-store-host" breaks "timer-route":
+    "It sends a failure back to the address in the record, which a broker that has moved has left." {
+        fn send_back_address(&self, _master: Name, record: &Record) -> Name {
+            record.store_host.to_string().into()
         }
     }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::prelude::*;
 use super::rebalance::{demand_share, views};
 use crate::history::{Kind, ServerChange};
+use crate::names::Name;
 use crate::scenario::SLAVE;
 
 /// How long a broker keeps a member that sends no heartbeat.
@@ -137,7 +138,10 @@ pub const ROUTE: Clause = Clause {
     must: Some(
         "When a topic gains queues or a broker moves, the client learns of it from the name server and acts on it.",
     ),
-    should: Some("It asks for each topic's route in every `route_interval`."),
+    should: Some(
+        "It asks for each topic's route in every `route_interval`. A send-back goes by the route, and not to the address \
+         in the record.",
+    ),
     legal: &[
         "A silent broker stays in the routes for over two minutes.",
         "Extra requests for an unknown address.",
@@ -146,9 +150,41 @@ pub const ROUTE: Clause = Clause {
     check: route,
 };
 
+/// A send-back that finds nobody, while the same server answers the client on another connection,
+/// went to the address that the server has left.
+fn sends_back_by_route(ledger: &Ledger, tally: &mut Tally, moved: Ix, server: &Name) {
+    let records = ledger.records.iter().filter(|record| !record.hand_backs.is_empty());
+    for record in records {
+        let sent = ledger.hand_backs(record, moved).filter(|it| it.server == server);
+        let mut sent = sent.filter(|it| it.send_back_level().is_some());
+        sent.clone().filter(|it| it.reply.is_some()).for_each(|_| tally.hit(Should));
+        let Some(lost) = sent.rfind(|it| ledger.found_nobody(it)) else { continue };
+        let pulls = &ledger.tenure_of(record).pulls;
+        let reached = ledger.exchanges_at(ledger.begun_in(pulls, moved..lost.ix)).rfind(|it| {
+            it.server == server
+                && it.replied() < lost.ix
+                && it.pulled().is_some()
+                && ledger.stays_open(it, lost.ix)
+        });
+        let Some(reached) = reached else { continue };
+        let is_stuck = ledger.hand_backs(record, 0).all(|it| it.accepted() == NEVER && !it.faulted)
+            && ledger.hand_backs(record, 0).filter(|it| ledger.found_nobody(it)).count() > 1;
+        tally.breach(if is_stuck { Must } else { Should }, &[moved, reached.replied(), lost.ix], || {
+            let (name, record) = (ledger.life_of(record).name(), ledger.label(record));
+            format!("{name} knew where {server} had moved, and sent {record} back to its old address.")
+        });
+    }
+}
+
 fn route(ledger: &Ledger, tally: &mut Tally) {
+    for (ix, kind) in ledger.milestones() {
+        if let Kind::Server { server, change: ServerChange::Moved } = kind {
+            sends_back_by_route(ledger, tally, ix, server);
+        }
+    }
     for life in ledger.lives.iter().filter(|life| life.started != NEVER) {
         let name = life.name();
+
         for (topic, from, until) in life.topics() {
             let asked = ledger.routes_asked(life, topic, from..NEVER).map(|it| it.ix);
             for (last, next) in gaps(from, asked.clone(), until) {

@@ -180,6 +180,22 @@ impl<'h> Ledger<'h> {
             })
     }
 
+    /// Whether a request's connection ended at once, with no reply and no fault to cause that.
+    pub fn found_nobody(&self, exchange: &Exchange) -> bool {
+        exchange.reply.is_none()
+            && !exchange.faulted
+            && self
+                .closed
+                .get(&exchange.connection)
+                .is_some_and(|&it| self.between(exchange.ix, it) <= self.slack / 2)
+    }
+
+    /// Whether an exchange's connection surely outlasts an event.
+    pub fn stays_open(&self, exchange: &Exchange, ix: Ix) -> bool {
+        self.between(ix, self.closed.get(&exchange.connection).copied().unwrap_or(NEVER))
+            > self.slack
+    }
+
     /// How long a client may take to pick up its work again once nothing is wrong any more.
     pub fn recovery(&self, life: &Life) -> Ms {
         let timers =

@@ -137,7 +137,7 @@ impl<'h> Ledger<'h> {
         &'l self,
         record: &'l Record,
         after: Ix,
-    ) -> impl Iterator<Item = &'l Exchange<'h>> + Clone {
+    ) -> impl DoubleEndedIterator<Item = &'l Exchange<'h>> + Clone {
         let first = record.hand_backs.partition_point(|it| self.exchanges[it.exchange].ix <= after);
         record.hand_backs[first..].iter().map(|it| &self.exchanges[it.exchange])
     }
