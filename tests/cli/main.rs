@@ -6,6 +6,7 @@ mod bad_input;
 mod catalogue;
 mod certify;
 mod explore;
+mod field;
 mod formats;
 mod imports;
 mod interruptions;
