@@ -26,7 +26,7 @@ jobs:
           mkdir hotfire && tar -xzf hotfire-*.tar.gz -C hotfire
           echo "$PWD/hotfire" >>"$GITHUB_PATH"
       - run: >-
-          hotfire run core field offset retry --client go:./ --expect .github/hotfire-known.yaml
+          hotfire run core field offset --client go:./ --expect .github/hotfire-known.yaml
           --out "$RUNNER_TEMP/hotfire-out"
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}

@@ -12,7 +12,7 @@ use crate::report::{Subscriptions, subscriptions};
 use crate::wire::codes::permission;
 use crate::wire::{
     ConsumeType, GroupConnections, HeldQueue, MemberConnection, MessageModel, QueueData, QueueEnds,
-    RunningInfo, Subscription,
+    RunningInfo, Subscription, response,
 };
 
 /// Each holds one of the broker's 16 admin threads until the member answers.
@@ -204,11 +204,13 @@ impl Doctor {
     }
 
     /// For ten seconds after one of its statistics begins, the Go client sends an empty report.
+    /// A Java client whose few callback threads are taken can miss the broker's limit once.
     async fn report_of(&self, id: &Name, broker: &Name) -> Result<RunningInfo, OperatorError> {
         let ask = || self.operator.running_info(broker, &self.question.group, id);
         for _ in 1..REPORT_TRIES {
             match ask().await {
                 Err(OperatorError::BadReply(_)) => self.clock.sleep(REPORT_PAUSE).await,
+                Err(OperatorError::Refused { code: response::MEMBER_TIMEOUT, .. }) => break,
                 outcome => return outcome,
             }
         }

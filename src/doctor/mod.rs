@@ -82,6 +82,9 @@ impl Doctor {
             lasting = signs::passing(&look);
             lasting.retain(|sign| before.contains(&sign.subject()));
         }
+        if watched.is_zero() && !std::mem::take(&mut lasting).is_empty() {
+            self.gap("one look cannot tell whether queues are unowned, stuck or held back".into());
+        }
         let messages = match &self.question.message {
             Some(id) => self.trace(id, &look).await?,
             None => Vec::new(),

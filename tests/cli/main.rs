@@ -12,6 +12,7 @@ mod imports;
 mod interruptions;
 mod kit;
 mod live;
+mod readme;
 mod reports;
 mod rogues;
 mod saved_files;

@@ -176,3 +176,12 @@ fn a_member_whose_report_is_empty_for_a_while_is_asked_again() {
         assert_eq!(tokio::join!(examine(rig), recover).0.exit(), Exit::Passed);
     });
 }
+
+#[test]
+fn one_look_alone_accuses_no_listener() {
+    on_both(async |rig| {
+        Fake::clustering(rig, "a", "*", &[0, 1]).await.hold(caching(0, 0, 1));
+        let report = ask(rig, Question { watch: Duration::ZERO, ..question(None) }).await.unwrap();
+        assert_eq!(report.exit(), Exit::Inconclusive);
+    });
+}
