@@ -134,6 +134,19 @@ impl<'h> Builder<'_, 'h> {
         }
     }
 
+    fn withdraw_unrepeated(&mut self, tenure: usize, pull: usize, pulled: &Pulled) {
+        let ledger = &mut *self.ledger;
+        let Some(asked) = ledger.exchanges[pull].pull() else { return };
+        for &id in ledger.tenures[tenure].records.iter().rev() {
+            let record = &mut ledger.records[id];
+            if record.wire.offset < asked.offset {
+                break;
+            }
+            let repeated = pulled.records.iter().any(|it| it.offset == record.wire.offset);
+            record.withdrawn |= record.pull < pull && record.wire.offset < pulled.next && !repeated;
+        }
+    }
+
     fn received(&mut self, pull: usize, pulled: &'h Pulled) {
         let exchange = &self.ledger.exchanges[pull];
         let (Some(id), process) = (exchange.tenure, exchange.process) else { return };
@@ -142,6 +155,7 @@ impl<'h> Builder<'_, 'h> {
             tenure.held_until = tenure.held_until.min(self.ix);
             self.brief_trouble(Trouble::Repositioned, process, 0);
         }
+        self.withdraw_unrepeated(id, pull, pulled);
         let broker = self.ledger.queue(&self.ledger.tenures[id]).broker.as_str();
         for wire in &pulled.records {
             let ledger = &mut *self.ledger;
@@ -165,6 +179,7 @@ impl<'h> Builder<'_, 'h> {
                 pull,
                 received: self.ix,
                 wanted: Wanted::Maybe,
+                withdrawn: false,
                 body_length: 0,
                 calls: SmallVec::new(),
                 hand_backs: Vec::new(),

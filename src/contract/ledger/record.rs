@@ -23,7 +23,7 @@ pub struct Call<'h> {
 pub enum Wanted {
     Yes,
     No,
-    /// The subscription changed while it was on its way.
+    /// The subscription changed while it was on its way, or the client may never have read it.
     Maybe,
 }
 
@@ -34,6 +34,8 @@ pub struct Record {
     pub pull: usize,
     pub received: Ix,
     pub wanted: Wanted,
+    /// Whether the client asked again, as after a reply that came too late, and was not sent it again.
+    pub(super) withdrawn: bool,
     pub body_length: u64,
     /// Each call that held it, with its position in the batch.
     pub calls: SmallVec<[(usize, usize); 1]>,

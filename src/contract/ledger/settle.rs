@@ -37,7 +37,7 @@ impl<'h> Ledger<'h> {
     fn wanted(&self, record: &Record) -> Wanted {
         let (tenure, life, queue) =
             (self.tenure_of(record), self.life_of(record), self.queue_of(record));
-        if record.wire.message.is_none() {
+        if record.wire.message.is_none() || record.withdrawn {
             return Wanted::Maybe;
         } else if queue.is_retry() {
             return Wanted::Yes;
