@@ -1,8 +1,8 @@
 //! The list of clauses. Each one's text stands beside its check.
 
 use super::checks::{
-    broadcast, delivery, expiry, flow, offset, orderly, rebalance, retry, start, subscription,
-    timer,
+    broadcast, content, delivery, expiry, flow, locks, moved, offset, orderly, rebalance, retry,
+    revoke, start, subscription, timer,
 };
 use super::ledger::Ledger;
 use super::tally::Tally;
@@ -37,13 +37,13 @@ pub static CLAUSES: &[Clause] = &[
     delivery::DUPLICATES,
     delivery::PULL_CHAIN,
     delivery::BATCH,
-    delivery::RETRY_IDENTITY,
-    delivery::INTACT,
+    content::RETRY_IDENTITY,
+    content::INTACT,
     offset::NO_PASS,
     offset::PROGRESS,
     offset::CHANNELS,
     offset::MONOTONIC,
-    offset::MOVED,
+    moved::MOVED,
     offset::SHUTDOWN,
     expiry::SWEEP,
     expiry::BOUND,
@@ -67,12 +67,12 @@ pub static CLAUSES: &[Clause] = &[
     flow::PAUSES,
     rebalance::ALLOCATION,
     rebalance::TRIGGER,
-    rebalance::REVOKE,
+    revoke::REVOKE,
     rebalance::PULL_IDLE,
     rebalance::CLIENT_ID,
     orderly::SEQUENCE,
-    orderly::LOCK,
-    orderly::HANDOVER,
+    locks::LOCK,
+    locks::HANDOVER,
     orderly::SUSPEND,
     orderly::MAX_RETRIES,
     subscription::TAG_FILTER,

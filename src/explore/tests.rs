@@ -1,3 +1,5 @@
+//! Exploration, end to end in simulation.
+
 use std::collections::BTreeSet;
 
 use super::*;

@@ -1,3 +1,5 @@
+//! Grading, expectations and scheduling.
+
 use std::ops::ControlFlow;
 use std::sync::Barrier;
 

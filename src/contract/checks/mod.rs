@@ -1,13 +1,17 @@
-//! The checks: one file for each family of clauses.
+//! The checks: one file for each family of clauses, or part of a large one.
 
 pub mod broadcast;
+pub mod content;
 pub mod delivery;
 pub mod expiry;
 pub mod flow;
+pub mod locks;
+pub mod moved;
 pub mod offset;
 pub mod orderly;
 pub mod rebalance;
 pub mod retry;
+pub mod revoke;
 pub mod start;
 pub mod subscription;
 pub mod timer;

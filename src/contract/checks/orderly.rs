@@ -1,19 +1,11 @@
-//! Orderly listeners: one call at a time for each queue, in order, under a lock.
+//! Orderly listeners: one call at a time for each queue, in order.
 
 use super::prelude::*;
-use super::rebalance::{Revocation, revocations};
-use crate::history::Answer;
-
-/// How long a client trusts a lock.
-const CLIENT_LEASE: Ms = 30 * SECOND;
 
 /// The default retry limit of a concurrent listener, which an orderly one does not have.
 const CONCURRENT_LIMIT: usize = 16;
 
-/// How long some clients wait before they unlock a queue that still has records.
-const UNLOCK_DELAY: Ms = 20 * SECOND;
-
-fn orderly<'l>(ledger: &'l Ledger) -> impl Iterator<Item = &'l Tenure> {
+pub fn orderly<'l>(ledger: &'l Ledger) -> impl Iterator<Item = &'l Tenure> {
     ledger.tenures.iter().filter(|tenure| ledger.owner(tenure).orderly)
 }
 
@@ -94,158 +86,6 @@ fn report_overtaking(ledger: &Ledger, tally: &mut Tally, record: &Record, call: 
             ledger.label(record)
         )
     });
-}
-
-pub const LOCK: Clause = Clause {
-    id: "orderly-lock",
-    family: "orderly",
-    profile: profile::ORDERLY,
-    title: "Orderly calls start only under a fresh lock",
-    must: Some(
-        "A clustering member starts a call only if the broker granted it that queue's lock at most 30 s before.",
-    ),
-    should: None,
-    legal: &[
-        "A running call outlives its lease.",
-        "A restarted broker has forgotten its locks, so two members hold one.",
-        "Pulls go on without a lock.",
-    ],
-    needs: Some(Capability::OrderlyListener),
-    check: lock,
-};
-
-fn lock(ledger: &Ledger, tally: &mut Tally) {
-    let mut grants = vec![Vec::new(); ledger.lanes.len()];
-    for life in &ledger.lives {
-        for lock in ledger.exchanges_at(&life.locks) {
-            let Some(Answer::Locked(queues)) = lock.answer() else { continue };
-            for &lane in queues.iter().filter_map(|queue| life.lanes.get(queue)) {
-                grants[lane].push(lock.replied());
-            }
-        }
-    }
-    grants.iter_mut().for_each(|it| it.sort_unstable());
-    for tenure in orderly(ledger).filter(|tenure| !ledger.owner(tenure).broadcasting) {
-        let (life, queue, grants) =
-            (ledger.owner(tenure), ledger.queue(tenure), &grants[tenure.lane]);
-        for call in ledger.calls_of(tenure).into_iter().map(|call| &ledger.calls[call]) {
-            let Some(&grant) = grants[..grants.partition_point(|&ix| ix < call.ix)].last() else {
-                tally.breach(Must, &[call.ix], || {
-                    format!(
-                        "{} called its orderly listener on {queue} with no lock on that queue.",
-                        life.name()
-                    )
-                });
-                break;
-            };
-            let (window, age) = (ledger.window(grant, call.ix), ledger.between(grant, call.ix));
-            tally.hit(Must);
-            if age > CLIENT_LEASE + ledger.slack
-                && !ledger.troubled(life, window, |it| it == Trouble::Paused)
-            {
-                tally.timed(Must, window, &[grant, call.ix], || {
-                    format!("{} started a call on {queue} {} after its last lock. Another member may hold that queue by now.", life.name(), time(age))
-                });
-                break;
-            }
-        }
-    }
-}
-
-pub const HANDOVER: Clause = Clause {
-    id: "orderly-handover",
-    family: "orderly",
-    profile: profile::ORDERLY,
-    title: "A lost queue is unlocked, but not under a running call",
-    must: Some("A member does not unlock a queue while its listener is inside a call on it."),
-    should: Some(
-        "It unlocks a lost queue soon after that call ends, and an idle queue when it stops, so that the \
-         next owner need not wait for the lease.",
-    ),
-    legal: &[
-        "A stop unlocks without waiting.",
-        "A delayed unlock arrives after the queue has come back.",
-        "The batch that ran at the handover is delivered again.",
-    ],
-    needs: Some(Capability::OrderlyListener),
-    check: handover,
-};
-
-fn handover(ledger: &Ledger, tally: &mut Tally) {
-    for tenure in orderly(ledger) {
-        let (life, queue) = (ledger.owner(tenure), ledger.queue(tenure));
-        let calls = ledger.calls_of(tenure);
-        let next = ledger.tenures_from(life, queue, |it| it.ix <= tenure.ix).nth(1);
-        let busy_until = calls.iter().map(|&call| ledger.calls[call].ended).max().unwrap_or(0);
-        let until = next.map_or(NEVER, |it| it.ix).max(busy_until).min(life.ending);
-        let unlocks = ledger.exchanges_at(ledger.begun_in(&life.unlocks, tenure.ix..until));
-        let spans_the_end = |&call: &usize| {
-            ledger.calls[call].ix < tenure.held_until
-                && tenure.held_until < ledger.calls[call].ended
-        };
-        calls.iter().filter(|call| spans_the_end(call)).for_each(|_| tally.hit(Must));
-        unlocks_at_stop(ledger, tally, tenure);
-        for unlock in unlocks.filter(|it| it.request.queues().contains(queue)) {
-            let is_stale = tenure.opened != Opened::First
-                && ledger.between(tenure.ix, unlock.ix) <= UNLOCK_DELAY + ledger.slack;
-            let running = calls
-                .iter()
-                .map(|&call| &ledger.calls[call])
-                .find(|it| it.ix < unlock.ix && unlock.ix < it.ended);
-            tally.hit(Must);
-            if let Some(call) = running.filter(|_| !is_stale) {
-                tally.breach(Must, &[call.ix, unlock.ix, call.ended], || {
-                    format!("{} unlocked {queue} while its listener was still inside a call. The next owner runs the same message beside it.", life.name())
-                });
-            }
-        }
-    }
-    for Revocation { tenure, told, acting, until } in revocations(ledger) {
-        let (life, queue) = (ledger.owner(tenure), ledger.queue(tenure));
-        if !life.orderly || tenure.held_until != told {
-            continue;
-        } else if ledger
-            .exchanges_at(ledger.begun_in(&life.unlocks, told..NEVER))
-            .any(|it| it.request.queues().contains(queue))
-        {
-            tally.hit(Should);
-            continue;
-        }
-        let calls = ledger.tenures_on(life, queue).flat_map(|it| ledger.calls_of(it));
-        let free =
-            calls.map(|call| ledger.at(ledger.calls[call].ended)).max().unwrap_or(0).max(acting.to);
-        let window = Window {
-            from: acting.from,
-            to: free + life.millis(Setting::RebalanceInterval) + UNLOCK_DELAY + ledger.slack,
-        };
-        if window.to < ledger.at(until) && ledger.calm(life, window) {
-            tally.timed(Should, window, &[told], || {
-                format!("{} gave up {queue} and did not unlock it. The next owner idles until the broker's lease of 60 s runs out.", life.name())
-            });
-        }
-    }
-}
-
-fn unlocks_at_stop(ledger: &Ledger, tally: &mut Tally, tenure: &Tenure) {
-    let (life, queue) = (ledger.owner(tenure), ledger.queue(tenure));
-    if life.broadcasting || life.stopped == NEVER || tenure.held_until != life.ending {
-        return;
-    }
-    let mut unlocks = ledger.exchanges_at(ledger.begun_in(&life.unlocks, tenure.ix..NEVER));
-    let window = ledger.allowing(life.ending, ledger.between(life.ending, life.stopped));
-    let mut calls = ledger.tenures_on(life, queue).flat_map(|it| ledger.calls_of(it));
-    let renewal = ledger.exchanges_at(&life.locks).rfind(|it| it.request.queues().contains(queue));
-    let holds_lock = matches!(renewal.and_then(Exchange::answer), Some(Answer::Locked(it)) if it.contains(queue));
-    if unlocks.any(|it| it.request.queues().contains(queue)) {
-        tally.hit(Should);
-    } else if holds_lock
-        && calls.all(|call| ledger.calls[call].ended < life.ending)
-        && ledger.calm(life, window)
-    {
-        tally.timed(Should, window, &[life.ending, life.stopped], || {
-            format!("{} stopped and did not unlock {queue}. The next owner idles until the broker's lease of 60 s runs out.", life.name())
-        });
-    }
 }
 
 pub const SUSPEND: Clause = Clause {

@@ -1,6 +1,7 @@
 //! Diagnoses: losses, stalls and surprises that the contract allows, each with its cause and cure.
 
 mod losses;
+mod replays;
 mod surprises;
 
 use super::Diagnosis;
@@ -49,9 +50,9 @@ pub static DIAGNOSES: &[Ailment] = &[
     surprises::STUCK_LISTENER,
     surprises::TIMEOUT_DUPLICATES,
     surprises::ORDERLY_NEVER_EXPIRES,
-    surprises::HISTORY_REPLAYED,
-    surprises::STORED_OFFSET_WINS,
-    surprises::BROADCAST_REPLAYED,
+    replays::HISTORY_REPLAYED,
+    replays::STORED_OFFSET_WINS,
+    replays::BROADCAST_REPLAYED,
     surprises::MAX_THREADS_UNUSED,
     surprises::FLOW_CONTROL,
     surprises::SPAN_MISSES_ONE_HANG,

@@ -1,3 +1,5 @@
+//! What generated cases hold.
+
 use std::collections::BTreeSet;
 
 use proptest::prelude::*;

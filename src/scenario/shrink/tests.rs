@@ -1,3 +1,5 @@
+//! What shrinking keeps and removes.
+
 use proptest::prelude::*;
 
 use super::*;

@@ -1,0 +1,144 @@
+//! A listener sees the message that was produced, on a retry too.
+
+use super::prelude::*;
+use crate::history::Content;
+
+pub const RETRY_IDENTITY: Clause = Clause {
+    id: "delivery-retry-identity",
+    family: "delivery",
+    profile: profile::CORE,
+    title: "A retried message is the same message",
+    must: Some(
+        "A clustering member subscribes to its group's retry topic with `*`, and shows a retried message under its \
+         original topic. A copy that it sends keeps the body, tag, keys and properties, and names its origin.",
+    ),
+    should: Some("A copy carries the original's message id, by which an operator finds it again."),
+    legal: &[
+        "A retried message has the retry queue's id and offset.",
+        "A copy differs because the listener itself changed the message.",
+    ],
+    needs: None,
+    check: retry_identity,
+};
+
+fn retry_identity(ledger: &Ledger, tally: &mut Tally) {
+    compare_deliveries(ledger, tally, true);
+    for exchange in &ledger.exchanges {
+        let Request::Send(copy) = exchange.request else { continue };
+        let Some((id, life)) = copy.message.zip(exchange.life) else { continue };
+        let Some(produced) = ledger.messages.get(id).and_then(|it| it.produced) else { continue };
+        let origin = copy.origin_topic.as_deref().unwrap_or("no topic");
+        let name = ledger.lives[life].name();
+        tally.hit(Must);
+        tally.hit(Should);
+        if copy.lacks_origin_id {
+            tally.breach(Should, &[produced.ix, exchange.ix], || {
+                format!("{name} sent a copy of message {id} without ORIGIN_MESSAGE_ID.")
+            });
+        }
+        if let Some(change) =
+            difference(produced, origin, &copy.content).filter(|_| !ledger.mutated(id, exchange.ix))
+        {
+            tally.breach(Must, &[produced.ix, exchange.ix], || {
+                format!("{name} sent a copy of message {id} with {change}.")
+            });
+        }
+    }
+    for life in ledger.lives.iter().filter(|life| !life.broadcasting) {
+        let lacks_retry = |heartbeat: &&Exchange| {
+            let Request::Heartbeat { groups, .. } = heartbeat.request else { return false };
+            let mut topics = groups
+                .iter()
+                .filter(|it| it.group == life.member.group)
+                .flat_map(|it| &it.subscriptions);
+            !topics.any(|it| it.topic == life.retry_topic && matches_tag(&it.tags, None))
+        };
+        let mut running = ledger.exchanges_at(&life.heartbeats).filter(|it| it.ix < life.ending);
+        if let Some(heartbeat) = running.find(lacks_retry) {
+            tally.breach(Must, &[heartbeat.ix], || {
+                format!(
+                    "{} does not subscribe to all of {}, so retries never reach it.",
+                    life.name(),
+                    life.retry_topic
+                )
+            });
+        }
+    }
+}
+
+pub const INTACT: Clause = Clause {
+    id: "delivery-intact",
+    family: "delivery",
+    profile: profile::CORE,
+    title: "The listener sees what was produced",
+    must: Some(
+        "The listener gets the topic, body, tag, keys and user properties that were produced, with a compressed body \
+         inflated, and no message that the client did not pull.",
+    ),
+    should: None,
+    legal: &[
+        "The client adds properties of its own.",
+        "A message that the listener changed comes back changed.",
+    ],
+    needs: None,
+    check: intact,
+};
+
+fn intact(ledger: &Ledger, tally: &mut Tally) {
+    compare_deliveries(ledger, tally, false);
+    for call in &ledger.calls {
+        for (delivered, _) in
+            call.delivered.iter().zip(&call.records).filter(|(_, record)| record.is_none())
+        {
+            tally.breach(Must, &[call.ix], || {
+                let (name, offset, topic) = (ledger.lives[call.life].name(), delivered.queue_offset, &delivered.topic);
+                let what = delivered.message.map_or("a message without its id property".into(), |id| messages([id]));
+                format!("{name}'s listener got {what} at offset {offset} of {topic}, which no pull had brought.")
+            });
+        }
+    }
+}
+
+fn compare_deliveries(ledger: &Ledger, tally: &mut Tally, retries: bool) {
+    for (id, message) in ledger.messages.iter() {
+        let Some(produced) = message.produced else { continue };
+        let records = message.records.iter().map(|&record| &ledger.records[record]);
+        for record in records.filter(|record| ledger.queue_of(record).is_retry() == retries) {
+            for attempt in ledger.attempts(record) {
+                tally.hit(Must);
+                let change =
+                    difference(produced, &attempt.delivered.topic, &attempt.delivered.content);
+                if let Some(change) = change.filter(|_| !ledger.mutated(id, attempt.call.ix)) {
+                    tally.breach(Must, &[produced.ix, attempt.call.ix], || {
+                        let retried = if retries { "the retried " } else { "" };
+                        format!(
+                            "{}'s listener got {retried}message {id} with {change}.",
+                            ledger.life_of(record).name()
+                        )
+                    });
+                }
+            }
+        }
+    }
+}
+
+fn difference(produced: Produced, topic: &str, seen: &Content) -> Option<String> {
+    let sent = produced.content;
+    Some(if topic != produced.queue.topic {
+        format!("the topic {topic} in place of {}", produced.queue.topic)
+    } else if seen.body_length != sent.body_length {
+        format!("a body of {} bytes in place of {}", seen.body_length, sent.body_length)
+    } else if seen.body_crc32 != sent.body_crc32 {
+        "a different body of the same length".into()
+    } else if seen.tag != sent.tag {
+        format!("the tag {} in place of {}", list(&seen.tag), list(&sent.tag))
+    } else if seen.keys != sent.keys {
+        format!("the keys {} in place of {}", list(&seen.keys), list(&sent.keys))
+    } else {
+        let (name, value) = sent
+            .properties
+            .iter()
+            .find(|(name, value)| seen.properties.get(*name) != Some(value))?;
+        format!("the property {name} as {} in place of {value}", list(seen.properties.get(name)))
+    })
+}

@@ -1,0 +1,170 @@
+//! Letting go of a queue that a rebalance takes away.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::prelude::*;
+use super::rebalance::views;
+
+/// A queue that a member held when a new view took it away.
+pub struct Revocation<'l> {
+    pub tenure: &'l Tenure,
+    pub told: Ix,
+    /// From being told until it has surely acted.
+    pub acting: Window,
+    /// When its view changed again.
+    pub until: Ix,
+}
+
+/// For each orderly life, by its start command: when its calls began and ended, both rising.
+fn orderly_calls(ledger: &Ledger) -> BTreeMap<Ix, (Vec<Ms>, Vec<Ix>)> {
+    let mut calls: BTreeMap<_, (Vec<_>, Vec<_>)> = BTreeMap::new();
+    for call in ledger.calls.iter().filter(|call| ledger.lives[call.life].orderly) {
+        let (began, ended) = calls.entry(ledger.lives[call.life].commanded).or_default();
+        began.push(ledger.at(call.ix));
+        ended.push(call.ended);
+    }
+    calls.values_mut().for_each(|(_, ended)| ended.sort_unstable());
+    calls
+}
+
+pub fn revocations<'l>(ledger: &'l Ledger) -> Vec<Revocation<'l>> {
+    let (mut found, mut revoked) = (Vec::new(), BTreeSet::new());
+    let calls = orderly_calls(ledger);
+    for (life, topic, view) in views(ledger) {
+        // An orderly client waits up to a second for each running call, one queue after another.
+        let waits = calls.get(&life.commanded).map_or(0, |(began, ended)| {
+            let began = began.partition_point(|&at| at <= view.applied_ms);
+            began.saturating_sub(ended.partition_point(|&ix| ix <= view.from))
+        });
+        // Opening the queues of an earlier topic holds up the round too.
+        let acting = Window {
+            from: ledger.at(view.from),
+            to: view.applied_ms
+                + life.lanes.len() as Ms * 2 * ledger.jitter
+                + waits.min(life.lanes.len()) as Ms * SECOND,
+        };
+        let lost =
+            life.lanes.keys().filter(|queue| queue.topic == *topic && !view.share.contains(queue));
+        for tenure in lost.filter_map(|queue| {
+            let is_earlier = |tenure: &Tenure| tenure.ix < view.from;
+            ledger.tenures_from(life, queue, is_earlier).next().filter(|it| is_earlier(it))
+        }) {
+            if ledger.calm(life, acting) && revoked.insert(tenure.ix) {
+                found.push(Revocation { tenure, told: view.from, acting, until: view.until });
+            }
+        }
+    }
+    found
+}
+
+pub const REVOKE: Clause = Clause {
+    id: "rebalance-revoke",
+    family: "rebalance",
+    profile: profile::CORE,
+    title: "A member lets go of a queue that it loses",
+    must: Some(
+        "Once a member has lost a queue, or has unsubscribed from its topic, it starts no more pulls or listener calls on it.",
+    ),
+    should: Some(
+        "It commits the lost queue's offset, and sends nothing back for calls that fail afterwards.",
+    ),
+    legal: &[
+        "A pull or call that had just passed the client's check still starts, and running calls finish.",
+        "The new owner reads the stored offset before the old one commits.",
+        "Unsubscribing commits nothing.",
+    ],
+    needs: None,
+    check: revoke,
+};
+
+fn revoke(ledger: &Ledger, tally: &mut Tally) {
+    for Revocation { tenure, told, acting, until } in revocations(ledger) {
+        let (name, lane) = (ledger.owner(tenure).name(), ledger.lane(tenure));
+        if acting.to < ledger.at(until) {
+            demand_silence(ledger, tally, tenure, told, acting, until);
+        }
+        for record in ledger.kept(tenure) {
+            let failed = ledger
+                .attempts(record)
+                .next_back()
+                .filter(|it| it.failed && ledger.at(it.call.ended) > acting.to);
+            let sent = failed.and_then(|it| {
+                ledger.hand_backs(record, it.call.ended).next().map(|sent| (it.call.ended, sent.ix))
+            });
+            if let Some((failed, sent)) = sent.filter(|&(_, sent)| sent < until) {
+                tally.timed(Should, acting, &[told, failed, sent], || {
+                    format!("{name} sent back {} after it had lost the queue, so the group gets it twice.", ledger.label(record))
+                });
+            }
+        }
+        let Some(due) =
+            ledger.due_before(tenure, told, ledger.jitter).filter(|_| tenure.held_until == told)
+        else {
+            continue;
+        };
+        let committed = lane
+            .commits_in(tenure.ix..NEVER)
+            .iter()
+            .take_while(|it| ledger.at(it.ix) <= acting.to)
+            .any(|it| it.offset >= due.offset);
+        if committed {
+            tally.hit(Should);
+        } else if acting.to < ledger.at(until) {
+            tally.timed(Should, acting, &[due.ix, told], || {
+                format!("{name} gave up {} without committing offset {}, so the next owner repeats finished work.", lane.queue, due.offset)
+            });
+        }
+    }
+    for life in &ledger.lives {
+        for ended in life.subscriptions.iter().filter(|it| it.until != NEVER) {
+            let back = life
+                .subscriptions
+                .iter()
+                .filter(|it| it.topic == ended.topic && it.from >= ended.doubted)
+                .map(|it| it.from)
+                .min();
+            let until = back.unwrap_or(NEVER).min(life.ending);
+            let acting =
+                ledger.allowing(ended.until, life.millis(Setting::RebalanceInterval) + DRIFT);
+            for tenure in ledger
+                .tenures_of(life)
+                .filter(|it| ledger.queue(it).topic == *ended.topic && it.ix < until)
+            {
+                if acting.to < ledger.at(until) && ledger.calm(life, acting) {
+                    demand_silence(ledger, tally, tenure, ended.doubted, acting, until);
+                }
+            }
+        }
+    }
+}
+
+fn demand_silence(
+    ledger: &Ledger,
+    tally: &mut Tally,
+    tenure: &Tenure,
+    told: Ix,
+    acting: Window,
+    until: Ix,
+) {
+    let is_late = |ix: &Ix| *ix < until && ledger.at(*ix) > acting.to;
+    let pull =
+        ledger.exchanges_at(&tenure.pulls).map(|it| it.ix).find(is_late).map(|ix| (ix, "pulling"));
+    let call = || {
+        ledger
+            .calls_of(tenure)
+            .into_iter()
+            .map(|it| ledger.calls[it].ix)
+            .find(is_late)
+            .map(|ix| (ix, "delivering from"))
+    };
+    tally.hit(Must);
+    if let Some((ix, doing)) = pull.or_else(call) {
+        tally.timed(Must, acting, &[told, ix], || {
+            let (name, queue) = (ledger.owner(tenure).name(), ledger.queue(tenure));
+            format!(
+                "{name} was still {doing} {queue} {} after it had lost that queue.",
+                time(ledger.between(told, ix))
+            )
+        });
+    }
+}
