@@ -75,7 +75,7 @@ impl Reducer<'_> {
         let repeats =
             if is_live(self.runner) { LIVE_REPEATS } else { usize::from(proof.is_none()) };
         let again: Vec<_> =
-            lab.run_all(&vec![least.clone(); repeats]).into_iter().flatten().collect();
+            lab.run_all(&vec![least.clone(); repeats], || true).into_iter().flatten().collect();
         let recurrence =
             is_live(self.runner).then_some(Recurrence { failures: again.len(), runs: repeats });
         let mut trial = again.into_iter().next().or(proof).unwrap_or(trial);
@@ -94,7 +94,14 @@ struct Lab<'a> {
 }
 
 impl Lab<'_> {
-    fn run_all(&self, scenarios: &[Scenario]) -> Vec<Option<Trial>> {
+    fn has_time(&self) -> bool {
+        let runner = self.reducer.runner;
+        let usual = if is_live(runner) { LIVE_BUDGET } else { SIMULATED_BUDGET };
+        self.watch.elapsed() < self.reducer.budget.unwrap_or(usual) && !runner.stage.is_cancelled()
+    }
+
+    /// The runs that show the symptom, of those that began while `goes_on` held.
+    fn run_all(&self, scenarios: &[Scenario], goes_on: impl Fn() -> bool) -> Vec<Option<Trial>> {
         let mut shown: Vec<_> = scenarios.iter().map(|_| None).collect();
         let run = |(index, scenario)| {
             let watch = Stopwatch::start();
@@ -107,7 +114,8 @@ impl Lab<'_> {
             shown[index] = symptoms(&trial.result).contains(self.symptom).then_some(trial);
             ControlFlow::<()>::Continue(())
         };
-        let _ = side_by_side(scenarios.iter().enumerate(), self.reducer.width, run, note);
+        let begun = scenarios.iter().enumerate().take_while(|_| goes_on());
+        let _ = side_by_side(begun, self.reducer.width, run, note);
         shown
     }
 }
@@ -127,14 +135,10 @@ impl Oracle for Lab<'_> {
     }
 
     fn run(&mut self, scenarios: &[Scenario]) -> Option<Vec<Option<Trial>>> {
-        let runner = self.reducer.runner;
-        let usual = if is_live(runner) { LIVE_BUDGET } else { SIMULATED_BUDGET };
-        if self.watch.elapsed() >= self.reducer.budget.unwrap_or(usual)
-            || runner.stage.is_cancelled()
-        {
+        if !self.has_time() {
             return None;
         }
         self.runs += scenarios.len();
-        Some(self.run_all(scenarios))
+        Some(self.run_all(scenarios, || self.has_time()))
     }
 }

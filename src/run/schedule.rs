@@ -3,7 +3,8 @@
 use std::fs;
 use std::ops::ControlFlow;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::{Mutex, mpsc};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, OnceLock, mpsc};
 use std::thread;
 use std::time::Duration;
 
@@ -18,6 +19,13 @@ const SPARE_MEMORY_KIB: u64 = 1536 << 10;
 const SPARE_CPU_PERCENT: u64 = 30;
 /// Work that takes less processor time than this, in hundredths of a second, needs no idle core.
 const LIGHT_TICKS: u64 = 30;
+const LIGHT_SAMPLE: u64 = 4;
+/// How much of such work runs beside other work.
+const SPARE_LIGHT: usize = 8;
+
+// Processor time is known only for the whole process, so all gates share the count.
+static FINISHED: AtomicU64 = AtomicU64::new(0);
+static USED_AT_START: OnceLock<Option<u64>> = OnceLock::new();
 
 #[derive(Clone, Copy, Debug)]
 pub enum Width {
@@ -84,17 +92,14 @@ struct Gate {
     most: usize,
     sampled: Stopwatch,
     ticks: Option<Ticks>,
-    /// The processor time that this process and its children had used at the start.
-    used: Option<u64>,
-    finished: usize,
 }
 
 impl Gate {
     fn new(width: Width) -> Self {
         let (least, most) = (cores() * LEAST_LIVE_PER_CORE, cores() * MOST_LIVE_PER_CORE);
         let least = if matches!(width, Width::Spare) { 1 } else { least };
-        let (sampled, ticks, used) = (Stopwatch::start(), Ticks::read(), used_ticks());
-        Self { width, least, most, sampled, ticks, used, finished: 0 }
+        USED_AT_START.get_or_init(used_ticks);
+        Self { width, least, most, sampled: Stopwatch::start(), ticks: Ticks::read() }
     }
 
     fn admits(&mut self, running: usize) -> bool {
@@ -109,20 +114,15 @@ impl Gate {
                 // Where the load cannot be read, a modest number is safe.
                 let spare = idle.map_or(running < 2 * self.least, |it| it >= SPARE_CPU_PERCENT);
                 let room = free_memory_kib().is_none_or(|free| free >= SPARE_MEMORY_KIB);
-                room && (running < self.least || (spare || self.is_light()) && running < self.most)
+                let light = is_work_light()
+                    && (running < SPARE_LIGHT || !matches!(self.width, Width::Spare));
+                room && (running < self.least || (spare || light) && running < self.most)
             }
         }
     }
 
-    /// Whether the work has proved so light that another program's load is no reason to wait.
-    fn is_light(&self) -> bool {
-        let used = used_ticks().zip(self.used).map(|(now, then)| now.saturating_sub(then));
-        self.finished >= self.least
-            && used.is_some_and(|used| used < LIGHT_TICKS * self.finished as u64)
-    }
-
     fn adapt(&mut self, running: usize, lagged: bool) {
-        self.finished += 1;
+        FINISHED.fetch_add(1, Ordering::Relaxed);
         let most = if lagged { self.most.min(running).saturating_sub(1) } else { self.most + 1 };
         self.most = most.clamp(self.least, cores() * MOST_LIVE_PER_CORE);
     }
@@ -146,6 +146,14 @@ impl Ticks {
     fn idle_percent(self, earlier: Self) -> Option<u64> {
         (self.idle.checked_sub(earlier.idle)? * 100).checked_div(self.all.checked_sub(earlier.all)?)
     }
+}
+
+/// Whether the work has proved so light that another program's load is no reason to wait.
+fn is_work_light() -> bool {
+    let (finished, at_start) =
+        (FINISHED.load(Ordering::Relaxed), USED_AT_START.get().copied().flatten());
+    let used = used_ticks().zip(at_start).map(|(now, then)| now.saturating_sub(then));
+    finished >= LIGHT_SAMPLE && used.is_some_and(|used| used < LIGHT_TICKS * finished)
 }
 
 /// The processor time of this process and of its children that have ended.

@@ -148,15 +148,23 @@ fn unlocks_at_stop(ledger: &Ledger, tally: &mut Tally, tenure: &Tenure) {
     }
     let mut unlocks = ledger.exchanges_at(ledger.begun_in(&life.unlocks, tenure.ix..NEVER));
     let window = ledger.allowing(life.ending, ledger.between(life.ending, life.stopped));
-    let mut calls = ledger.tenures_on(life, queue).flat_map(|it| ledger.calls_of(it));
+    // A call may outlive its tenure, and even its consumer.
+    let lives = [life].into_iter().chain(ledger.earlier_lives(life));
+    let mut calls = lives
+        .flat_map(|it| ledger.tenures_on(it, queue))
+        .flat_map(|it| ledger.calls_of(it))
+        .map(|it| &ledger.calls[it]);
+    let has_ended = |call: &Call| {
+        call.ended < life.ending || {
+            let owner = &ledger.lives[call.life];
+            owner.stopped == NEVER && owner.ending < life.commanded
+        }
+    };
     let renewal = ledger.exchanges_at(&life.locks).rfind(|it| it.request.queues().contains(queue));
     let holds_lock = matches!(renewal.and_then(Exchange::answer), Some(Answer::Locked(it)) if it.contains(queue));
     if unlocks.any(|it| it.request.queues().contains(queue)) {
         tally.hit(Should);
-    } else if holds_lock
-        && calls.all(|call| ledger.calls[call].ended < life.ending)
-        && ledger.calm(life, window)
-    {
+    } else if holds_lock && calls.all(has_ended) && ledger.calm(life, window) {
         tally.timed(Should, window, &[life.ending, life.stopped], || {
             format!("{} stopped and did not unlock {queue}. The next owner idles until the broker's lease of 60 s runs out.", life.name())
         });

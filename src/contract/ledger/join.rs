@@ -54,22 +54,20 @@ impl<'h> Builder<'_, 'h> {
         if copies.clone().nth(1).is_none() {
             return copies.next();
         }
-        // Copies on two brokers can have the same offsets. Then the retry count tells them apart.
-        let counts_on = |&id: &usize| {
-            let record = &ledger.records[id];
-            i64::from(record.wire.reconsume_times) + record.calls.len() as i64
-                == i64::from(delivered.reconsume_times)
-        };
-        let is_held = |&id: &usize| ledger.tenure_of(&ledger.records[id]).held_until == NEVER;
-        let mut fitting = copies.clone().filter(counts_on);
-        let likeliest =
-            fitting.clone().find(is_held).or(fitting.next()).or(copies.clone().next())?;
-        let queue = ledger.queue_of(&ledger.records[likeliest]);
-        let mut copies = copies.filter(|&id| ledger.queue_of(&ledger.records[id]) == queue);
-        let newest = copies.next()?;
+        // Copies on two brokers can have the same offsets. Then the rest tells them apart.
         let is_open = |id: &usize| {
             ledger.attempts(&ledger.records[*id]).next_back().is_none_or(|last| last.failed)
         };
+        let likeliest = copies.clone().rev().max_by_key(|id| {
+            let record = &ledger.records[*id];
+            let counts_on = i64::from(record.wire.reconsume_times) + record.calls.len() as i64
+                == i64::from(delivered.reconsume_times);
+            let is_held = ledger.tenure_of(record).held_until == NEVER;
+            (ledger.queue_of(record).id == delivered.queue_id, counts_on, is_open(id), is_held)
+        })?;
+        let queue = ledger.queue_of(&ledger.records[likeliest]);
+        let mut copies = copies.filter(|&id| ledger.queue_of(&ledger.records[id]) == queue);
+        let newest = copies.next()?;
         let same_life = |id: &usize| {
             std::ptr::eq(
                 ledger.life_of(&ledger.records[*id]),
