@@ -17,6 +17,7 @@ struct Shared {
     /// The world's clock, and what it read when the scenario began.
     clock: OnceCell<(Clock, Duration)>,
     closed: Watched<bool>,
+    is_endless: Cell<bool>,
     room: Cell<Room>,
     calls: Cell<CallId>,
     exchanges: Cell<ExchangeId>,
@@ -30,6 +31,7 @@ impl Recorder {
             history: Watched::new(History { header, events: Vec::new() }),
             clock: OnceCell::new(),
             closed: Watched::new(false),
+            is_endless: Cell::new(false),
             calls: Cell::new(0),
             exchanges: Cell::new(0),
             connections: Cell::new(0),
@@ -39,6 +41,11 @@ impl Recorder {
     /// Puts into the header what is known only once there is a cluster.
     pub fn amend(&self, change: impl FnOnce(&mut Header)) {
         self.0.history.update(|history| change(&mut history.header));
+    }
+
+    /// Lifts the limit on its size, for an owner that takes the events away as they come.
+    pub fn make_endless(&self) {
+        self.0.is_endless.set(true);
     }
 
     /// Scenario time stands at zero until this call.
@@ -60,7 +67,7 @@ impl Recorder {
         self.0.room.update(|room| room.after(&kind));
         let event = Event { at_ms: self.now().as_millis() as u64, kind };
         self.0.history.update(|history| history.events.push(event));
-        if self.0.room.get().is_spent() {
+        if self.0.room.get().is_spent() && !self.0.is_endless.get() {
             self.finish(false);
         }
     }

@@ -32,8 +32,8 @@ pub enum OperatorError {
 }
 
 /// What the remarks of both ACL implementations have, and no other refusal.
-const ACL_WORDS: [&str; 6] =
-    ["aclexception", "accesskey", "signature", "authenticat", "authoriz", "user:"];
+const ACL_WORDS: [&str; 7] =
+    ["aclexception", "accesskey", "signature", "authenticat", "authoriz", "user:", "username"];
 
 impl OperatorError {
     pub(super) fn refusal(server: &str, purpose: &str, reply: &Frame) -> Self {

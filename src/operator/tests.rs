@@ -139,3 +139,17 @@ fn errors_say_the_cause_and_never_the_key() {
         assert!(refused.ends_with("No acl config for <key>"), "{refused}");
     });
 }
+
+#[test]
+fn a_refusal_for_want_of_keys_is_told_from_others() {
+    for (remark, is_about_keys) in [
+        ("username cannot be null.", true),
+        ("check signature failed.", true),
+        ("org.apache.rocketmq.acl.common.AclException: No accessKey is configured", true),
+        ("the broker is read-only", false),
+    ] {
+        let reply = Frame::request(0).reply(response::NO_PERMISSION).with_remark(remark);
+        let error = OperatorError::refusal(BROKER, "answer", &reply);
+        assert_eq!(matches!(error, OperatorError::Keys { .. }), is_about_keys, "{remark}");
+    }
+}

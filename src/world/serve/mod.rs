@@ -54,6 +54,7 @@ impl Server {
     ) -> Result<Self, EnvError> {
         let (behind, recorder) =
             (Rc::new(MemoryNetwork::default()), Recorder::new(header(scenario)));
+        recorder.make_endless();
         let settings = &scenario.broker;
         let model = Model::with_options(
             behind.clone(),
@@ -135,7 +136,6 @@ fn options(scenario: &Scenario) -> ModelOptions {
         generation: scenario.broker.generation.unwrap_or_default(),
         create_topics_on_demand: on_demand,
         create_topics_on_lookup: on_demand,
-        ..ModelOptions::default()
     }
 }
 

@@ -14,7 +14,7 @@ use crate::broker::tests::rig::*;
 use crate::net::{Clock, MemoryNetwork, Network, Spawner, Tasks};
 use crate::report::Exit;
 use crate::scenario::{self, Scenario};
-use crate::wire::{Frame, MessageModel, Pull, Route, records, request};
+use crate::wire::{Compression, Frame, MessageModel, Pull, Route, SendMessage, records, request};
 
 fn scenario(rest: &str) -> Scenario {
     scenario::parse(&format!("format: 1\nname: test\ntopics: {{orders: {{}}}}\n{rest}")).unwrap()
@@ -181,4 +181,17 @@ fn it_outlasts_garbage_crowds_and_any_number_of_events() {
         (EVENTS_AT_ONCE as u64, 1)
     );
     assert_eq!(summary.notes, ["the model does not know request 26, and refused it"]);
+}
+
+#[test]
+fn it_takes_more_bytes_than_a_history_would() {
+    let summary = serve("steps: []", async |outside| {
+        let producer = outside.broker().await;
+        let header = SendMessage { sys_flag: Compression::Zlib.sys_flag(), ..send(TOPIC) };
+        let large = sending(&header).with_body(Compression::Zlib.compress(&vec![0; 4 << 20]));
+        for _ in 0..80 {
+            assert_eq!(producer.code(large.clone()).await, 0);
+        }
+    });
+    assert_eq!(summary.topics[TOPIC], 80);
 }
