@@ -72,7 +72,7 @@ pub const DUPLICATES: Clause = Clause {
 
 fn duplicates(ledger: &Ledger, tally: &mut Tally) {
     let expires = ledger.history.header.declaration.can(Capability::Expiry);
-    for record in ledger.records.iter().filter(|record| record.kept()) {
+    for record in ledger.records.iter().filter(|record| record.kept() && !record.has_lookalike) {
         let life = ledger.life_of(record);
         let summary = |what: &str| format!("{} {what}: {}.", life.name(), ledger.label(record));
         record.calls.first().iter().for_each(|_| tally.hit(Should));

@@ -148,7 +148,8 @@ fn missed_sweep<'l, 'h>(ledger: &'l Ledger<'h>, tenure: &'l Tenure) -> Option<Mi
     let duration = DRIFT + (life.lanes.len() * SWEEP_LIMIT) as Ms * 2 * ledger.jitter;
     let mut streak: Vec<Ix> = Vec::new();
     for (record, _, head) in heads(ledger, tenure).take_while(|&(_, _, head)| head != NEVER) {
-        let Some(call) = ledger.attempts(record).next().map(|it| it.call) else { continue };
+        let first = ledger.attempts(record).next().filter(|_| !record.has_lookalike);
+        let Some(call) = first.map(|it| it.call) else { continue };
         let taken = ledger.hand_backs(record, 0).next().map_or(NEVER, |it| it.ix);
         let until = call.ended.min(taken).min(tenure.held_until);
         let overdue = |ix| ledger.between(call.ix, ix) > timeout + ledger.slack;
@@ -304,7 +305,7 @@ fn head_not_started(ledger: &Ledger, tally: &mut Tally) {
             if let Some(swept) = ledger
                 .hand_backs(record, 0)
                 .next()
-                .filter(|it| it.ix < began && !record.wire.started)
+                .filter(|it| it.ix < began && !record.wire.started && !record.has_lookalike)
             {
                 tally.breach(Should, &[record.received, swept.ix, began], || {
                     format!(

@@ -166,6 +166,7 @@ fn topic_threshold(ledger: &Ledger, tally: &mut Tally) {
                 let held = ledger
                     .tenures_of(life)
                     .filter(|it| it.ix <= ix && ix < it.held_until && settled_in(it))
+                    .filter(|it| life.subscribes(&ledger.queue(it).topic, it.ix, ix))
                     .count();
                 let lately = Window { from: ledger.at(ix).saturating_sub(IDLE), to: ledger.at(ix) };
                 let is_set = ix < tenure.held_until && ledger.calm(life, lately);

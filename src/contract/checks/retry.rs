@@ -16,7 +16,7 @@ struct Failure<'l, 'h> {
 }
 
 fn failures<'l, 'h>(ledger: &'l Ledger<'h>) -> impl Iterator<Item = Failure<'l, 'h>> {
-    ledger.records.iter().flat_map(move |record| {
+    ledger.records.iter().filter(|record| !record.has_lookalike).flat_map(move |record| {
         let failed = ledger
             .attempts(record)
             .filter(|it| it.failed && ledger.lives[it.call.life].sends_back());

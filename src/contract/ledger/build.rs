@@ -320,9 +320,12 @@ impl<'h> Builder<'_, 'h> {
                 | Request::SearchOffset { queue, .. },
                 _,
             ) => {
-                // These name no group.
-                for life in self.running_in(process) {
-                    if self.ledger.lives[life].topics().any(|(topic, ..)| *topic == queue.topic) {
+                // These name no group. A rebalance may go on after the command to stop.
+                for life in self.lives_in(process) {
+                    let asker = &self.ledger.lives[life];
+                    if self.ledger.between(asker.ending, ix) <= super::IDLE
+                        && asker.topics().any(|(topic, ..)| *topic == queue.topic)
+                    {
                         self.query(life, queue, id);
                     }
                 }

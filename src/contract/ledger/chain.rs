@@ -180,6 +180,7 @@ impl<'h> Builder<'_, 'h> {
                 received: self.ix,
                 wanted: Wanted::Maybe,
                 withdrawn: false,
+                has_lookalike: false,
                 body_length: 0,
                 calls: SmallVec::new(),
                 hand_backs: Vec::new(),

@@ -36,6 +36,8 @@ pub struct Record {
     pub wanted: Wanted,
     /// Whether the client asked again, as after a reply that came too late, and was not sent it again.
     pub(super) withdrawn: bool,
+    /// Whether its consumer received a record on another queue that a listener call cannot be told from it.
+    pub has_lookalike: bool,
     pub body_length: u64,
     /// Each call that held it, with its position in the batch.
     pub calls: SmallVec<[(usize, usize); 1]>,
@@ -85,10 +87,20 @@ impl<'h> Ledger<'h> {
         self.queue(self.tenure_of(record))
     }
 
-    /// Whether no other tenure of its life can have had the record, so that each call and hand-back
+    /// Whether it has no lookalike and no other tenure of its life can have had it, so that each call and hand-back
     /// taken for its own really is.
     pub fn is_sole_copy(&self, record: &Record) -> bool {
-        self.lane(self.tenure_of(record)).tenures.len() == 1
+        self.lane(self.tenure_of(record)).tenures.len() == 1 && !record.has_lookalike
+    }
+
+    /// Whether two copies of a message lie at the same offsets of different queues, as on two brokers.
+    pub(super) fn look_alike(&self, one: &Record, other: &Record) -> bool {
+        let (here, there) = (self.queue_of(one), self.queue_of(other));
+        (one.wire.offset, one.wire.commit_log_offset)
+            == (other.wire.offset, other.wire.commit_log_offset)
+            && here.id == there.id
+            && here != there
+            && self.life_of(one).name() == self.life_of(other).name()
     }
 
     /// Every receipt of a message or of its retry copies, by any consumer.

@@ -20,6 +20,10 @@ impl<'h> Ledger<'h> {
             message.records.iter().for_each(|&record| self.records[record].body_length = length);
         }
         for id in 0..self.records.len() {
+            let record = &self.records[id];
+            let has_lookalike =
+                self.records_of(record.wire.message).any(|it| self.look_alike(record, it));
+            self.records[id].has_lookalike = has_lookalike;
             self.records[id].wanted = self.wanted(&self.records[id]);
             (self.records[id].settled, self.records[id].surely_settled) =
                 self.settlement(&self.records[id]);
@@ -81,13 +85,25 @@ impl<'h> Ledger<'h> {
             .hand_backs(record, 0)
             .map(Exchange::accepted)
             .chain(self.copied_in_its_place(record));
-        let earliest = self.attempts(record).map(finish).chain(accepted).min().unwrap_or(NEVER);
+        // A lookalike's call may have been this record's.
+        let lookalikes = self.records_of(record.wire.message.filter(|_| record.has_lookalike));
+        let borrowed =
+            lookalikes.filter(|it| self.look_alike(record, it)).flat_map(|it| self.attempts(it));
+        let borrowed = borrowed.filter(|it| it.call.ix > record.received);
+        let earliest = self
+            .attempts(record)
+            .chain(borrowed)
+            .map(finish)
+            .chain(accepted)
+            .min()
+            .unwrap_or(NEVER);
 
         let last = self.attempts(record).next_back();
         let heard = self
             .hand_backs(record, last.map_or(0, |it| it.call.ix))
             .filter(|it| self.surely_heard(it));
-        (earliest, heard.map(Exchange::accepted).chain(last.map(finish)).min().unwrap_or(NEVER))
+        let latest = heard.map(Exchange::accepted).chain(last.map(finish)).min();
+        (earliest, latest.filter(|_| !record.has_lookalike).unwrap_or(NEVER))
     }
 
     /// When the broker accepted a full copy that may have been this record's, though it was taken for
@@ -214,7 +230,8 @@ impl<'h> Ledger<'h> {
     pub fn is_safe(&self, record: &Record, ix: Ix) -> bool {
         let twin_settled = |other: &Record| {
             let same = other.wire.offset == record.wire.offset
-                && self.queue_of(other) == self.queue_of(record);
+                && self.queue_of(other) == self.queue_of(record)
+                || self.look_alike(record, other);
             // A full copy does not say which record of the message it came from.
             let mut copies =
                 self.hand_backs(other, record.received).filter(|it| it.send_back_level().is_none());
