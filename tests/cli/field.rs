@@ -70,7 +70,7 @@ mod live {
     }
 
     #[test]
-    #[ignore = "needs a JDK, Maven, Go and Python, and downloads 20 releases"]
+    #[ignore = "needs a JDK, Maven, Go, Python and Rust 1.95, and downloads 20 releases"]
     fn every_bug() {
         let bugs = bugs();
         assert!(bugs.len() > 20);

@@ -3,7 +3,7 @@
 use super::prepare;
 use crate::scenario::{Capability, Setting};
 use crate::world::driver::Driver;
-use crate::world::host::fast_clock;
+use crate::world::host::{Cache, fast_clock, maven};
 
 const JAVA: &str = "4.1.0-incubating 4.2.0 4.5.2 4.9.2 4.9.3 4.9.4 4.9.5 4.9.8 5.0.0 5.1.0 5.1.1 \
                     5.1.4 5.2.0 5.3.0 5.3.1 5.3.2 5.3.3 5.5.0";
@@ -25,6 +25,15 @@ fn java() {
     assert_eq!(driver.client(), "Java client 5.3.3");
     assert!(driver.digest().starts_with("sha256:"));
     assert!(driver.declaration().settable.contains(&Setting::RebalanceInterval));
+}
+
+#[test]
+#[ignore = "needs a JDK and Maven"]
+fn a_lone_jar_gets_its_dependencies() {
+    let artifact = maven::Artifact::rocketmq("rocketmq-client", "5.3.3").unwrap();
+    let jars = maven::jars(&Cache::of_user().unwrap(), &[artifact]).unwrap();
+    let jar = jars.join("rocketmq-client-5.3.3.jar");
+    assert!(checked(&format!("java:{}", jar.display())).digest().starts_with("content:"));
 }
 
 #[test]
