@@ -134,10 +134,17 @@ final class Member {
   }
 
   private Json await(long call, CompletableFuture<Json> pending) {
+    boolean interrupted = false;
     while (true) {
       try {
-        return pending.get();
+        Json outcome = pending.get();
+        // A listener that rethrows an interrupt restores its thread's flag first, by convention.
+        if (interrupted && "throw".equals(outcome.text("result"))) {
+          Thread.currentThread().interrupt();
+        }
+        return outcome;
       } catch (InterruptedException interrupt) {
+        interrupted = true;
         Driver.send(report("interrupted").with("call", call));
       } catch (ExecutionException impossible) {
         Driver.broken(impossible);

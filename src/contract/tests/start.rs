@@ -1,6 +1,7 @@
 //! Start positions that surprise a user, but follow from what the broker said.
 
 use super::prelude::*;
+use crate::history::Command;
 
 const FROM_THE_END: &str = "start_from: last";
 
@@ -66,4 +67,11 @@ fn a_queue_whose_query_failed_waits_for_the_next_rebalance() {
         run(false).is_legal().has_fate(0, Fate::Consumed);
         run(true).breaks("start-query-error", Must);
     }
+}
+
+#[test]
+fn a_rebalance_may_look_up_the_end_after_the_command_to_stop() {
+    let mut s = Script::with(FROM_THE_END);
+    s.produce(3).launch("a").command(Command::Stop).rebalance().pull().exit();
+    s.finish().passes("start-position");
 }
