@@ -47,6 +47,8 @@ impl Check {
         }
         console::say(&terminal::status_line(&result));
         let mut results = Results::new(&header.client, &header.broker, result.speed);
+        // The report may read it again.
+        drop(history);
         results.wall_ms = result.wall_ms;
         results.scenarios.push(result);
         results.stale_expectations = expectations.stale(&results);

@@ -125,6 +125,8 @@ impl Session {
         let seed = case.seed.or(self.options.seed).unwrap_or(0);
         let attempt = Attempt { seed, generated: case.seed.is_some(), speed: None };
         let Trial { result, history, lagged } = self.runner.trial(&case.scenario, attempt);
+        // After a signal the result is dropped, and a long history would only delay the end.
+        let history = history.filter(|_| !self.interrupt.happened());
         let saved = history.map(|history| self.out.save_history(&result.name, &history));
         let repeat = self.repeat(case);
         (saved.transpose().map(|history| ScenarioResult { history, repeat, ..result }), lagged)

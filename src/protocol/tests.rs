@@ -1,3 +1,5 @@
+//! The referee, and the protocol as it is published.
+
 use std::fs;
 
 use super::*;

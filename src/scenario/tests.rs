@@ -1,3 +1,5 @@
+//! Reading, writing and refusing scenarios.
+
 use proptest::prelude::*;
 
 use super::*;

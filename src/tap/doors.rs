@@ -18,9 +18,6 @@ use crate::wire::{self, BrokerData, ClusterInfo, Frame, RawFrame, Route, request
 /// How long on the wall the sockets of an ended process may take to close.
 pub const CLOSING_LIMIT: Duration = Duration::from_secs(2);
 
-const CHECK_TRANSACTION: i32 = 39;
-const CONSUME_DIRECTLY: i32 = 309;
-
 /// What a client is told where the tap has no door for it. Nothing can listen there.
 const NOWHERE: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
 
@@ -98,8 +95,8 @@ impl Tap {
             request::PULL
             | request::VIEW_MESSAGE
             | request::QUERY_MESSAGE
-            | CHECK_TRANSACTION
-            | CONSUME_DIRECTLY => match self.with_own_store_hosts(door, frame) {
+            | request::CHECK_TRANSACTION
+            | request::CONSUME_DIRECTLY => match self.with_own_store_hosts(door, frame) {
                 Ok(body) => body,
                 Err(_) => return raw,
             },

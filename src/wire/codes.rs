@@ -21,6 +21,8 @@ pub mod request {
     pub const END_TRANSACTION: i32 = 37;
     pub const MEMBER_LIST: i32 = 38;
     /// From the broker.
+    pub const CHECK_TRANSACTION: i32 = 39;
+    /// From the broker.
     pub const MEMBERS_CHANGED: i32 = 40;
     pub const LOCK: i32 = 41;
     pub const UNLOCK: i32 = 42;
@@ -40,6 +42,8 @@ pub mod request {
     pub const TOPIC_GROUPS: i32 = 300;
     /// To a broker, and from it to one member.
     pub const RUNNING_INFO: i32 = 307;
+    /// From the broker.
+    pub const CONSUME_DIRECTLY: i32 = 309;
     pub const SEND_V2: i32 = 310;
     pub const SEND_BATCH: i32 = 320;
 }
