@@ -30,12 +30,13 @@ fn a_signal_keeps_the_results_so_far() {
 
 #[test]
 fn no_signal_leaves_a_process_or_a_folder_or_loses_a_result() {
-    for (signal, code) in [(Signal::INT, Some(3)), (Signal::TERM, Some(3)), (Signal::KILL, None)] {
+    for (signal, code) in [(Signal::INT, Some(1)), (Signal::TERM, Some(1)), (Signal::KILL, None)] {
         let kit = Kit::new();
-        kit.scenario("short", "launch: a, stop: a").scenario("long", "launch: parent, wait: 5m");
+        kit.scenario("short", "produce: {}, start: crash")
+            .scenario("long", "launch: parent, wait: 2m");
         let mut run = kit.rogue().process_group(0).stdout(Stdio::null()).spawn().unwrap();
         eventually("one has ended and one runs", || {
-            kit.path("ready").exists() && kit.result("short")["verdict"] == "pass"
+            kit.path("ready").exists() && kit.result("short")["verdict"] == "fail"
         });
         // A terminal signals the whole group.
         kill_process_group(Pid::from_child(&run), signal).unwrap();
@@ -44,7 +45,7 @@ fn no_signal_leaves_a_process_or_a_folder_or_loses_a_result() {
         assert_eq!(kit.results()["interrupted"], true);
         assert_eq!(
             ["short", "long"].map(|it| kit.result(it)["verdict"].clone()),
-            ["pass", "inconclusive"]
+            ["fail", "inconclusive"]
         );
     }
 }

@@ -49,20 +49,22 @@ fn the_client_fails_the_driver_is_in_error_and_the_others_run_on() {
     for (name, ..) in MISDEEDS {
         kit.scenario(name, &format!("produce: {{}}, start: {name}"));
     }
-    kit.scenario("sound", "launch: sound, stop: sound");
+    kit.scenario("idle", "launch: idle, stop: idle");
     Run::of(&mut kit.rogue()).exits(1);
     for (name, verdict, cause) in MISDEEDS {
         let result = kit.result(name);
         assert!(result["verdict"] == verdict && result.to_string().contains(cause), "{result}");
     }
-    assert_eq!(kit.result("sound")["verdict"], "pass");
+    assert_eq!(kit.result("idle")["reasons"][0]["text"], "it exercised no clause");
     kit.is_left_clean();
 }
 
 #[test]
 fn children_do_not_outlive_their_scenario() {
     let kit = Kit::new();
-    Run::of(&mut kit.scenario("family", "launch: parent, stop: parent").rogue()).exits(0);
+    Run::of(&mut kit.scenario("family", "launch: parent, stop: parent").rogue())
+        .exits(3)
+        .says("no clause");
     assert!(kit.path("ready").exists());
     kit.is_left_clean();
 }
