@@ -60,8 +60,13 @@ pub fn evidence(history: &History, events: &[usize]) -> Vec<Evidence> {
 
 /// The event at `index` as a phrase.
 pub fn describe(history: &History, index: usize) -> String {
+    describe_after(history, index, index)
+}
+
+/// The same, where whatever the event refers to lies before the event at `end`.
+pub(super) fn describe_after(history: &History, index: usize, end: usize) -> String {
     let Some(event) = history.events.get(index) else { return String::new() };
-    let earlier = || history.events[..index].iter().rev().map(|event| &event.kind);
+    let earlier = || history.events[..end].iter().rev().map(|event| &event.kind);
     let call_of = |id| {
         let found = earlier().find_map(|kind| match kind {
             Kind::Call { consumer, call, messages } if *call == id => {

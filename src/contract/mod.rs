@@ -7,6 +7,7 @@ mod diagnose;
 mod drain;
 mod fates;
 mod ledger;
+mod narrator;
 mod tally;
 mod track;
 mod verdict;
@@ -17,9 +18,10 @@ mod tests;
 use std::collections::BTreeSet;
 
 pub use catalogue::{CLAUSES, Clause, profile};
-pub use describe::{describe, messages};
+pub use describe::messages;
 pub use diagnose::{Ailment, DIAGNOSES};
 pub use drain::next_look;
+pub use narrator::Narrator;
 pub use verdict::{
     Diagnosis, Evidence, Fate, Finding, Judgement, Level, MessageFate, Track, Violation,
 };

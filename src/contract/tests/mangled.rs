@@ -8,7 +8,8 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 use serde_json::{Value, json};
 
 use super::prelude::*;
-use crate::contract::{describe, judge, next_look};
+use crate::contract::describe::describe;
+use crate::contract::{Narrator, judge, next_look};
 use crate::history::{Command, Event, History, NetworkChange, Notice, Timing};
 use crate::scenario::{Damage, End, Span};
 
@@ -164,8 +165,12 @@ fn mangled_histories_are_judged_and_described() {
             prop_assert!(finding.hits >= finding.breaches);
             prop_assert_eq!(finding.violations.is_empty(), finding.breaches == 0);
         }
-        for index in 0..history.events.len() {
-            prop_assert!(!describe(&history, index).is_empty());
+        let mut narrator = Narrator::default();
+        for (index, event) in history.events.iter().enumerate() {
+            narrator.note(index, &event.kind);
+            let phrase = describe(&history, index);
+            prop_assert!(!phrase.is_empty());
+            prop_assert_eq!(narrator.describe(&history, index), phrase);
         }
         prop_assert_ne!(next_look(&history, Duration::ZERO), Some(Duration::ZERO));
         let ends = next_look(&history, Duration::MAX).is_none();

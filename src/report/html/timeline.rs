@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::contract::describe;
+use crate::contract::Narrator;
 use crate::history::{
     Answer, CallId, Delivered, ExchangeId, History, Kind, Outcome, ProcessChange, Record, Request,
     code,
@@ -110,10 +110,12 @@ impl Timeline {
     pub fn of(history: &History) -> Self {
         let members = history.header.scenario.members();
         let mut builder = Builder { members, lanes: vec![Lane::default()], ..Builder::default() };
+        let mut narrator = Narrator::default();
         for (index, event) in history.events.iter().enumerate() {
             (builder.at, builder.event) = (event.at_ms, index);
+            narrator.note(index, &event.kind);
             if let Some((spot, kind)) = builder.take(&event.kind) {
-                builder.mark(spot, kind, describe(history, index));
+                builder.mark(spot, kind, narrator.describe(history, index));
             }
         }
         builder.cut_short(|_| true);
