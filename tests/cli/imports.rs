@@ -1,23 +1,11 @@
-//! Imports point one way.
+//! The code is laid out as docs/architecture.md says.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::kit::repository;
 
-/// A module may name those on earlier lines only.
-const LAYERS: &[&[&str]] = &[
-    &["names", "net", "input"],
-    &["scenario", "wire"],
-    &["history", "remoting"],
-    &["contract", "protocol", "operator"],
-    &["broker", "consumer", "tap", "report"],
-    &["world"],
-    &["run"],
-    &["explore", "doctor"],
-    &["harness", "cli"],
-    &["bench"],
-];
+const ARCHITECTURE: &str = include_str!("../../docs/architecture.md");
 
 /// Modules that may name even less, so that checks share no logic with what they judge.
 const NARROW: &[(&str, &[&str])] = &[
@@ -58,9 +46,11 @@ fn sources() -> Vec<(PathBuf, String, String)> {
     rust.map(source).filter(|(_, module, _)| module != "lib" && module != "main").collect()
 }
 
+/// The module's row in the architecture's table.
 fn layer(module: &str) -> usize {
-    let found = LAYERS.iter().position(|layer| layer.contains(&module));
-    found.unwrap_or_else(|| panic!("`crate::{module}` is in no layer"))
+    let mut rows = ARCHITECTURE.lines().filter_map(|line| line.split('|').nth(1));
+    let found = rows.position(|modules| modules.contains(&format!("`{module}`")));
+    found.unwrap_or_else(|| panic!("`crate::{module}` is not in docs/architecture.md"))
 }
 
 #[test]
@@ -86,4 +76,12 @@ fn simulators_containers_processes_and_yaml_each_stay_in_one_module() {
             assert_eq!(module, *home, "{} uses {word}", file.display());
         }
     }
+}
+
+#[test]
+fn every_file_that_the_architecture_names_exists() {
+    let quoted = ARCHITECTURE.split('`').skip(1).step_by(2);
+    let paths = quoted.filter(|it| it.contains('/') && !it.contains(char::is_uppercase));
+    let (found, missing): (Vec<_>, Vec<_>) = paths.partition(|it| repository(it).exists());
+    assert!(!found.is_empty() && missing.is_empty(), "{missing:?}");
 }
