@@ -89,7 +89,7 @@ fn live_the_commands_for_real_clients_work() {
             true => "--cases 1 --seed 1 --shrink-for 1s",
             false => "--shard 2/1000",
         };
-        let run = kit.run(&format!("{arguments} {part}"));
+        let run = kit.run(&format!("{arguments} {part} --max-wall 20s"));
         assert!(matches!(run.code, Some(0 | 1 | 3)), "{arguments}: {}", run.text);
         let results = kit.results();
         let first = [&results["explored"]["events"], &results["scenarios"][0]["scenario_ms"]];
