@@ -145,7 +145,9 @@ fn suspend(ledger: &Ledger, tally: &mut Tally) {
                 && let Some((failure, false)) = last_failure(ledger, record, sent.ix)
             {
                 tally.breach(Must, &[failure.call.ended, sent.ix], || {
-                    format!("{name} handed {} back to the broker with retries left, so later messages overtake it.", ledger.label(record))
+                    let running = ledger.next_call(record, failure.call.ix) < sent.ix;
+                    let when = if running { "while its retry ran" } else { "with retries left" };
+                    format!("{name} handed {} back to the broker {when}, so later messages overtake it.", ledger.label(record))
                 });
             }
             for (failed, again) in pairs(ledger.attempts(record))

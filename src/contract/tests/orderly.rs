@@ -188,6 +188,14 @@ fn retries_go_on_beyond_the_limit_while_the_hand_off_fails() {
 }
 
 #[test]
+fn a_hand_off_during_the_last_retry_comes_too_early() {
+    let mut s = Script::with("orderly: true, max_retries: 1");
+    let last = s.produce(1).start("a").reject([0]).wait("1s").call([0]);
+    s.wait("30s").send_copy(0).fail(last);
+    assert!(s.finish().breaks("orderly-suspend", Must).alarms().contains("while its retry ran"));
+}
+
+#[test]
 fn a_record_of_a_batch_is_dead_lettered_more_than_once() {
     let mut s = Script::with("orderly: true, max_retries: 1, batch_size: 2");
     s.produce(1).start("a").reject([0]).produce(2).wait("1s");
