@@ -2,7 +2,7 @@ format: 1
 name: consumer-restarts-within-its-process
 about: >-
   A consumer is stopped and made anew in one process. Nothing of the old one pulls or commits on.
-proves: [offset-shutdown, delivery-at-least-once]
+proves: [delivery-at-least-once]
 topics: {orders: {queues: 2}}
 steps:
   - produce: {count: 10}

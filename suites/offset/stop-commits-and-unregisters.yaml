@@ -3,7 +3,10 @@ name: stop-commits-and-unregisters
 about: >-
   A consumer stops just after its last calls. It commits each queue and then leaves the group.
 proves: [offset-shutdown]
-topics: {orders: {queues: 3}}
+# Java's one-way commits race with its first unregister request. That goes to the idle broker here,
+# so that the verdict repeats; scenarios with one broker show the race as a warning.
+topics: {orders: {queues: 3, brokers: [broker-a]}}
+broker: {brokers: 2}
 listener:
   - {takes: 1s}
 steps:
