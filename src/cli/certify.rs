@@ -1,6 +1,5 @@
 //! `hotfire certify`.
 
-use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use clap::Args;
@@ -10,7 +9,7 @@ use super::session::Session;
 use super::{Failure, console};
 use crate::explore;
 use crate::report::{Certification, Exit, contract_version, rounded};
-use crate::run::{Case, cores, select};
+use crate::run::{CERTIFIED_SEEDS, Case, cores, select};
 use crate::scenario::Space;
 
 const EXAMPLES: &str = "\
@@ -21,9 +20,6 @@ Examples:
 
 /// Suites about users' mistakes, and hours-long copies of scenarios that are in other suites.
 const NOT_ABOUT_THE_CLIENT: [&str; 2] = ["incidents", "defaults"];
-
-/// The generated cases that every client gets, as far as it can do what they draw.
-const SEEDS: RangeInclusive<u64> = 1..=16;
 
 /// About how much processor time a consumer's process takes in a live scenario.
 const PROCESS_COST: Duration = Duration::from_secs(2);
@@ -45,7 +41,7 @@ impl Certify {
         let session = Session::open(self.options, true)?;
         let stage = &session.runner.stage;
         let space = space.for_client(stage.declaration());
-        cases.extend(SEEDS.map(|seed| explore::case(&space, stage, seed)));
+        cases.extend(CERTIFIED_SEEDS.map(|seed| explore::case(&space, stage, seed)));
         let cases = session.share(cases);
         if let Some(estimate) = estimate(&session, &cases) {
             console::say(&format!("{:>12} about {}", "estimate", rounded(estimate)));

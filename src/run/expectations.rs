@@ -201,7 +201,13 @@ mod tests {
             let Expectations { failures, excused, .. } = Expectations::open(&file).unwrap();
             let failing = failures.iter().flat_map(|it| &it.scenarios);
             for name in failing.chain(excused.iter().flat_map(|it| &it.scenarios)) {
-                assert!(built_in().iter().any(|it| it.name == *name), "{name} in {file:?}");
+                let is_generated = crate::run::CERTIFIED_SEEDS
+                    .map(|it| format!("case-{it}"))
+                    .any(|it| it == *name);
+                assert!(
+                    is_generated || built_in().iter().any(|it| it.name == *name),
+                    "{name} in {file:?}"
+                );
             }
         }
     }

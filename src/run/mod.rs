@@ -17,3 +17,6 @@ pub use runner::{DEFAULT_MAX_WALL, Runner, Trial};
 pub use schedule::{Width, cores, side_by_side};
 pub use select::{Case, SelectError, Shard, built_in, known_ids, select};
 pub use stopwatch::Stopwatch;
+
+/// The generated cases that `certify` gives every client, as far as it can do what they draw.
+pub const CERTIFIED_SEEDS: std::ops::RangeInclusive<u64> = 1..=16;
