@@ -101,7 +101,7 @@ impl Run {
 }
 
 #[track_caller]
-pub fn eventually(what: &str, holds: impl Fn() -> bool) {
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     let held = (0..3000).any(|_| {
         std::thread::sleep(Duration::from_millis(20));
         holds()

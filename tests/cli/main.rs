@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "it is all test code")]
 
 mod bad_input;
+mod browser;
 mod catalogue;
 mod certify;
 mod explore;

@@ -2,7 +2,8 @@
 
 use std::process::Command;
 
-use crate::kit::{BROKEN, Kit, Run, SMALL};
+use crate::browser::Browser;
+use crate::kit::{BROKEN, Kit, Run, SMALL, eventually};
 
 const MARKUP: &str = "<img src=x>&\u{202e}";
 
@@ -71,25 +72,28 @@ fn the_summary_comes_last() {
     assert!(run.text.lines().last().unwrap().starts_with("1 failed"), "{}", run.text);
 }
 
+/// Whether anything is painted in the first lane of a queue.
+const IS_PAINTED: &str = "{
+    const canvas = document.querySelector('.lane:not(.axis, .head) canvas');
+    canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height).data.some((it) => it)
+}";
+
 #[test]
 #[ignore = "needs chromium on PATH"]
 fn live_the_page_works_in_a_browser() {
     let kit = Kit::new();
     failed_run(&kit).exits(1);
-    let page = |place: &str| {
-        let mut chromium = Command::new("chromium");
-        chromium.args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run"]);
-        chromium.args(["--disable-background-networking", "--disable-component-update"]);
-        chromium.args(["--disable-sync", "--virtual-time-budget=10000", "--dump-dom"]);
-        chromium.arg(format!("--user-data-dir={}", kit.path("profile").display()));
-        chromium.args(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
-        chromium.arg(format!("file://{}#{place}", kit.path("hotfire-out/report.html").display()));
-        let text = Run::of(&mut chromium).exits(0).text.clone();
-        let main = text.split_once("<main>").unwrap().1.split_once("</main>").unwrap().0;
-        assert!(!main.contains("<img"));
-        Run { code: None, text: main.into() }
+    let mut browser = Browser::launch(&kit.path("profile"));
+    let mut page = |place: &str, is_ready: &str| {
+        browser.open(&format!("file://{}#{place}", kit.path("hotfire-out/report.html").display()));
+        eventually(is_ready, || browser.evaluate(is_ready) == true);
+        let main = browser.evaluate("document.querySelector('main').innerHTML");
+        let text = main.as_str().unwrap().to_owned();
+        assert!(!text.contains("<img"));
+        Run { code: None, text }
     };
-    page("").says("href=\"#scenario=0\">&lt;img").says("href=\"#clause=offset-no-pass\"");
-    page("clause=offset-no-pass").says("MUST: ").says("status fail");
-    page("scenario=0").says("finding chosen").says("orders[0] on broker-a").says("data-drawn");
+    let is_filled = "document.querySelector('main > :not(noscript)') != null";
+    page("", is_filled).says("href=\"#scenario=0\">&lt;img").says("#clause=offset-no-pass\"");
+    page("clause=offset-no-pass", is_filled).says("MUST: ").says("status fail");
+    page("scenario=0", IS_PAINTED).says("finding chosen").says("orders[0] on broker-a");
 }
