@@ -15,8 +15,6 @@ mod verdict;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeSet;
-
 pub use catalogue::{CLAUSES, Clause, profile};
 pub use describe::messages;
 pub use diagnose::{Ailment, DIAGNOSES};
@@ -26,28 +24,27 @@ pub use verdict::{
     Diagnosis, Evidence, Fate, Finding, Judgement, Level, MessageFate, Track, Violation,
 };
 
-use crate::history::{History, Kind};
+use ledger::Ledger;
+
+use crate::history::History;
 use crate::scenario::{RequestKind, Step};
 
 /// Judges a history by every clause. It reads nothing else, so it gives the same answer anywhere.
 pub fn judge(history: &History) -> Judgement {
-    let ledger = ledger::Ledger::new(history, 0);
+    let ledger = Ledger::new(history, 0);
     Judgement {
         findings: CLAUSES.iter().flat_map(|clause| clause.judge(&ledger)).collect(),
         diagnoses: diagnose::diagnose(&ledger),
         fates: track::fates(&ledger),
-        unfired: unfired(history),
+        unfired: unfired(&ledger),
         complete: ledger.drained,
     }
 }
 
 /// The `fault` steps that never fired. A client may hand a message back by either of two requests,
 /// so a fault on one of them has done its part if a fault on the other fired.
-fn unfired(history: &History) -> Vec<usize> {
-    let fired = history.events.iter().filter_map(|event| {
-        if let Kind::Fault { step, .. } = event.kind { Some(step) } else { None }
-    });
-    let fired: BTreeSet<_> = fired.collect();
+fn unfired(ledger: &Ledger) -> Vec<usize> {
+    let Ledger { history, fired, .. } = ledger;
     let steps = history.header.scenario.steps.iter().enumerate();
     let faults = steps.filter_map(|(index, step)| {
         if let Step::Fault(fault) = step { Some((index, fault.request)) } else { None }

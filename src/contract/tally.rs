@@ -35,7 +35,11 @@ impl<'l, 'h> Tally<'l, 'h> {
     }
 
     pub fn hit(&mut self, level: Level) {
-        self.finding(level).hits += 1;
+        self.hits(level, 1);
+    }
+
+    pub fn hits(&mut self, level: Level, count: usize) {
+        self.finding(level).hits += count as u64;
     }
 
     /// A breach that the order of events proves. Events that never happened are left out.

@@ -54,7 +54,8 @@ fn labels(
                 .subscriptions
                 .iter()
                 .find(|it| *it.topic == produced.queue.topic && it.doubted == NEVER);
-            match current.map(|it| matches_tag(it.tags, produced.content.tag.as_deref())) {
+            let tag = || produced.content.tag.as_deref();
+            match current.map(|it| it.takes_all() || matches_tag(it.tags, tag())) {
                 Some(true) => Track::Consumed,
                 Some(false) => Track::ConsumedButFiltered,
                 // The broker's statistics leave out a topic that the group does not list.

@@ -84,7 +84,7 @@ fn dropped_failure<'l, 'h>(ledger: &'l Ledger<'h>, record: &'l Record) -> Option
 }
 
 fn drop_failure(ledger: &Ledger, tally: &mut Tally) {
-    for record in &ledger.records {
+    for record in ledger.eventful() {
         let Some(call) = dropped_failure(ledger, record) else { continue };
         let sent = ledger
             .hand_backs(record, call.ended)
@@ -106,7 +106,7 @@ fn drop_failure(ledger: &Ledger, tally: &mut Tally) {
     {
         let Some(due) = restart.stored(ledger, 1) else { continue };
         let below =
-            ledger.kept(restart.before).take_while(|record| record.wire.offset < due.offset);
+            ledger.eventful_in(restart.before).take_while(|record| record.wire.offset < due.offset);
         for (record, call) in
             below.filter_map(|record| Some((record, dropped_failure(ledger, record)?)))
         {
@@ -140,12 +140,10 @@ fn restarts<'l>(ledger: &'l Ledger) -> impl Iterator<Item = Restart<'l>> {
         pairs(inherited.into_iter().chain(ledger.tenures_in(lane))).filter_map(
             move |(before, after)| {
                 let earlier = ledger.owner(before);
-                let was_moved = ledger
-                    .exchanges_at(&before.pulls)
-                    .any(|it| it.code() == Some(code::OFFSET_MOVED));
+
                 let undisturbed = life.resets.is_empty()
                     && earlier.resets.is_empty()
-                    && !was_moved
+                    && !before.summary.was_moved
                     && earlier.subscribes(
                         &lane.queue.topic,
                         before.ix,
@@ -212,7 +210,7 @@ impl Restart<'_> {
         let overtaken = marks.try_fold(None, |high, it| (start > it).then(|| Some(it).max(high)));
         let damaged = self.damage.first().map_or(NEVER, |&(ix, _)| ix);
         let at_failure = ledger
-            .kept(self.before)
+            .eventful_in(self.before)
             .any(|it| it.wire.offset == start && dropped_failure(ledger, it).is_some());
         tally.hit(level);
         if let Some(highest) = overtaken.flatten() {

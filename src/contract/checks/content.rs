@@ -23,7 +23,7 @@ pub const RETRY_IDENTITY: Clause = Clause {
 
 fn retry_identity(ledger: &Ledger, tally: &mut Tally) {
     compare_deliveries(ledger, tally, true);
-    for exchange in &ledger.exchanges {
+    for exchange in ledger.exchanges_at(&ledger.full_copies) {
         let Request::Send(copy) = exchange.request else { continue };
         let Some((id, life)) = copy.message.zip(exchange.life) else { continue };
         let Some(produced) = ledger.messages.get(id).and_then(|it| it.produced) else { continue };
@@ -100,23 +100,20 @@ fn intact(ledger: &Ledger, tally: &mut Tally) {
 }
 
 fn compare_deliveries(ledger: &Ledger, tally: &mut Tally, retries: bool) {
-    for (id, message) in ledger.messages.iter() {
-        let Some(produced) = message.produced else { continue };
-        let records = message.records.iter().map(|&record| &ledger.records[record]);
-        for record in records.filter(|record| ledger.queue_of(record).is_retry() == retries) {
-            for attempt in ledger.attempts(record) {
-                tally.hit(Must);
-                let change =
-                    difference(produced, &attempt.delivered.topic, &attempt.delivered.content);
-                if let Some(change) = change.filter(|_| !ledger.mutated(id, attempt.call.ix)) {
-                    tally.breach(Must, &[produced.ix, attempt.call.ix], || {
-                        let retried = if retries { "the retried " } else { "" };
-                        format!(
-                            "{}'s listener got {retried}message {id} with {change}.",
-                            ledger.life_of(record).name()
-                        )
-                    });
-                }
+    let tenures = ledger.tenures.iter().filter(|it| ledger.queue(it).is_retry() == retries);
+    tally.hits(Must, tenures.map(Tenure::routine_records).sum());
+    for record in ledger.eventful().filter(|it| ledger.queue_of(it).is_retry() == retries) {
+        let Some(id) = record.wire.message else { continue };
+        let Some(produced) = ledger.messages.get(id).and_then(|it| it.produced) else { continue };
+        for Attempt { call, delivered, .. } in ledger.attempts(record) {
+            tally.hit(Must);
+            let change = difference(produced, &delivered.topic, &delivered.content);
+            if let Some(change) = change.filter(|_| !ledger.mutated(id, call.ix)) {
+                tally.breach(Must, &[produced.ix, call.ix], || {
+                    let name = ledger.life_of(record).name();
+                    let retried = if retries { "the retried " } else { "" };
+                    format!("{name}'s listener got {retried}message {id} with {change}.")
+                });
             }
         }
     }

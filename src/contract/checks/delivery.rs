@@ -72,7 +72,8 @@ pub const DUPLICATES: Clause = Clause {
 
 fn duplicates(ledger: &Ledger, tally: &mut Tally) {
     let expires = ledger.history.header.declaration.can(Capability::Expiry);
-    for record in ledger.records.iter().filter(|record| record.kept() && !record.has_lookalike) {
+    tally.hits(Should, ledger.tenures.iter().map(Tenure::routine_records).sum());
+    for record in ledger.eventful().filter(|record| record.kept() && !record.has_lookalike) {
         let life = ledger.life_of(record);
         let summary = |what: &str| format!("{} {what}: {}.", life.name(), ledger.label(record));
         record.calls.first().iter().for_each(|_| tally.hit(Should));
@@ -189,7 +190,10 @@ fn pulls_on(ledger: &Ledger, tally: &mut Tally, tenure: &Tenure) {
     let life = ledger.owner(tenure);
     let topic_limit = life.known(Setting::TopicMaxMessages).or(life.known(Setting::TopicMaxSize));
     let allowance = life.millis(Setting::PullInterval) + IDLE;
-    if topic_limit.is_some() || (life.orderly && !life.broadcasting && tenure.records.is_empty()) {
+    if tenure.summary.longest_pause <= allowance
+        || topic_limit.is_some()
+        || (life.orderly && !life.broadcasting && tenure.records.is_empty())
+    {
         return;
     }
     for (index, pull) in ledger.exchanges_at(&tenure.pulls).enumerate() {
@@ -264,7 +268,7 @@ fn batch(ledger: &Ledger, tally: &mut Tally) {
             "an empty batch".into()
         } else if size > limit {
             format!("{size} messages, with a batch size of {limit}")
-        } else if pairs(call.delivered.iter()).any(|(a, b)| a.queue_offset >= b.queue_offset) {
+        } else if !call.ascends {
             "a batch that is not in the queue's order".into()
         } else if pairs(records).any(mixed) {
             "a batch from more than one pull".into()

@@ -66,9 +66,9 @@ pub const SWEEP: Clause = Clause {
 fn sweep(ledger: &Ledger, tally: &mut Tally) {
     for tenure in &ledger.tenures {
         let life = ledger.owner(tenure);
-        for (record, may_be_head, _) in
-            heads(ledger, tenure).filter(|(record, ..)| !record.calls.is_empty())
-        {
+        let was_swept = ledger.eventful_in(tenure).any(|it| sweeps(ledger, it).next().is_some());
+        let records = heads(ledger, tenure).take_while(|_| was_swept);
+        for (record, may_be_head, _) in records.filter(|(record, ..)| !record.calls.is_empty()) {
             let Some(swept) = sweeps(ledger, record).find(|it| it.ix > ledger.first_call(record))
             else {
                 continue;
@@ -99,9 +99,12 @@ fn sweep(ledger: &Ledger, tally: &mut Tally) {
                 format!("{} sent back the running {} {flaw}.", life.name(), ledger.label(record))
             });
         }
-        if let Some(timeout) = life.known(Setting::ConsumeTimeout).filter(|_| life.orderly) {
-            let calls = ledger.calls_of(tenure).into_iter().map(|call| &ledger.calls[call]);
-            calls
+        if let Some(timeout) = life
+            .known(Setting::ConsumeTimeout)
+            .filter(|&timeout| life.orderly && tenure.summary.longest_call > timeout)
+        {
+            ledger
+                .calls_of(tenure)
                 .filter(|it| ledger.between(it.ix, it.ended.min(tenure.held_until)) > 2 * timeout)
                 .for_each(|_| tally.hit(Should));
         }
@@ -136,14 +139,16 @@ fn report_missed(ledger: &Ledger, tally: &mut Tally, missed: &Missed) {
 
 /// How many hand-backs the sweep that made `last` can have made, at the most.
 fn sent_back_by(ledger: &Ledger, tenure: &Tenure, last: Ix, timeout: Ms) -> usize {
-    let sent = ledger.kept(tenure).flat_map(|record| ledger.hand_backs(record, 0));
+    let sent = ledger.eventful_in(tenure).flat_map(|record| ledger.hand_backs(record, 0));
     sent.filter(|it| it.ix <= last && ledger.between(it.ix, last) < timeout / 2).count()
 }
 
 /// The first hung head of a tenure that a sweep should have taken, and did not.
 fn missed_sweep<'l, 'h>(ledger: &'l Ledger<'h>, tenure: &'l Tenure) -> Option<Missed<'l>> {
     let life = ledger.owner(tenure);
-    let timeout = life.known(Setting::ConsumeTimeout).filter(|_| life.sends_back())?;
+    let timeout = life
+        .known(Setting::ConsumeTimeout)
+        .filter(|&timeout| life.sends_back() && tenure.summary.longest_call > timeout)?;
     // One sweep goes through the queues in turn, with a round trip for each record.
     let duration = DRIFT + (life.lanes.len() * SWEEP_LIMIT) as Ms * 2 * ledger.jitter;
     let mut streak: Vec<Ix> = Vec::new();
@@ -209,7 +214,7 @@ pub const BOUND: Clause = Clause {
 fn bound(ledger: &Ledger, tally: &mut Tally) {
     for life in &ledger.lives {
         let Some(timeout) = life.known(Setting::ConsumeTimeout) else { continue };
-        let records = ledger.tenures_of(life).flat_map(|tenure| ledger.kept(tenure));
+        let records = ledger.tenures_of(life).flat_map(|tenure| ledger.eventful_in(tenure));
         let mut swept: Vec<_> = records
             .flat_map(|record| ledger.hand_backs(record, 0).map(move |it| (it.ix, record)))
             .filter(|&(ix, record)| ledger.may_expire(record, ix))
@@ -264,7 +269,7 @@ pub const SEND_BACK_FAILS: Clause = Clause {
 };
 
 fn send_back_fails(ledger: &Ledger, tally: &mut Tally) {
-    for record in &ledger.records {
+    for record in ledger.eventful() {
         let Some(refused) = sweeps(ledger, record).find(|it| it.accepted() == NEVER) else {
             continue;
         };
@@ -294,14 +299,17 @@ fn head_not_started(ledger: &Ledger, tally: &mut Tally) {
         let Some(timeout) = life.known(Setting::ConsumeTimeout) else { continue };
         let sweeps_by = |ix| ledger.between(life.commanded, ix) / timeout.max(1);
         let mut met_waiting = NEVER;
-        for (record, head, _) in ledger.tenures_of(life).flat_map(|tenure| heads(ledger, tenure)) {
-            let began = ledger.first_call(record);
-            let waits_until = began.min(ledger.tenure_of(record).held_until);
+        let waiting = ledger.tenures_of(life).filter(|tenure| tenure.summary.longest_wait > 0);
+        for (record, head, _) in waiting.flat_map(|tenure| heads(ledger, tenure)) {
+            let waits_until = ledger.first_call(record).min(ledger.tenure_of(record).held_until);
             let behind_swept = ledger.between(record.received, waits_until) > timeout;
             if head < waits_until && sweeps_by(head) < sweeps_by(waits_until) || behind_swept {
                 tally.hit(Should);
                 met_waiting = met_waiting.min(record.received);
             }
+        }
+        for record in ledger.tenures_of(life).flat_map(|tenure| ledger.eventful_in(tenure)) {
+            let began = ledger.first_call(record);
             if let Some(swept) = ledger
                 .hand_backs(record, 0)
                 .next()
@@ -342,7 +350,7 @@ pub const LATE_RESULT: Clause = Clause {
 };
 
 fn late_result(ledger: &Ledger, tally: &mut Tally) {
-    for record in ledger.records.iter().filter(|record| !record.hand_backs.is_empty()) {
+    for record in ledger.eventful().filter(|record| !record.hand_backs.is_empty()) {
         let Some(failed) =
             ledger.attempts(record).next_back().filter(|it| it.failed).map(|it| it.call)
         else {

@@ -70,7 +70,9 @@ fn count(ledger: &Ledger, tally: &mut Tally) {
     for (tenure, limit) in
         limited(ledger, Setting::QueueMaxMessages, Some(Setting::TopicMaxMessages))
     {
-        if tenure.records.len() as u64 <= limit {
+        let is_passed =
+            |(_, before, after): (_, Cache, Cache)| before.count.max(after.count) > limit;
+        if tenure.records.len() as u64 <= limit || !ledger.caches(tenure).any(is_passed) {
             continue;
         }
         judge_limit(ledger, tally, tenure, Should, |_| limit, MESSAGES);
@@ -205,18 +207,21 @@ fn pauses(ledger: &Ledger, tally: &mut Tally) {
     for tenure in &ledger.tenures {
         let (life, queue) = (ledger.owner(tenure), ledger.queue(tenure));
         let (name, interval) = (life.name(), life.known(Setting::PullInterval).unwrap_or(0));
+        if interval == 0 && !tenure.summary.met_error {
+            continue;
+        }
         let mut hasty = Vec::new();
         let mut kept = ledger.kept(tenure).peekable();
         for (index, (previous, next)) in pairs(ledger.exchanges_at(&tenure.pulls)).enumerate() {
-            let brought = std::iter::from_fn(|| kept.next_if(|it| it.pull <= tenure.pulls[index]))
-                .count()
-                > 0;
+            let brought = interval > 0
+                && std::iter::from_fn(|| kept.next_if(|it| it.pull <= tenure.pulls[index])).count()
+                    > 0;
             let gap = ledger.between(previous.replied(), next.ix);
             let is_error =
                 previous.pulled().is_none() && previous.code() != Some(BROKER_FLOW_CONTROL);
             if previous.replied() > next.ix || next.ix > tenure.held_until {
                 continue;
-            } else if brought && interval > 0 && ledger.surely_heard(previous) {
+            } else if brought && ledger.surely_heard(previous) {
                 tally.hit(Should);
                 if gap + ledger.jitter < interval {
                     tally.breach(Should, &[previous.replied(), next.ix], || {

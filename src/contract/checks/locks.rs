@@ -43,7 +43,7 @@ fn lock(ledger: &Ledger, tally: &mut Tally) {
     for tenure in orderly(ledger).filter(|tenure| !ledger.owner(tenure).broadcasting) {
         let (life, queue, grants) =
             (ledger.owner(tenure), ledger.queue(tenure), &grants[tenure.lane]);
-        for call in ledger.calls_of(tenure).into_iter().map(|call| &ledger.calls[call]) {
+        for call in ledger.calls_of(tenure) {
             let Some(&grant) = grants[..grants.partition_point(|&ix| ix < call.ix)].last() else {
                 tally.breach(Must, &[call.ix], || {
                     format!(
@@ -91,22 +91,16 @@ fn handover(ledger: &Ledger, tally: &mut Tally) {
         let (life, queue) = (ledger.owner(tenure), ledger.queue(tenure));
         let calls = ledger.calls_of(tenure);
         let next = ledger.tenures_from(life, queue, |it| it.ix <= tenure.ix).nth(1);
-        let busy_until = calls.iter().map(|&call| ledger.calls[call].ended).max().unwrap_or(0);
+        let busy_until = calls.clone().map(|call| call.ended).max().unwrap_or(0);
         let until = next.map_or(NEVER, |it| it.ix).max(busy_until).min(life.ending);
         let unlocks = ledger.exchanges_at(ledger.begun_in(&life.unlocks, tenure.ix..until));
-        let spans_the_end = |&call: &usize| {
-            ledger.calls[call].ix < tenure.held_until
-                && tenure.held_until < ledger.calls[call].ended
-        };
-        calls.iter().filter(|call| spans_the_end(call)).for_each(|_| tally.hit(Must));
+        let spans_the_end = |it: &&Call| it.ix < tenure.held_until && tenure.held_until < it.ended;
+        tally.hits(Must, calls.clone().filter(spans_the_end).count());
         unlocks_at_stop(ledger, tally, tenure);
         for unlock in unlocks.filter(|it| it.request.queues().contains(queue)) {
             let is_stale = tenure.opened != Opened::First
                 && ledger.between(tenure.ix, unlock.ix) <= UNLOCK_DELAY + ledger.slack;
-            let running = calls
-                .iter()
-                .map(|&call| &ledger.calls[call])
-                .find(|it| it.ix < unlock.ix && unlock.ix < it.ended);
+            let running = calls.clone().find(|it| it.ix < unlock.ix && unlock.ix < it.ended);
             tally.hit(Must);
             if let Some(call) = running.filter(|_| !is_stale) {
                 tally.breach(Must, &[call.ix, unlock.ix, call.ended], || {
@@ -115,9 +109,9 @@ fn handover(ledger: &Ledger, tally: &mut Tally) {
             }
         }
     }
-    for Revocation { tenure, told, acting, until } in revocations(ledger) {
+    for Revocation { tenure, told, acting, until } in revocations(ledger, |life| life.orderly) {
         let (life, queue) = (ledger.owner(tenure), ledger.queue(tenure));
-        if !life.orderly || tenure.held_until != told {
+        if tenure.held_until != told {
             continue;
         } else if ledger
             .exchanges_at(ledger.begun_in(&life.unlocks, told..NEVER))
@@ -127,8 +121,7 @@ fn handover(ledger: &Ledger, tally: &mut Tally) {
             continue;
         }
         let calls = ledger.tenures_on(life, queue).flat_map(|it| ledger.calls_of(it));
-        let free =
-            calls.map(|call| ledger.at(ledger.calls[call].ended)).max().unwrap_or(0).max(acting.to);
+        let free = calls.map(|call| ledger.at(call.ended)).max().unwrap_or(0).max(acting.to);
         let window = Window {
             from: acting.from,
             to: free + life.millis(Setting::RebalanceInterval) + UNLOCK_DELAY + ledger.slack,
@@ -150,10 +143,8 @@ fn unlocks_at_stop(ledger: &Ledger, tally: &mut Tally, tenure: &Tenure) {
     let window = ledger.allowing(life.ending, ledger.between(life.ending, life.stopped));
     // A call may outlive its tenure, and even its consumer.
     let lives = [life].into_iter().chain(ledger.earlier_lives(life));
-    let mut calls = lives
-        .flat_map(|it| ledger.tenures_on(it, queue))
-        .flat_map(|it| ledger.calls_of(it))
-        .map(|it| &ledger.calls[it]);
+    let mut calls =
+        lives.flat_map(|it| ledger.tenures_on(it, queue)).flat_map(|it| ledger.calls_of(it));
     let has_ended = |call: &Call| {
         call.ended < life.ending || {
             let owner = &ledger.lives[call.life];

@@ -32,7 +32,8 @@ fn moved(ledger: &Ledger, tally: &mut Tally) {
             }
         }
         let mut previous: Option<&Exchange> = None;
-        let mut rest = pulls;
+        let was_moved = ledger.tenures_in(lane).any(|tenure| tenure.summary.was_moved);
+        let mut rest = pulls.take_while(|_| was_moved);
         while let Some(pull) = rest.next() {
             let repeated = previous.replace(pull).is_some_and(is_move);
             let next = rest.clone().next().filter(|next| next.ix > pull.replied());
@@ -71,7 +72,7 @@ fn resumes(ledger: &Ledger, tally: &mut Tally, lane: &Lane, told: Ix) -> bool {
         ledger
             .tenures_in(lane)
             .flat_map(|it| ledger.calls_of(it))
-            .any(|it| ledger.calls[it].ix < until && ledger.calls[it].ended > told)
+            .any(|it| it.ix < until && it.ended > told)
     };
     resumed.iter().for_each(|_| tally.hit(Must));
     if let Some(window) = ledger.stretch_without(

@@ -41,7 +41,7 @@ fn no_pass(ledger: &Ledger, tally: &mut Tally) {
             });
         }
     }
-    for record in ledger.records.iter().filter(|record| record.passed != NEVER) {
+    for record in ledger.eventful().filter(|record| record.passed != NEVER) {
         report_pass(ledger, tally, record);
     }
 }

@@ -13,12 +13,12 @@ pub fn orderly<'l>(ledger: &'l Ledger) -> impl Iterator<Item = &'l Tenure> {
 fn overtaken<'l, 'h>(
     ledger: &'l Ledger<'h>,
     tenure: &'l Tenure,
+    records: impl Iterator<Item = &'l Record>,
 ) -> Vec<(&'l Record, &'l Call<'h>)> {
-    let mut waiting = ledger.kept(tenure).peekable();
+    let mut waiting = records.peekable();
     let mut found = Vec::new();
-    for call in ledger.calls_of(tenure).into_iter().map(|call| &ledger.calls[call]) {
-        let first = call.delivered.iter().map(|it| it.queue_offset).min().unwrap_or(0);
-        while let Some(record) = waiting.next_if(|record| record.wire.offset < first) {
+    for call in ledger.calls_of(tenure) {
+        while let Some(record) = waiting.next_if(|record| record.wire.offset < call.lowest_offset) {
             if !ledger.is_safe(record, call.ix) {
                 found.push((record, call));
             }
@@ -49,7 +49,7 @@ fn sequence(ledger: &Ledger, tally: &mut Tally) {
     for tenure in orderly(ledger) {
         let (name, queue) = (ledger.owner(tenure).name(), ledger.queue(tenure));
         let calls = ledger.calls_of(tenure);
-        let calls = calls.iter().map(|&call| &ledger.calls[call]);
+
         for (earlier, later) in pairs(calls.clone()) {
             tally.hit(Must);
             if earlier.ended > later.ix {
@@ -58,14 +58,12 @@ fn sequence(ledger: &Ledger, tally: &mut Tally) {
                 });
             }
         }
-        for call in calls.filter(|call| {
-            pairs(call.delivered.iter()).any(|(a, b)| a.queue_offset >= b.queue_offset)
-        }) {
+        for call in calls.filter(|call| !call.ascends) {
             tally.breach(Must, &[call.ix], || {
                 format!("{name} gave its orderly listener a batch of {queue} that is out of order.")
             });
         }
-        for (record, call) in overtaken(ledger, tenure) {
+        for (record, call) in overtaken(ledger, tenure, ledger.kept(tenure)) {
             report_overtaking(ledger, tally, record, call);
         }
     }
@@ -122,13 +120,13 @@ fn report_abandoned(ledger: &Ledger, tally: &mut Tally, tenure: &Tenure, exhaust
     let fits = |record, ix| {
         last_failure(ledger, record, ix).is_some_and(|(_, used_up)| used_up == exhausted)
     };
-    for (record, call) in overtaken(ledger, tenure) {
+    for (record, call) in overtaken(ledger, tenure, ledger.eventful_in(tenure)) {
         if record.passed == NEVER && fits(record, call.ix) {
             report_overtaking(ledger, tally, record, call);
         }
     }
     ledger
-        .kept(tenure)
+        .eventful_in(tenure)
         .filter(|it| it.passed != NEVER && fits(it, it.passed))
         .for_each(|it| report_pass(ledger, tally, it));
 }
@@ -138,7 +136,7 @@ fn suspend(ledger: &Ledger, tally: &mut Tally) {
         let life = ledger.owner(tenure);
         let name = life.name();
         report_abandoned(ledger, tally, tenure, false);
-        for record in ledger.kept(tenure) {
+        for record in ledger.eventful_in(tenure) {
             ledger.attempts(record).filter(|it| it.failed).for_each(|_| tally.hit(Must));
             if let Some(sent) =
                 ledger.hand_backs(record, 0).next().filter(|_| ledger.is_sole_copy(record))
@@ -237,7 +235,7 @@ fn max_retries(ledger: &Ledger, tally: &mut Tally) {
         let life = ledger.owner(tenure);
         report_abandoned(ledger, tally, tenure, true);
         let Some(limit) = life.max_retries() else { continue };
-        for record in ledger.kept(tenure).filter(|it| !it.calls.is_empty()) {
+        for record in ledger.eventful_in(tenure).filter(|it| !it.calls.is_empty()) {
             report_return(ledger, tally, record, limit);
             let failures = ledger.attempts(record).filter(|it| it.failed);
             if limit == u64::MAX

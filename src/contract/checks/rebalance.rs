@@ -1,22 +1,15 @@
 //! How the members of a clustering group share its queues.
 
 use super::prelude::*;
-use crate::names::{Name, Queue};
+use crate::names::Queue;
 
 fn members<'l, 'h>(ledger: &'l Ledger<'h>) -> impl Iterator<Item = &'l Life<'h>> {
     ledger.lives.iter().filter(|life| !life.broadcasting && life.started != NEVER)
 }
 
 /// Every view of every clustering member, on each topic that it reads.
-pub fn views<'l, 'h>(
-    ledger: &'l Ledger<'h>,
-) -> impl Iterator<Item = (&'l Life<'h>, &'l Name, View<'h>)> {
-    members(ledger).flat_map(move |life| {
-        life.topics().flat_map(move |(topic, from, until)| {
-            let from = if from == life.started { life.commanded } else { from };
-            ledger.views(life, topic, from, until).into_iter().map(move |view| (life, topic, view))
-        })
-    })
+pub fn views<'l, 'h>(ledger: &'l Ledger<'h>) -> impl Iterator<Item = (&'l Life<'h>, &'l View<'h>)> {
+    ledger.lives.iter().flat_map(|life| life.views.iter().map(move |view| (life, view)))
 }
 
 pub const ALLOCATION: Clause = Clause {
@@ -64,16 +57,16 @@ fn allocation(ledger: &Ledger, tally: &mut Tally) {
             }
         }
     }
-    views(ledger).for_each(|(life, topic, view)| demand_share(ledger, tally, life, topic, &view));
+    views(ledger).for_each(|(life, view)| demand_share(ledger, tally, life, view));
 }
 
 /// Reports each queue of a member's share that it left alone although it had time.
-pub fn demand_share(ledger: &Ledger, tally: &mut Tally, life: &Life, topic: &Name, view: &View) {
+pub fn demand_share(ledger: &Ledger, tally: &mut Tally, life: &Life, view: &View) {
     let allowance = 2 * life.millis(Setting::RebalanceInterval) + IDLE;
     let settled = Window { from: view.applied_ms, to: ledger.at(view.until) };
     let Some(window) = ledger.calm_stretch(life, settled, allowance) else { return };
     let within = ledger.events_in(window);
-    for queue in view.share.queues(topic) {
+    for queue in view.share.queues(&view.topic) {
         let mut tenures = ledger
             .tenures_from(life, &queue, |it| ledger.at(it.ix) < window.from)
             .take_while(|it| ledger.at(it.ix) <= window.to);
@@ -106,10 +99,7 @@ pub fn demand_share(ledger: &Ledger, tally: &mut Tally, life: &Life, topic: &Nam
 }
 
 fn running_call(ledger: &Ledger, life: &Life, queue: &Queue, window: Window) -> bool {
-    let mut calls = ledger
-        .tenures_on(life, queue)
-        .flat_map(|tenure| ledger.calls_of(tenure))
-        .map(|it| &ledger.calls[it]);
+    let mut calls = ledger.tenures_on(life, queue).flat_map(|tenure| ledger.calls_of(tenure));
     calls.any(|call| ledger.at(call.ix) <= window.to && window.from <= ledger.at(call.ended))
 }
 
@@ -226,10 +216,10 @@ const PULL_IDLE_LIMIT: Ms = 120 * SECOND;
 
 fn pull_idle(ledger: &Ledger, tally: &mut Tally) {
     for life in members(ledger) {
-        for tenure in ledger.tenures_of(life) {
+        let idle = PULL_IDLE_LIMIT + life.millis(Setting::RebalanceInterval);
+        for tenure in ledger.tenures_of(life).filter(|it| it.summary.longest_gap > idle) {
             let pulls =
                 ledger.exchanges_at(&tenure.pulls).map(|it| it.ix).chain([tenure.held_until]);
-            let idle = PULL_IDLE_LIMIT + life.millis(Setting::RebalanceInterval);
             pairs(pulls)
                 .filter(|&(from, to)| {
                     ledger.held_for(tenure, from, idle) && ledger.between(from, to) > idle

@@ -16,7 +16,7 @@ struct Failure<'l, 'h> {
 }
 
 fn failures<'l, 'h>(ledger: &'l Ledger<'h>) -> impl Iterator<Item = Failure<'l, 'h>> {
-    ledger.records.iter().filter(|record| !record.has_lookalike).flat_map(move |record| {
+    ledger.eventful().filter(|record| !record.has_lookalike).flat_map(move |record| {
         let failed = ledger
             .attempts(record)
             .filter(|it| it.failed && ledger.lives[it.call.life].sends_back());
@@ -113,7 +113,7 @@ pub const COUNT: Clause = Clause {
 };
 
 fn count(ledger: &Ledger, tally: &mut Tally) {
-    for record in ledger.records.iter().filter(|record| ledger.life_of(record).sends_back()) {
+    for record in ledger.eventful().filter(|record| ledger.life_of(record).sends_back()) {
         let (life, stored) = (ledger.life_of(record), record.wire.reconsume_times);
         let name = life.name();
         if let Some(first) =
@@ -327,7 +327,7 @@ pub const NULL_OR_THROW: Clause = Clause {
 };
 
 fn null_or_throw(ledger: &Ledger, tally: &mut Tally) {
-    for record in ledger.records.iter().filter(|record| !ledger.life_of(record).broadcasting) {
+    for record in ledger.eventful().filter(|record| !ledger.life_of(record).broadcasting) {
         let is_odd = |it: &Attempt| {
             it.call.outcome.is_some_and(|it| matches!(it.result, Returned::Null | Returned::Throw))
         };
@@ -372,7 +372,7 @@ fn ack_index(ledger: &Ledger, tally: &mut Tally) {
             failure.demand_send_back(ledger, tally);
         }
     }
-    for record in ledger.records.iter().filter(|record| !record.hand_backs.is_empty()) {
+    for record in ledger.eventful().filter(|record| !record.hand_backs.is_empty()) {
         let Some(acked) =
             ledger.attempts(record).next_back().filter(|it| it.succeeded && is_split(it.call))
         else {

@@ -27,10 +27,10 @@ fn orderly_calls(ledger: &Ledger) -> BTreeMap<Ix, (Vec<Ms>, Vec<Ix>)> {
     calls
 }
 
-pub fn revocations<'l>(ledger: &'l Ledger) -> Vec<Revocation<'l>> {
+pub fn revocations<'l>(ledger: &'l Ledger, of: fn(&Life) -> bool) -> Vec<Revocation<'l>> {
     let (mut found, mut revoked) = (Vec::new(), BTreeSet::new());
     let calls = orderly_calls(ledger);
-    for (life, topic, view) in views(ledger) {
+    for (life, view) in views(ledger).filter(|(life, _)| of(life)) {
         // An orderly client waits up to a second for each running call, one queue after another.
         let waits = calls.get(&life.commanded).map_or(0, |(began, ended)| {
             let began = began.partition_point(|&at| at <= view.applied_ms);
@@ -43,8 +43,10 @@ pub fn revocations<'l>(ledger: &'l Ledger) -> Vec<Revocation<'l>> {
                 + life.lanes.len() as Ms * 2 * ledger.jitter
                 + waits.min(life.lanes.len()) as Ms * SECOND,
         };
-        let lost =
-            life.lanes.keys().filter(|queue| queue.topic == *topic && !view.share.contains(queue));
+        let lost = life
+            .lanes
+            .keys()
+            .filter(|queue| queue.topic == view.topic && !view.share.contains(queue));
         for tenure in lost.filter_map(|queue| {
             let is_earlier = |tenure: &Tenure| tenure.ix < view.from;
             ledger.tenures_from(life, queue, is_earlier).next().filter(|it| is_earlier(it))
@@ -78,12 +80,12 @@ pub const REVOKE: Clause = Clause {
 };
 
 fn revoke(ledger: &Ledger, tally: &mut Tally) {
-    for Revocation { tenure, told, acting, until } in revocations(ledger) {
+    for Revocation { tenure, told, acting, until } in revocations(ledger, |_| true) {
         let (name, lane) = (ledger.owner(tenure).name(), ledger.lane(tenure));
         if acting.to < ledger.at(until) {
             demand_silence(ledger, tally, tenure, told, acting, until);
         }
-        for record in ledger.kept(tenure) {
+        for record in ledger.eventful_in(tenure) {
             let failed = ledger
                 .attempts(record)
                 .next_back()
@@ -149,14 +151,8 @@ fn demand_silence(
     let is_late = |ix: &Ix| *ix < until && ledger.at(*ix) > acting.to;
     let pull =
         ledger.exchanges_at(&tenure.pulls).map(|it| it.ix).find(is_late).map(|ix| (ix, "pulling"));
-    let call = || {
-        ledger
-            .calls_of(tenure)
-            .into_iter()
-            .map(|it| ledger.calls[it].ix)
-            .find(is_late)
-            .map(|ix| (ix, "delivering from"))
-    };
+    let call =
+        || ledger.calls_of(tenure).map(|it| it.ix).find(is_late).map(|ix| (ix, "delivering from"));
     tally.hit(Must);
     if let Some((ix, doing)) = pull.or_else(call) {
         tally.timed(Must, acting, &[told, ix], || {

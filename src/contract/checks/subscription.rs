@@ -34,7 +34,7 @@ fn tag_filter(ledger: &Ledger, tally: &mut Tally) {
     report_unmet(ledger, tally, |reader, account| {
         filtered.contains(&(reader, &account.produced.queue.topic)) && !account.is_stuck_or_seen()
     });
-    for record in ledger.records.iter().filter(|record| record.wanted == Wanted::No) {
+    for record in ledger.eventful().filter(|record| record.wanted == Wanted::No) {
         tally.hit(Must);
         if !record.calls.is_empty() {
             let life = ledger.life_of(record);
@@ -103,7 +103,10 @@ fn register(ledger: &Ledger, tally: &mut Tally) {
                 });
             }
         }
-        ledger.tenures_of(life).for_each(|tenure| recovers(ledger, tally, tenure, allowance));
+        ledger
+            .tenures_of(life)
+            .filter(|tenure| tenure.summary.was_refused)
+            .for_each(|tenure| recovers(ledger, tally, tenure, allowance));
         ledger
             .joiners(life)
             .chain([life])

@@ -153,7 +153,7 @@ pub const ROUTE: Clause = Clause {
 /// A send-back that finds nobody, while the same server answers the client on another connection,
 /// went to the address that the server has left.
 fn sends_back_by_route(ledger: &Ledger, tally: &mut Tally, moved: Ix, server: &Name) {
-    let records = ledger.records.iter().filter(|record| !record.hand_backs.is_empty());
+    let records = ledger.eventful().filter(|record| !record.hand_backs.is_empty());
     for record in records {
         let sent = ledger.hand_backs(record, moved).filter(|it| it.server == server);
         let mut sent = sent.filter(|it| it.send_back_level().is_some());
@@ -250,7 +250,7 @@ fn route(ledger: &Ledger, tally: &mut Tally) {
             && ledger.lives.first().is_some_and(|it| it.commanded < ix)
     }) {
         views(ledger)
-            .filter(|(_, _, view)| view.new_route)
-            .for_each(|(life, topic, view)| demand_share(ledger, tally, life, topic, &view));
+            .filter(|(_, view)| view.new_route)
+            .for_each(|(life, view)| demand_share(ledger, tally, life, view));
     }
 }

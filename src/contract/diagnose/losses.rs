@@ -3,12 +3,10 @@
 use super::{Ailment, Sighting, Symptom};
 use crate::contract::Fate;
 use crate::contract::describe::messages;
-use crate::contract::fates::Excuse;
-use crate::contract::ledger::Ledger;
+use crate::contract::fates::{Account, Excuse};
 
-pub(super) fn sighting(ledger: &Ledger, excuse: Excuse) -> Option<Sighting> {
-    let accounts =
-        ledger.accounts.iter().filter(|account| account.excuse == Some(excuse) && ledger.drained);
+pub(super) fn sighting(excused: &[&Account], excuse: Excuse) -> Option<Sighting> {
+    let accounts = excused.iter().filter(|account| account.excuse == Some(excuse));
     let first = accounts.clone().next()?;
     let ids: Vec<_> = accounts.clone().map(|account| account.id).collect();
     let who =

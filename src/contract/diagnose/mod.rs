@@ -63,9 +63,11 @@ pub static DIAGNOSES: &[Ailment] = &[
 ];
 
 pub fn diagnose(ledger: &Ledger) -> Vec<Diagnosis> {
+    let excused: Vec<_> =
+        ledger.accounts.iter().filter(|it| it.excuse.is_some() && ledger.drained).collect();
     let diagnosis = |ailment: &Ailment| {
         let Sighting { detail, mut messages, events } = match ailment.symptom {
-            Symptom::Excused(excuse) => losses::sighting(ledger, excuse),
+            Symptom::Excused(excuse) => losses::sighting(&excused, excuse),
             Symptom::Found(find) => find(ledger),
         }?;
         messages.sort_unstable();

@@ -3,7 +3,7 @@
 use super::{Ailment, Sighting, Symptom};
 use crate::contract::Fate;
 use crate::contract::describe::{messages, time};
-use crate::contract::ledger::{Exchange, IDLE, Ix, Ledger, NEVER, Record, SECOND, Tenure};
+use crate::contract::ledger::{Exchange, IDLE, Ix, Ledger, Ms, NEVER, Record, SECOND, Tenure};
 use crate::history::{Kind, ServerChange};
 use crate::scenario::Setting;
 
@@ -74,7 +74,8 @@ fn stuck_head<'l, 'h>(
                 .attempts(it)
                 .any(|call| ledger.between(call.call.ix, call.call.ended.min(until(it))) > IDLE)
     };
-    let stuck = ledger.kept(tenure).find(hangs)?;
+    let stuck =
+        ledger.kept(tenure).take_while(|_| tenure.summary.longest_call > IDLE).find(hangs)?;
     let later = ledger.kept(tenure).filter(|it| {
         it.wire.offset > stuck.wire.offset && it.settled < until(stuck) && it.hand_backs.is_empty()
     });
@@ -107,7 +108,7 @@ pub const TIMEOUT_DUPLICATES: Ailment = Ailment {
         let is_swept = |record: &&Record| {
             record.hand_backs.first().is_some_and(|&it| it.after.is_some() && ledger.is_sweep(it))
         };
-        let swept = ledger.records.iter().filter(is_swept);
+        let swept = ledger.eventful().filter(is_swept);
         let first = swept.clone().next()?;
         let (began, sent) = (ledger.first_call(first), ledger.hand_backs(first, 0).next()?.ix);
         let which = messages(swept.clone().filter_map(|it| it.wire.message));
@@ -180,26 +181,14 @@ pub const FLOW_CONTROL: Ailment = Ailment {
 };
 
 fn flow_control(ledger: &Ledger) -> Option<Sighting> {
+    const PAUSE: Ms = 10 * SECOND;
     let mut stops = Vec::new();
-    for tenure in &ledger.tenures {
+    for tenure in ledger.tenures.iter().filter(|tenure| tenure.summary.longest_pause > PAUSE) {
         let life = ledger.owner(tenure);
-        let next_pulls = || {
-            ledger.exchanges_at(&tenure.pulls).skip(1).map(|it| it.ix).chain([tenure.held_until])
-        };
-        let pauses = |pull: &Exchange, next| {
-            pull.replied() < next && ledger.between(pull.replied(), next) > 10 * SECOND
-        };
-        if !ledger
-            .exchanges_at(&tenure.pulls)
-            .zip(next_pulls())
-            .any(|(pull, next)| pauses(pull, next))
-        {
-            continue;
-        }
-        let mut paused = ledger
-            .caches(tenure)
-            .zip(next_pulls())
-            .filter(|((pull, ..), next)| pauses(pull, *next));
+        let next_pulls = ledger.exchanges_at(&tenure.pulls).skip(1).map(|it| it.ix);
+        let caches = ledger.caches(tenure).zip(next_pulls.chain([tenure.held_until]));
+        let mut paused =
+            caches.filter(|((pull, ..), next)| ledger.between(pull.replied(), *next) > PAUSE);
         stops.extend(paused.find_map(|((pull, _, cache), _)| {
             let measures = [
                 (Setting::QueueMaxMessages, cache.count, 1, "messages"),
@@ -259,7 +248,7 @@ pub const SHUTDOWN_DUPLICATES: Ailment = Ailment {
     cause: "A stop interrupts running listeners. Their failures are sent back after the last commit, so both the original and the copy come again.",
     cure: "Set awaitTerminationMillisWhenShutdown above the slowest call.",
     symptom: Symptom::Found(|ledger| {
-        ledger.records.iter().filter(|record| !record.hand_backs.is_empty()).find_map(|record| {
+        ledger.eventful().filter(|record| !record.hand_backs.is_empty()).find_map(|record| {
             let call =
                 ledger.attempts(record).next_back().filter(|it| it.call.interrupted != NEVER)?.call;
             let sent = ledger.hand_backs(record, call.interrupted).find(|it| it.may_be_stored())?;
@@ -284,7 +273,7 @@ pub const RETRIED_IN_PLACE: Ailment = Ailment {
             copy does it return to the listener after 5 s, without limit and with the commit held.",
     cure: "Find out why the broker refuses writes. Until then, reconsumeTimes can exceed the retry limit.",
     symptom: Symptom::Found(|ledger| {
-        let repeated = ledger.records.iter().filter(|it| {
+        let repeated = ledger.eventful().filter(|it| {
             it.calls.len() > 1 && !it.hand_backs.is_empty() && ledger.life_of(it).sends_back()
         });
         let first = repeated.clone().next()?;

@@ -1,18 +1,19 @@
 //! The one pass over a history's events.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use smallvec::SmallVec;
 
 use super::exchange::{Asked, Given};
 use super::lifecycle::UNTIL_HEALED;
+use super::rows::{AHEAD, prefetch};
 use super::{
     Call, Exchange, HandBack, Ix, Ledger, Life, Messages, Ms, NEVER, Process, Produced, Reply,
     Reset, Trouble,
 };
 use crate::history::{
-    Answer, CallId, Command, ConnectionChange, ConnectionId, Delivered, ExchangeId, Kind, Notice,
-    Request,
+    Answer, CallId, Command, ConnectionChange, ConnectionId, Content, Delivered, Event, ExchangeId,
+    Kind, Notice, Request,
 };
 use crate::names::{MessageId, Name, Queue, RETRY_PREFIX};
 use crate::scenario::{Effect, SLAVE};
@@ -32,6 +33,8 @@ pub(super) struct Builder<'l, 'h> {
     pub sent_back: Vec<i64>,
     /// The latest record that each process received at each of those, from each broker.
     pub by_position: BTreeMap<(i64, usize, &'h str), usize>,
+    queues: BTreeSet<&'h Queue>,
+    servers: BTreeSet<&'h Name>,
     /// Troubles that have not ended, each with its process or server and its start.
     pub ongoing: Vec<(Trouble, Option<usize>, &'h str, Ms)>,
 }
@@ -49,14 +52,29 @@ pub(super) fn read(ledger: &mut Ledger<'_>) {
         commands: BTreeMap::new(),
         sent_back,
         by_position: BTreeMap::new(),
+        queues: BTreeSet::new(),
+        servers: BTreeSet::new(),
         ongoing: Vec::new(),
     };
     for (ix, event) in history.events.iter().enumerate() {
+        read_ahead(&history.events[ix..]);
         builder.ix = ix;
         builder.event(&event.kind);
     }
     builder.ix = NEVER;
     builder.end_troubles(|_, _, _| true);
+}
+
+/// Asks for an event that is still far off, and for what a nearer one points to.
+fn read_ahead(events: &[Event]) {
+    events.get(2 * AHEAD).into_iter().for_each(prefetch);
+    match events.get(AHEAD).map(|event| &event.kind) {
+        Some(Kind::Call { messages, .. }) => messages.iter().for_each(prefetch),
+        Some(Kind::Reply { answer: Some(Answer::Pulled(it)), .. }) => {
+            it.records.iter().for_each(prefetch)
+        }
+        _ => {}
+    }
 }
 
 /// Notes the events' times and sizes the tables, which by doubling would take up to twice the memory.
@@ -92,10 +110,10 @@ impl<'h> Builder<'_, 'h> {
         let ix = self.ix;
         match kind {
             Kind::Produced { message, queue, offset, content } => {
-                self.produced(*message, Produced { ix, queue, offset: Some(*offset), content });
+                self.produced(*message, queue, Some(*offset), content);
             }
             Kind::ProduceFailed { message, queue, content, .. } => {
-                self.produced(*message, Produced { ix, queue, offset: None, content });
+                self.produced(*message, queue, None, content);
             }
             Kind::DeadLetter { message: Some(message), .. } => {
                 self.ledger.messages.entry(*message).dead_letters.push(ix);
@@ -122,11 +140,20 @@ impl<'h> Builder<'_, 'h> {
                     if let Some(Answer::Pulled(pulled)) = answer {
                         self.ledger.exchanges[id].given = Some(Given { next: pulled.next });
                     }
+                    if let Some(tenure) = self.ledger.exchanges[id].tenure {
+                        self.ledger.tenures[tenure].summary.note_reply(reply);
+                    }
                     self.follow_reply(id);
                 }
             }
             Kind::Withheld { exchange, code } => self.withheld(*exchange, *code),
-            Kind::Fault { exchange: Some(exchange), effect, .. } => self.fault(*exchange, *effect),
+            Kind::Fault { step, exchange, effect } => {
+                self.ledger.fired.insert(*step);
+                match exchange {
+                    Some(exchange) => self.fault(*exchange, *effect),
+                    None => self.withhold_notice(),
+                }
+            }
             Kind::Notice { process, notice, .. } => self.notice(process, notice),
             Kind::Connection { change: ConnectionChange::Opened, .. } => {}
             Kind::Connection { process, connection, change, .. } => {
@@ -137,13 +164,6 @@ impl<'h> Builder<'_, 'h> {
                 }
             }
             Kind::Lag { lag_ms } => self.ledger.troubles.add_lag(self.ledger.at(ix), *lag_ms),
-            Kind::Fault { exchange: None, .. } => {
-                // The notice just before it was not forwarded.
-                for life in &mut self.ledger.lives {
-                    life.notices.pop_if(|notice| *notice + 1 == ix);
-                }
-            }
-
             _ => self.milestone(kind),
         }
     }
@@ -172,8 +192,17 @@ impl<'h> Builder<'_, 'h> {
         }
     }
 
-    fn produced(&mut self, message: MessageId, produced: Produced<'h>) {
-        self.ledger.messages.entry(message).produced = Some(produced);
+    fn produced(
+        &mut self,
+        message: MessageId,
+        queue: &'h Queue,
+        offset: Option<i64>,
+        content: &'h Content,
+    ) {
+        let (ix, queue) = (self.ix, first_equal(&mut self.queues, queue));
+        let body_length = content.body_length.try_into().unwrap_or(u32::MAX);
+        self.ledger.messages.entry(message).produced =
+            Some(Produced { ix, queue, offset, content, body_length });
     }
 
     pub fn process(&mut self, name: &'h Name) -> usize {
@@ -225,6 +254,13 @@ impl<'h> Builder<'_, 'h> {
         }
     }
 
+    /// The notice just before this event was not forwarded.
+    fn withhold_notice(&mut self) {
+        for life in &mut self.ledger.lives {
+            life.notices.pop_if(|notice| *notice + 1 == self.ix);
+        }
+    }
+
     fn withheld(&mut self, exchange: ExchangeId, code: i32) {
         if let Some(&id) = self.awaiting_reply.get(&exchange) {
             self.ledger.exchanges[id].withheld = Some(code);
@@ -251,16 +287,16 @@ impl<'h> Builder<'_, 'h> {
         let id = self.ledger.calls.len();
         let records: SmallVec<[_; 1]> =
             delivered.iter().map(|message| self.record_behind(consumer, message)).collect();
-        for (position, record) in records.iter().enumerate() {
-            record
-                .iter()
-                .for_each(|&record| self.ledger.records[record].calls.push((id, position)));
+        for (position, (&record, delivered)) in records.iter().zip(delivered).enumerate() {
+            record.into_iter().for_each(|record| self.join(record, (id, position), delivered));
         }
         let (ended, interrupted) = (NEVER, NEVER);
         self.ledger.calls.push(Call {
             ix: self.ix,
             life,
             delivered,
+            lowest_offset: delivered.iter().map(|it| it.queue_offset).min().unwrap_or(0),
+            ascends: delivered.is_sorted_by(|a, b| a.queue_offset < b.queue_offset),
             records,
             ended,
             outcome: None,
@@ -277,6 +313,7 @@ impl<'h> Builder<'_, 'h> {
         request: &'h Request,
     ) {
         let (process, id) = (self.process(process), self.ledger.exchanges.len());
+        let server = first_equal(&mut self.servers, server);
         let life = group_of(request).and_then(|group| self.life_in(process, group));
         let life = life.map(|life| self.earlier_sender(life, request).unwrap_or(life));
         let (ix, reply, withheld, tenure) = (self.ix, None, None, None);
@@ -340,6 +377,7 @@ impl<'h> Builder<'_, 'h> {
                 self.hand_back(record, id);
             }
             (Request::Send(copy), Some(life)) => {
+                self.ledger.full_copies.push(id);
                 let record = copy
                     .message
                     .and_then(|message| self.copied(life, message, copy.reconsume_times));
@@ -365,6 +403,14 @@ impl<'h> Builder<'_, 'h> {
         let record = &mut self.ledger.records[record];
         record.hand_backs.push(HandBack { exchange, after: record.calls.last().copied() });
     }
+}
+
+/// One reference for all equal values, so that reading it later stays in the processor's cache.
+fn first_equal<'h, T: Ord>(known: &mut BTreeSet<&'h T>, value: &'h T) -> &'h T {
+    known.get(value).copied().unwrap_or_else(|| {
+        known.insert(value);
+        value
+    })
 }
 
 fn group_of(request: &Request) -> Option<&str> {

@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::build::Builder;
+use super::summary::Summary;
 use super::tenure::Commit;
 use super::views::same_queues;
 use super::{Exchange, Lane, Ledger, NEVER, Opened, Record, Share, Tenure, Trouble, Wanted};
@@ -62,12 +63,15 @@ impl<'h> Builder<'_, 'h> {
                 start,
                 pulls,
                 records,
+                calls: Vec::new(),
                 held_until: NEVER,
                 dues,
+                summary: Summary::default(),
             });
         }
         let Some(&id) = lane.tenures.last() else { return };
         ledger.exchanges[exchange].tenure = Some(id);
+        ledger.summarise_gap(id, ix);
         ledger.tenures[id].pulls.push(exchange);
         let held_until = ledger.tenures[id].held_until;
         if let Some(previous) =
@@ -181,6 +185,9 @@ impl<'h> Builder<'_, 'h> {
                 wanted: Wanted::Maybe,
                 withdrawn: false,
                 has_lookalike: false,
+                shown_as_stored: false,
+                completes: false,
+                ends_batch: None,
                 body_length: 0,
                 calls: SmallVec::new(),
                 hand_backs: Vec::new(),

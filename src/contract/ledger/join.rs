@@ -81,6 +81,21 @@ impl<'h> Builder<'_, 'h> {
         })
     }
 
+    /// Notes a record's part in a call.
+    pub fn join(&mut self, record: usize, (call, position): (usize, usize), shown: &Delivered) {
+        let ledger = &mut *self.ledger;
+        let record = &mut ledger.records[record];
+        let produced = record.wire.message.and_then(|it| ledger.messages.get(it)?.produced);
+        record.shown_as_stored = shown.reconsume_times == record.wire.reconsume_times
+            && produced
+                .is_some_and(|it| it.queue.topic == shown.topic && *it.content == shown.content);
+        record.calls.push((call, position));
+        let calls = &mut ledger.tenures[record.tenure].calls;
+        if calls.last() != Some(&call) {
+            calls.push(call);
+        }
+    }
+
     /// Of the copies of the record that a send-back names, the newest that reached a listener.
     pub fn sent_back(&self, life: usize, server: &'h str, position: i64) -> Option<usize> {
         let ledger = &*self.ledger;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use strum::IntoEnumIterator;
 
-use super::{Ix, Ledger, Ms, NEVER};
+use super::{Ix, Ledger, Ms, NEVER, View};
 use crate::names::{Name, Queue, retry_topic};
 use crate::scenario::{Member, Setting, Value};
 
@@ -39,6 +39,8 @@ pub struct Life<'h> {
     pub notices: Vec<Ix>,
     pub resets: Vec<Reset<'h>>,
     pub lanes: BTreeMap<&'h Queue, usize>,
+    /// Under clustering, its views on each topic that it reads.
+    pub views: Vec<View<'h>>,
     /// Its settings' numbers, in the order of [`Setting`].
     numbers: Vec<Option<u64>>,
 }
@@ -93,6 +95,7 @@ impl<'h> Life<'h> {
             notices: Vec::new(),
             resets: Vec::new(),
             lanes: BTreeMap::new(),
+            views: Vec::new(),
             numbers: Setting::iter().map(|setting| member.settings.number(setting)).collect(),
         }
     }

@@ -23,6 +23,7 @@ pub struct Produced<'h> {
     /// Absent if the broker did not confirm it.
     pub offset: Option<i64>,
     pub content: &'h Content,
+    pub body_length: u32,
 }
 
 #[derive(Default)]

@@ -11,12 +11,14 @@ mod life;
 mod lifecycle;
 mod messages;
 mod record;
+mod rows;
 mod settle;
+mod summary;
 mod tenure;
 mod trouble;
 mod views;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 pub use exchange::{Exchange, Reply};
@@ -63,13 +65,19 @@ pub struct Ledger<'h> {
     pub lanes: Vec<Lane<'h>>,
     pub tenures: Vec<Tenure>,
     pub records: Vec<Record>,
+    /// The records that are not routine.
+    eventful: Vec<usize>,
     pub messages: Messages<'h>,
     /// Send-backs that name no record that their client received.
     pub stray_send_backs: Vec<usize>,
+    /// The requests that send a whole message back.
+    pub full_copies: Vec<usize>,
     /// Every event that is not traffic, a call or a message.
     pub milestones: Vec<Ix>,
     /// What became of each message, for each of its readers.
     pub accounts: Vec<Account<'h>>,
+    /// The `fault` steps that fired.
+    pub fired: BTreeSet<usize>,
     pub draining: Ix,
     pub drained: bool,
     /// Each event's time, apart from the events so that it stays in the processor's cache.
@@ -109,10 +117,13 @@ impl<'h> Ledger<'h> {
             lanes: Vec::new(),
             tenures: Vec::new(),
             records: Vec::new(),
+            eventful: Vec::new(),
             messages: Messages::default(),
             stray_send_backs: Vec::new(),
+            full_copies: Vec::new(),
             milestones: Vec::new(),
             accounts: Vec::new(),
+            fired: BTreeSet::new(),
             draining: NEVER,
             drained: false,
             times: Vec::with_capacity(history.events.len()),
@@ -121,6 +132,7 @@ impl<'h> Ledger<'h> {
         };
         build::read(&mut ledger);
         ledger.settle();
+        ledger.find_views();
         ledger.accounts = fates::accounts(&ledger);
         ledger
     }
@@ -153,7 +165,7 @@ impl<'h> Ledger<'h> {
         &'l self,
         ids: &'l [usize],
     ) -> impl DoubleEndedIterator<Item = &'l Exchange<'h>> + Clone {
-        ids.iter().map(|&id| &self.exchanges[id])
+        rows::rows(&self.exchanges, ids)
     }
 
     /// Of some exchanges in order, those that began within `range`.

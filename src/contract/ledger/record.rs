@@ -11,6 +11,9 @@ pub struct Call<'h> {
     pub ix: Ix,
     pub life: usize,
     pub delivered: &'h [Delivered],
+    pub lowest_offset: i64,
+    /// Whether its messages' offsets rise.
+    pub ascends: bool,
     /// The record behind each message, if the client received one.
     pub records: SmallVec<[Option<usize>; 1]>,
     pub ended: Ix,
@@ -38,6 +41,10 @@ pub struct Record {
     pub(super) withdrawn: bool,
     /// Whether its consumer received a record on another queue that a listener call cannot be told from it.
     pub has_lookalike: bool,
+    /// Whether its latest call showed exactly what is known to have been produced and stored.
+    pub(super) shown_as_stored: bool,
+    pub(super) completes: bool,
+    pub(super) ends_batch: Option<bool>,
     pub body_length: u64,
     /// Each call that held it, with its position in the batch.
     pub calls: SmallVec<[(usize, usize); 1]>,

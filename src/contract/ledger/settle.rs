@@ -1,5 +1,6 @@
 //! What can be known only of a whole history: settlement, offsets owed, and commits too high.
 
+use super::rows::row;
 use super::tenure::{Commit, Due};
 use super::{Exchange, Ix, Lane, Ledger, NEVER, Record, Tenure, Wanted, matches_tag};
 use crate::history::code;
@@ -14,28 +15,37 @@ impl<'h> Ledger<'h> {
             let ending = self.owner(&self.tenures[id]).ending;
             self.tenures[id].held_until = self.tenures[id].held_until.min(ending);
         }
-        for (_, message) in self.messages.iter() {
-            let length =
-                message.produced.map_or(0, |it| it.content.body_length.min(u32::MAX.into()));
-            message.records.iter().for_each(|&record| self.records[record].body_length = length);
-        }
         for id in 0..self.records.len() {
-            let record = &self.records[id];
-            let has_lookalike =
-                self.records_of(record.wire.message).any(|it| self.look_alike(record, it));
-            self.records[id].has_lookalike = has_lookalike;
-            self.records[id].wanted = self.wanted(&self.records[id]);
-            (self.records[id].settled, self.records[id].surely_settled) =
-                self.settlement(&self.records[id]);
+            self.settle_record(id);
         }
         for id in 0..self.tenures.len() {
             self.tenures[id].dues = self.dues(&self.tenures[id]);
         }
         for id in 0..self.lanes.len() {
             let (passed, overshoots) = self.unjustified(&self.lanes[id]);
-            passed.into_iter().for_each(|(record, ix)| self.records[record].passed = ix);
+            for (record, ix) in passed {
+                self.records[record].passed = ix;
+                self.eventful.push(record);
+            }
             self.lanes[id].overshoots = overshoots;
         }
+        self.finish_summaries();
+    }
+
+    fn settle_record(&mut self, id: usize) {
+        let record = &self.records[id];
+        let produced = record.wire.message.and_then(|it| self.messages.get(it)?.produced);
+        let has_lookalike =
+            self.records_of(record.wire.message).any(|it| self.look_alike(record, it));
+        let wanted = self.wanted(record);
+        let record = &mut self.records[id];
+        (record.has_lookalike, record.wanted) = (has_lookalike, wanted);
+        record.body_length = produced.map_or(0, |it| it.body_length.into());
+        (self.records[id].settled, self.records[id].surely_settled) =
+            self.settlement(&self.records[id]);
+        self.records[id].completes = self.completes(&self.records[id]);
+        self.records[id].ends_batch = self.ends_batch(&self.records[id]);
+        self.summarise(id);
     }
 
     fn wanted(&self, record: &Record) -> Wanted {
@@ -130,30 +140,28 @@ impl<'h> Ledger<'h> {
     }
 
     /// A client may show its listener one batch in several calls. So in concurrent mode, a call that
-    /// is not full may be followed by more of its batch, up to the end of the pull reply.
-    fn ends_batch(&self, record: &Record, ends_reply: bool) -> bool {
+    /// is not full may be followed by more of its batch, up to the end of the pull reply. Then this is `None`.
+    fn ends_batch(&self, record: &Record) -> Option<bool> {
         let life = self.life_of(record);
-        record.calls.last().is_none_or(|&(call, position)| {
-            let length = self.calls[call].records.len();
-            let full = life.known(Setting::BatchSize).is_none_or(|size| length as u64 >= size);
-            position + 1 == length && (full || ends_reply || life.orderly)
-        })
+        let Some(&(call, position)) = record.calls.last() else { return Some(true) };
+        let length = self.calls[call].records.len();
+        let full = life.known(Setting::BatchSize).is_none_or(|size| length as u64 >= size);
+        if position + 1 < length { Some(false) } else { (full || life.orderly).then_some(true) }
     }
 
     fn dues(&self, tenure: &Tenure) -> Vec<Due> {
         let mut dues = Vec::new();
         let mut records = self.kept(tenure).peekable();
         let (mut settled, mut quietly_settled) = (0, None);
-        for &id in &tenure.pulls {
-            let pull = &self.exchanges[id];
+        for (&id, pull) in tenure.pulls.iter().zip(self.exchanges_at(&tenure.pulls)) {
             while let Some(record) = records.next_if(|record| record.pull <= id) {
                 settled = record.surely_settled.max(settled);
-                if !self.completes(record) {
+                if !record.completes {
                     quietly_settled = quietly_settled.max(Some(record.surely_settled));
                 }
                 // A batch leaves the cache as one, after its last hand-back.
                 let ends_reply = records.peek().is_none_or(|next| next.pull != record.pull);
-                if self.ends_batch(record, ends_reply)
+                if record.ends_batch.unwrap_or(ends_reply)
                     && quietly_settled.is_none_or(|quiet| self.between(quiet, settled) > self.slack)
                 {
                     dues.push(Due { ix: settled, offset: record.wire.offset.saturating_add(1) });
@@ -290,7 +298,8 @@ impl<'l, 'h> Watermark<'l, 'h> {
     }
 
     fn record(&self, index: usize) -> Option<&'l Record> {
-        self.tenure.records.get(index).map(|&id| &self.ledger.records[id])
+        let ids = &self.tenure.records;
+        (index < ids.len()).then(|| row(&self.ledger.records, ids, index))
     }
 
     /// The unsafe records that this commit is the first to pass.

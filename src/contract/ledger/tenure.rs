@@ -4,7 +4,9 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
-use super::{Exchange, Ix, Ledger, Life, NEVER, Record};
+use super::rows::rows;
+use super::summary::Summary;
+use super::{Call, Exchange, Ix, Ledger, Life, NEVER, Record};
 use crate::history::{Request, code};
 use crate::names::Queue;
 
@@ -59,10 +61,12 @@ pub struct Tenure {
     pub pulls: Vec<usize>,
     /// By offset.
     pub records: Vec<usize>,
+    pub(super) calls: Vec<usize>,
     /// From here on the client may have dropped it.
     pub held_until: Ix,
     /// Rising in offset and in time.
     pub dues: Vec<Due>,
+    pub summary: Summary,
 }
 
 /// What a tenure has in cache at the least.
@@ -133,16 +137,15 @@ impl<'h> Ledger<'h> {
         &'l self,
         tenure: &'l Tenure,
     ) -> impl DoubleEndedIterator<Item = &'l Record> + Clone {
-        tenure.records.iter().map(|&record| &self.records[record]).filter(|record| record.kept())
+        rows(&self.records, &tenure.records).filter(|record| record.kept())
     }
 
     /// The calls of a tenure, in order.
-    pub fn calls_of(&self, tenure: &Tenure) -> Vec<usize> {
-        let mut calls: Vec<_> =
-            self.kept(tenure).flat_map(|it| it.calls.iter().map(|&(call, _)| call)).collect();
-        calls.sort_unstable();
-        calls.dedup();
-        calls
+    pub fn calls_of<'l>(
+        &'l self,
+        tenure: &'l Tenure,
+    ) -> impl Iterator<Item = &'l Call<'h>> + Clone {
+        rows(&self.calls, &tenure.calls)
     }
 
     pub fn queries<'l>(

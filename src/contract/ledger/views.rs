@@ -18,6 +18,7 @@ pub struct Share<'h> {
 
 /// A time in which every member list and route that a client got for a topic was the same.
 pub struct View<'h> {
+    pub topic: Name,
     pub share: Share<'h>,
     /// The first member list.
     pub from: Ix,
@@ -130,8 +131,24 @@ impl<'h> Ledger<'h> {
         self.in_hand(self.route_exchanges(life, topic), ix).filter_map(Exchange::route)
     }
 
+    pub(super) fn find_views(&mut self) {
+        for id in 0..self.lives.len() {
+            let life = &self.lives[id];
+            let topics = life.topics().filter(|_| !life.broadcasting && life.started != NEVER);
+            let views = topics.flat_map(|(topic, from, until)| {
+                self.views(
+                    life,
+                    topic,
+                    if from == life.started { life.commanded } else { from },
+                    until,
+                )
+            });
+            self.lives[id].views = views.collect();
+        }
+    }
+
     /// The views of a clustering member on one topic within `from..until`.
-    pub fn views(&self, life: &Life<'h>, topic: &str, from: Ix, until: Ix) -> Vec<View<'h>> {
+    fn views(&self, life: &Life<'h>, topic: &Name, from: Ix, until: Ix) -> Vec<View<'h>> {
         let Some(client_id) = life.client_id else { return Vec::new() };
         let oldest = self.in_hand(self.route_exchanges(life, topic), from).last();
         let routes = self.routes_asked(life, topic, oldest.map_or(0, |it| it.ix)..until);
@@ -143,7 +160,7 @@ impl<'h> Ledger<'h> {
         let (mut views, topics) = (Vec::new(), self.lists_per_round(life));
         let (mut route, mut new_route, mut run) = (None, false, Vec::<&Exchange>::new());
         let mut close = |run: &mut Vec<&Exchange<'h>>, route, new_route, until| {
-            views.extend(self.view(life, (client_id, topics), run, route, new_route, until));
+            views.extend(self.view(life, (topic, client_id, topics), run, route, new_route, until));
             run.clear();
         };
         for reply in replies {
@@ -183,7 +200,7 @@ impl<'h> Ledger<'h> {
     fn view(
         &self,
         life: &Life,
-        (client_id, topics): (&str, usize),
+        (topic, client_id, topics): (&Name, &str, usize),
         lists: &[&Exchange<'h>],
         route: Option<&'h [RouteEntry]>,
         new_route: bool,
@@ -197,6 +214,7 @@ impl<'h> Ledger<'h> {
             || self.lives.iter().any(|it| it.process == life.process && it.name() != life.name());
         let route_lag = if new_route && shared() { self.recovery(life) } else { 0 };
         Some(View {
+            topic: topic.clone(),
             share: Share::of(client_id, first.members()?, route?),
             from: first.replied(),
             applied_ms: self.at(round)

@@ -1,0 +1,97 @@
+//! What lets a check pass over the long uneventful stretches of a history.
+
+use super::rows::rows;
+use super::{Ix, Ledger, Ms, Record, Reply, Tenure, Wanted};
+use crate::history::{Answer, code};
+
+#[derive(Default)]
+pub struct Summary {
+    /// Its records that are not routine.
+    eventful: Vec<usize>,
+    pub longest_call: Ms,
+    /// The longest that one of its kept records waited for a listener.
+    pub longest_wait: Ms,
+    /// The longest time from a pull to the next, or to the tenure's end.
+    pub longest_gap: Ms,
+    /// The same from a pull's reply.
+    pub longest_pause: Ms,
+    /// Whether a pull was answered with an error.
+    pub met_error: bool,
+    /// Whether the broker moved its offset.
+    pub was_moved: bool,
+    /// Whether the broker refused a pull for its subscription.
+    pub was_refused: bool,
+}
+
+impl Tenure {
+    /// How many of its records are routine. Each of those had one call.
+    pub fn routine_records(&self) -> usize {
+        self.records.len() - self.summary.eventful.len()
+    }
+}
+
+impl Ledger<'_> {
+    /// The records that are not routine, in the order of their arrival.
+    pub fn eventful(&self) -> impl Iterator<Item = &Record> + Clone {
+        rows(&self.records, &self.eventful)
+    }
+
+    /// The same of the records that a tenure kept.
+    pub fn eventful_in<'l>(
+        &'l self,
+        tenure: &'l Tenure,
+    ) -> impl Iterator<Item = &'l Record> + Clone {
+        rows(&self.records, &tenure.summary.eventful).filter(|record| record.kept())
+    }
+
+    /// Whether one call showed the record as it was stored and succeeded, and that was all. A commit
+    /// that passes it too early makes it eventful later.
+    fn is_routine(&self, record: &Record) -> bool {
+        matches!(record.calls[..], [only] if self.attempt(only).succeeded)
+            && record.shown_as_stored
+            && record.wanted != Wanted::No
+            && record.hand_backs.is_empty()
+            && !record.has_lookalike
+    }
+
+    /// Adds a record that has been settled.
+    pub(super) fn summarise(&mut self, id: usize) {
+        let record = &self.records[id];
+        let lengths = self.attempts(record).map(|it| self.between(it.call.ix, it.call.ended));
+        let waits_until = self.first_call(record).min(self.tenure_of(record).held_until);
+        let wait = if record.kept() { self.between(record.received, waits_until) } else { 0 };
+        let (call, is_routine) = (lengths.max().unwrap_or(0), self.is_routine(record));
+        let summary = &mut self.tenures[record.tenure].summary;
+        summary.longest_call = summary.longest_call.max(call);
+        summary.longest_wait = summary.longest_wait.max(wait);
+        self.eventful.extend((!is_routine).then_some(id));
+    }
+
+    /// Adds the time from a tenure's latest pull to an event.
+    pub(super) fn summarise_gap(&mut self, tenure: usize, until: Ix) {
+        let Some(pull) = self.exchanges_at(&self.tenures[tenure].pulls).next_back() else { return };
+        let (gap, pause) = (self.between(pull.ix, until), self.between(pull.replied(), until));
+        let summary = &mut self.tenures[tenure].summary;
+        summary.longest_gap = summary.longest_gap.max(gap);
+        summary.longest_pause = summary.longest_pause.max(pause);
+    }
+
+    pub(super) fn finish_summaries(&mut self) {
+        self.eventful.sort_unstable();
+        self.eventful.dedup();
+        for (&id, record) in self.eventful.iter().zip(rows(&self.records, &self.eventful)) {
+            self.tenures[record.tenure].summary.eventful.push(id);
+        }
+        for id in 0..self.tenures.len() {
+            self.summarise_gap(id, self.tenures[id].held_until);
+        }
+    }
+}
+
+impl Summary {
+    pub(super) fn note_reply(&mut self, reply: Reply) {
+        self.was_moved |= reply.code == code::OFFSET_MOVED;
+        self.met_error |= !matches!(reply.answer, Some(Answer::Pulled(_)));
+        self.was_refused |= matches!(reply.code, code::NO_SUBSCRIPTION | code::STALE_SUBSCRIPTION);
+    }
+}
