@@ -45,13 +45,27 @@ def pull_without_reading(name_server: BinaryIO) -> None:
     name_server.read()
 
 
+def send_large_frames(address: str, finished: bool) -> None:
+    servers = [dial(address) for _ in range(190)]
+    header = json.dumps({"code": ROUTE, "extFields": {"topic": "orders"}}).encode()
+    body = bytes(15 << 20)
+    for server in servers:
+        length = 4 + len(header) + len(body) + (0 if finished else 1)
+        server.write(struct.pack(">II", length, len(header)) + header + body)
+        server.flush()
+        if finished:
+            server.read(int.from_bytes(server.read(4), "big"))
+    sys.exit(1)
+
+
 def main(how: str) -> None:
     harness = dial(os.environ["HOTFIRE_DRIVER_ADDR"])
     say(harness, type="hello", format=1, client="flooder", capabilities=[], settable=[])
     if not (start := harness.readline()):
         return
     say(harness, type="done", consumer="a")
-    server = dial(json.loads(start)["name_servers"][0])
+    address = json.loads(start)["name_servers"][0]
+    server = dial(address)
     place = {"topic": "orders", "queue_id": 0, "queue_offset": 0, "reconsume_times": 0}
     batch = [{**place, "properties": {}, "body_length": 0, "body_crc32": 0}] * 10_000
     for number in itertools.count():
@@ -64,6 +78,8 @@ def main(how: str) -> None:
         elif how == "huge-batches":
             say(harness, type="delivery", consumer="a", call=number, messages=batch)
             harness.readline()
+        elif how in ("half-frames", "large-frames"):
+            send_large_frames(address, finished=how == "large-frames")
         else:
             pull_without_reading(server)
 

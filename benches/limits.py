@@ -78,7 +78,8 @@ def flooder(binary: str, how: str) -> list[str]:
 
 
 def floods(binary: str) -> None:
-    for how in ("requests", "hot-loop", "huge-requests", "huge-batches", "no-reading"):
+    volleys = ("requests", "hot-loop", "huge-requests", "half-frames", "large-frames")
+    for how in (*volleys, "huge-batches", "no-reading"):
         measure(how, flooder(binary, how))
 
 

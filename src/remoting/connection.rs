@@ -16,6 +16,7 @@ use crate::wire::{Frame, FrameCodec, RawFrame};
 
 /// Reading stops while this much waits for a peer that does not read.
 const BACKLOG_LIMIT_BYTES: usize = 64 << 20;
+const LARGE_BUFFER_BYTES: usize = 1 << 20;
 
 /// What is waiting to be written to one connection, in order. Clones share it.
 #[derive(Clone, Default)]
@@ -82,7 +83,15 @@ impl Backlog {
                 written => self.bytes.advance(written),
             }
         }
+        release_if_idle(&mut self.bytes);
         Poll::Ready(Ok(()))
+    }
+}
+
+/// A buffer would otherwise keep the memory of its largest frame for as long as its connection lasts.
+fn release_if_idle(buffer: &mut BytesMut) {
+    if buffer.is_empty() && buffer.try_reclaim(LARGE_BUFFER_BYTES) {
+        *buffer = BytesMut::new();
     }
 }
 
@@ -90,7 +99,17 @@ impl Backlog {
 pub async fn pump(
     stream: Stream,
     outbox: &Outbox,
+    receive: impl FnMut(RawFrame) -> io::Result<()>,
+) -> io::Result<()> {
+    pump_watching(stream, outbox, receive, |_| Ok(())).await
+}
+
+/// As [`pump`]. After each read, `watch` is told how many bytes of an unfinished frame are held.
+pub async fn pump_watching(
+    stream: Stream,
+    outbox: &Outbox,
     mut receive: impl FnMut(RawFrame) -> io::Result<()>,
+    mut watch: impl FnMut(usize) -> io::Result<()>,
 ) -> io::Result<()> {
     let mut frames = FramedRead::new(stream, FrameCodec);
     let ending = std::future::poll_fn(|cx| {
@@ -106,6 +125,8 @@ pub async fn pump(
                     Poll::Pending => drained = true,
                 }
             }
+            release_if_idle(frames.read_buffer_mut());
+            watch(frames.read_buffer().len())?;
             let mut backlog = outbox.0.borrow_mut();
             let written = backlog.poll_write(frames.get_mut(), cx)?.is_ready();
             if written && backlog.closed {

@@ -4,7 +4,7 @@ mod client;
 mod connection;
 
 pub use client::{Client, ClientEvent, ClientOptions, Reach, RemotingError};
-pub use connection::{Outbox, pump};
+pub use connection::{Outbox, pump, pump_watching};
 
 #[cfg(test)]
 mod tests;

@@ -14,7 +14,7 @@ use super::{Switchboard, Tap, Trouble, flood};
 use crate::history::{Answer, ConnectionChange, ConnectionId, ExchangeId, Kind, Notice, Request};
 use crate::names::{Name, Queue};
 use crate::net::Stream;
-use crate::remoting::{Outbox, pump};
+use crate::remoting::{Outbox, pump, pump_watching};
 use crate::scenario::Effect;
 use crate::wire::{Frame, RawFrame};
 
@@ -33,6 +33,7 @@ pub struct Connection {
     /// By opaque.
     unanswered: RefCell<BTreeMap<i32, Exchange>>,
     delayed_bytes: Cell<usize>,
+    arriving_bytes: Cell<usize>,
     spoke: Notify,
     ended: Cell<bool>,
 }
@@ -66,6 +67,7 @@ impl Connection {
             server: Outbox::default(),
             unanswered: RefCell::default(),
             delayed_bytes: Cell::new(0),
+            arriving_bytes: Cell::new(0),
             spoke: Notify::new(),
             ended: Cell::new(false),
         });
@@ -76,7 +78,9 @@ impl Connection {
     }
 
     async fn serve_client(self: Rc<Self>, stream: Stream) {
-        let ending = pump(stream, &self.client, |raw| self.hear_client(raw)).await;
+        let (hear, watch) = (|raw| self.hear_client(raw), |bytes| self.refuse_half_frames(bytes));
+        let ending = pump_watching(stream, &self.client, hear, watch).await;
+        self.tap.gauge.hold(self.arriving_bytes.take(), 0);
         match ending {
             Err(error) if error.kind() == io::ErrorKind::InvalidData => {
                 let server = &self.door.server;
@@ -143,6 +147,18 @@ impl Connection {
             return Ok(());
         };
         Err(io::Error::new(io::ErrorKind::InvalidData, flood))
+    }
+
+    fn refuse_half_frames(&self, bytes: usize) -> io::Result<()> {
+        let held = self.tap.gauge.hold(self.arriving_bytes.replace(bytes), bytes);
+        if held > flood::MAX_ARRIVING_BYTES && !self.tap.is_shared.get() {
+            let flood = format!(
+                "it left over {} MiB of frames unfinished",
+                flood::MAX_ARRIVING_BYTES >> 20
+            );
+            return Err(io::Error::new(io::ErrorKind::InvalidData, flood));
+        }
+        Ok(())
     }
 
     fn record_request(&self, frame: &Frame) -> Exchange {

@@ -11,6 +11,8 @@ pub const MAX_CONNECTIONS: usize = 200;
 pub const MAX_UNANSWERED: usize = 20_000;
 /// On one connection: requests that its server has not taken yet.
 pub const MAX_WAITING_BYTES: usize = 128 << 20;
+/// On all connections: frames of which only a part has come.
+pub const MAX_ARRIVING_BYTES: usize = 128 << 20;
 /// On all connections, beyond the bodies of the scenario: replies that the client has not read.
 pub const MAX_UNREAD_BYTES: u64 = 256 << 20;
 pub const MAX_FRAMES_PER_SECOND: u32 = 50_000;
@@ -20,6 +22,7 @@ pub const MAX_FRAMES_PER_SECOND: u32 = 50_000;
 pub struct Gauge {
     second_began: Cell<Duration>,
     frames: Cell<u32>,
+    arriving_bytes: Cell<usize>,
     /// What waits for the client on each open connection.
     outboxes: RefCell<Vec<Outbox>>,
 }
@@ -33,6 +36,12 @@ impl Gauge {
 
     pub fn unread_bytes(&self) -> u64 {
         self.outboxes.borrow().iter().map(|it| it.backlog() as u64).sum()
+    }
+
+    /// Notes the growth of one connection's unfinished frame, and returns the sum of all.
+    pub fn hold(&self, before: usize, now: usize) -> usize {
+        self.arriving_bytes.update(|bytes| bytes - before + now);
+        self.arriving_bytes.get()
     }
 
     pub fn reset(&self) {

@@ -13,6 +13,12 @@ while read -r line <&3; do
     huge-length) printf '\177\377\377\377' >&4 ;;
     many-connections) for fd in {10..220}; do eval "exec $fd<>$server"; done ;;
     half-a-frame) printf '\0\0\0\100\0\0\0\3{' >&4 && exit 7 ;;
+    many-half-frames)
+        for fd in {10..18}; do
+            eval "exec $fd<>$server"
+            { printf '\0\377\0\0\0\0\0\2' && head -c 16000000 /dev/zero; } >&$fd
+        done
+        ;;
     crash) printf '\033]0;title\a<img src=x>]]>\342\200\256\n' && kill -s KILL $$ ;;
     chatter) printf '\033[2Jstarting up\n' >&3 ;;
     endless-line) cat /dev/zero >&3 ;;

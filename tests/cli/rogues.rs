@@ -33,11 +33,12 @@ impl Kit {
 }
 
 /// What the consumer does, its verdict, and a part of the explanation.
-const MISDEEDS: [(&str, &str, &str); 7] = [
+const MISDEEDS: [(&str, &str, &str); 8] = [
     ("garbage", "fail", "header is malformed"),
     ("huge-length", "fail", "over the limit of 16777216"),
     ("many-connections", "fail", "over 200 connections"),
     ("half-a-frame", "fail", "crashes: exit status: 7"),
+    ("many-half-frames", "fail", "over 128 MiB of frames unfinished"),
     ("crash", "fail", "crashes: signal: 9"),
     ("chatter", "error", "the driver of process chatter failed"),
     ("endless-line", "error", "more than 4 MiB"),
