@@ -126,6 +126,18 @@ impl<'l, 'h> Clerk<'l, 'h> {
         }
         let original = records.clone().find(|record| !ledger.queue_of(record).is_retry());
         let offset = produced.offset.or(original.map(|record| record.wire.offset))?;
+        let (fate, excuse, evidence) = self.unresolved(records, produced, offset);
+        account(fate, excuse, evidence)
+    }
+
+    /// The fate of a message that no listener finished and that is no dead letter.
+    fn unresolved(
+        &mut self,
+        records: impl Iterator<Item = &'l Record> + Clone,
+        produced: Produced<'h>,
+        offset: i64,
+    ) -> (Fate, Option<Excuse>, [Ix; 2]) {
+        let ledger = self.ledger;
         let copy = records
             .clone()
             .flat_map(|record| ledger.hand_backs(record, 0))
@@ -136,7 +148,7 @@ impl<'l, 'h> Clerk<'l, 'h> {
             None => self.excuse_original(produced, offset),
         };
         if let Some((fate, excuse, evidence)) = excused {
-            return account(fate, Some(excuse), evidence);
+            return (fate, Some(excuse), evidence);
         }
 
         let latest = records.clone().max_by_key(|record| {
@@ -153,28 +165,26 @@ impl<'l, 'h> Clerk<'l, 'h> {
             .filter(|_| copy.is_some())
             .map_or((produced.queue, offset), |it| (ledger.queue_of(it), it.wire.offset));
         let passed = !awaited && self.position(queue) > offset;
-        let last_seen = attempts
-            .map(|it| if it.failed { it.call.ended } else { it.call.ix })
-            .max()
-            .unwrap_or(NEVER);
+        let attempts = records.flat_map(|record| ledger.attempts(record));
+        let last_seen = attempts.map(|it| if it.failed { it.call.ended } else { it.call.ix }).max();
         let evidence = [
-            last_seen,
+            last_seen.unwrap_or(NEVER),
             copy.filter(|_| awaited)
                 .map(|it| it.ix)
                 .or(latest.map(|it| it.passed))
                 .unwrap_or(NEVER),
         ];
         if passed {
-            return account(
-                if deliveries == 0 { Fate::Skipped } else { Fate::Dropped },
+            return (
+                if last_seen.is_none() { Fate::Skipped } else { Fate::Dropped },
                 None,
                 evidence,
             );
         }
         let topic = if copy.is_some() { self.lives[0].retry_topic.as_str() } else { &queue.topic };
         match self.excuse_stall(topic, queue) {
-            Some((excuse, evidence)) => account(Fate::Stranded, Some(excuse), evidence),
-            None => account(Fate::Stranded, None, evidence),
+            Some((excuse, evidence)) => (Fate::Stranded, Some(excuse), evidence),
+            None => (Fate::Stranded, None, evidence),
         }
     }
 

@@ -1,6 +1,7 @@
 //! A listener sees the message that was produced, on a retry too.
 
 use super::prelude::*;
+use super::subscription::announced;
 use crate::history::Content;
 
 pub const RETRY_IDENTITY: Clause = Clause {
@@ -46,12 +47,8 @@ fn retry_identity(ledger: &Ledger, tally: &mut Tally) {
     }
     for life in ledger.lives.iter().filter(|life| !life.broadcasting) {
         let lacks_retry = |heartbeat: &&Exchange| {
-            let Request::Heartbeat { groups, .. } = heartbeat.request else { return false };
-            let mut topics = groups
-                .iter()
-                .filter(|it| it.group == life.member.group)
-                .flat_map(|it| &it.subscriptions);
-            !topics.any(|it| it.topic == life.retry_topic && matches_tag(&it.tags, None))
+            announced(life, heartbeat, &life.retry_topic)
+                .is_none_or(|(_, it)| !matches_tag(&it.tags, None))
         };
         let mut running = ledger.exchanges_at(&life.heartbeats).filter(|it| it.ix < life.ending);
         if let Some(heartbeat) = running.find(lacks_retry) {

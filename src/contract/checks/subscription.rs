@@ -77,14 +77,10 @@ fn register(ledger: &Ledger, tally: &mut Tally) {
         let (name, allowance) = (life.name(), life.millis(Setting::HeartbeatInterval) + IDLE);
         for subscription in life.subscriptions.iter().filter(|it| it.sure != NEVER) {
             let topic = subscription.topic;
-            let announces = |heartbeat: &&Exchange| {
-                let Request::Heartbeat { groups, .. } = heartbeat.request else { return false };
-                let own = groups.iter().filter(|it| it.group == life.member.group);
-                heartbeat.ix > subscription.from
-                    && own.flat_map(|it| &it.subscriptions).any(|it| it.topic == *topic)
-            };
-            let announced =
-                ledger.exchanges_at(&life.heartbeats).find(announces).map_or(NEVER, |it| it.ix);
+            let mut heartbeats =
+                ledger.exchanges_at(ledger.begun_in(&life.heartbeats, subscription.from..NEVER));
+            let announcement = heartbeats.find_map(|it| announced(life, it, topic));
+            let announced = announcement.map_or(NEVER, |(ix, _)| ix);
             let routed = ledger
                 .routes_asked(life, topic, life.commanded..NEVER)
                 .find(|it| it.route().is_some());
@@ -114,14 +110,15 @@ fn register(ledger: &Ledger, tally: &mut Tally) {
     }
 }
 
-fn announced<'h>(
+/// What a heartbeat says of a life's subscription to a topic.
+pub fn announced<'h>(
     life: &Life,
     heartbeat: &Exchange<'h>,
     topic: &str,
 ) -> Option<(Ix, &'h Subscription)> {
     let Request::Heartbeat { groups, .. } = heartbeat.request else { return None };
-    let own = groups.iter().find(|it| it.group == life.member.group)?;
-    Some((heartbeat.ix, own.subscriptions.iter().find(|it| it.topic == topic)?))
+    let own = groups.iter().filter(|it| it.group == life.member.group);
+    Some((heartbeat.ix, own.flat_map(|it| &it.subscriptions).find(|it| it.topic == topic)?))
 }
 
 /// The broker replaces a group's expression only by one with a higher version.

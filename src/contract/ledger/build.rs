@@ -4,25 +4,23 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use smallvec::SmallVec;
 
-use super::exchange::{Asked, Given};
 use super::lifecycle::UNTIL_HEALED;
 use super::rows::{AHEAD, prefetch};
 use super::{
-    Call, Exchange, HandBack, Ix, Ledger, Life, Messages, Ms, NEVER, Process, Produced, Reply,
-    Reset, Trouble,
+    Call, Ix, Ledger, Life, Messages, Ms, NEVER, Process, Produced, Reply, Reset, Trouble,
 };
 use crate::history::{
-    Answer, CallId, Command, ConnectionChange, ConnectionId, Content, Delivered, Event, ExchangeId,
-    Kind, Notice, Request,
+    Answer, CallId, Command, ConnectionChange, Content, Delivered, Event, ExchangeId, Kind, Notice,
+    Request,
 };
-use crate::names::{MessageId, Name, Queue, RETRY_PREFIX};
-use crate::scenario::{Effect, SLAVE};
+use crate::names::{MessageId, Name, Queue};
+use crate::scenario::Effect;
 
 pub(super) struct Builder<'l, 'h> {
     pub ledger: &'l mut Ledger<'h>,
     /// The event being read.
     pub ix: Ix,
-    awaiting_reply: BTreeMap<ExchangeId, usize>,
+    pub awaiting_reply: BTreeMap<ExchangeId, usize>,
     running: BTreeMap<CallId, usize>,
     /// The latest life of each consumer, and of each group in each process.
     life_by_name: BTreeMap<&'h str, usize>,
@@ -34,7 +32,7 @@ pub(super) struct Builder<'l, 'h> {
     /// The latest record that each process received at each of those, from each broker.
     pub by_position: BTreeMap<(i64, usize, &'h str), usize>,
     queues: BTreeSet<&'h Queue>,
-    servers: BTreeSet<&'h Name>,
+    pub servers: BTreeSet<&'h Name>,
     /// Troubles that have not ended, each with its process or server and its start.
     pub ongoing: Vec<(Trouble, Option<usize>, &'h str, Ms)>,
 }
@@ -134,17 +132,10 @@ impl<'h> Builder<'_, 'h> {
                 self.request(process, (server, *connection), *exchange, request)
             }
             Kind::Reply { exchange, code, answer, forged } => {
-                if let Some(id) = self.awaiting_reply.remove(exchange) {
-                    let reply = Reply { ix, code: *code, answer: answer.as_ref(), forged: *forged };
-                    self.ledger.exchanges[id].reply = Some(reply);
-                    if let Some(Answer::Pulled(pulled)) = answer {
-                        self.ledger.exchanges[id].given = Some(Given { next: pulled.next });
-                    }
-                    if let Some(tenure) = self.ledger.exchanges[id].tenure {
-                        self.ledger.tenures[tenure].summary.note_reply(reply);
-                    }
-                    self.follow_reply(id);
-                }
+                self.reply(
+                    *exchange,
+                    Reply { ix, code: *code, answer: answer.as_ref(), forged: *forged },
+                );
             }
             Kind::Withheld { exchange, code } => self.withheld(*exchange, *code),
             Kind::Fault { step, exchange, effect } => {
@@ -217,7 +208,7 @@ impl<'h> Builder<'_, 'h> {
         self.life_by_name.get(consumer).copied()
     }
 
-    fn life_in(&self, process: usize, group: &str) -> Option<usize> {
+    pub fn life_in(&self, process: usize, group: &str) -> Option<usize> {
         self.life_by_group.get(&(process, group)).copied()
     }
 
@@ -304,126 +295,12 @@ impl<'h> Builder<'_, 'h> {
         });
         self.running.insert(call, id);
     }
-
-    fn request(
-        &mut self,
-        process: &'h Name,
-        (server, connection): (&'h Name, ConnectionId),
-        exchange: ExchangeId,
-        request: &'h Request,
-    ) {
-        let (process, id) = (self.process(process), self.ledger.exchanges.len());
-        let server = first_equal(&mut self.servers, server);
-        let life = group_of(request).and_then(|group| self.life_in(process, group));
-        let life = life.map(|life| self.earlier_sender(life, request).unwrap_or(life));
-        let (ix, reply, withheld, tenure) = (self.ix, None, None, None);
-        let asked = match request {
-            Request::Pull(pull) => Some(Asked {
-                offset: pull.offset,
-                commits: pull.commit.is_some(),
-                of_slave: server == SLAVE,
-            }),
-            _ => None,
-        };
-        self.ledger.exchanges.push(Exchange {
-            ix,
-            process,
-            life,
-            server,
-            connection,
-            request,
-            reply,
-            withheld,
-            faulted: false,
-            tenure,
-            asked,
-            given: None,
-        });
-        self.awaiting_reply.insert(exchange, id);
-        match (request, life) {
-            (Request::Route { topic }, _) => {
-                self.ledger.processes[process].routes.entry(topic).or_default().push(id)
-            }
-            (Request::Heartbeat { client_id, groups }, _) => {
-                for registration in groups {
-                    let Some(life) = self.life_in(process, &registration.group) else { continue };
-                    self.ledger.lives[life].heartbeats.push(id);
-                    self.ledger.lives[life].client_id = Some(client_id);
-                }
-            }
-            (
-                Request::MaxOffset { queue }
-                | Request::MinOffset { queue }
-                | Request::SearchOffset { queue, .. },
-                _,
-            ) => {
-                // These name no group. A rebalance may go on after the command to stop.
-                for life in self.lives_in(process) {
-                    let asker = &self.ledger.lives[life];
-                    if self.ledger.between(asker.ending, ix) <= super::IDLE
-                        && asker.topics().any(|(topic, ..)| *topic == queue.topic)
-                    {
-                        self.query(life, queue, id);
-                    }
-                }
-            }
-            (Request::QueryOffset { queue, .. }, Some(life)) => self.query(life, queue, id),
-            (Request::Commit { queue, offset, .. }, Some(life)) => {
-                self.commit(life, queue, *offset, false)
-            }
-            (Request::Pull(pull), Some(life)) => self.pull(life, pull, id),
-            (Request::SendBack { commit_log_offset, .. }, Some(life)) => {
-                let record = self.sent_back(life, server, *commit_log_offset);
-                self.hand_back(record, id);
-            }
-            (Request::Send(copy), Some(life)) => {
-                self.ledger.full_copies.push(id);
-                let record = copy
-                    .message
-                    .and_then(|message| self.copied(life, message, copy.reconsume_times));
-                self.hand_back(record, id);
-            }
-            (Request::Members { .. }, Some(life)) => self.ledger.lives[life].member_lists.push(id),
-            (Request::Lock { .. }, Some(life)) => self.ledger.lives[life].locks.push(id),
-            (Request::Unlock { .. }, Some(life)) => self.ledger.lives[life].unlocks.push(id),
-            (Request::Unregister { .. }, Some(life)) => {
-                self.ledger.lives[life].unregisters.push(id)
-            }
-            _ => {}
-        }
-    }
-
-    fn query(&mut self, life: usize, queue: &'h Queue, exchange: usize) {
-        let lane = self.lane(life, queue);
-        self.ledger.lanes[lane].queries.push(exchange);
-    }
-
-    fn hand_back(&mut self, record: Option<usize>, exchange: usize) {
-        let Some(record) = record else { return self.ledger.stray_send_backs.push(exchange) };
-        let record = &mut self.ledger.records[record];
-        record.hand_backs.push(HandBack { exchange, after: record.calls.last().copied() });
-    }
 }
 
 /// One reference for all equal values, so that reading it later stays in the processor's cache.
-fn first_equal<'h, T: Ord>(known: &mut BTreeSet<&'h T>, value: &'h T) -> &'h T {
+pub(super) fn first_equal<'h, T: Ord>(known: &mut BTreeSet<&'h T>, value: &'h T) -> &'h T {
     known.get(value).copied().unwrap_or_else(|| {
         known.insert(value);
         value
     })
-}
-
-fn group_of(request: &Request) -> Option<&str> {
-    match request {
-        Request::Members { group }
-        | Request::QueryOffset { group, .. }
-        | Request::Commit { group, .. }
-        | Request::SendBack { group, .. }
-        | Request::Lock { group, .. }
-        | Request::Unlock { group, .. } => Some(group),
-        Request::Unregister { group, .. } => group.as_deref(),
-        Request::Pull(pull) => Some(&pull.group),
-        Request::Send(copy) => copy.topic.strip_prefix(RETRY_PREFIX),
-        _ => None,
-    }
 }

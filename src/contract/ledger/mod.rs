@@ -11,6 +11,7 @@ mod life;
 mod lifecycle;
 mod messages;
 mod record;
+mod requests;
 mod rows;
 mod settle;
 mod summary;

@@ -1,0 +1,144 @@
+//! Files each request and its reply under the life, lane or record that it concerns.
+
+use super::build::{Builder, first_equal};
+use super::exchange::{Asked, Given};
+use super::{Exchange, HandBack, Reply};
+use crate::history::{Answer, ConnectionId, ExchangeId, Request};
+use crate::names::{Name, Queue, RETRY_PREFIX};
+use crate::scenario::SLAVE;
+
+impl<'h> Builder<'_, 'h> {
+    pub fn request(
+        &mut self,
+        process: &'h Name,
+        (server, connection): (&'h Name, ConnectionId),
+        exchange: ExchangeId,
+        request: &'h Request,
+    ) {
+        let (process, id) = (self.process(process), self.ledger.exchanges.len());
+        let server = first_equal(&mut self.servers, server);
+        let life = group_of(request).and_then(|group| self.life_in(process, group));
+        let life = life.map(|life| self.earlier_sender(life, request).unwrap_or(life));
+        let (ix, reply, withheld, tenure) = (self.ix, None, None, None);
+        let asked = match request {
+            Request::Pull(pull) => Some(Asked {
+                offset: pull.offset,
+                commits: pull.commit.is_some(),
+                of_slave: server == SLAVE,
+            }),
+            _ => None,
+        };
+        self.ledger.exchanges.push(Exchange {
+            ix,
+            process,
+            life,
+            server,
+            connection,
+            request,
+            reply,
+            withheld,
+            faulted: false,
+            tenure,
+            asked,
+            given: None,
+        });
+        self.awaiting_reply.insert(exchange, id);
+        self.follow_request(id);
+    }
+
+    pub fn reply(&mut self, exchange: ExchangeId, reply: Reply<'h>) {
+        let Some(id) = self.awaiting_reply.remove(&exchange) else { return };
+        let exchange = &mut self.ledger.exchanges[id];
+        exchange.reply = Some(reply);
+        if let Some(Answer::Pulled(pulled)) = reply.answer {
+            exchange.given = Some(Given { next: pulled.next });
+        }
+        if let Some(tenure) = exchange.tenure {
+            self.ledger.tenures[tenure].summary.note_reply(reply);
+        }
+        self.follow_reply(id);
+    }
+
+    fn follow_request(&mut self, id: usize) {
+        let Exchange { process, life, server, request, .. } = self.ledger.exchanges[id];
+        match (request, life) {
+            (Request::Route { topic }, _) => {
+                self.ledger.processes[process].routes.entry(topic).or_default().push(id)
+            }
+            (Request::Heartbeat { client_id, groups }, _) => {
+                for registration in groups {
+                    let Some(life) = self.life_in(process, &registration.group) else { continue };
+                    self.ledger.lives[life].heartbeats.push(id);
+                    self.ledger.lives[life].client_id = Some(client_id);
+                }
+            }
+            (
+                Request::MaxOffset { queue }
+                | Request::MinOffset { queue }
+                | Request::SearchOffset { queue, .. },
+                _,
+            ) => self.query_without_group(process, queue, id),
+            (Request::QueryOffset { queue, .. }, Some(life)) => self.query(life, queue, id),
+            (Request::Commit { queue, offset, .. }, Some(life)) => {
+                self.commit(life, queue, *offset, false)
+            }
+            (Request::Pull(pull), Some(life)) => self.pull(life, pull, id),
+            (Request::SendBack { commit_log_offset, .. }, Some(life)) => {
+                let record = self.sent_back(life, server, *commit_log_offset);
+                self.hand_back(record, id);
+            }
+            (Request::Send(copy), Some(life)) => {
+                self.ledger.full_copies.push(id);
+                let record = copy
+                    .message
+                    .and_then(|message| self.copied(life, message, copy.reconsume_times));
+                self.hand_back(record, id);
+            }
+            (Request::Members { .. }, Some(life)) => self.ledger.lives[life].member_lists.push(id),
+            (Request::Lock { .. }, Some(life)) => self.ledger.lives[life].locks.push(id),
+            (Request::Unlock { .. }, Some(life)) => self.ledger.lives[life].unlocks.push(id),
+            (Request::Unregister { .. }, Some(life)) => {
+                self.ledger.lives[life].unregisters.push(id)
+            }
+            _ => {}
+        }
+    }
+
+    /// Any consumer of the process may have asked. A rebalance may go on after the command to stop.
+    fn query_without_group(&mut self, process: usize, queue: &'h Queue, id: usize) {
+        for life in self.lives_in(process) {
+            let asker = &self.ledger.lives[life];
+            if self.ledger.between(asker.ending, self.ix) <= super::IDLE
+                && asker.topics().any(|(topic, ..)| *topic == queue.topic)
+            {
+                self.query(life, queue, id);
+            }
+        }
+    }
+
+    fn query(&mut self, life: usize, queue: &'h Queue, exchange: usize) {
+        let lane = self.lane(life, queue);
+        self.ledger.lanes[lane].queries.push(exchange);
+    }
+
+    fn hand_back(&mut self, record: Option<usize>, exchange: usize) {
+        let Some(record) = record else { return self.ledger.stray_send_backs.push(exchange) };
+        let record = &mut self.ledger.records[record];
+        record.hand_backs.push(HandBack { exchange, after: record.calls.last().copied() });
+    }
+}
+
+fn group_of(request: &Request) -> Option<&str> {
+    match request {
+        Request::Members { group }
+        | Request::QueryOffset { group, .. }
+        | Request::Commit { group, .. }
+        | Request::SendBack { group, .. }
+        | Request::Lock { group, .. }
+        | Request::Unlock { group, .. } => Some(group),
+        Request::Unregister { group, .. } => group.as_deref(),
+        Request::Pull(pull) => Some(&pull.group),
+        Request::Send(copy) => copy.topic.strip_prefix(RETRY_PREFIX),
+        _ => None,
+    }
+}
