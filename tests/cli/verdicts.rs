@@ -1,6 +1,6 @@
 //! Verdicts, exit codes, and runs that repeat, split or are cut off.
 
-use crate::kit::{BROKEN, Kit, SMALL};
+use crate::kit::{BROKEN, Kit, SMALL, repository};
 
 #[test]
 fn two_processes_write_the_same_histories() {
@@ -105,4 +105,32 @@ fn shards_merge_into_the_whole_run() {
     let history = "histories/retries-then-dead-letters.jsonl";
     assert_eq!(kit.read(&format!("merged/{history}")), kit.read(&format!("whole/{history}")));
     kit.run("merge shards/1 whole").exits(2).says("too, of the same client");
+}
+
+fn false_alarm(name: &str) -> String {
+    std::fs::read_to_string(repository(&format!("fixtures/false-alarms/{name}.yaml"))).unwrap()
+}
+
+#[test]
+fn records_that_look_alike_do_not_hide_a_breach() {
+    let kit = Kit::new();
+    for name in ["copies-share-offsets-on-two-brokers", "retries-look-alike-on-two-brokers"] {
+        kit.write("twins.yaml", false_alarm(name));
+        for mutant in ["commits-pull-position", "only-logs-failed-send-back"] {
+            let run = kit.run(&format!("run twins.yaml --client mutant:{mutant}"));
+            run.exits(1).says("error[offset-no-pass]").says("committed past message 0 (");
+        }
+    }
+}
+
+#[test]
+fn a_record_that_is_not_sent_again_excuses_no_other() {
+    let scenario = false_alarm("repeated-pull-meets-new-filter")
+        .replace("produce: {}", "produce: {}\n  - produce: {tag: Aa}");
+    let kit = Kit::new();
+    kit.write("two.yaml", scenario + "listener: [{messages: 1, takes: 20s}]\n");
+    kit.run("run two.yaml --strict").exits(0);
+    let run = kit.run("run two.yaml --client mutant:commits-pull-position");
+    run.exits(1).says("committed past message 1 (");
+    assert!(!run.text.contains("committed past message 0"), "{}", run.text);
 }

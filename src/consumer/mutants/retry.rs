@@ -101,4 +101,14 @@ mutants! {
             record.store_host.to_string().into()
         }
     }
+
+    "has-only-store-host" breaks "timer-route":
+    "It hands a failure back only to the address in the record, so after a move the record stays." {
+        fn send_back_address(&self, _master: Name, record: &Record) -> Name {
+            record.store_host.to_string().into()
+        }
+        fn falls_back(&self) -> bool {
+            false
+        }
+    }
 }
