@@ -134,3 +134,11 @@ fn a_record_that_is_not_sent_again_excuses_no_other() {
     run.exits(1).says("committed past message 1 (");
     assert!(!run.text.contains("committed past message 0"), "{}", run.text);
 }
+
+#[test]
+fn a_send_back_to_an_old_address_is_a_must_once_it_strands_the_message() {
+    let kit = Kit::new();
+    let run = |mutant| kit.run(&format!("run sweep-meets-moved-broker --client mutant:{mutant}"));
+    run("sends-back-to-store-host").exits(0).says("warning[timer-route]");
+    run("has-only-store-host").exits(1).says("error[timer-route]").says("MUST: When a topic gains");
+}
