@@ -256,6 +256,7 @@ fn batch(ledger: &Ledger, tally: &mut Tally) {
         let (size, limit) =
             (call.delivered.len() as u64, life.known(Setting::BatchSize).unwrap_or(u64::MAX));
         let records = call.records.iter().flatten().map(|&record| &ledger.records[record]);
+        let records = records.filter(|record| !record.has_lookalike);
         // A record that several tenures received may be taken for the wrong one's.
         let mixed = |(a, b): (&Record, &Record)| {
             ledger.queue_of(a) != ledger.queue_of(b)

@@ -2,7 +2,7 @@
 
 use super::rows::row;
 use super::tenure::{Commit, Due};
-use super::{Exchange, Ix, Lane, Ledger, NEVER, Record, Tenure, Wanted, matches_tag};
+use super::{Exchange, Ix, Lane, Ledger, NEVER, Record, Tenure, Trouble, Wanted, matches_tag};
 use crate::history::code;
 use crate::scenario::Setting;
 
@@ -224,14 +224,19 @@ impl<'h> Ledger<'h> {
         let moves = pulls.filter(|pull| pull.code() == Some(code::OFFSET_MOVED));
         let mut given =
             self.exchanges_at(&lane.queries).chain(moves).filter(|it| it.replied() < commit.ix);
+        let life = &self.lives[lane.life];
         let reset = |&super::Reset { ix, topic, .. }| {
-            let resumed = self.tenures_in(lane).find(|it| self.between(ix, it.ix) > RESET_WINDOW);
+            // A client that is frozen or cut off has not read the order yet.
+            let deafens = |trouble| matches!(trouble, Trouble::Paused | Trouble::Network);
+            let resumed = self.tenures_in(lane).find(|it| {
+                self.stretch_without(life, self.window(ix, it.ix), RESET_WINDOW, deafens).is_some()
+            });
             *topic == lane.queue.topic
                 && ix < commit.ix
                 && resumed.is_none_or(|it| commit.ix <= it.ix)
         };
         given.any(|it| it.offset().or(it.pulled().map(|pulled| pulled.next)) >= Some(commit.offset))
-            || self.lives[lane.life].resets.iter().any(reset)
+            || life.resets.iter().any(reset)
     }
 
     /// Whether anyone who reads for the same group has made the record safe before `ix`.
