@@ -49,7 +49,6 @@ fn sequence(ledger: &Ledger, tally: &mut Tally) {
     for tenure in orderly(ledger) {
         let (name, queue) = (ledger.owner(tenure).name(), ledger.queue(tenure));
         let calls = ledger.calls_of(tenure);
-
         for (earlier, later) in pairs(calls.clone()) {
             tally.hit(Must);
             if earlier.ended > later.ix {

@@ -43,7 +43,9 @@ pub struct Record {
     pub has_lookalike: bool,
     /// Whether its latest call showed exactly what is known to have been produced and stored.
     pub(super) shown_as_stored: bool,
+    /// Whether it left the cache in a way that makes clients compute their offset.
     pub(super) completes: bool,
+    /// Whether it is the last of its batch. `None` if only the end of its pull reply would show that.
     pub(super) ends_batch: Option<bool>,
     pub body_length: u64,
     /// Each call that held it, with its position in the batch.

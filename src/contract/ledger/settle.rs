@@ -128,7 +128,6 @@ impl<'h> Ledger<'h> {
             .min()
     }
 
-    /// Whether the record left the cache in a way that makes clients compute their offset.
     fn completes(&self, record: &Record) -> bool {
         let Some(last) = self.attempts(record).next_back() else { return false };
         let orderly = self.life_of(record).orderly;
@@ -140,7 +139,7 @@ impl<'h> Ledger<'h> {
     }
 
     /// A client may show its listener one batch in several calls. So in concurrent mode, a call that
-    /// is not full may be followed by more of its batch, up to the end of the pull reply. Then this is `None`.
+    /// is not full may be followed by more of its batch, up to the end of the pull reply.
     fn ends_batch(&self, record: &Record) -> Option<bool> {
         let life = self.life_of(record);
         let Some(&(call, position)) = record.calls.last() else { return Some(true) };
