@@ -68,10 +68,6 @@ pub const REGISTER: Clause = Clause {
     check: register,
 };
 
-fn is_refusal(pull: &Exchange) -> bool {
-    matches!(pull.code(), Some(code::NO_SUBSCRIPTION | code::STALE_SUBSCRIPTION))
-}
-
 fn register(ledger: &Ledger, tally: &mut Tally) {
     for life in &ledger.lives {
         let (name, allowance) = (life.name(), life.millis(Setting::HeartbeatInterval) + IDLE);
@@ -157,10 +153,10 @@ fn recovers(ledger: &Ledger, tally: &mut Tally, tenure: &Tenure, allowance: Ms) 
     let (life, queue) = (ledger.owner(tenure), ledger.queue(tenure));
     let (name, group) = (life.name(), &life.member.group);
     let pulls: Vec<_> = ledger.exchanges_at(&tenure.pulls).collect();
-    let mut runs = pulls.chunk_by(|a, b| is_refusal(a) == is_refusal(b)).peekable();
+    let mut runs = pulls.chunk_by(|a, b| a.is_refused() == b.is_refused()).peekable();
     while let Some(run) = runs.next() {
         let (first, last) = (run[0], run[run.len() - 1]);
-        if !is_refusal(first) {
+        if !first.is_refused() {
             continue;
         }
         let next = runs.peek().map_or(NEVER, |run| run[0].ix).min(tenure.held_until);

@@ -44,6 +44,11 @@ impl<'h> Exchange<'h> {
         if self.code() == Some(code::SUCCESS) { self.replied() } else { NEVER }
     }
 
+    /// Whether the broker refused a pull for its subscription.
+    pub fn is_refused(&self) -> bool {
+        matches!(self.code(), Some(code::NO_SUBSCRIPTION | code::STALE_SUBSCRIPTION))
+    }
+
     pub fn answer(&self) -> Option<&'h Answer> {
         self.reply?.answer
     }

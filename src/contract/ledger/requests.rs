@@ -54,7 +54,7 @@ impl<'h> Builder<'_, 'h> {
             exchange.given = Some(Given { next: pulled.next });
         }
         if let Some(tenure) = exchange.tenure {
-            self.ledger.tenures[tenure].summary.note_reply(reply);
+            self.ledger.tenures[tenure].summary.note_reply(exchange);
         }
         self.follow_reply(id);
     }

@@ -1,8 +1,8 @@
 //! What lets a check pass over the long uneventful stretches of a history.
 
 use super::rows::rows;
-use super::{Ix, Ledger, Ms, Record, Reply, Tenure, Wanted};
-use crate::history::{Answer, code};
+use super::{Exchange, Ix, Ledger, Ms, Record, Tenure, Wanted};
+use crate::history::code;
 
 #[derive(Default)]
 pub struct Summary {
@@ -89,9 +89,9 @@ impl Ledger<'_> {
 }
 
 impl Summary {
-    pub(super) fn note_reply(&mut self, reply: Reply) {
-        self.was_moved |= reply.code == code::OFFSET_MOVED;
-        self.met_error |= !matches!(reply.answer, Some(Answer::Pulled(_)));
-        self.was_refused |= matches!(reply.code, code::NO_SUBSCRIPTION | code::STALE_SUBSCRIPTION);
+    pub(super) fn note_reply(&mut self, pull: &Exchange) {
+        self.was_moved |= pull.code() == Some(code::OFFSET_MOVED);
+        self.met_error |= pull.pulled().is_none();
+        self.was_refused |= pull.is_refused();
     }
 }
