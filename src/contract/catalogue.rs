@@ -2,7 +2,7 @@
 
 use super::checks::{
     broadcast, content, delivery, expiry, flow, locks, moved, offset, orderly, rebalance, retry,
-    revoke, start, subscription, timer,
+    revoke, route, start, subscription, timer,
 };
 use super::ledger::Ledger;
 use super::tally::Tally;
@@ -81,7 +81,7 @@ pub static CLAUSES: &[Clause] = &[
     start::QUERY_ERROR,
     timer::HEARTBEAT,
     timer::PERSIST,
-    timer::ROUTE,
+    route::ROUTE,
 ];
 
 impl Clause {

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use super::checks::offset::commit_allowance;
-use super::fates::{Account, Excuse};
+use super::excuses::Excuse;
+use super::fates::Account;
 use super::ledger::{Exchange, IDLE, Ledger, Ms, NEVER, Opened, Record, SECOND, Tenure};
 use crate::history::{History, Request, code};
 use crate::scenario::{Capability, Setting};

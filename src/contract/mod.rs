@@ -5,6 +5,7 @@ mod checks;
 mod describe;
 mod diagnose;
 mod drain;
+mod excuses;
 mod fates;
 mod ledger;
 mod narrator;
@@ -50,9 +51,10 @@ fn unfired(ledger: &Ledger) -> Vec<usize> {
         if let Step::Fault(fault) = step { Some((index, fault.request)) } else { None }
     });
     let has_fired = |kind| faults.clone().any(|(index, it)| it == kind && fired.contains(&index));
+    let (back_fired, send_fired) = (has_fired(RequestKind::SendBack), has_fired(RequestKind::Send));
     let is_covered = |kind| match kind {
-        RequestKind::Send => has_fired(RequestKind::SendBack),
-        RequestKind::SendBack => has_fired(RequestKind::Send),
+        RequestKind::Send => back_fired,
+        RequestKind::SendBack => send_fired,
         _ => false,
     };
     let idle = faults.clone().filter(|&(index, kind)| !fired.contains(&index) && !is_covered(kind));

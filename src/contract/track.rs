@@ -52,8 +52,9 @@ fn labels(
         Some(&stored) if produced.offset.is_some_and(|offset| stored > offset) => {
             let current = newest
                 .subscriptions
-                .iter()
-                .find(|it| *it.topic == produced.queue.topic && it.doubted == NEVER);
+                .to(&produced.queue.topic)
+                .last()
+                .filter(|it| it.doubted == NEVER);
             let tag = || produced.content.tag.as_deref();
             match current.map(|it| it.takes_all() || matches_tag(it.tags, tag())) {
                 Some(true) => Track::Consumed,

@@ -37,7 +37,7 @@ fn all_queues(ledger: &Ledger, tally: &mut Tally) {
         let first = |ids: &[usize]| ledger.exchanges_at(ids).next().map(|it| it.ix);
         let traces = [
             (first(&life.locks), "asked for broker locks, so that members shut each other out"),
-            (first(&life.member_lists), "asked for the group's members"),
+            (first(&life.member_lists.asked), "asked for the group's members"),
             (
                 lanes.filter_map(|lane| lane.commits.first()).map(|it| it.ix).min(),
                 "stored an offset on the broker",
@@ -202,22 +202,20 @@ impl Restart<'_> {
         let (life, queue, start) =
             (ledger.owner(self.after), ledger.queue(self.after), self.after.start);
         let (name, ending) = (life.name(), self.before.held_until);
-        let lives = [life].into_iter().chain(ledger.earlier_lives(life));
-        let marks =
-            lives.flat_map(|it| ledger.tenures_on(it, queue)).filter(|it| it.ix < self.after.ix);
-        let mut marks = marks.map(|it| ledger.watermark(it, self.after.ix));
-        // The latest life usually justifies the start, and then the earlier ones need no reading.
-        let overtaken = marks.try_fold(None, |high, it| (start > it).then(|| Some(it).max(high)));
+        let mark = |tenure| ledger.watermark(tenure, self.after.ix);
+        let mut in_reach =
+            ledger.earlier_tenures(self.after).take_while(|it| it.summary.reach >= start);
         let damaged = self.damage.first().map_or(NEVER, |&(ix, _)| ix);
         let at_failure = ledger
             .eventful_in(self.before)
             .any(|it| it.wire.offset == start && dropped_failure(ledger, it).is_some());
         tally.hit(level);
-        if let Some(highest) = overtaken.flatten() {
+        if in_reach.all(|it| mark(it) < start) {
             let unfinished = ledger
                 .lowest_unsettled(self.before, self.after.ix)
                 .map_or(due.ix, |it| ledger.first_call(it));
             tally.breach(level, &[unfinished, ending, damaged, self.after.ix], || {
+let highest = ledger.earlier_tenures(self.after).map(mark).max().unwrap_or(0);
                 format!("{name} had finished {queue} only below offset {highest}, and resumed at {start}. It never gets what lies between.")
             });
         } else if start < due.offset && !at_failure {
@@ -297,9 +295,7 @@ fn file(ledger: &Ledger, tally: &mut Tally) {
     }
     for (damaged, kind) in ledger.milestones() {
         let Kind::OffsetsDamaged { consumer, .. } = kind else { continue };
-        let Some(life) =
-            ledger.lives.iter().find(|life| life.name() == consumer && life.commanded > damaged)
-        else {
+        let Some(life) = ledger.lives_after(damaged).find(|life| life.name() == consumer) else {
             continue;
         };
         let ending = ledger.history.events.get(life.ending).map(|event| &event.kind);

@@ -196,6 +196,7 @@ fn pulls_on(ledger: &Ledger, tally: &mut Tally, tenure: &Tenure) {
     {
         return;
     }
+    let (mut arrivals, mut cached) = (ledger.kept(tenure).peekable(), Vec::new());
     for (index, pull) in ledger.exchanges_at(&tenure.pulls).enumerate() {
         let next = tenure.pulls.get(index + 1).map_or(NEVER, |&next| ledger.exchanges[next].ix);
         let replied = pull.replied();
@@ -205,10 +206,8 @@ fn pulls_on(ledger: &Ledger, tally: &mut Tally, tenure: &Tenure) {
         {
             continue;
         }
-        let cached: Vec<_> = ledger
-            .kept(tenure)
-            .filter(|it| it.received <= replied && it.surely_settled > replied)
-            .collect();
+        cached.extend(std::iter::from_fn(|| arrivals.next_if(|it| it.received <= replied)));
+        cached.retain(|it| it.surely_settled > replied);
         let span = cached
             .first()
             .zip(cached.last())

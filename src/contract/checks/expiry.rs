@@ -137,10 +137,12 @@ fn report_missed(ledger: &Ledger, tally: &mut Tally, missed: &Missed) {
     });
 }
 
-/// How many hand-backs the sweep that made `last` can have made, at the most.
-fn sent_back_by(ledger: &Ledger, tenure: &Tenure, last: Ix, timeout: Ms) -> usize {
+/// When the tenure's records were handed back, in order.
+fn hand_backs_of(ledger: &Ledger, tenure: &Tenure) -> Vec<Ix> {
     let sent = ledger.eventful_in(tenure).flat_map(|record| ledger.hand_backs(record, 0));
-    sent.filter(|it| it.ix <= last && ledger.between(it.ix, last) < timeout / 2).count()
+    let mut sent: Vec<_> = sent.map(|it| it.ix).collect();
+    sent.sort_unstable();
+    sent
 }
 
 /// The first hung head of a tenure that a sweep should have taken, and did not.
@@ -151,6 +153,12 @@ fn missed_sweep<'l, 'h>(ledger: &'l Ledger<'h>, tenure: &'l Tenure) -> Option<Mi
         .filter(|&timeout| life.sends_back() && tenure.summary.longest_call > timeout)?;
     // One sweep goes through the queues in turn, with a round trip for each record.
     let duration = DRIFT + (life.lanes.len() * SWEEP_LIMIT) as Ms * 2 * ledger.jitter;
+    let sent = hand_backs_of(ledger, tenure);
+    // How many hand-backs the sweep that made `last` can have made, at the most.
+    let sent_back_by = |last| {
+        sent.partition_point(|&ix| ix <= last)
+            .saturating_sub(sent.partition_point(|&ix| ledger.between(ix, last) >= timeout / 2))
+    };
     let mut streak: Vec<Ix> = Vec::new();
     for (record, _, head) in heads(ledger, tenure).take_while(|&(_, _, head)| head != NEVER) {
         let first = ledger.attempts(record).next().filter(|_| !record.has_lookalike);
@@ -166,7 +174,7 @@ fn missed_sweep<'l, 'h>(ledger: &'l Ledger<'h>, tenure: &'l Tenure) -> Option<Mi
                 if in_reach
                     && last < head
                     && ledger.between(last, head) <= ledger.slack
-                    && sent_back_by(ledger, tenure, last, timeout) < SWEEP_LIMIT =>
+                    && sent_back_by(last) < SWEEP_LIMIT =>
             {
                 (last, ledger.allowing(head, duration))
             }
@@ -216,18 +224,23 @@ fn bound(ledger: &Ledger, tally: &mut Tally) {
         let Some(timeout) = life.known(Setting::ConsumeTimeout) else { continue };
         let records = ledger.tenures_of(life).flat_map(|tenure| ledger.eventful_in(tenure));
         let mut swept: Vec<_> = records
-            .flat_map(|record| ledger.hand_backs(record, 0).map(move |it| (it.ix, record)))
-            .filter(|&(ix, record)| ledger.may_expire(record, ix))
+            .flat_map(|record| {
+                record
+                    .hand_backs
+                    .iter()
+                    .map(move |&it| (ledger.exchanges[it.exchange].ix, record, ledger.is_sweep(it)))
+            })
+            .filter(|&(ix, record, _)| ledger.may_expire(record, ix))
             .collect();
-        swept.sort_by_key(|&(ix, _)| ix);
+        swept.sort_by_key(|&(ix, ..)| ix);
         // A sweep that follows a silence began on its timer, so the next is a timeout away.
         for burst in swept.chunk_by(|a, b| ledger.between(a.0, b.0) <= ledger.slack) {
             let start = burst[0].0;
             let in_sweep = burst
                 .iter()
-                .take_while(|&&(ix, _)| ledger.between(start, ix) + ledger.slack < timeout);
+                .take_while(|&&(ix, ..)| ledger.between(start, ix) + ledger.slack < timeout);
             let running =
-                in_sweep.filter(|(ix, record)| sweeps(ledger, record).any(|it| it.ix == *ix));
+                in_sweep.filter_map(|&(ix, record, is_sweep)| is_sweep.then_some((ix, record)));
             for tenure in running.clone().map(|(_, record)| record.tenure).collect::<BTreeSet<_>>()
             {
                 let mut taken: Vec<_> =
@@ -236,7 +249,7 @@ fn bound(ledger: &Ledger, tally: &mut Tally) {
                 if taken.len() == SWEEP_LIMIT {
                     tally.hit(Should);
                 }
-                let (Some(&&(excess, record)), Some(&&(last, _))) =
+                let (Some(&(excess, record)), Some(&(last, _))) =
                     (taken.get(SWEEP_LIMIT), taken.last())
                 else {
                     continue;

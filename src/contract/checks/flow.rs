@@ -165,9 +165,11 @@ fn topic_threshold(ledger: &Ledger, tally: &mut Tally) {
                     ledger.queue(it).topic == ledger.queue(tenure).topic
                         || ledger.between(it.ix, ix) > ledger.slack
                 };
-                let held = ledger
-                    .tenures_of(life)
-                    .filter(|it| it.ix <= ix && ix < it.held_until && settled_in(it))
+                let held = life
+                    .lanes
+                    .values()
+                    .filter_map(|&lane| ledger.tenure_before(&ledger.lanes[lane], ix + 1))
+                    .filter(|it| ix < it.held_until && settled_in(it))
                     .filter(|it| life.subscribes(&ledger.queue(it).topic, it.ix, ix))
                     .count();
                 let lately = Window { from: ledger.at(ix).saturating_sub(IDLE), to: ledger.at(ix) };
@@ -245,16 +247,13 @@ fn pauses(ledger: &Ledger, tally: &mut Tally) {
             }
         }
     }
-    for life in &ledger.lives {
+    for life in ledger.lives.iter().filter(|life| !life.suspensions.is_empty()) {
+        let pulls = ledger.tenures_of(life).flat_map(|tenure| ledger.exchanges_at(&tenure.pulls));
+        let mut pulls: Vec<_> = pulls.map(|it| it.ix).collect();
+        pulls.sort_unstable();
         for &(from, until) in &life.suspensions {
-            let pulls =
-                ledger.tenures_of(life).flat_map(|tenure| ledger.exchanges_at(&tenure.pulls));
-            let late = pulls
-                .filter(|it| {
-                    it.ix < until.min(life.ending) && ledger.between(from, it.ix) > ledger.slack
-                })
-                .map(|it| it.ix)
-                .min();
+            let in_time = pulls.partition_point(|&ix| ledger.between(from, ix) <= ledger.slack);
+            let late = pulls.get(in_time).copied().filter(|&ix| ix < until.min(life.ending));
             tally.hit(Should);
             if let Some(ix) = late.filter(|&ix| {
                 !ledger.troubled(life, ledger.window(from, ix), |it| it != Trouble::Suspended)

@@ -86,17 +86,49 @@ pub const HANDOVER: Clause = Clause {
     check: handover,
 };
 
+/// How a lane ended.
+#[derive(Clone, Default)]
+struct Ending {
+    last_unlock: Option<Ix>,
+    /// When its last call ended.
+    busy_until: Ix,
+    /// The same with the calls that outlive their consumer's earlier lives.
+    worked_on_until: Ix,
+}
+
+fn endings(ledger: &Ledger) -> Vec<Ending> {
+    let mut endings = vec![Ending::default(); ledger.lanes.len()];
+    for life in &ledger.lives {
+        for unlock in ledger.exchanges_at(&life.unlocks) {
+            for &lane in unlock.request.queues().iter().filter_map(|queue| life.lanes.get(queue)) {
+                endings[lane].last_unlock = Some(unlock.ix);
+            }
+        }
+    }
+    for tenure in orderly(ledger) {
+        let inherited =
+            tenure.previous.map_or(0, |it| endings[ledger.tenures[it].lane].worked_on_until);
+        let ending = &mut endings[tenure.lane];
+        ending.busy_until = ending.busy_until.max(tenure.summary.busy_until);
+        // Calls end with their process, but not with a clean stop.
+        let own = if ledger.owner(tenure).stopped == NEVER { 0 } else { ending.busy_until };
+        ending.worked_on_until = own.max(inherited);
+    }
+    endings
+}
+
 fn handover(ledger: &Ledger, tally: &mut Tally) {
+    let endings = endings(ledger);
     for tenure in orderly(ledger) {
         let (life, queue) = (ledger.owner(tenure), ledger.queue(tenure));
         let calls = ledger.calls_of(tenure);
         let next = ledger.tenures_from(life, queue, |it| it.ix <= tenure.ix).nth(1);
-        let busy_until = calls.clone().map(|call| call.ended).max().unwrap_or(0);
-        let until = next.map_or(NEVER, |it| it.ix).max(busy_until).min(life.ending);
+
+        let until = next.map_or(NEVER, |it| it.ix).max(tenure.summary.busy_until).min(life.ending);
         let unlocks = ledger.exchanges_at(ledger.begun_in(&life.unlocks, tenure.ix..until));
         let spans_the_end = |it: &&Call| it.ix < tenure.held_until && tenure.held_until < it.ended;
         tally.hits(Must, calls.clone().filter(spans_the_end).count());
-        unlocks_at_stop(ledger, tally, tenure);
+        unlocks_at_stop(ledger, tally, tenure, &endings[tenure.lane]);
         for unlock in unlocks.filter(|it| it.request.queues().contains(queue)) {
             let is_stale = tenure.opened != Opened::First
                 && ledger.between(tenure.ix, unlock.ix) <= UNLOCK_DELAY + ledger.slack;
@@ -113,15 +145,11 @@ fn handover(ledger: &Ledger, tally: &mut Tally) {
         let (life, queue) = (ledger.owner(tenure), ledger.queue(tenure));
         if tenure.held_until != told {
             continue;
-        } else if ledger
-            .exchanges_at(ledger.begun_in(&life.unlocks, told..NEVER))
-            .any(|it| it.request.queues().contains(queue))
-        {
+        } else if endings[tenure.lane].last_unlock > Some(told) {
             tally.hit(Should);
             continue;
         }
-        let calls = ledger.tenures_on(life, queue).flat_map(|it| ledger.calls_of(it));
-        let free = calls.map(|call| ledger.at(call.ended)).max().unwrap_or(0).max(acting.to);
+        let free = ledger.at(endings[tenure.lane].busy_until).max(acting.to);
         let window = Window {
             from: acting.from,
             to: free + life.millis(Setting::RebalanceInterval) + UNLOCK_DELAY + ledger.slack,
@@ -134,28 +162,17 @@ fn handover(ledger: &Ledger, tally: &mut Tally) {
     }
 }
 
-fn unlocks_at_stop(ledger: &Ledger, tally: &mut Tally, tenure: &Tenure) {
+fn unlocks_at_stop(ledger: &Ledger, tally: &mut Tally, tenure: &Tenure, ending: &Ending) {
     let (life, queue) = (ledger.owner(tenure), ledger.queue(tenure));
     if life.broadcasting || life.stopped == NEVER || tenure.held_until != life.ending {
         return;
     }
-    let mut unlocks = ledger.exchanges_at(ledger.begun_in(&life.unlocks, tenure.ix..NEVER));
     let window = ledger.allowing(life.ending, ledger.between(life.ending, life.stopped));
-    // A call may outlive its tenure, and even its consumer.
-    let lives = [life].into_iter().chain(ledger.earlier_lives(life));
-    let mut calls =
-        lives.flat_map(|it| ledger.tenures_on(it, queue)).flat_map(|it| ledger.calls_of(it));
-    let has_ended = |call: &Call| {
-        call.ended < life.ending || {
-            let owner = &ledger.lives[call.life];
-            owner.stopped == NEVER && owner.ending < life.commanded
-        }
-    };
     let renewal = ledger.exchanges_at(&life.locks).rfind(|it| it.request.queues().contains(queue));
     let holds_lock = matches!(renewal.and_then(Exchange::answer), Some(Answer::Locked(it)) if it.contains(queue));
-    if unlocks.any(|it| it.request.queues().contains(queue)) {
+    if ending.last_unlock > Some(tenure.ix) {
         tally.hit(Should);
-    } else if holds_lock && calls.all(has_ended) && ledger.calm(life, window) {
+    } else if holds_lock && ending.worked_on_until < life.ending && ledger.calm(life, window) {
         tally.timed(Should, window, &[life.ending, life.stopped], || {
             format!("{} stopped and did not unlock {queue}. The next owner idles until the broker's lease of 60 s runs out.", life.name())
         });

@@ -12,6 +12,7 @@ pub mod orderly;
 pub mod rebalance;
 pub mod retry;
 pub mod revoke;
+pub mod route;
 pub mod start;
 pub mod subscription;
 pub mod timer;

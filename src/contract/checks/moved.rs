@@ -1,6 +1,10 @@
 //! Following an offset that the broker moved or an operator reset.
 
+use std::cell::LazyCell;
+use std::collections::BTreeMap;
+
 use super::prelude::*;
+use crate::names::Queue;
 
 pub const MOVED: Clause = Clause {
     id: "offset-moved",
@@ -19,16 +23,53 @@ pub const MOVED: Clause = Clause {
     check: moved,
 };
 
+/// When each reader pulled each queue and was not moved, in order. It is filled as it is asked.
+#[derive(Default)]
+struct Readings<'h>(BTreeMap<(Reader<'h>, &'h Queue), Vec<Ix>>);
+
+impl<'h> Readings<'h> {
+    /// The first such pull after an event, by the lane's life or by another that reads for it.
+    fn first_after(&mut self, ledger: &Ledger<'h>, lane: &Lane<'h>, ix: Ix) -> Option<Ix> {
+        let reader = ledger.lives[lane.life].reader();
+        let pulls = self.0.entry((reader, lane.queue)).or_insert_with(|| {
+            let lives = ledger.lives.iter().filter(|life| life.reader() == reader);
+            let tenures = lives.flat_map(|life| ledger.tenures_on(life, lane.queue));
+            let pulls = tenures.flat_map(|it| ledger.exchanges_at(&it.pulls));
+            let mut pulls: Vec<_> = pulls.filter(|it| !is_move(it)).map(|it| it.ix).collect();
+            pulls.sort_unstable();
+            pulls
+        });
+        pulls.get(pulls.partition_point(|&it| it <= ix)).copied()
+    }
+}
+
+fn is_move(pull: &Exchange) -> bool {
+    pull.code() == Some(code::OFFSET_MOVED)
+}
+
+/// When a lane last pulled at each offset, or committed it.
+fn last_visits(ledger: &Ledger, lane: &Lane) -> BTreeMap<i64, Ix> {
+    let pulls = ledger.tenures_in(lane).flat_map(|tenure| ledger.exchanges_at(&tenure.pulls));
+    let pulls = pulls.filter_map(|it| Some((it.pull()?.offset, it.ix)));
+    let mut visits = BTreeMap::new();
+    for (offset, ix) in pulls.chain(lane.commits.iter().map(|it| (it.offset, it.ix))) {
+        visits.entry(offset).and_modify(|last| *last = ix.max(*last)).or_insert(ix);
+    }
+    visits
+}
+
 fn moved(ledger: &Ledger, tally: &mut Tally) {
-    let is_move = |pull: &Exchange| pull.code() == Some(code::OFFSET_MOVED);
+    let mut readings = Readings::default();
     for lane in &ledger.lanes {
         let pulls = ledger.tenures_in(lane).flat_map(|tenure| ledger.exchanges_at(&tenure.pulls));
+        let visits = LazyCell::new(|| last_visits(ledger, lane));
         for reset in
             ledger.lives[lane.life].resets.iter().filter(|it| *it.topic == lane.queue.topic)
         {
-            let was_held = |it: &Tenure| it.ix < reset.ix && reset.ix <= it.held_until;
-            if ledger.tenures_in(lane).any(was_held) && resumes(ledger, tally, lane, reset.ix) {
-                follows_reset(ledger, tally, lane, reset);
+            let was_held =
+                ledger.tenure_before(lane, reset.ix).is_some_and(|it| reset.ix <= it.held_until);
+            if was_held && resumes(ledger, tally, &mut readings, lane, reset.ix) {
+                follows_reset(ledger, tally, lane, reset, &visits);
             }
         }
         let mut previous: Option<&Exchange> = None;
@@ -38,7 +79,7 @@ fn moved(ledger: &Ledger, tally: &mut Tally) {
             let repeated = previous.replace(pull).is_some_and(is_move);
             let next = rest.clone().next().filter(|next| next.ix > pull.replied());
             if is_move(pull) && !repeated && ledger.surely_heard(pull) {
-                follows_move(ledger, tally, lane, pull, next);
+                follows_move(ledger, tally, &mut readings, lane, pull, next);
             }
         }
     }
@@ -50,21 +91,17 @@ fn is_other_trouble(trouble: Trouble) -> bool {
 
 /// Judges whether the queue is read again after a move or a reset. Returns whether the member had
 /// the queue to itself until then.
-fn resumes(ledger: &Ledger, tally: &mut Tally, lane: &Lane, told: Ix) -> bool {
+fn resumes<'h>(
+    ledger: &Ledger<'h>,
+    tally: &mut Tally,
+    readings: &mut Readings<'h>,
+    lane: &Lane<'h>,
+    told: Ix,
+) -> bool {
     let (life, queue) = (&ledger.lives[lane.life], lane.queue);
-    let readers = || ledger.lives.iter().filter(|other| other.reader() == life.reader());
-    let tenures = readers().flat_map(|other| ledger.tenures_on(other, queue));
-    let pulls = tenures.flat_map(|it| ledger.exchanges_at(&it.pulls));
-    let resumed = pulls
-        .filter(|it| it.ix > told && it.code() != Some(code::OFFSET_MOVED))
-        .map(|it| it.ix)
-        .min();
+    let resumed = readings.first_after(ledger, lane, told);
     let until = resumed.unwrap_or(NEVER).min(life.ending);
-    let alone = ledger.lives_of(&life.member.group).all(|other| {
-        other.commanded == life.commanded
-            || other.ending < life.commanded
-            || other.commanded > until
-    });
+    let alone = until <= life.alone_until;
     let routed = || {
         ledger.routes_at(life, &queue.topic, until).all(|route| Share::all(route).contains(queue))
     };
@@ -95,14 +132,17 @@ fn resumes(ledger: &Ledger, tally: &mut Tally, lane: &Lane, told: Ix) -> bool {
     alone
 }
 
-fn follows_reset(ledger: &Ledger, tally: &mut Tally, lane: &Lane, reset: &Reset) {
+fn follows_reset(
+    ledger: &Ledger,
+    tally: &mut Tally,
+    lane: &Lane,
+    reset: &Reset,
+    visits: &BTreeMap<i64, Ix>,
+) {
     let (life, queue) = (&ledger.lives[lane.life], lane.queue);
     let Some(&(_, to)) = reset.offsets.iter().find(|it| it.0 == *queue) else { return };
-    let mut pulls = ledger.tenures_in(lane).flat_map(|tenure| ledger.exchanges_at(&tenure.pulls));
     let window = ledger.allowing(reset.ix, IDLE);
-    if lane.commits_in(reset.ix..NEVER).iter().any(|commit| commit.offset == to)
-        || pulls.any(|it| it.ix > reset.ix && it.pull().is_some_and(|pull| pull.offset == to))
-    {
+    if visits.get(&to).is_some_and(|&ix| ix > reset.ix) {
         tally.hit(Should);
     } else if life.resets.len() == 1
         && !life.broadcasting
@@ -116,19 +156,20 @@ fn follows_reset(ledger: &Ledger, tally: &mut Tally, lane: &Lane, reset: &Reset)
     }
 }
 
-fn follows_move(
-    ledger: &Ledger,
+fn follows_move<'h>(
+    ledger: &Ledger<'h>,
     tally: &mut Tally,
-    lane: &Lane,
+    readings: &mut Readings<'h>,
+    lane: &Lane<'h>,
     pull: &Exchange,
     next: Option<&Exchange>,
 ) {
     let (life, queue, told) = (&ledger.lives[lane.life], lane.queue, pull.replied());
     let name = life.name();
-    let latest = ledger.tenures_in(lane).rfind(|it| it.ix < told);
+    let latest = ledger.tenure_before(lane, told);
     let is_current = |it: &&Tenure| it.held_until >= told && it.ix <= pull.ix;
     let Some(to) = latest.filter(is_current).and(pull.pulled()).map(|it| it.next) else { return };
-    let alone = resumes(ledger, tally, lane, told);
+    let alone = resumes(ledger, tally, readings, lane, told);
     let Some((next, offset)) = next.and_then(|next| Some((next, next.pull()?.offset))) else {
         return;
     };

@@ -69,15 +69,21 @@ pub fn commit_allowance(life: &Life) -> Ms {
 }
 
 fn progress(ledger: &Ledger, tally: &mut Tally) {
+    let highest = |lane: &Lane| lane.commits.iter().map(|commit| commit.offset).max();
+    let highest: Vec<_> = ledger.lanes.iter().map(highest).collect();
     for tenure in clustering(ledger) {
         let (life, queue) = (ledger.owner(tenure), ledger.queue(tenure));
         let (allowance, commits) =
             (commit_allowance(life), ledger.lane(tenure).commits_in(tenure.ix..NEVER));
+        let is_reached = |due: &Due| highest[tenure.lane] >= Some(due.offset);
         let mut reaching = commits.iter().peekable();
         let mut reported = false;
         for due in &tenure.dues {
-            while reaching.next_if(|commit| commit.offset < due.offset).is_some() {}
-            let reached = reaching.peek().map_or(NEVER, |commit| commit.ix);
+            while is_reached(due) && reaching.next_if(|commit| commit.offset < due.offset).is_some()
+            {
+            }
+            let reached =
+                reaching.peek().filter(|_| is_reached(due)).map_or(NEVER, |commit| commit.ix);
             let window = ledger.allowing(due.ix, allowance);
             if reached != NEVER && ledger.at(reached) <= window.to {
                 tally.hit(Should);
@@ -94,7 +100,9 @@ fn progress(ledger: &Ledger, tally: &mut Tally) {
         }
         let Some(due) = tenure.dues.last() else { continue };
         let last = commits.last().filter(|commit| commit.ix < tenure.held_until);
-        if commits.iter().any(|commit| commit.offset >= due.offset && commit.ix >= due.ix) {
+        if is_reached(due)
+            && commits.iter().any(|commit| commit.offset >= due.offset && commit.ix >= due.ix)
+        {
             tally.hit(Must);
         } else if let Some(window) =
             ledger.calm_stretch(life, ledger.window(due.ix, tenure.held_until), 2 * allowance)
@@ -235,14 +243,16 @@ pub const SHUTDOWN: Clause = Clause {
 fn shutdown(ledger: &Ledger, tally: &mut Tally) {
     for life in &ledger.lives {
         let name = life.name();
-        let hung = ledger.milestones_in(life.ending.saturating_add(1)..NEVER).find(|(_, kind)| {
-            let Kind::Process { process, change } = kind else { return false };
-            *process == life.member.process
-                && !matches!(change, ProcessChange::Paused | ProcessChange::Unpaused)
-        });
-        if let Some((ix, Kind::Process { change: ProcessChange::Hung(_), .. })) = hung
-            && life.stopped == NEVER
+        let hung = || {
+            ledger.milestones_in(life.ending.saturating_add(1)..NEVER).find(|(_, kind)| {
+                let Kind::Process { process, change } = kind else { return false };
+                *process == life.member.process
+                    && !matches!(change, ProcessChange::Paused | ProcessChange::Unpaused)
+            })
+        };
+        if life.stopped == NEVER
             && life.refused == NEVER
+            && let Some((ix, Kind::Process { change: ProcessChange::Hung(_), .. })) = hung()
             && ledger.calm(life, ledger.window(life.ending, ix))
             && !ledger
                 .calls

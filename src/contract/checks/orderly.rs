@@ -19,7 +19,7 @@ fn overtaken<'l, 'h>(
     let mut found = Vec::new();
     for call in ledger.calls_of(tenure) {
         while let Some(record) = waiting.next_if(|record| record.wire.offset < call.lowest_offset) {
-            if !ledger.is_safe(record, call.ix) {
+            if !record.is_safe(call.ix) {
                 found.push((record, call));
             }
         }
@@ -217,8 +217,8 @@ fn report_return(ledger: &Ledger, tally: &mut Tally, record: &Record, limit: u64
                 && ledger.queue_of(it).topic == life.retry_topic
                 && ledger.queue_of(it) != ledger.queue_of(record)
         };
-        if let Some(back) = ledger.records_of(copy.message).find(is_that_copy)
-            && u64::try_from(copy.reconsume_times) == Ok(limit)
+        if u64::try_from(copy.reconsume_times) == Ok(limit)
+            && let Some(back) = ledger.records_of(copy.message).find(is_that_copy)
             && ledger.lives_of(&life.member.group).all(|it| it.orderly)
         {
             tally.breach(Must, &[sent.ix, back.received], || {

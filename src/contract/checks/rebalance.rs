@@ -74,10 +74,10 @@ pub fn demand_share(ledger: &Ledger, tally: &mut Tally, life: &Life, view: &View
         let is_read = |tenure: &Tenure| {
             // Under flow control a held queue may see no pull for long.
             let is_full = || {
-                ledger.kept(tenure).any(|it| {
-                    ledger.at(it.received) <= window.to
-                        && ledger.at(it.surely_settled) >= window.from
-                })
+                ledger
+                    .kept_before(tenure, within.end)
+                    .rev()
+                    .any(|it| ledger.at(it.surely_settled) >= window.from)
             };
             let is_paced = life.millis(Setting::PullInterval) > 0;
             !ledger.begun_in(&tenure.pulls, within.clone()).is_empty()
@@ -99,8 +99,11 @@ pub fn demand_share(ledger: &Ledger, tally: &mut Tally, life: &Life, view: &View
 }
 
 fn running_call(ledger: &Ledger, life: &Life, queue: &Queue, window: Window) -> bool {
-    let mut calls = ledger.tenures_on(life, queue).flat_map(|tenure| ledger.calls_of(tenure));
-    calls.any(|call| ledger.at(call.ix) <= window.to && window.from <= ledger.at(call.ended))
+    let busy =
+        ledger.tenures_on(life, queue).filter(|it| ledger.at(it.summary.busy_until) >= window.from);
+    let begun = 0..ledger.events_in(window).end;
+    let mut calls = busy.flat_map(|tenure| ledger.calls_in(tenure, begun.clone()).rev());
+    calls.any(|call| ledger.at(call.ended) >= window.from)
 }
 
 pub const TRIGGER: Clause = Clause {
@@ -130,7 +133,7 @@ fn trigger(ledger: &Ledger, tally: &mut Tally) {
     for life in members(ledger) {
         let (name, interval) = (life.name(), life.millis(Setting::RebalanceInterval));
         let asked: Vec<_> = ledger
-            .exchanges_at(&life.member_lists)
+            .exchanges_at(&life.member_lists.asked)
             .map(|it| it.ix)
             .filter(|&ix| ix < life.ending)
             .collect();
@@ -139,11 +142,10 @@ fn trigger(ledger: &Ledger, tally: &mut Tally) {
             let next = asked.get(asked.partition_point(|&it| it < ix)).copied().unwrap_or(NEVER);
             (next, ledger.window(ix, next.min(life.ending)))
         };
+        let lasting: Vec<_> = life.topics().filter(|&(.., until)| until == life.ending).collect();
         let has_route = |ix| {
-            life.topics().any(|(topic, from, until)| {
-                from < ix
-                    && until == life.ending
-                    && ledger.routes_at(life, topic, ix).next().is_some()
+            lasting.iter().any(|&(topic, from, _)| {
+                from < ix && ledger.routes_at(life, topic, ix).next().is_some()
             })
         };
         // A round asks once for the list, and then opens the queues that it gained one by one.

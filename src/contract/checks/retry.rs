@@ -1,7 +1,11 @@
 //! What a concurrent clustering client does with a failure.
 
+use std::cell::LazyCell;
+use std::collections::{BTreeMap, BTreeSet};
+
 use super::prelude::*;
 use crate::history::{Kind, Returned};
+use crate::names::{MessageId, Name};
 
 /// The retry limit of a send-back that names none.
 const BROKERS_MAX_RETRIES: i32 = 16;
@@ -49,7 +53,7 @@ impl<'l, 'h> Failure<'l, 'h> {
             .hand_backs(record, self.call.ix)
             .take_while(|it| it.ix < self.next_call)
             .any(|it| it.send_back_level().is_some())
-            || ledger.is_safe(record, ended)
+            || record.is_safe(ended)
         {
             return tally.hit(Must);
         }
@@ -145,9 +149,19 @@ fn count(ledger: &Ledger, tally: &mut Tally) {
             }
         }
     }
-    for (id, message) in ledger.messages.iter() {
-        message.dead_letters.iter().for_each(|&ix| count_chain(ledger, tally, id, message, ix));
+    for (group, limit) in shared_limits(ledger) {
+        limit.into_iter().for_each(|limit| count_chains(ledger, tally, group, limit));
     }
+}
+
+/// For each group, its retry limit if all members send failures back and have the same one.
+fn shared_limits<'h>(ledger: &Ledger<'h>) -> BTreeMap<&'h Name, Option<u64>> {
+    let mut limits = BTreeMap::new();
+    for life in &ledger.lives {
+        let own = life.max_retries().filter(|_| life.sends_back());
+        limits.entry(&life.member.group).or_insert(own).take_if(|&mut limit| Some(limit) != own);
+    }
+    limits
 }
 
 /// The delay levels that listeners asked for on any copy of the record's message.
@@ -158,35 +172,33 @@ fn asked_levels<'l>(ledger: &'l Ledger, record: &Record) -> impl Iterator<Item =
         .filter_map(|it| it.call.outcome?.delay_level)
 }
 
-/// Counts the deliveries of a dead letter that went the plain way: send-backs only, and one limit.
-fn count_chain(ledger: &Ledger, tally: &mut Tally, id: u32, message: &Message, ix: Ix) {
-    let Kind::DeadLetter { group, reconsume_times, .. } = &ledger.history.events[ix].kind else {
-        return;
-    };
-    let Some(limit) = ledger.lives_of(group).next().and_then(Life::max_retries) else { return };
-    let records = message.records.iter().map(|&record| &ledger.records[record]);
-    let records = records.filter(|record| ledger.life_of(record).member.group == *group);
+/// How many of a message's retries reached the group's listeners, with the first delivery. `None`
+/// unless it went the plain way, by send-backs only.
+fn deliveries(ledger: &Ledger, id: MessageId, group: &str) -> Option<u64> {
+    let records = ledger.records_of(Some(id)).filter(|it| ledger.life_of(it).member.group == group);
     let mut hand_backs = records.clone().flat_map(|record| ledger.hand_backs(record, 0));
-    if !ledger.lives_of(group).all(|life| life.sends_back() && life.max_retries() == Some(limit))
-        || !hand_backs.all(|it| it.send_back_level().is_some_and(|level| level >= 0))
-    {
-        return;
-    }
-    let mut seen: Vec<_> = records
-        .filter(|it| !it.calls.is_empty() || it.wire.started)
-        .map(|it| it.wire.reconsume_times)
-        .collect();
-    seen.sort_unstable();
-    seen.dedup();
-    tally.hit(Must);
-    if seen.len() as u64 != limit + 1 || i64::from(*reconsume_times) != limit as i64 + 1 {
-        tally.breach(Must, &[ix], || {
-            format!(
-                "message {id} was dead-lettered after {} deliveries in place of {}.",
-                seen.len(),
-                limit + 1
-            )
-        });
+    let is_plain = hand_backs.all(|it| it.send_back_level().is_some_and(|level| level >= 0));
+    let seen = records.filter(|it| !it.calls.is_empty() || it.wire.started);
+    is_plain.then(|| seen.map(|it| it.wire.reconsume_times).collect::<BTreeSet<_>>().len() as u64)
+}
+
+/// Counts the deliveries of a group's dead letters.
+fn count_chains(ledger: &Ledger, tally: &mut Tally, group: &str, limit: u64) {
+    for (id, message) in ledger.messages.iter() {
+        let deliveries = LazyCell::new(|| deliveries(ledger, id, group));
+        for &ix in &message.dead_letters {
+            if let Kind::DeadLetter { group: of, reconsume_times, .. } =
+                &ledger.history.events[ix].kind
+                && of == group
+                && let Some(seen) = *deliveries
+            {
+                tally.hit(Must);
+                let due = limit + 1;
+                if seen != due || i64::from(*reconsume_times) != due as i64 {
+                    tally.breach(Must, &[ix], || format!("message {id} was dead-lettered after {seen} deliveries in place of {due}."));
+                }
+            }
+        }
     }
 }
 
@@ -244,7 +256,19 @@ pub const SEND_BACK_FAILS: Clause = Clause {
     check: send_back_fails,
 };
 
+/// For each life, when each call began that ended after all of those before it, and that end.
+fn busy_times(ledger: &Ledger) -> Vec<Vec<(Ms, Ix)>> {
+    let mut busy = vec![Vec::<(Ms, Ix)>::new(); ledger.lives.len()];
+    for call in &ledger.calls {
+        if busy[call.life].last().is_none_or(|&(_, ended)| ended < call.ended) {
+            busy[call.life].push((ledger.at(call.ix), call.ended));
+        }
+    }
+    busy
+}
+
 fn send_back_fails(ledger: &Ledger, tally: &mut Tally) {
+    let busy = LazyCell::new(|| busy_times(ledger));
     for failure in failures(ledger) {
         // A client that has called its listener again had given up on the reply.
         let in_vain = |it: &&Exchange| it.accepted() >= failure.next_call;
@@ -255,11 +279,9 @@ fn send_back_fails(ledger: &Ledger, tally: &mut Tally) {
             (life.name(), [failure.call.ended, refused.ix, refused.replied(), again]);
         let waiting = ledger.window(refused.ix, again.min(record.settled).min(tenure.held_until));
         let threads_free = || {
-            !ledger.calls.iter().any(|it| {
-                it.life == failure.call.life
-                    && it.ended > refused.ix
-                    && ledger.at(it.ix) < waiting.to
-            })
+            let calls = &busy[failure.call.life];
+            let begun = &calls[..calls.partition_point(|&(began, _)| began < waiting.to)];
+            begun.last().is_none_or(|&(_, ended)| ended <= refused.ix)
         };
         tally.hit(Must);
         if failure.was_passed() {
@@ -267,7 +289,7 @@ fn send_back_fails(ledger: &Ledger, tally: &mut Tally) {
         } else if let Some(window) = ledger
             .calm_stretch(life, waiting, 2 * IDLE)
             .filter(|_| again == NEVER && threads_free())
-            && !ledger.is_safe(record, NEVER)
+            && !record.is_safe(NEVER)
         {
             tally.timed(Must, window, &evidence, || {
                 format!("{name} could not send {} back, and never tried it again. It pins the queue's offset.", ledger.label(record))
@@ -277,12 +299,6 @@ fn send_back_fails(ledger: &Ledger, tally: &mut Tally) {
         let window = ledger.allowing(refused.ix, 10 * SECOND);
         let hinders_copy = |trouble| {
             !matches!(trouble, Trouble::Request(RequestKind::SendBack | RequestKind::Send))
-        };
-        let copied = || {
-            let mut hand_backs = ledger
-                .records_of(record.wire.message)
-                .flat_map(|it| ledger.hand_backs(it, refused.ix - 1));
-            hand_backs.any(|it| it.send_back_level().is_none())
         };
         if again != NEVER
             && ledger.between(failure.call.ended, again) + ledger.jitter < LOCAL_RETRY_DELAY
@@ -295,7 +311,7 @@ fn send_back_fails(ledger: &Ledger, tally: &mut Tally) {
                     ledger.label(record)
                 )
             });
-        } else if copied() {
+        } else if !ledger.full_copies_of(record, refused.ix).is_empty() {
             tally.hit(Should);
         } else if refused.faulted
             && ledger.held_for(tenure, refused.ix, 10 * SECOND)

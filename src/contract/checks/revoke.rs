@@ -118,26 +118,40 @@ fn revoke(ledger: &Ledger, tally: &mut Tally) {
         }
     }
     for life in &ledger.lives {
-        for ended in life.subscriptions.iter().filter(|it| it.until != NEVER) {
-            let back = life
-                .subscriptions
-                .iter()
-                .filter(|it| it.topic == ended.topic && it.from >= ended.doubted)
-                .map(|it| it.from)
-                .min();
-            let until = back.unwrap_or(NEVER).min(life.ending);
-            let acting =
-                ledger.allowing(ended.until, life.millis(Setting::RebalanceInterval) + DRIFT);
-            for tenure in ledger
-                .tenures_of(life)
-                .filter(|it| ledger.queue(it).topic == *ended.topic && it.ix < until)
-            {
-                if acting.to < ledger.at(until) && ledger.calm(life, acting) {
-                    demand_silence(ledger, tally, tenure, ended.doubted, acting, until);
+        for (topic, subscriptions) in life.subscriptions.by_topic() {
+            let absences = absences(ledger, life, subscriptions);
+            let tenures = ledger.tenures_of(life).take_while(|_| !absences.is_empty());
+            for tenure in tenures.filter(|it| ledger.queue(it).topic == *topic) {
+                let last_pull = ledger.exchanges_at(&tenure.pulls).next_back().map(|it| it.ix);
+                let last_heard = last_pull.max(ledger.calls_of(tenure).next_back().map(|it| it.ix));
+                for &(told, acting, until) in
+                    &absences[absences.partition_point(|it| it.2 <= tenure.ix)..]
+                {
+                    demand_silence(ledger, tally, tenure, told, acting, until);
+                    if last_heard < Some(until) {
+                        break;
+                    }
                 }
             }
         }
     }
+}
+
+/// Each time that a life did without a topic, and had the calm to act on that: when it was told to,
+/// how long it may take, and when that was over.
+fn absences(ledger: &Ledger, life: &Life, subscriptions: &[Subscribed]) -> Vec<(Ix, Window, Ix)> {
+    let returns = subscriptions.iter().skip(1).map(|it| it.from).chain([NEVER]);
+    let ended = subscriptions.iter().zip(returns).filter(|(it, _)| it.until != NEVER);
+    let absence = |(ended, back): (&Subscribed, Ix)| {
+        let until = back.min(life.ending);
+        let acting = ledger.allowing(ended.until, life.millis(Setting::RebalanceInterval) + DRIFT);
+        (acting.to < ledger.at(until) && ledger.calm(life, acting)).then_some((
+            ended.doubted,
+            acting,
+            until,
+        ))
+    };
+    ended.filter_map(absence).collect()
 }
 
 fn demand_silence(
@@ -148,11 +162,10 @@ fn demand_silence(
     acting: Window,
     until: Ix,
 ) {
-    let is_late = |ix: &Ix| *ix < until && ledger.at(*ix) > acting.to;
-    let pull =
-        ledger.exchanges_at(&tenure.pulls).map(|it| it.ix).find(is_late).map(|ix| (ix, "pulling"));
-    let call =
-        || ledger.calls_of(tenure).map(|it| it.ix).find(is_late).map(|ix| (ix, "delivering from"));
+    let late = ledger.events_in(acting).end..until;
+    let pulls = ledger.begun_in(&tenure.pulls, late.clone());
+    let pull = ledger.exchanges_at(pulls).next().map(|it| (it.ix, "pulling"));
+    let call = || ledger.calls_in(tenure, late).next().map(|it| (it.ix, "delivering from"));
     tally.hit(Must);
     if let Some((ix, doing)) = pull.or_else(call) {
         tally.timed(Must, acting, &[told, ix], || {

@@ -71,29 +71,8 @@ pub const REGISTER: Clause = Clause {
 fn register(ledger: &Ledger, tally: &mut Tally) {
     for life in &ledger.lives {
         let (name, allowance) = (life.name(), life.millis(Setting::HeartbeatInterval) + IDLE);
-        for subscription in life.subscriptions.iter().filter(|it| it.sure != NEVER) {
-            let topic = subscription.topic;
-            let mut heartbeats =
-                ledger.exchanges_at(ledger.begun_in(&life.heartbeats, subscription.from..NEVER));
-            let announcement = heartbeats.find_map(|it| announced(life, it, topic));
-            let announced = announcement.map_or(NEVER, |(ix, _)| ix);
-            let routed = ledger
-                .routes_asked(life, topic, life.commanded..NEVER)
-                .find(|it| it.route().is_some());
-            let from = routed.map_or(NEVER, Exchange::replied).max(subscription.sure);
-            let silence = ledger.window(from, announced.min(subscription.doubted).min(life.ending));
-            let was_hindered = ledger.exchanges_at(&life.heartbeats).any(|it| it.faulted);
-            if announced != NEVER && (subscription.from != life.commanded || was_hindered) {
-                tally.hit(Must);
-            }
-            if let Some(window) = ledger.calm_stretch(life, silence, allowance) {
-                tally.timed(Must, window, &[subscription.from, announced], || {
-                    format!(
-                        "{name} subscribed to {topic}, and no heartbeat told the broker for {}.",
-                        time(allowance)
-                    )
-                });
-            }
+        for (topic, subscriptions) in life.subscriptions.by_topic() {
+            announces(ledger, tally, life, topic, subscriptions, allowance);
         }
         ledger
             .tenures_of(life)
@@ -103,6 +82,40 @@ fn register(ledger: &Ledger, tally: &mut Tally) {
             .joiners(life)
             .chain([life])
             .for_each(|later| renews_version(ledger, tally, life, later));
+    }
+}
+
+/// Judges whether a heartbeat follows each of a life's subscriptions to one topic.
+fn announces(
+    ledger: &Ledger,
+    tally: &mut Tally,
+    life: &Life,
+    topic: &str,
+    subscriptions: &[Subscribed],
+    allowance: Ms,
+) {
+    let name = life.name();
+    let heartbeats = ledger.exchanges_at(&life.heartbeats);
+    let was_hindered = heartbeats.clone().any(|it| it.faulted);
+    let mut announcements = heartbeats.filter_map(|it| announced(life, it, topic)).peekable();
+    let mut routes = ledger.routes_asked(life, topic, life.commanded..life.ending);
+    let routed = routes.find(|it| it.route().is_some()).map_or(NEVER, Exchange::replied);
+    for subscription in subscriptions.iter().filter(|it| it.sure != NEVER) {
+        while announcements.next_if(|&(ix, _)| ix < subscription.from).is_some() {}
+        let announced = announcements.peek().map_or(NEVER, |&(ix, _)| ix);
+        let until = announced.min(subscription.doubted).min(life.ending);
+        let silence = ledger.window(routed.max(subscription.sure), until);
+        if announced != NEVER && (subscription.from != life.commanded || was_hindered) {
+            tally.hit(Must);
+        }
+        if let Some(window) = ledger.calm_stretch(life, silence, allowance) {
+            tally.timed(Must, window, &[subscription.from, announced], || {
+                format!(
+                    "{name} subscribed to {topic}, and no heartbeat told the broker for {}.",
+                    time(allowance)
+                )
+            });
+        }
     }
 }
 
@@ -154,21 +167,21 @@ fn recovers(ledger: &Ledger, tally: &mut Tally, tenure: &Tenure, allowance: Ms) 
     let (name, group) = (life.name(), &life.member.group);
     let pulls: Vec<_> = ledger.exchanges_at(&tenure.pulls).collect();
     let mut runs = pulls.chunk_by(|a, b| a.is_refused() == b.is_refused()).peekable();
+    // A topic's limit falls as queues are gained, and may hold back a queue that was just pulled.
+    let shares_limit =
+        life.known(Setting::TopicMaxMessages).or(life.known(Setting::TopicMaxSize)).is_some();
+    let (mut holding_back, mut emptied) =
+        (ledger.kept(tenure).take_while(|_| shares_limit).peekable(), 0);
     while let Some(run) = runs.next() {
         let (first, last) = (run[0], run[run.len() - 1]);
         if !first.is_refused() {
             continue;
         }
         let next = runs.peek().map_or(NEVER, |run| run[0].ix).min(tenure.held_until);
-        // A topic's limit falls as queues are gained, and may hold back a queue that was just pulled.
-        let shares_limit =
-            life.known(Setting::TopicMaxMessages).or(life.known(Setting::TopicMaxSize)).is_some();
-        let emptied = ledger
-            .kept(tenure)
-            .take_while(|it| shares_limit && it.received < last.ix)
-            .map(|it| it.surely_settled)
-            .max();
-        let silence = ledger.window(last.replied().max(emptied.unwrap_or(0)), next);
+        while let Some(record) = holding_back.next_if(|it| it.received < last.ix) {
+            emptied = record.surely_settled.max(emptied);
+        }
+        let silence = ledger.window(last.replied().max(emptied), next);
         let real =
             run.iter().rev().take_while(|it| it.reply.is_some_and(|reply| !reply.forged)).last();
         let refused =

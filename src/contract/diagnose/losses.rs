@@ -3,7 +3,8 @@
 use super::{Ailment, Sighting, Symptom};
 use crate::contract::Fate;
 use crate::contract::describe::messages;
-use crate::contract::fates::{Account, Excuse};
+use crate::contract::excuses::Excuse;
+use crate::contract::fates::Account;
 
 pub(super) fn sighting(excused: &[&Account], excuse: Excuse) -> Option<Sighting> {
     let accounts = excused.iter().filter(|account| account.excuse == Some(excuse));

@@ -6,7 +6,7 @@ mod surprises;
 
 use super::Diagnosis;
 use super::describe::evidence;
-use super::fates::Excuse;
+use super::excuses::Excuse;
 use super::ledger::{Ix, Ledger};
 use crate::names::MessageId;
 

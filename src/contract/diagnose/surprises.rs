@@ -305,8 +305,13 @@ pub const SILENT_BROKER: Ailment = Ailment {
     symptom: Symptom::Found(|ledger| {
         ledger.milestones().find_map(|(paused, kind)| {
             let Kind::Server { server, change: ServerChange::Paused } = kind else { return None };
+            let again = ledger
+                .milestones_in(paused + 1..NEVER)
+                .find(|(_, it)| *it == kind)
+                .map_or(NEVER, |(ix, _)| ix);
+            let later = &ledger.exchanges[ledger.exchanges.partition_point(|it| it.ix < paused)..];
             let routes =
-                ledger.exchanges.iter().filter(|it| it.ix > paused && it.route().is_some());
+                later.iter().take_while(|it| it.ix < again).filter(|it| it.route().is_some());
             let lists = |it: &&Exchange| {
                 it.route().into_iter().flatten().any(|entry| entry.servers.contains(server))
             };

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use smallvec::SmallVec;
 
-use super::lifecycle::UNTIL_HEALED;
+use super::lifecycle::{Harms, UNTIL_HEALED};
 use super::rows::{AHEAD, prefetch};
 use super::{
     Call, Ix, Ledger, Life, Messages, Ms, NEVER, Process, Produced, Reply, Reset, Trouble,
@@ -14,7 +14,7 @@ use crate::history::{
     Request,
 };
 use crate::names::{MessageId, Name, Queue};
-use crate::scenario::Effect;
+use crate::scenario::{Effect, Setting};
 
 pub(super) struct Builder<'l, 'h> {
     pub ledger: &'l mut Ledger<'h>,
@@ -25,6 +25,8 @@ pub(super) struct Builder<'l, 'h> {
     /// The latest life of each consumer, and of each group in each process.
     life_by_name: BTreeMap<&'h str, usize>,
     life_by_group: BTreeMap<(usize, &'h str), usize>,
+    /// Of each consumer on each queue.
+    pub latest_tenures: BTreeMap<(&'h Name, &'h Queue), usize>,
     /// Commands that have not completed, with their lives.
     pub commands: BTreeMap<&'h Name, VecDeque<(usize, Ix, &'h Command)>>,
     /// The commit-log offsets that the history's send-backs name, sorted.
@@ -35,6 +37,9 @@ pub(super) struct Builder<'l, 'h> {
     pub servers: BTreeSet<&'h Name>,
     /// Troubles that have not ended, each with its process or server and its start.
     pub ongoing: Vec<(Trouble, Option<usize>, &'h str, Ms)>,
+    pub harms: BTreeMap<&'h Name, Harms>,
+    /// Of any life so far.
+    pub longest_route_interval: Ms,
 }
 
 pub(super) fn read(ledger: &mut Ledger<'_>) {
@@ -47,12 +52,15 @@ pub(super) fn read(ledger: &mut Ledger<'_>) {
         running: BTreeMap::new(),
         life_by_name: BTreeMap::new(),
         life_by_group: BTreeMap::new(),
+        latest_tenures: BTreeMap::new(),
         commands: BTreeMap::new(),
         sent_back,
         by_position: BTreeMap::new(),
         queues: BTreeSet::new(),
         servers: BTreeSet::new(),
         ongoing: Vec::new(),
+        harms: BTreeMap::new(),
+        longest_route_interval: 0,
     };
     for (ix, event) in history.events.iter().enumerate() {
         read_ahead(&history.events[ix..]);
@@ -199,7 +207,7 @@ impl<'h> Builder<'_, 'h> {
     pub fn process(&mut self, name: &'h Name) -> usize {
         let processes = &mut self.ledger.processes;
         processes.iter().position(|process| process.name == name).unwrap_or_else(|| {
-            processes.push(Process { name, routes: BTreeMap::new() });
+            processes.push(Process { name, is_shared: false, routes: BTreeMap::new() });
             processes.len() - 1
         })
     }
@@ -214,6 +222,19 @@ impl<'h> Builder<'_, 'h> {
 
     pub fn add_life(&mut self, mut life: Life<'h>) {
         let id = self.ledger.lives.len();
+        for &other in self.life_by_name.values() {
+            let other = &mut self.ledger.lives[other];
+            if other.member.group == life.member.group {
+                other.alone_until = other.alone_until.min(self.ix);
+                if other.ending == NEVER {
+                    life.alone_until = self.ix;
+                }
+            }
+            self.ledger.processes[life.process].is_shared |=
+                other.process == life.process && other.name() != life.name();
+        }
+        self.longest_route_interval =
+            self.longest_route_interval.max(life.millis(Setting::RouteInterval));
         life.previous = self.life_by_name.insert(life.name(), id);
         self.life_by_group.insert((life.process, &life.member.group), id);
         self.ledger.lives.push(life);
@@ -247,8 +268,8 @@ impl<'h> Builder<'_, 'h> {
 
     /// The notice just before this event was not forwarded.
     fn withhold_notice(&mut self) {
-        for life in &mut self.ledger.lives {
-            life.notices.pop_if(|notice| *notice + 1 == self.ix);
+        for &life in self.life_by_group.values() {
+            self.ledger.lives[life].notices.pop_if(|notice| *notice + 1 == self.ix);
         }
     }
 

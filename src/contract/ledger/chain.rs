@@ -55,8 +55,10 @@ impl<'h> Builder<'_, 'h> {
             let (pulls, records, dues, start) = (Vec::new(), Vec::new(), Vec::new(), pull.offset);
             lane.unused_queries = queries.end;
             lane.tenures.push(ledger.tenures.len());
+            let holder = (ledger.lives[life].name(), lane.queue);
             ledger.tenures.push(Tenure {
                 lane: lane_id,
+                previous: self.latest_tenures.insert(holder, ledger.tenures.len()),
                 opened,
                 queries,
                 ix,
@@ -73,6 +75,7 @@ impl<'h> Builder<'_, 'h> {
         ledger.exchanges[exchange].tenure = Some(id);
         ledger.summarise_gap(id, ix);
         ledger.tenures[id].pulls.push(exchange);
+        ledger.tenures[id].summary.note_offset(pull.offset);
         let held_until = ledger.tenures[id].held_until;
         if let Some(previous) =
             ledger.tenures[id].pulls.iter().nth_back(1).map(|&it| &ledger.exchanges[it])
@@ -123,11 +126,8 @@ impl<'h> Builder<'_, 'h> {
                 self.doubt_tenures(life, |_, queue| queues.contains(queue) && !granted(queue));
             }
             (Request::Route { topic }, Some(Answer::Route(route)), _) => {
-                let asked = self.ledger.processes[process].routes.get(topic.as_str());
-                let earlier = self
-                    .ledger
-                    .in_hand(asked.map_or(&[], Vec::as_slice), ix - 1)
-                    .find_map(Exchange::route);
+                let asked = self.ledger.route_inquiries(process, topic);
+                let earlier = self.ledger.in_hand(asked, ix - 1).find_map(Exchange::route);
                 if earlier.is_some_and(|earlier| !same_queues(earlier, route)) {
                     for life in self.running_in(process) {
                         self.doubt_tenures(life, |_, queue| queue.topic == *topic);
@@ -193,9 +193,10 @@ impl<'h> Builder<'_, 'h> {
                 hand_backs: Vec::new(),
                 settled: NEVER,
                 surely_settled: NEVER,
+                safe: NEVER,
                 passed: NEVER,
             });
-            self.list_record(record);
+            ledger.list_record(record);
         }
     }
 }
@@ -215,20 +216,19 @@ impl<'h> Ledger<'h> {
         let doubted = tenure.held_until != NEVER;
         let follows = offset == self.next_in_chain(previous, ix) && !moved;
         // A client that gave up on the reply asks again.
-        let used = || {
-            self.kept(tenure)
-                .next_back()
-                .is_some_and(|last| last.wire.offset >= offset && self.was_called(tenure, offset))
+        let repeats = || {
+            previous.pull().is_some_and(|pull| pull.offset == offset)
+                && !self.was_called(tenure, offset)
         };
-        let repeats = || previous.pull().is_some_and(|pull| pull.offset == offset) && !used();
         // Under a new filter the same pull brings other records.
         let life = &self.lives[lane.life];
         let refiltered = life.broadcasting
             && previous.replied() < ix
             && life
                 .subscriptions
-                .iter()
-                .any(|it| *it.topic == lane.queue.topic && it.from > previous.replied());
+                .to(&lane.queue.topic)
+                .last()
+                .is_some_and(|it| it.from > previous.replied());
         let continues = follows || (repeats() && !refiltered);
 
         let recent = |query: &&Exchange| {
@@ -273,8 +273,11 @@ impl<'h> Ledger<'h> {
     }
 
     fn was_called(&self, tenure: &Tenure, from_offset: i64) -> bool {
-        self.kept(tenure)
+        tenure
+            .records
+            .iter()
             .rev()
+            .map(|&id| &self.records[id])
             .take_while(|it| it.wire.offset >= from_offset)
             .any(|it| !it.calls.is_empty())
     }

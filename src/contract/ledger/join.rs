@@ -8,6 +8,9 @@ use crate::names::{MessageId, Name};
 /// How long a send-back and its fallback can go on after their consumer was told to stop.
 const HAND_BACK_LIMIT: super::Ms = 10 * super::SECOND;
 
+/// If one of a message's last so many records fits a full copy, the earlier ones are not weighed.
+const RECENT_COPIES: usize = 32;
+
 impl<'h> Builder<'_, 'h> {
     /// The previous life, if this is its last pull or commit, read only after a restart began.
     pub fn earlier_sender(&self, id: usize, request: &Request) -> Option<usize> {
@@ -22,34 +25,19 @@ impl<'h> Builder<'_, 'h> {
         ledger.lives[earlier].lanes.contains_key(request.queues().first()?).then_some(earlier)
     }
 
-    /// Lists a record under its message. One that a dropped tenure's long poll brings late goes
-    /// before the copies of later tenures, so that it does not count as the newest.
-    pub fn list_record(&mut self, id: usize) {
-        let ledger = &mut *self.ledger;
-        let record = &ledger.records[id];
-        let Some(message) = record.wire.message else { return };
-        let listed = ledger.messages.get(message).map_or(&[][..], |it| &it.records);
-        let later = listed.iter().map(|&it| &ledger.records[it]).position(|it| {
-            it.tenure > record.tenure && ledger.queue_of(it) == ledger.queue_of(record)
-        });
-        let position = later.unwrap_or(listed.len());
-        ledger.messages.entry(message).records.insert(position, id);
-    }
-
     /// The newest copy of the record that the consumer received. If that has already reached a
     /// listener and should not again, a copy that a dropped tenure had left waiting.
     pub fn record_behind(&self, consumer: &Name, delivered: &Delivered) -> Option<usize> {
         let ledger = &*self.ledger;
-        let candidates = ledger.messages.get(delivered.message?)?.records.iter().rev().copied();
+        let message = ledger.messages.get(delivered.message?)?;
+        let candidates = ledger.copies_at(message, delivered.queue_offset).iter().rev().copied();
         let mut copies = candidates.filter(|&id| {
             let record = &ledger.records[id];
             let same_place = match delivered.commit_log_offset {
                 Some(position) => position == record.wire.commit_log_offset,
                 None => delivered.reconsume_times >= record.wire.reconsume_times,
             };
-            same_place
-                && record.wire.offset == delivered.queue_offset
-                && ledger.life_of(record).name() == consumer
+            same_place && ledger.life_of(record).name() == consumer
         });
         if copies.clone().nth(1).is_none() {
             return copies.next();
@@ -58,13 +46,18 @@ impl<'h> Builder<'_, 'h> {
         let is_open = |id: &usize| {
             ledger.attempts(&ledger.records[*id]).next_back().is_none_or(|last| last.failed)
         };
-        let likeliest = copies.clone().rev().max_by_key(|id| {
+        let likelihood = |id: &usize| {
             let record = &ledger.records[*id];
             let counts_on = i64::from(record.wire.reconsume_times) + record.calls.len() as i64
                 == i64::from(delivered.reconsume_times);
             let is_held = ledger.tenure_of(record).held_until == NEVER;
             (ledger.queue_of(record).id == delivered.queue_id, counts_on, is_open(id), is_held)
-        })?;
+        };
+        let likeliest = if message.is_ambiguous {
+            copies.clone().rev().max_by_key(likelihood)?
+        } else {
+            copies.clone().next()?
+        };
         let queue = ledger.queue_of(&ledger.records[likeliest]);
         let mut copies = copies.filter(|&id| ledger.queue_of(&ledger.records[id]) == queue);
         let newest = copies.next()?;
@@ -101,10 +94,10 @@ impl<'h> Builder<'_, 'h> {
         let ledger = &*self.ledger;
         let life = &ledger.lives[life];
         let broker = server.strip_suffix("-slave").unwrap_or(server);
-        let latest = *self.by_position.get(&(position, life.process, broker))?;
-        let copies =
-            ledger.records[latest].wire.message.and_then(|message| ledger.messages.get(message));
-        let mut copies = copies?.records.iter().rev().copied().filter(|&id| {
+        let latest =
+            &ledger.records[*self.by_position.get(&(position, life.process, broker))?].wire;
+        let copies = ledger.copies_at(ledger.messages.get(latest.message?)?, latest.offset);
+        let mut copies = copies.iter().rev().copied().filter(|&id| {
             let record = &ledger.records[id];
             record.wire.commit_log_offset == position
                 && ledger.queue_of(record).broker == broker
@@ -118,10 +111,7 @@ impl<'h> Builder<'_, 'h> {
     /// A full copy names only the message, so take its record that most needs handing back.
     pub fn copied(&self, life: usize, message: MessageId, retries: i32) -> Option<usize> {
         let ledger = &*self.ledger;
-        let records = ledger.messages.get(message)?.records.iter().copied();
-        let own = records
-            .filter(|&id| ledger.life_of(&ledger.records[id]).name() == ledger.lives[life].name());
-        own.max_by_key(|&id| {
+        let need = |id: usize| {
             let record = &ledger.records[id];
             let attempt = ledger.attempts(record).next_back();
             let last = record.hand_backs.last().map(|it| &ledger.exchanges[it.exchange]);
@@ -139,6 +129,13 @@ impl<'h> Builder<'_, 'h> {
                 attempt.is_some_and(|it| it.delivered.reconsume_times.saturating_add(1) == retries);
             let accepted = copied && last.is_some_and(|it| it.accepted() != NEVER);
             (fresh && !done, follows, lingers, !accepted, !copied, trigger, attempt.is_some())
-        })
+        };
+        let is_own =
+            |id: &&usize| ledger.life_of(&ledger.records[**id]).name() == ledger.lives[life].name();
+        let neediest = |ids: &[usize]| ids.iter().filter(is_own).map(|&id| (need(id), id)).max();
+        let all = &ledger.messages.get(message)?.records;
+        let recent = neediest(&all[all.len().saturating_sub(RECENT_COPIES)..]);
+        let owed = recent.filter(|&((is_owed, follows, ..), _)| is_owed && follows);
+        owed.or_else(|| neediest(all)).map(|(_, id)| id)
     }
 }

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use strum::IntoEnumIterator;
 
-use super::{Ix, Ledger, Ms, NEVER, View};
+use super::subscriptions::Subscriptions;
+use super::{Inquiries, Ix, Ledger, Ms, NEVER, View};
 use crate::names::{Name, Queue, retry_topic};
 use crate::scenario::{Member, Setting, Value};
 
@@ -26,12 +27,14 @@ pub struct Life<'h> {
     pub ending: Ix,
     /// When a clean stop completed.
     pub stopped: Ix,
+    /// Until when it was the only member of its group.
+    pub alone_until: Ix,
     pub client_id: Option<&'h Name>,
-    pub subscriptions: Vec<Subscribed<'h>>,
+    pub subscriptions: Subscriptions<'h>,
     /// From each completed suspend to the command to resume.
     pub suspensions: Vec<(Ix, Ix)>,
     pub heartbeats: Vec<usize>,
-    pub member_lists: Vec<usize>,
+    pub member_lists: Inquiries,
     pub locks: Vec<usize>,
     pub unlocks: Vec<usize>,
     pub unregisters: Vec<usize>,
@@ -52,16 +55,6 @@ pub struct Reset<'h> {
     pub offsets: &'h [(Queue, i64)],
 }
 
-/// One tag expression's time in force. It may hold in `from..until`, and does in `sure..doubted`.
-pub struct Subscribed<'h> {
-    pub topic: &'h Name,
-    pub tags: &'h Name,
-    pub from: Ix,
-    pub sure: Ix,
-    pub doubted: Ix,
-    pub until: Ix,
-}
-
 /// Who is owed a message: a clustering group, or one broadcasting member.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Reader<'h> {
@@ -71,7 +64,10 @@ pub struct Reader<'h> {
 
 impl<'h> Life<'h> {
     pub(super) fn new(member: &'h Member, process: usize, commanded: Ix) -> Self {
-        let subscribed = |(topic, tags)| Subscribed::new(topic, tags, commanded);
+        let mut subscriptions = Subscriptions::default();
+        for (topic, tags) in &member.subscriptions {
+            subscriptions.change(topic, Some(tags), commanded);
+        }
         Self {
             member,
             process,
@@ -84,11 +80,12 @@ impl<'h> Life<'h> {
             refused: NEVER,
             ending: NEVER,
             stopped: NEVER,
+            alone_until: NEVER,
             client_id: None,
-            subscriptions: member.subscriptions.iter().map(subscribed).collect(),
+            subscriptions,
             suspensions: Vec::new(),
             heartbeats: Vec::new(),
-            member_lists: Vec::new(),
+            member_lists: Inquiries::default(),
             locks: Vec::new(),
             unlocks: Vec::new(),
             unregisters: Vec::new(),
@@ -148,9 +145,17 @@ impl<'h> Life<'h> {
 
     /// Whether it surely subscribed to `topic` for the whole of `from..to`, with one expression.
     pub fn subscribes(&self, topic: &str, from: Ix, to: Ix) -> bool {
-        let throughout = |it: &Subscribed| it.topic == topic && it.from <= from && to <= it.doubted;
-        (!self.broadcasting && self.retry_topic == topic)
-            || self.subscriptions.iter().any(throughout)
+        let all = self.subscriptions.to(topic);
+        let latest = all[..all.partition_point(|it| it.from <= from)].last();
+        self.reads_retries_on(topic) || latest.is_some_and(|it| to <= it.doubted)
+    }
+
+    pub fn ever_reads(&self, topic: &str) -> bool {
+        self.reads_retries_on(topic) || !self.subscriptions.to(topic).is_empty()
+    }
+
+    fn reads_retries_on(&self, topic: &str) -> bool {
+        !self.broadcasting && self.retry_topic == topic
     }
 
     /// Every topic that it ever reads, with when that surely began and when it may have ended.
@@ -161,21 +166,6 @@ impl<'h> Life<'h> {
             .map(|it| (it.topic, it.sure, it.doubted.min(self.ending)))
             .chain(retry)
     }
-}
-
-impl<'h> Subscribed<'h> {
-    pub(super) fn new(topic: &'h Name, tags: &'h Name, from: Ix) -> Self {
-        Self { topic, tags, from, sure: NEVER, doubted: NEVER, until: NEVER }
-    }
-
-    pub fn takes_all(&self) -> bool {
-        matches_tag(self.tags, None)
-    }
-}
-
-pub fn matches_tag(expression: &str, tag: Option<&str>) -> bool {
-    matches!(expression, "" | "*")
-        || expression.split("||").any(|wanted| Some(wanted.trim()) == tag)
 }
 
 impl<'h> Ledger<'h> {
@@ -192,10 +182,15 @@ impl<'h> Ledger<'h> {
             .map(|id| &self.lives[id])
     }
 
+    /// The lives that began after an event.
+    pub fn lives_after(&self, ix: Ix) -> impl Iterator<Item = &Life<'h>> {
+        self.lives[self.lives.partition_point(|it| it.commanded <= ix)..].iter()
+    }
+
     /// The members of a life's group that were started while it ran.
     pub fn joiners<'l>(&'l self, life: &'l Life<'h>) -> impl Iterator<Item = &'l Life<'h>> {
-        let later = &self.lives[self.lives.partition_point(|it| it.commanded <= life.commanded)..];
-        let during = later.iter().take_while(|other| other.commanded < life.ending);
+        let during =
+            self.lives_after(life.commanded).take_while(|other| other.commanded < life.ending);
         during.filter(|other| other.member.group == life.member.group && life.overlaps(other))
     }
 

@@ -1,14 +1,19 @@
 //! Reads commands and faults into the lives of consumers and their times of trouble.
 
 use super::build::Builder;
-use super::life::Subscribed;
 use super::{Life, Ms, NEVER, Trouble};
-use crate::history::{Command, Kind, ProcessChange, ServerChange};
+use crate::history::{Command, ProcessChange, ServerChange};
 use crate::names::Name;
-use crate::scenario::Setting;
 
 /// What [`Builder::ongoing`] calls troubles that `Healed` ends.
 pub const UNTIL_HEALED: &str = "";
+
+/// What is wrong with a server.
+#[derive(Default)]
+pub struct Harms {
+    is_away: bool,
+    is_read_only: bool,
+}
 
 impl<'h> Builder<'_, 'h> {
     pub fn commanded(&mut self, consumer: &'h Name, command: &'h Command) {
@@ -23,23 +28,18 @@ impl<'h> Builder<'_, 'h> {
         match command {
             Command::Start(_) => {}
             Command::Stop => life.ending = life.ending.min(ix),
-            Command::Subscribe { topic, .. } | Command::Unsubscribe { topic } => {
-                for replaced in life.subscriptions.iter_mut().filter(|it| it.topic == topic) {
-                    replaced.doubted = replaced.doubted.min(ix);
-                }
-                match command {
-                    Command::Subscribe { tags, .. } => {
-                        life.subscriptions.push(Subscribed::new(topic, tags, ix))
-                    }
-                    _ => self.doubt_tenures(id, |_, queue| queue.topic == *topic),
-                }
+            Command::Subscribe { topic, tags } => life.subscriptions.change(topic, Some(tags), ix),
+            Command::Unsubscribe { topic } => {
+                life.subscriptions.change(topic, None, ix);
+                self.doubt_tenures(id, |_, queue| queue.topic == *topic);
             }
             Command::Suspend => {
                 let process = life.process;
                 self.begin_trouble(Trouble::Suspended, Some(process), consumer);
             }
             Command::Resume => {
-                life.suspensions.iter_mut().for_each(|(_, until)| *until = ix.min(*until))
+                let open = life.suspensions.iter_mut().rev().take_while(|it| it.1 == NEVER);
+                open.for_each(|(_, until)| *until = ix);
             }
         }
     }
@@ -53,17 +53,18 @@ impl<'h> Builder<'_, 'h> {
         match command {
             Command::Start(_) if refused => (life.refused, life.ending) = (ix, life.ending.min(ix)),
             _ if refused => return,
-            Command::Start(_) => life.started = ix,
+            Command::Start(member) => {
+                life.started = ix;
+                for topic in member.subscriptions.keys() {
+                    life.subscriptions.confirm(topic, commanded, ix);
+                }
+            }
+            Command::Subscribe { topic, .. } | Command::Unsubscribe { topic } => {
+                life.subscriptions.confirm(topic, commanded, ix)
+            }
             Command::Stop => life.stopped = ix,
             Command::Suspend if !resumed => life.suspensions.push((ix, NEVER)),
             _ => {}
-        }
-        for subscription in life.subscriptions.iter_mut().filter(|_| !refused) {
-            if subscription.from == commanded {
-                subscription.sure = ix;
-            } else if subscription.doubted == commanded {
-                subscription.until = ix;
-            }
         }
         if matches!(command, Command::Resume | Command::Stop) {
             self.end_troubles(|trouble, _, name| trouble == Trouble::Suspended && name == consumer);
@@ -98,18 +99,14 @@ impl<'h> Builder<'_, 'h> {
     pub fn server_changed(&mut self, server: &'h Name, change: ServerChange) {
         use ServerChange::{Killed, Moved, Paused, ReadOnly, Started, Stopped, Unpaused, Writable};
         self.begin_trouble(Trouble::Server, None, server);
-        let last = |cure: &[ServerChange], harm: &[ServerChange]| {
-            let changes = self.ledger.milestones().filter_map(|(_, kind)| match kind {
-                Kind::Server { server: it, change } if it == server => Some(*change),
-                _ => None,
-            });
-            let latest = changes.filter(|it| cure.contains(it) || harm.contains(it)).last();
-            latest.is_none_or(|it| cure.contains(&it))
-        };
-        let well = matches!(change, Started | Moved | Unpaused | Writable)
-            && last(&[Started, Moved, Unpaused], &[Killed, Stopped, Paused])
-            && last(&[Writable], &[ReadOnly]);
-        if well {
+        let harms = self.harms.entry(server).or_default();
+        match change {
+            Killed | Stopped | Paused => harms.is_away = true,
+            Started | Moved | Unpaused => harms.is_away = false,
+            ReadOnly => harms.is_read_only = true,
+            Writable => harms.is_read_only = false,
+        }
+        if !harms.is_away && !harms.is_read_only {
             self.end_troubles(|trouble, _, name| trouble == Trouble::Server && name == server);
         }
     }
@@ -125,9 +122,7 @@ impl<'h> Builder<'_, 'h> {
         let (now, ledger) = (self.ledger.at(self.ix), &mut *self.ledger);
         for (trouble, process, _, from) in self.ongoing.extract_if(.., |it| ends(it.0, it.1, it.2))
         {
-            let route_intervals =
-                ledger.lives.iter().map(|life| life.millis(Setting::RouteInterval));
-            let refresh = route_intervals.max().filter(|_| trouble == Trouble::Server).unwrap_or(0);
+            let refresh = if trouble == Trouble::Server { self.longest_route_interval } else { 0 };
             ledger.troubles.add(trouble, process, from, now + refresh);
         }
     }

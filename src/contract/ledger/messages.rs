@@ -11,7 +11,10 @@ use crate::names::{MessageId, Queue};
 #[derive(Default)]
 pub struct Message<'h> {
     pub produced: Option<Produced<'h>>,
+    /// By offset.
     pub records: SmallVec<[usize; 2]>,
+    /// Whether two of those lie at the same offset of different queues.
+    pub(super) is_ambiguous: bool,
     /// Its `DeadLetter` events.
     pub dead_letters: Vec<Ix>,
 }

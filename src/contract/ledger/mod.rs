@@ -5,7 +5,9 @@
 
 mod build;
 mod chain;
+mod copies;
 mod exchange;
+mod inquiries;
 mod join;
 mod life;
 mod lifecycle;
@@ -14,25 +16,29 @@ mod record;
 mod requests;
 mod rows;
 mod settle;
+mod subscriptions;
 mod summary;
 mod tenure;
 mod trouble;
 mod views;
+mod watermark;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 pub use exchange::{Exchange, Reply};
-pub use life::{Life, Reader, Reset, matches_tag};
+pub use inquiries::Inquiries;
+pub use life::{Life, Reader, Reset};
 pub use messages::{Message, Messages, Produced};
 pub use record::{Attempt, Call, HandBack, Record, Wanted};
+pub use subscriptions::{Subscribed, matches_tag};
 pub use tenure::{Cache, Due, Lane, Opened, Tenure};
 pub use trouble::{Trouble, Window};
 pub use views::{Share, View};
 
 use super::fates::{self, Account};
 use crate::history::{ConnectionId, Event, History, Request, Timing};
-use crate::names::Name;
+use crate::names::{MessageId, Name};
 use crate::scenario::{RequestKind, Setting};
 
 /// An event's index in the history.
@@ -69,10 +75,14 @@ pub struct Ledger<'h> {
     /// The records that are not routine.
     eventful: Vec<usize>,
     pub messages: Messages<'h>,
+    /// The messages with more than one record.
+    repeated: Vec<MessageId>,
     /// Send-backs that name no record that their client received.
     pub stray_send_backs: Vec<usize>,
     /// The requests that send a whole message back.
     pub full_copies: Vec<usize>,
+    /// Those of them that follow a record.
+    full_copies_by_message: BTreeMap<MessageId, Vec<usize>>,
     /// Every event that is not traffic, a call or a message.
     pub milestones: Vec<Ix>,
     /// What became of each message, for each of its readers.
@@ -90,8 +100,10 @@ pub struct Ledger<'h> {
 
 pub struct Process<'h> {
     pub name: &'h Name,
-    /// The route exchanges for each topic.
-    pub routes: BTreeMap<&'h str, Vec<usize>>,
+    /// Whether more than one consumer ever ran in it.
+    is_shared: bool,
+    /// By topic.
+    routes: BTreeMap<&'h str, Inquiries>,
 }
 
 impl<'h> Ledger<'h> {
@@ -120,8 +132,10 @@ impl<'h> Ledger<'h> {
             records: Vec::new(),
             eventful: Vec::new(),
             messages: Messages::default(),
+            repeated: Vec::new(),
             stray_send_backs: Vec::new(),
             full_copies: Vec::new(),
+            full_copies_by_message: BTreeMap::new(),
             milestones: Vec::new(),
             accounts: Vec::new(),
             fired: BTreeSet::new(),
@@ -186,11 +200,10 @@ impl<'h> Ledger<'h> {
             matches!(exchange.request, Request::Send(_))
                 && trouble != Trouble::Request(RequestKind::SendBack)
         };
+        let deafens = |it| matches!(it, Trouble::Paused | Trouble::Reopened) || hurried(it);
         self.between(exchange.ix, reply.ix) + self.troubles.lag(window) <= patience
             && closed.is_none_or(|&closed| self.at(closed) > window.to)
-            && !self.troubles.any(exchange.process, window, |trouble| {
-                matches!(trouble, Trouble::Paused | Trouble::Reopened) || hurried(trouble)
-            })
+            && self.troubles.end_of(exchange.process, window, deafens).is_none()
     }
 
     /// Whether a request's connection ended at once, with no reply and no fault to cause that.

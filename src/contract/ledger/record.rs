@@ -55,6 +55,8 @@ pub struct Record {
     pub settled: Ix,
     /// When the client has surely let go of it.
     pub surely_settled: Ix,
+    /// The earliest that it or another copy for the same reader may have been settled.
+    pub(super) safe: Ix,
     /// The first commit that went past it while it was unsettled.
     pub passed: Ix,
 }
@@ -81,6 +83,11 @@ impl Record {
     pub fn kept(&self) -> bool {
         self.wanted == Wanted::Yes || !self.calls.is_empty()
     }
+
+    /// Whether anyone who reads for the same group has made it safe before `ix`.
+    pub fn is_safe(&self, ix: Ix) -> bool {
+        self.safe < ix
+    }
 }
 
 impl<'h> Ledger<'h> {
@@ -100,22 +107,6 @@ impl<'h> Ledger<'h> {
     /// taken for its own really is.
     pub fn is_sole_copy(&self, record: &Record) -> bool {
         self.lane(self.tenure_of(record)).tenures.len() == 1 && !record.has_lookalike
-    }
-
-    /// Whether two copies of a message lie at the same offsets of different queues, as on two brokers.
-    pub(super) fn look_alike(&self, one: &Record, other: &Record) -> bool {
-        let (here, there) = (self.queue_of(one), self.queue_of(other));
-        (one.wire.offset, one.wire.commit_log_offset)
-            == (other.wire.offset, other.wire.commit_log_offset)
-            && here.id == there.id
-            && here != there
-            && self.life_of(one).name() == self.life_of(other).name()
-    }
-
-    /// Every receipt of a message or of its retry copies, by any consumer.
-    pub fn records_of(&self, message: Option<MessageId>) -> impl Iterator<Item = &Record> {
-        let message = message.and_then(|id| self.messages.get(id));
-        message.into_iter().flat_map(|it| &it.records).map(|&id| &self.records[id])
     }
 
     /// The record in a user's words.

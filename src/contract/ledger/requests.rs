@@ -2,7 +2,7 @@
 
 use super::build::{Builder, first_equal};
 use super::exchange::{Asked, Given};
-use super::{Exchange, HandBack, Reply};
+use super::{Exchange, HandBack, Inquiries, Reply};
 use crate::history::{Answer, ConnectionId, ExchangeId, Request};
 use crate::names::{Name, Queue, RETRY_PREFIX};
 use crate::scenario::SLAVE;
@@ -56,14 +56,36 @@ impl<'h> Builder<'_, 'h> {
         if let Some(tenure) = exchange.tenure {
             self.ledger.tenures[tenure].summary.note_reply(exchange);
         }
+        if matches!(reply.answer, Some(Answer::Route(_) | Answer::Members(_))) {
+            self.list_answer(id);
+        }
         self.follow_reply(id);
+    }
+
+    fn list_answer(&mut self, id: usize) {
+        let Some(mut inquiries) = self.inquiries_of(id).map(std::mem::take) else { return };
+        inquiries.add_answer(self.ledger, id);
+        if let Some(place) = self.inquiries_of(id) {
+            *place = inquiries;
+        }
+    }
+
+    fn inquiries_of(&mut self, id: usize) -> Option<&mut Inquiries> {
+        let Exchange { process, life, request, .. } = self.ledger.exchanges[id];
+        match request {
+            Request::Route { topic } => {
+                self.ledger.processes[process].routes.get_mut(topic.as_str())
+            }
+            Request::Members { .. } => Some(&mut self.ledger.lives[life?].member_lists),
+            _ => None,
+        }
     }
 
     fn follow_request(&mut self, id: usize) {
         let Exchange { process, life, server, request, .. } = self.ledger.exchanges[id];
         match (request, life) {
             (Request::Route { topic }, _) => {
-                self.ledger.processes[process].routes.entry(topic).or_default().push(id)
+                self.ledger.processes[process].routes.entry(topic).or_default().asked.push(id)
             }
             (Request::Heartbeat { client_id, groups }, _) => {
                 for registration in groups {
@@ -92,9 +114,14 @@ impl<'h> Builder<'_, 'h> {
                 let record = copy
                     .message
                     .and_then(|message| self.copied(life, message, copy.reconsume_times));
+                if let Some((message, _)) = copy.message.zip(record) {
+                    self.ledger.full_copies_by_message.entry(message).or_default().push(id);
+                }
                 self.hand_back(record, id);
             }
-            (Request::Members { .. }, Some(life)) => self.ledger.lives[life].member_lists.push(id),
+            (Request::Members { .. }, Some(life)) => {
+                self.ledger.lives[life].member_lists.asked.push(id)
+            }
             (Request::Lock { .. }, Some(life)) => self.ledger.lives[life].locks.push(id),
             (Request::Unlock { .. }, Some(life)) => self.ledger.lives[life].unlocks.push(id),
             (Request::Unregister { .. }, Some(life)) => {
@@ -109,7 +136,7 @@ impl<'h> Builder<'_, 'h> {
         for life in self.lives_in(process) {
             let asker = &self.ledger.lives[life];
             if self.ledger.between(asker.ending, self.ix) <= super::IDLE
-                && asker.topics().any(|(topic, ..)| *topic == queue.topic)
+                && asker.ever_reads(&queue.topic)
             {
                 self.query(life, queue, id);
             }

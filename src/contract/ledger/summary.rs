@@ -9,6 +9,8 @@ pub struct Summary {
     /// Its records that are not routine.
     eventful: Vec<usize>,
     pub longest_call: Ms,
+    /// When the last of its calls ended, or 0 if it had none.
+    pub busy_until: Ix,
     /// The longest that one of its kept records waited for a listener.
     pub longest_wait: Ms,
     /// The longest time from a pull to the next, or to the tenure's end.
@@ -21,6 +23,9 @@ pub struct Summary {
     pub was_moved: bool,
     /// Whether the broker refused a pull for its subscription.
     pub was_refused: bool,
+    /// The highest offset that a pull or its reply named, here or in the consumer's earlier tenures
+    /// on the queue. None of them can justify a higher commit.
+    pub reach: i64,
 }
 
 impl Tenure {
@@ -61,7 +66,9 @@ impl Ledger<'_> {
         let waits_until = self.first_call(record).min(self.tenure_of(record).held_until);
         let wait = if record.kept() { self.between(record.received, waits_until) } else { 0 };
         let (call, is_routine) = (lengths.max().unwrap_or(0), self.is_routine(record));
+        let ended = self.attempts(record).map(|it| it.call.ended).max().unwrap_or(0);
         let summary = &mut self.tenures[record.tenure].summary;
+        summary.busy_until = summary.busy_until.max(ended);
         summary.longest_call = summary.longest_call.max(call);
         summary.longest_wait = summary.longest_wait.max(wait);
         self.eventful.extend((!is_routine).then_some(id));
@@ -93,5 +100,10 @@ impl Summary {
         self.was_moved |= pull.code() == Some(code::OFFSET_MOVED);
         self.met_error |= pull.pulled().is_none();
         self.was_refused |= pull.is_refused();
+        self.note_offset(pull.pulled().map_or(0, |it| it.next));
+    }
+
+    pub(super) fn note_offset(&mut self, offset: i64) {
+        self.reach = self.reach.max(offset);
     }
 }

@@ -52,6 +52,8 @@ pub enum Opened {
 
 pub struct Tenure {
     pub lane: usize,
+    /// The same consumer's tenure before it on this queue, in any life.
+    pub previous: Option<usize>,
     pub opened: Opened,
     /// The lane's queries that led to it.
     pub queries: Range<usize>,
@@ -120,6 +122,21 @@ impl<'h> Ledger<'h> {
             .flat_map(|lane| self.tenures_in(&self.lanes[lane]))
     }
 
+    /// The same consumer's earlier tenures on the queue, newest first.
+    pub fn earlier_tenures<'l>(
+        &'l self,
+        tenure: &Tenure,
+    ) -> impl Iterator<Item = &'l Tenure> + use<'l, 'h> {
+        std::iter::successors(tenure.previous, |&id| self.tenures[id].previous)
+            .map(|id| &self.tenures[id])
+    }
+
+    /// The lane's latest tenure to have begun before an event. No earlier one is held then.
+    pub fn tenure_before(&self, lane: &Lane, ix: Ix) -> Option<&Tenure> {
+        let begun = lane.tenures.partition_point(|&id| self.tenures[id].ix < ix);
+        lane.tenures[..begun].last().map(|&id| &self.tenures[id])
+    }
+
     /// A life's tenures on a queue, from the last one that `is_early` picks.
     pub fn tenures_from<'l>(
         &'l self,
@@ -140,12 +157,32 @@ impl<'h> Ledger<'h> {
         rows(&self.records, &tenure.records).filter(|record| record.kept())
     }
 
+    /// Those that arrived before an event.
+    pub fn kept_before<'l>(
+        &'l self,
+        tenure: &'l Tenure,
+        ix: Ix,
+    ) -> impl DoubleEndedIterator<Item = &'l Record> {
+        let arrived = tenure.records.partition_point(|&id| self.records[id].received < ix);
+        rows(&self.records, &tenure.records[..arrived]).filter(|record| record.kept())
+    }
+
     /// The calls of a tenure, in order.
     pub fn calls_of<'l>(
         &'l self,
         tenure: &'l Tenure,
-    ) -> impl Iterator<Item = &'l Call<'h>> + Clone {
+    ) -> impl DoubleEndedIterator<Item = &'l Call<'h>> + Clone {
         rows(&self.calls, &tenure.calls)
+    }
+
+    /// Those that began within `range`.
+    pub fn calls_in<'l>(
+        &'l self,
+        tenure: &'l Tenure,
+        range: Range<Ix>,
+    ) -> impl DoubleEndedIterator<Item = &'l Call<'h>> {
+        let before = |ix| tenure.calls.partition_point(|&id| self.calls[id].ix < ix);
+        rows(&self.calls, &tenure.calls[before(range.start)..before(range.end.max(range.start))])
     }
 
     pub fn queries<'l>(

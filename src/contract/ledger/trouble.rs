@@ -1,5 +1,7 @@
 //! When a client could not be expected to keep time.
 
+use std::ops::Range;
+
 use super::{IDLE, Ix, Ledger, Life, Ms, SECOND};
 use crate::scenario::RequestKind;
 
@@ -25,18 +27,16 @@ pub struct Window {
     pub to: Ms,
 }
 
-struct Spell {
+/// The times of one kind of trouble, in order. No two of them touch.
+struct Spells {
     trouble: Trouble,
-    /// Absent if it touches every process.
-    process: Option<usize>,
-    window: Window,
-    /// The earliest start from this spell on, and the latest end up to it. Both rise with the spells.
-    bounds: Window,
+    windows: Vec<Window>,
 }
 
 #[derive(Default)]
 pub(super) struct Troubles {
-    spells: Vec<Spell>,
+    of_everyone: Vec<Spells>,
+    by_process: Vec<Vec<Spells>>,
     /// When each lag ended, with the sum of all lags until then.
     lags: Vec<(Ms, Ms)>,
 }
@@ -57,24 +57,37 @@ impl Trouble {
     }
 }
 
+impl Spells {
+    /// The positions of the windows that touch this one.
+    fn touching(&self, window: Window) -> Range<usize> {
+        let first = self.windows.partition_point(|it| it.to < window.from);
+        first..first + self.windows[first..].partition_point(|it| it.from <= window.to)
+    }
+
+    fn add(&mut self, window: Window) {
+        let touching = self.touching(window);
+        let joined = self.windows[touching.clone()]
+            .iter()
+            .fold(window, |all, it| Window { from: all.from.min(it.from), to: all.to.max(it.to) });
+        self.windows.splice(touching, [joined]);
+    }
+}
+
 impl Troubles {
+    /// Without a process, it touches every process.
     pub(super) fn add(&mut self, trouble: Trouble, process: Option<usize>, from: Ms, to: Ms) {
-        let to = to + trouble.aftermath();
-        let same =
-            self.spells.iter().rposition(|it| it.trouble == trouble && it.process == process);
-        let touches = |window: Window| from <= window.to && window.from <= to;
-        let index = same.filter(|&it| touches(self.spells[it].window)).unwrap_or_else(|| {
-            let bounds =
-                Window { from: Ms::MAX, to: self.spells.last().map_or(0, |it| it.bounds.to) };
-            self.spells.push(Spell { trouble, process, window: Window { from, to }, bounds });
-            self.spells.len() - 1
-        });
-        let window = &mut self.spells[index].window;
-        *window = Window { from: window.from.min(from), to: window.to.max(to) };
-        let earlier = self.spells[..=index].iter_mut().rev();
-        earlier.take_while(|it| it.bounds.from > from).for_each(|it| it.bounds.from = from);
-        let later = self.spells[index..].iter_mut();
-        later.take_while(|it| it.bounds.to < to).for_each(|it| it.bounds.to = to);
+        let window = Window { from, to: to.max(from) + trouble.aftermath() };
+        let kinds = match process {
+            Some(process) => {
+                self.by_process.resize_with(self.by_process.len().max(process + 1), Vec::new);
+                &mut self.by_process[process]
+            }
+            None => &mut self.of_everyone,
+        };
+        match kinds.iter_mut().find(|it| it.trouble == trouble) {
+            Some(spells) => spells.add(window),
+            None => kinds.push(Spells { trouble, windows: vec![window] }),
+        }
     }
 
     pub(super) fn add_lag(&mut self, at: Ms, lag: Ms) {
@@ -93,22 +106,16 @@ impl Troubles {
         sum_of(end) - sum_of(first)
     }
 
-    fn during(&self, process: usize, window: Window) -> impl Iterator<Item = &Spell> {
-        let later = &self.spells[self.spells.partition_point(|it| it.bounds.to < window.from)..];
-        later.iter().take_while(move |it| it.bounds.from <= window.to).filter(move |spell| {
-            spell.process.is_none_or(|it| it == process)
-                && spell.window.from <= window.to
-                && window.from <= spell.window.to
-        })
-    }
-
-    pub(super) fn any(
+    /// When the last trouble ends that touches the window and that `counts` picks.
+    pub(super) fn end_of(
         &self,
         process: usize,
         window: Window,
         counts: impl Fn(Trouble) -> bool,
-    ) -> bool {
-        self.during(process, window).any(|spell| counts(spell.trouble))
+    ) -> Option<Ms> {
+        let kinds = self.by_process.get(process).into_iter().flatten().chain(&self.of_everyone);
+        let counted = kinds.filter(|spells| counts(spells.trouble));
+        counted.filter_map(|spells| Some(spells.windows[spells.touching(window)].last()?.to)).max()
     }
 }
 
@@ -117,7 +124,7 @@ impl Ledger<'_> {
         Window { from: self.at(from), to: self.at(to) }
     }
 
-    pub fn events_in(&self, window: Window) -> std::ops::Range<Ix> {
+    pub fn events_in(&self, window: Window) -> Range<Ix> {
         self.times.partition_point(|&at| at < window.from)
             ..self.times.partition_point(|&at| at <= window.to)
     }
@@ -136,7 +143,7 @@ impl Ledger<'_> {
     }
 
     pub fn troubled(&self, life: &Life, window: Window, counts: impl Fn(Trouble) -> bool) -> bool {
-        self.troubles.any(life.process, window, counts)
+        self.troubles.end_of(life.process, window, counts).is_some()
     }
 
     /// The first calm stretch within `window` that is longer than `allowance`.
@@ -158,9 +165,7 @@ impl Ledger<'_> {
             if stretch.to >= window.to {
                 return None;
             }
-            let spells =
-                self.troubles.during(life.process, stretch).filter(|spell| counts(spell.trouble));
-            match spells.map(|spell| spell.window.to).max() {
+            match self.troubles.end_of(life.process, stretch, &counts) {
                 Some(end) => from = end + 1,
                 None => return Some(stretch),
             }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Exchange, Ix, Ledger, Life, Ms, NEVER};
+use super::{Exchange, Inquiries, Ix, Ledger, Life, Ms, NEVER};
 use crate::history::{Answer, RouteEntry};
 use crate::names::{Name, Queue};
 use crate::scenario::Setting;
@@ -86,12 +86,9 @@ fn same_members(one: &[Name], other: &[Name]) -> bool {
     one.len() == other.len() && one.iter().all(|id| count(one, id) == count(other, id))
 }
 
-/// How long a client may act on a reply that a newer one has replaced.
-const MEMORY: Ms = 120_000;
-
 impl<'h> Ledger<'h> {
-    fn route_exchanges(&self, life: &Life, topic: &str) -> &[usize] {
-        self.processes[life.process].routes.get(topic).map_or(&[], Vec::as_slice)
+    pub(super) fn route_inquiries(&self, process: usize, topic: &str) -> &Inquiries {
+        self.processes[process].routes.get(topic).unwrap_or(Inquiries::NONE)
     }
 
     /// The requests for a topic's route that a life's process sent within `range`.
@@ -101,24 +98,7 @@ impl<'h> Ledger<'h> {
         topic: &str,
         range: Range<Ix>,
     ) -> impl Iterator<Item = &'l Exchange<'h>> + Clone + use<'l, 'h> {
-        self.exchanges_at(self.begun_in(self.route_exchanges(life, topic), range))
-    }
-
-    /// Of some exchanges, those whose answer the client may have in hand at an event, newest first.
-    pub fn in_hand<'l>(
-        &'l self,
-        ids: &'l [usize],
-        ix: Ix,
-    ) -> impl Iterator<Item = &'l Exchange<'h>> + Clone {
-        let asked = self.begun_in(ids, 0..ix);
-        let answered = self
-            .exchanges_at(asked)
-            .rev()
-            .filter(move |it| it.replied() <= ix && it.answer().is_some());
-        answered.scan(false, move |replaced, exchange| {
-            let old = self.between(exchange.replied(), ix) > MEMORY && self.surely_heard(exchange);
-            (!std::mem::replace(replaced, old)).then_some(exchange)
-        })
+        self.exchanges_at(self.begun_in(&self.route_inquiries(life.process, topic).asked, range))
     }
 
     /// The routes of a topic that the client may be using at an event, newest first.
@@ -128,36 +108,40 @@ impl<'h> Ledger<'h> {
         topic: &str,
         ix: Ix,
     ) -> impl Iterator<Item = &'h [RouteEntry]> + Clone + use<'l, 'h> {
-        self.in_hand(self.route_exchanges(life, topic), ix).filter_map(Exchange::route)
+        self.in_hand(self.route_inquiries(life.process, topic), ix).filter_map(Exchange::route)
     }
 
     pub(super) fn find_views(&mut self) {
         for id in 0..self.lives.len() {
             let life = &self.lives[id];
             let topics = life.topics().filter(|_| !life.broadcasting && life.started != NEVER);
+            let lists = self.lists_per_round(life);
             let views = topics.flat_map(|(topic, from, until)| {
-                self.views(
-                    life,
-                    topic,
-                    if from == life.started { life.commanded } else { from },
-                    until,
-                )
+                let from = if from == life.started { life.commanded } else { from };
+                self.views(life, topic, lists, from..until)
             });
             self.lives[id].views = views.collect();
         }
     }
 
-    /// The views of a clustering member on one topic within `from..until`.
-    fn views(&self, life: &Life<'h>, topic: &Name, from: Ix, until: Ix) -> Vec<View<'h>> {
+    /// The views of a clustering member on one topic. A rebalance asks for `topics` member lists.
+    fn views(
+        &self,
+        life: &Life<'h>,
+        topic: &Name,
+        topics: usize,
+        within: Range<Ix>,
+    ) -> Vec<View<'h>> {
+        let Range { start: from, end: until } = within;
         let Some(client_id) = life.client_id else { return Vec::new() };
-        let oldest = self.in_hand(self.route_exchanges(life, topic), from).last();
+        let oldest = self.in_hand(self.route_inquiries(life.process, topic), from).last();
         let routes = self.routes_asked(life, topic, oldest.map_or(0, |it| it.ix)..until);
         let routes = routes.filter(|it| it.route().is_some());
-        let lists = self.exchanges_at(&life.member_lists).filter(|it| it.ix > from);
+        let lists = self.exchanges_at(self.begun_in(&life.member_lists.asked, within));
         let mut replies: Vec<_> = routes.chain(lists).filter(|it| it.replied() < until).collect();
         replies.sort_by_key(|reply| reply.replied());
 
-        let (mut views, topics) = (Vec::new(), self.lists_per_round(life));
+        let mut views = Vec::new();
         let (mut route, mut new_route, mut run) = (None, false, Vec::<&Exchange>::new());
         let mut close = |run: &mut Vec<&Exchange<'h>>, route, new_route, until| {
             views.extend(self.view(life, (topic, client_id, topics), run, route, new_route, until));
@@ -189,7 +173,7 @@ impl<'h> Ledger<'h> {
     fn lists_per_round(&self, life: &Life) -> usize {
         // A member list does not say which topic it is for, so wait for one for each topic. Some
         // clients end a round at the first topic that changed.
-        let rounds = life.member_lists.chunk_by(|&a, &b| {
+        let rounds = life.member_lists.asked.chunk_by(|&a, &b| {
             self.between(self.exchanges[a].ix, self.exchanges[b].ix) <= self.slack
         });
         // Such a client would ask once for each topic in a round that changes nothing.
@@ -210,9 +194,8 @@ impl<'h> Ledger<'h> {
         let round = lists.get(topics.saturating_sub(1)).map_or(NEVER, |last| last.replied());
         let rounds = if topics > 2 { topics as Ms - 2 } else { 0 };
         // Another client in the process may have fetched the route first.
-        let shared =
-            || self.lives.iter().any(|it| it.process == life.process && it.name() != life.name());
-        let route_lag = if new_route && shared() { self.recovery(life) } else { 0 };
+        let shared = self.processes[life.process].is_shared;
+        let route_lag = if new_route && shared { self.recovery(life) } else { 0 };
         Some(View {
             topic: topic.clone(),
             share: Share::of(client_id, first.members()?, route?),

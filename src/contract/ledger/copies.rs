@@ -1,0 +1,114 @@
+//! The records of one message: its retries, and each time that a consumer received one again.
+
+use super::{Ix, Ledger, Message, NEVER, Record};
+use crate::names::MessageId;
+
+impl Ledger<'_> {
+    /// Every receipt of a message or of its retry copies, by any consumer.
+    pub fn records_of(&self, message: Option<MessageId>) -> impl Iterator<Item = &Record> + Clone {
+        let message = message.and_then(|id| self.messages.get(id));
+        message.into_iter().flat_map(|it| &it.records).map(|&id| &self.records[id])
+    }
+
+    /// Those at one offset, oldest first.
+    pub(super) fn copies_at<'m>(&self, message: &'m Message, offset: i64) -> &'m [usize] {
+        let offset_of = |id: &usize| self.records[*id].wire.offset;
+        let from = &message.records[message.records.partition_point(|it| offset_of(it) < offset)..];
+        &from[..from.partition_point(|it| offset_of(it) == offset)]
+    }
+
+    /// Lists a record under its message. One that a dropped tenure's long poll brings late goes
+    /// before the copies of later tenures, so that it does not count as the newest.
+    pub(super) fn list_record(&mut self, id: usize) {
+        let record = &self.records[id];
+        let Some(message) = record.wire.message else { return };
+        let (offset, queue) = (record.wire.offset, self.queue_of(record));
+        let listed = self.messages.get(message).map_or(&[][..], |it| &it.records);
+        let end = listed.partition_point(|&it| self.records[it].wire.offset <= offset);
+        let alike = listed[..end].iter().map(|&it| &self.records[it]).enumerate().rev();
+        let alike = alike.take_while(|(_, it)| it.wire.offset == offset);
+        let elsewhere = alike.clone().next().is_some_and(|(_, it)| self.queue_of(it) != queue);
+        let later = alike
+            .filter(|(_, it)| self.queue_of(it) == queue)
+            .take_while(|(_, it)| it.tenure > record.tenure);
+        let position = later.last().map_or(end, |(position, _)| position);
+        self.repeated.extend((listed.len() == 1).then_some(message));
+        let message = self.messages.entry(message);
+        message.records.insert(position, id);
+        message.is_ambiguous |= elsewhere;
+    }
+
+    /// The copies of a record's message that lie at the same offsets of another queue, as on two
+    /// brokers, and that went to the same consumer.
+    pub(super) fn lookalikes<'l>(&'l self, record: &'l Record) -> impl Iterator<Item = &'l Record> {
+        let message = record.wire.message.and_then(|id| self.messages.get(id));
+        let ids = message.filter(|it| it.is_ambiguous).into_iter();
+        let ids = ids.flat_map(|message| self.copies_at(message, record.wire.offset));
+        ids.map(|&id| &self.records[id]).filter(move |other| {
+            let (here, there) = (self.queue_of(record), self.queue_of(other));
+            record.wire.commit_log_offset == other.wire.commit_log_offset
+                && here.id == there.id
+                && here != there
+                && self.life_of(record).name() == self.life_of(other).name()
+        })
+    }
+
+    /// The exchanges in which any record of a record's message went back whole, from an event on.
+    pub fn full_copies_of(&self, record: &Record, from: Ix) -> &[usize] {
+        let all = record.wire.message.and_then(|it| self.full_copies_by_message.get(&it));
+        self.begun_in(all.map_or(&[], Vec::as_slice), from..NEVER)
+    }
+
+    /// When the broker first accepted one of those from a life that `counts` picks.
+    pub(super) fn copy_accepted(
+        &self,
+        record: &Record,
+        from: Ix,
+        counts: impl Fn(usize) -> bool,
+    ) -> Ix {
+        let mut first = NEVER;
+        for copy in self.exchanges_at(self.full_copies_of(record, from)) {
+            if copy.ix > first {
+                break;
+            } else if copy.life.is_some_and(&counts) {
+                first = first.min(copy.accepted());
+            }
+        }
+        first
+    }
+
+    /// Lets the settlement of each record count for the other copies that its reader received.
+    pub(super) fn share_settlements(&mut self) {
+        for message in std::mem::take(&mut self.repeated) {
+            let ids = self.messages.entry(message).records.clone();
+            let offset_of = |id: &usize| self.records[*id].wire.offset;
+            let runs = ids.chunk_by(|a, b| offset_of(a) == offset_of(b));
+            let safe: Vec<_> = runs.flat_map(|run| self.made_safe(run)).collect();
+            for (&id, safe) in ids.iter().zip(safe) {
+                self.records[id].safe = safe;
+            }
+        }
+    }
+
+    /// When each of a message's records at one offset was first made safe.
+    fn made_safe(&self, ids: &[usize]) -> impl Iterator<Item = Ix> {
+        let place = |record| (self.life_of(record).reader(), self.queue_of(record));
+        let records = ids.iter().map(|&id| &self.records[id]);
+        let mut settled = std::collections::BTreeMap::new();
+        for record in records.clone().filter(|it| it.kept() && ids.len() > 1) {
+            let earliest = settled.entry(place(record)).or_insert(NEVER);
+            *earliest = record.settled.min(*earliest);
+        }
+        records.map(move |record| {
+            let reader = self.life_of(record).reader();
+            let lookalikes = self.lookalikes(record).take_while(|_| record.has_lookalike);
+            let twins = lookalikes.filter(|it| it.kept()).map(|it| it.settled);
+            // A full copy does not say which record of the message it came from.
+            let copied =
+                self.copy_accepted(record, record.received, |it| self.lives[it].reader() == reader);
+            twins
+                .chain(settled.get(&place(record)).copied())
+                .fold(record.settled.min(copied), Ix::min)
+        })
+    }
+}
