@@ -125,7 +125,7 @@ fn drop_failure(ledger: &Ledger, tally: &mut Tally) {
 struct Restart<'l> {
     before: &'l Tenure,
     after: &'l Tenure,
-    damage: Vec<(Ix, Damage)>,
+    damage: &'l [(Ix, Damage)],
 }
 
 fn restarts<'l>(ledger: &'l Ledger) -> impl Iterator<Item = Restart<'l>> {
@@ -159,14 +159,11 @@ fn restarts<'l>(ledger: &'l Ledger) -> impl Iterator<Item = Restart<'l>> {
     })
 }
 
-fn damage(ledger: &Ledger, life: &Life, range: Range<Ix>) -> Vec<(Ix, Damage)> {
-    let damage = ledger.milestones_in(range).filter_map(|(ix, kind)| {
-        let Kind::OffsetsDamaged { consumer, how } = kind else { return None };
-        // Consumers of one process share its disk.
-        let shares = |it: &Life| it.name() == consumer && it.process == life.process;
-        ledger.lives.iter().any(shares).then_some((ix, *how))
-    });
-    damage.collect()
+/// Consumers of one process share its disk.
+fn damage<'l>(ledger: &'l Ledger, life: &Life, range: Range<Ix>) -> &'l [(Ix, Damage)] {
+    let all = &ledger.processes[life.process].damages;
+    let from = &all[all.partition_point(|it| it.0 < range.start)..];
+    &from[..from.partition_point(|it| it.0 < range.end)]
 }
 
 impl Restart<'_> {
@@ -288,7 +285,7 @@ pub const FILE: Clause = Clause {
 fn file(ledger: &Ledger, tally: &mut Tally) {
     for restart in restarts(ledger).filter(|restart| restart.is_named(ledger)) {
         if let ([(_, Damage::Torn | Damage::Empty | Damage::Missing)], Some(due)) =
-            (&restart.damage[..], restart.stored(ledger, 2))
+            (restart.damage, restart.stored(ledger, 2))
         {
             restart.judge(ledger, tally, Should, due);
         }

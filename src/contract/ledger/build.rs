@@ -11,7 +11,7 @@ use super::{
 };
 use crate::history::{
     Answer, CallId, Command, ConnectionChange, Content, Delivered, Event, ExchangeId, Kind, Notice,
-    Request,
+    Outcome, Request,
 };
 use crate::names::{MessageId, Name, Queue};
 use crate::scenario::{Effect, Setting};
@@ -69,6 +69,7 @@ pub(super) fn read(ledger: &mut Ledger<'_>) {
     }
     builder.ix = NEVER;
     builder.end_troubles(|_, _, _| true);
+    builder.note_damages();
 }
 
 /// Asks for an event that is still far off, and for what a nearer one points to.
@@ -125,12 +126,7 @@ impl<'h> Builder<'_, 'h> {
                 self.ledger.messages.entry(*message).dead_letters.push(ix);
             }
             Kind::Call { consumer, call, messages } => self.call(consumer, *call, messages),
-            Kind::Outcome { call, outcome } => {
-                if let Some(call) = self.running.remove(call) {
-                    let call = &mut self.ledger.calls[call];
-                    (call.ended, call.outcome) = (ix, Some(*outcome));
-                }
-            }
+            Kind::Outcome { call, outcome } => self.outcome(*call, *outcome),
             Kind::Interrupted { call } => {
                 if let Some(&call) = self.running.get(call) {
                     self.ledger.calls[call].interrupted = ix;
@@ -207,7 +203,12 @@ impl<'h> Builder<'_, 'h> {
     pub fn process(&mut self, name: &'h Name) -> usize {
         let processes = &mut self.ledger.processes;
         processes.iter().position(|process| process.name == name).unwrap_or_else(|| {
-            processes.push(Process { name, is_shared: false, routes: BTreeMap::new() });
+            processes.push(Process {
+                name,
+                is_shared: false,
+                damages: Vec::new(),
+                routes: BTreeMap::new(),
+            });
             processes.len() - 1
         })
     }
@@ -315,6 +316,17 @@ impl<'h> Builder<'_, 'h> {
             interrupted,
         });
         self.running.insert(call, id);
+    }
+
+    fn outcome(&mut self, call: CallId, outcome: Outcome) {
+        let Some(call) = self.running.remove(&call) else { return };
+        let call = &mut self.ledger.calls[call];
+        (call.ended, call.outcome) = (self.ix, Some(outcome));
+        if outcome.mutate.is_some() {
+            for message in call.delivered.iter().filter_map(|it| it.message) {
+                self.ledger.mutations.entry(message).or_insert(self.ix);
+            }
+        }
     }
 }
 

@@ -1,7 +1,18 @@
 //! The records of one message: its retries, and each time that a consumer received one again.
 
+use std::collections::BTreeMap;
+
 use super::{Ix, Ledger, Message, NEVER, Record};
 use crate::names::MessageId;
+
+/// How many ids at the front `fit`. Among the records of a message that is usually all or none.
+fn leading(ids: &[usize], fits: impl Fn(usize) -> bool) -> usize {
+    match *ids {
+        [.., last] if fits(last) => ids.len(),
+        [first, _, ..] if fits(first) => ids.partition_point(|&id| fits(id)),
+        _ => 0,
+    }
+}
 
 impl Ledger<'_> {
     /// Every receipt of a message or of its retry copies, by any consumer.
@@ -12,9 +23,9 @@ impl Ledger<'_> {
 
     /// Those at one offset, oldest first.
     pub(super) fn copies_at<'m>(&self, message: &'m Message, offset: i64) -> &'m [usize] {
-        let offset_of = |id: &usize| self.records[*id].wire.offset;
-        let from = &message.records[message.records.partition_point(|it| offset_of(it) < offset)..];
-        &from[..from.partition_point(|it| offset_of(it) == offset)]
+        let offset_of = |id: usize| self.records[id].wire.offset;
+        let from = &message.records[leading(&message.records, |it| offset_of(it) < offset)..];
+        &from[..leading(from, |it| offset_of(it) == offset)]
     }
 
     /// Lists a record under its message. One that a dropped tenure's long poll brings late goes
@@ -24,10 +35,14 @@ impl Ledger<'_> {
         let Some(message) = record.wire.message else { return };
         let (offset, queue) = (record.wire.offset, self.queue_of(record));
         let listed = self.messages.get(message).map_or(&[][..], |it| &it.records);
-        let end = listed.partition_point(|&it| self.records[it].wire.offset <= offset);
+        let end = leading(listed, |it| self.records[it].wire.offset <= offset);
         let alike = listed[..end].iter().map(|&it| &self.records[it]).enumerate().rev();
         let alike = alike.take_while(|(_, it)| it.wire.offset == offset);
-        let elsewhere = alike.clone().next().is_some_and(|(_, it)| self.queue_of(it) != queue);
+        let is_elsewhere = |(_, it): (usize, &Record)| self.queue_of(it) != queue;
+        let same_position =
+            |(_, it): &(usize, &Record)| it.wire.commit_log_offset == record.wire.commit_log_offset;
+        let shares_offset = alike.clone().next().is_some_and(is_elsewhere);
+        let shares_position = alike.clone().find(same_position).is_some_and(is_elsewhere);
         let later = alike
             .filter(|(_, it)| self.queue_of(it) == queue)
             .take_while(|(_, it)| it.tenure > record.tenure);
@@ -35,14 +50,15 @@ impl Ledger<'_> {
         self.repeated.extend((listed.len() == 1).then_some(message));
         let message = self.messages.entry(message);
         message.records.insert(position, id);
-        message.is_ambiguous |= elsewhere;
+        message.shares_offset |= shares_offset;
+        message.shares_position |= shares_position;
     }
 
     /// The copies of a record's message that lie at the same offsets of another queue, as on two
     /// brokers, and that went to the same consumer.
     pub(super) fn lookalikes<'l>(&'l self, record: &'l Record) -> impl Iterator<Item = &'l Record> {
         let message = record.wire.message.and_then(|id| self.messages.get(id));
-        let ids = message.filter(|it| it.is_ambiguous).into_iter();
+        let ids = message.filter(|it| it.shares_position).into_iter();
         let ids = ids.flat_map(|message| self.copies_at(message, record.wire.offset));
         ids.map(|&id| &self.records[id]).filter(move |other| {
             let (here, there) = (self.queue_of(record), self.queue_of(other));
@@ -94,7 +110,7 @@ impl Ledger<'_> {
     fn made_safe(&self, ids: &[usize]) -> impl Iterator<Item = Ix> {
         let place = |record| (self.life_of(record).reader(), self.queue_of(record));
         let records = ids.iter().map(|&id| &self.records[id]);
-        let mut settled = std::collections::BTreeMap::new();
+        let mut settled = BTreeMap::new();
         for record in records.clone().filter(|it| it.kept() && ids.len() > 1) {
             let earliest = settled.entry(place(record)).or_insert(NEVER);
             *earliest = record.settled.min(*earliest);

@@ -10,21 +10,28 @@ const MEMORY: Ms = 120_000;
 pub struct Inquiries {
     pub asked: Vec<usize>,
     /// Those with an answer, apart from some that tell nothing new.
-    answered: Vec<usize>,
+    pub(super) answered: Vec<usize>,
+    /// The position among those up to which each tells something.
+    weighed: usize,
 }
 
 impl Inquiries {
-    pub(super) const NONE: &Self = &Self { asked: Vec::new(), answered: Vec::new() };
+    pub(super) const NONE: &Self = &Self { asked: Vec::new(), answered: Vec::new(), weighed: 0 };
 
     pub(super) fn add_answer(&mut self, ledger: &Ledger, id: usize) {
-        // A repeat that may not have been heard neither adds an answer nor replaces one.
-        if let [.., earlier, latest] = self.answered[..] {
-            let (earlier, latest) = (&ledger.exchanges[earlier], &ledger.exchanges[latest]);
-            if !ledger.surely_heard(latest)
-                && earlier.replied() < latest.replied()
-                && earlier.answer() == latest.answer()
+        let now = ledger.exchanges[id].replied();
+        while let Some(&[earlier, later]) = self.answered[self.weighed..].first_chunk()
+            && let (earlier, later) = (&ledger.exchanges[earlier], &ledger.exchanges[later])
+            && ledger.between(later.replied(), now) > MEMORY
+        {
+            // A repeat that may not have been heard neither adds an answer nor replaces one.
+            if !ledger.surely_heard(later)
+                && earlier.replied() < later.replied()
+                && earlier.answer() == later.answer()
             {
-                self.answered.pop();
+                self.answered.remove(self.weighed + 1);
+            } else {
+                self.weighed += 1;
             }
         }
         self.answered.insert(self.answered.partition_point(|&it| it < id), id);

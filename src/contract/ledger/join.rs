@@ -53,7 +53,9 @@ impl<'h> Builder<'_, 'h> {
             let is_held = ledger.tenure_of(record).held_until == NEVER;
             (ledger.queue_of(record).id == delivered.queue_id, counts_on, is_open(id), is_held)
         };
-        let likeliest = if message.is_ambiguous {
+        let is_ambiguous = message.shares_position
+            || (message.shares_offset && delivered.commit_log_offset.is_none());
+        let likeliest = if is_ambiguous {
             copies.clone().rev().max_by_key(likelihood)?
         } else {
             copies.clone().next()?

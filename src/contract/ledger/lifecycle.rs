@@ -2,7 +2,7 @@
 
 use super::build::Builder;
 use super::{Life, Ms, NEVER, Trouble};
-use crate::history::{Command, ProcessChange, ServerChange};
+use crate::history::{Command, Kind, ProcessChange, ServerChange};
 use crate::names::Name;
 
 /// What [`Builder::ongoing`] calls troubles that `Healed` ends.
@@ -108,6 +108,18 @@ impl<'h> Builder<'_, 'h> {
         }
         if !harms.is_away && !harms.is_read_only {
             self.end_troubles(|trouble, _, name| trouble == Trouble::Server && name == server);
+        }
+    }
+
+    /// It waits for the history's end, since a consumer's process is known only once it has started.
+    pub fn note_damages(&mut self) {
+        let events = &self.ledger.history.events;
+        for &ix in &self.ledger.milestones {
+            if let Kind::OffsetsDamaged { consumer, how } = &events[ix].kind
+                && let Some(life) = self.latest_life(consumer)
+            {
+                self.ledger.processes[self.ledger.lives[life].process].damages.push((ix, *how));
+            }
         }
     }
 

@@ -14,7 +14,9 @@ pub struct Message<'h> {
     /// By offset.
     pub records: SmallVec<[usize; 2]>,
     /// Whether two of those lie at the same offset of different queues.
-    pub(super) is_ambiguous: bool,
+    pub(super) shares_offset: bool,
+    /// Whether two of those also lie at the same commit-log offset, as on two brokers.
+    pub(super) shares_position: bool,
     /// Its `DeadLetter` events.
     pub dead_letters: Vec<Ix>,
 }

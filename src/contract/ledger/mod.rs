@@ -39,7 +39,7 @@ pub use views::{Share, View};
 use super::fates::{self, Account};
 use crate::history::{ConnectionId, Event, History, Request, Timing};
 use crate::names::{MessageId, Name};
-use crate::scenario::{RequestKind, Setting};
+use crate::scenario::{Damage, RequestKind, Setting};
 
 /// An event's index in the history.
 pub type Ix = usize;
@@ -83,6 +83,8 @@ pub struct Ledger<'h> {
     pub full_copies: Vec<usize>,
     /// Those of them that follow a record.
     full_copies_by_message: BTreeMap<MessageId, Vec<usize>>,
+    /// When a listener was first told to change each message.
+    mutations: BTreeMap<MessageId, Ix>,
     /// Every event that is not traffic, a call or a message.
     pub milestones: Vec<Ix>,
     /// What became of each message, for each of its readers.
@@ -102,6 +104,8 @@ pub struct Process<'h> {
     pub name: &'h Name,
     /// Whether more than one consumer ever ran in it.
     is_shared: bool,
+    /// What was done to the offsets files on its disk.
+    pub damages: Vec<(Ix, Damage)>,
     /// By topic.
     routes: BTreeMap<&'h str, Inquiries>,
 }
@@ -136,6 +140,7 @@ impl<'h> Ledger<'h> {
             stray_send_backs: Vec::new(),
             full_copies: Vec::new(),
             full_copies_by_message: BTreeMap::new(),
+            mutations: BTreeMap::new(),
             milestones: Vec::new(),
             accounts: Vec::new(),
             fired: BTreeSet::new(),

@@ -175,10 +175,7 @@ impl<'h> Ledger<'h> {
 
     /// Whether a listener has been told to change this record's message before `ix`.
     pub fn mutated(&self, message: MessageId, before: Ix) -> bool {
-        let mut attempts = self.records_of(Some(message)).flat_map(|record| self.attempts(record));
-        attempts.any(|it| {
-            it.call.ended < before && it.call.outcome.is_some_and(|it| it.mutate.is_some())
-        })
+        self.mutations.get(&message).is_some_and(|&ix| ix < before)
     }
 }
 

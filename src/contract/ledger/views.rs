@@ -134,9 +134,10 @@ impl<'h> Ledger<'h> {
     ) -> Vec<View<'h>> {
         let Range { start: from, end: until } = within;
         let Some(client_id) = life.client_id else { return Vec::new() };
-        let oldest = self.in_hand(self.route_inquiries(life.process, topic), from).last();
-        let routes = self.routes_asked(life, topic, oldest.map_or(0, |it| it.ix)..until);
-        let routes = routes.filter(|it| it.route().is_some());
+        let routes = self.route_inquiries(life.process, topic);
+        let oldest = self.in_hand(routes, from).last().map_or(0, |it| it.ix);
+        let routes = self.exchanges_at(self.begun_in(&routes.answered, oldest..until));
+
         let lists = self.exchanges_at(self.begun_in(&life.member_lists.asked, within));
         let mut replies: Vec<_> = routes.chain(lists).filter(|it| it.replied() < until).collect();
         replies.sort_by_key(|reply| reply.replied());
