@@ -47,10 +47,10 @@ fn allocation(ledger: &Ledger, tally: &mut Tally) {
             };
             tally.hit(Must);
             if !claims.rev().any(is_its_share) {
-                let list = ledger
-                    .in_hand(&life.member_lists, tenure.ix)
-                    .next()
-                    .map_or(NEVER, Exchange::replied);
+                let lists =
+                    ledger.exchanges_at(ledger.begun_in(&life.member_lists.asked, 0..tenure.ix));
+                let mut answered = lists.filter(|it| it.members().is_some()).map(Exchange::replied);
+                let list = answered.rfind(|&ix| ix < tenure.ix).unwrap_or(NEVER);
                 tally.breach(Must, &[list, tenure.ix], || {
                     format!("{} ({id}) took {queue}, which is not in its share. Two members now read that queue.", life.name())
                 });
