@@ -108,6 +108,16 @@ fn cause(error: &Error) -> String {
         Error::ExpectedMappingEndAfterEnumVariantValue { .. } => {
             "only one key belongs here; begin each step with its own `- `".into()
         }
+        Error::SerdeInvalidType { unexpected, .. } if unexpected == "unit variant" => {
+            "this word needs a colon and a value after it, such as `stop: a` or `release: {}`"
+                .into()
+        }
+        Error::UnexpectedValueForUnitEnumVariant { .. } => {
+            "this word stands alone, without a colon or a value".into()
+        }
+        Error::ExternallyTaggedEnumExpectedScalarOrMapping { .. } => {
+            "expected a word, or one key with its value; not a list".into()
+        }
         Error::MultipleDocuments { .. } => "a file holds one document, and this is a second".into(),
         Error::Budget { .. } | Error::AliasReplayLimitExceeded { .. } => format!(
             "the document is past a limit: {MOST_DEPTH} levels of nesting, {MOST_ALIASES} aliases, \
