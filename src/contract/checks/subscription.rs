@@ -70,7 +70,7 @@ pub const REGISTER: Clause = Clause {
 
 fn register(ledger: &Ledger, tally: &mut Tally) {
     for life in &ledger.lives {
-        let (name, allowance) = (life.name(), life.millis(Setting::HeartbeatInterval) + IDLE);
+        let allowance = life.millis(Setting::HeartbeatInterval) + IDLE;
         for (topic, subscriptions) in life.subscriptions.by_topic() {
             announces(ledger, tally, life, topic, subscriptions, allowance);
         }

@@ -172,3 +172,20 @@ impl Ledger<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_trouble_that_is_learned_of_late_joins_those_that_it_touches() {
+        let mut troubles = Troubles::default();
+        for (from, to) in [(10, 20), (40, 50), (70, 80), (100, 110), (20, 70)] {
+            troubles.add(Trouble::Reopened, Some(1), from, to);
+        }
+        let end = |process, from, to| troubles.end_of(process, Window { from, to }, |_| true);
+        assert_eq!([end(1, 0, 9), end(1, 81, 99), end(0, 0, 200), end(2, 0, 200)], [None; 4]);
+        assert_eq!([end(1, 0, 10), end(1, 30, 30), end(1, 80, 99)], [Some(80); 3]);
+        assert_eq!(end(1, 60, 100), Some(110));
+    }
+}

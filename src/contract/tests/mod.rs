@@ -8,6 +8,7 @@ mod delivery;
 mod doubt;
 mod expiry;
 mod flow;
+mod indices;
 mod mangled;
 mod offset;
 mod orderly;

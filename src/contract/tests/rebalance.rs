@@ -167,6 +167,30 @@ fn unsubscribing_commits_nothing_and_takes_a_round() {
 }
 
 #[test]
+fn a_call_that_a_dropped_queue_left_waiting_must_not_begin_in_a_later_absence() {
+    let breaches = |absent_again: bool| {
+        let mut s = Script::new();
+        s.produce(2)
+            .start("a")
+            .consume([0])
+            .halt(Routine::Listen)
+            .halt(Routine::Pull)
+            .halt(Routine::Rebalance);
+        s.wait("1s").unsubscribe("orders").wait("30s").subscribe("orders", "*").wait("1s");
+        if absent_again {
+            s.unsubscribe("orders");
+        }
+        let findings = s.wait("30s").consume([1]).wait("1s").cut_off().judgement.findings;
+        findings
+            .iter()
+            .filter(|it| it.clause == "rebalance-revoke")
+            .map(|it| it.breaches)
+            .sum::<u64>()
+    };
+    assert_eq!((breaches(false), breaches(true)), (0, 1));
+}
+
+#[test]
 fn a_frozen_process_reopens_its_queues() {
     let mut s = Script::new();
     s.produce(2).start("a").consume([1]).wait("12s").process(ProcessChange::Paused).idle("130s");

@@ -32,6 +32,22 @@ fn either_expression_applies_while_a_subscription_changes() {
 }
 
 #[test]
+fn an_expression_outlasts_a_refused_change_until_one_is_accepted() {
+    let run = |changes_again: bool| {
+        let mut s = Script::new();
+        s.start(Consumer::tagged("a", "A"));
+        s.command(Command::Subscribe { topic: "orders".into(), tags: "B".into() });
+        s.record(Kind::Completed { consumer: "a".into(), refused: Some("not now".into()) });
+        if changes_again {
+            s.command(Command::Subscribe { topic: "orders".into(), tags: "B".into() }).complete();
+        }
+        s.wait("40s").produce_tagged(&["A"]).pull().consume([0]).finish()
+    };
+    run(false).is_legal();
+    run(true).breaks("subscription-tag-filter", Must);
+}
+
+#[test]
 fn members_with_different_tags_lose_messages() {
     let mut s = Script::new();
     s.start(Consumer::tagged("a", "A")).start(Consumer::tagged("b", "B")).broker_filters("B");
