@@ -4,7 +4,6 @@ use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use super::prelude::*;
-use crate::names::Queue;
 
 pub const MOVED: Clause = Clause {
     id: "offset-moved",
@@ -25,15 +24,14 @@ pub const MOVED: Clause = Clause {
 
 /// When each reader pulled each queue and was not moved, in order. It is filled as it is asked.
 #[derive(Default)]
-struct Readings<'h>(BTreeMap<(Reader<'h>, &'h Queue), Vec<Ix>>);
+struct Readings(BTreeMap<usize, Vec<Ix>>);
 
-impl<'h> Readings<'h> {
+impl Readings {
     /// The first such pull after an event, by the lane's life or by another that reads for it.
-    fn first_after(&mut self, ledger: &Ledger<'h>, lane: &Lane<'h>, ix: Ix) -> Option<Ix> {
-        let reader = ledger.lives[lane.life].reader();
-        let pulls = self.0.entry((reader, lane.queue)).or_insert_with(|| {
-            let lives = ledger.lives.iter().filter(|life| life.reader() == reader);
-            let tenures = lives.flat_map(|life| ledger.tenures_on(life, lane.queue));
+    fn first_after(&mut self, ledger: &Ledger, lane: &Lane, ix: Ix) -> Option<Ix> {
+        let pulls = self.0.entry(lane.first_of_reader).or_insert_with(|| {
+            let lanes = ledger.lanes.iter().filter(|it| it.first_of_reader == lane.first_of_reader);
+            let tenures = lanes.flat_map(|lane| ledger.tenures_in(lane));
             let pulls = tenures.flat_map(|it| ledger.exchanges_at(&it.pulls));
             let mut pulls: Vec<_> = pulls.filter(|it| !is_move(it)).map(|it| it.ix).collect();
             pulls.sort_unstable();
@@ -91,11 +89,11 @@ fn is_other_trouble(trouble: Trouble) -> bool {
 
 /// Judges whether the queue is read again after a move or a reset. Returns whether the member had
 /// the queue to itself until then.
-fn resumes<'h>(
-    ledger: &Ledger<'h>,
+fn resumes(
+    ledger: &Ledger,
     tally: &mut Tally,
-    readings: &mut Readings<'h>,
-    lane: &Lane<'h>,
+    readings: &mut Readings,
+    lane: &Lane,
     told: Ix,
 ) -> bool {
     let (life, queue) = (&ledger.lives[lane.life], lane.queue);
@@ -156,11 +154,11 @@ fn follows_reset(
     }
 }
 
-fn follows_move<'h>(
-    ledger: &Ledger<'h>,
+fn follows_move(
+    ledger: &Ledger,
     tally: &mut Tally,
-    readings: &mut Readings<'h>,
-    lane: &Lane<'h>,
+    readings: &mut Readings,
+    lane: &Lane,
     pull: &Exchange,
     next: Option<&Exchange>,
 ) {

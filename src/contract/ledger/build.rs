@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::lifecycle::{Harms, UNTIL_HEALED};
 use super::rows::{AHEAD, prefetch};
 use super::{
-    Call, Ix, Ledger, Life, Messages, Ms, NEVER, Process, Produced, Reply, Reset, Trouble,
+    Call, Ix, Ledger, Life, Messages, Ms, NEVER, Process, Produced, Reader, Reply, Reset, Trouble,
 };
 use crate::history::{
     Answer, CallId, Command, ConnectionChange, Content, Delivered, Event, ExchangeId, Kind, Notice,
@@ -25,6 +25,8 @@ pub(super) struct Builder<'l, 'h> {
     /// The latest life of each consumer, and of each group in each process.
     life_by_name: BTreeMap<&'h str, usize>,
     life_by_group: BTreeMap<(usize, &'h str), usize>,
+    /// Of each reader on each queue.
+    pub first_lanes: BTreeMap<(Reader<'h>, &'h Queue), usize>,
     /// Of each consumer on each queue.
     pub latest_tenures: BTreeMap<(&'h Name, &'h Queue), usize>,
     /// Commands that have not completed, with their lives.
@@ -52,6 +54,7 @@ pub(super) fn read(ledger: &mut Ledger<'_>) {
         running: BTreeMap::new(),
         life_by_name: BTreeMap::new(),
         life_by_group: BTreeMap::new(),
+        first_lanes: BTreeMap::new(),
         latest_tenures: BTreeMap::new(),
         commands: BTreeMap::new(),
         sent_back,

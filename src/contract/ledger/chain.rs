@@ -12,12 +12,14 @@ use crate::names::Queue;
 
 impl<'h> Builder<'_, 'h> {
     pub fn lane(&mut self, life: usize, queue: &'h Queue) -> usize {
-        let lanes = &mut self.ledger.lanes;
+        let (lanes, reader) = (&mut self.ledger.lanes, self.ledger.lives[life].reader());
         *self.ledger.lives[life].lanes.entry(queue).or_insert_with(|| {
             let (tenures, queries, commits, overshoots) = Default::default();
+            let first_of_reader = *self.first_lanes.entry((reader, queue)).or_insert(lanes.len());
             lanes.push(Lane {
                 life,
                 queue,
+                first_of_reader,
                 tenures,
                 queries,
                 commits,

@@ -1,6 +1,6 @@
 //! The records of one message: its retries, and each time that a consumer received one again.
 
-use std::collections::BTreeMap;
+use smallvec::SmallVec;
 
 use super::{Ix, Ledger, Message, NEVER, Record};
 use crate::names::MessageId;
@@ -95,36 +95,37 @@ impl Ledger<'_> {
 
     /// Lets the settlement of each record count for the other copies that its reader received.
     pub(super) fn share_settlements(&mut self) {
-        for message in std::mem::take(&mut self.repeated) {
-            let ids = self.messages.entry(message).records.clone();
+        let mut earlier = Vec::new();
+        for message in self.repeated.iter().filter_map(|&id| self.messages.get(id)) {
             let offset_of = |id: &usize| self.records[*id].wire.offset;
-            let runs = ids.chunk_by(|a, b| offset_of(a) == offset_of(b));
-            let safe: Vec<_> = runs.flat_map(|run| self.made_safe(run)).collect();
-            for (&id, safe) in ids.iter().zip(safe) {
-                self.records[id].safe = safe;
-            }
+            let runs = message.records.chunk_by(|a, b| offset_of(a) == offset_of(b));
+            earlier.extend(runs.flat_map(|run| self.saved_by_others(run)));
+        }
+        for (id, safe) in earlier {
+            self.records[id].safe = safe;
         }
     }
 
-    /// When each of a message's records at one offset was first made safe.
-    fn made_safe(&self, ids: &[usize]) -> impl Iterator<Item = Ix> {
-        let place = |record| (self.life_of(record).reader(), self.queue_of(record));
-        let records = ids.iter().map(|&id| &self.records[id]);
-        let mut settled = BTreeMap::new();
-        for record in records.clone().filter(|it| it.kept() && ids.len() > 1) {
-            let earliest = settled.entry(place(record)).or_insert(NEVER);
-            *earliest = record.settled.min(*earliest);
+    /// Of a message's records at one offset, those that were safe before they were settled, and when.
+    fn saved_by_others(&self, ids: &[usize]) -> impl Iterator<Item = (usize, Ix)> {
+        let place = |record| self.lane(self.tenure_of(record)).first_of_reader;
+        let mut settled = SmallVec::<[(usize, Ix); 4]>::new();
+        for record in ids.iter().map(|&id| &self.records[id]).filter(|it| it.kept()) {
+            match settled.iter_mut().find(|it| it.0 == place(record)) {
+                Some((_, earliest)) => *earliest = record.settled.min(*earliest),
+                None => settled.push((place(record), record.settled)),
+            }
         }
-        records.map(move |record| {
-            let reader = self.life_of(record).reader();
-            let lookalikes = self.lookalikes(record).take_while(|_| record.has_lookalike);
-            let twins = lookalikes.filter(|it| it.kept()).map(|it| it.settled);
+        ids.iter().filter_map(move |&id| {
+            let record = &self.records[id];
+            let twin = settled.iter().find(|it| it.0 == place(record)).map_or(NEVER, |it| it.1);
+            let lookalikes = self.lookalikes(record).filter(|it| it.kept()).map(|it| it.settled);
             // A full copy does not say which record of the message it came from.
-            let copied =
-                self.copy_accepted(record, record.received, |it| self.lives[it].reader() == reader);
-            twins
-                .chain(settled.get(&place(record)).copied())
-                .fold(record.settled.min(copied), Ix::min)
+            let same_reader =
+                |life: usize| self.lives[life].reader() == self.life_of(record).reader();
+            let copied = self.copy_accepted(record, record.received, same_reader);
+            let safe = lookalikes.fold(twin.min(copied), Ix::min);
+            (safe < record.settled).then_some((id, safe))
         })
     }
 }

@@ -14,6 +14,8 @@ use crate::names::Queue;
 pub struct Lane<'h> {
     pub life: usize,
     pub queue: &'h Queue,
+    /// The first lane of the same reader on this queue.
+    pub first_of_reader: usize,
     pub tenures: Vec<usize>,
     /// Its requests for a position: stored, lowest, highest or by time.
     pub queries: Vec<usize>,

@@ -137,7 +137,6 @@ impl<'h> Ledger<'h> {
         let routes = self.route_inquiries(life.process, topic);
         let oldest = self.in_hand(routes, from).last().map_or(0, |it| it.ix);
         let routes = self.exchanges_at(self.begun_in(&routes.answered, oldest..until));
-
         let lists = self.exchanges_at(self.begun_in(&life.member_lists.asked, within));
         let mut replies: Vec<_> = routes.chain(lists).filter(|it| it.replied() < until).collect();
         replies.sort_by_key(|reply| reply.replied());
