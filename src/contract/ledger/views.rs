@@ -82,8 +82,12 @@ pub(super) fn same_queues(one: &[RouteEntry], other: &[RouteEntry]) -> bool {
 }
 
 fn same_members(one: &[Name], other: &[Name]) -> bool {
-    let count = |list: &[Name], id| list.iter().filter(|it| *it == id).count();
-    one.len() == other.len() && one.iter().all(|id| count(one, id) == count(other, id))
+    let sorted = |list: &[Name]| {
+        let mut list = list.to_vec();
+        list.sort_unstable();
+        list
+    };
+    one == other || (one.len() == other.len() && sorted(one) == sorted(other))
 }
 
 impl<'h> Ledger<'h> {
