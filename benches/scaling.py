@@ -1,10 +1,10 @@
 #!/usr/bin/env python3
-"""Repeats a round of steps 30 and 300 times, and says how much more judging the longer history costs.
+"""Repeats a round of steps 30 and 300 times, and compares what judging the two histories costs.
 
 Usage: benches/scaling.py BINARY [SHAPE ...]    Default: every shape. It needs Linux and valgrind.
 
-The checks' instructions are counted, so that figure is the same on a busy machine. The exit code is 1
-if ten times the events take over twelve times as many.
+It counts the instructions of the checks alone, which a busy machine does not change, and exits with
+1 if ten times the events take over twelve times as many. Time and memory are those of `check`.
 """
 
 import os
@@ -19,12 +19,16 @@ from pathlib import Path
 
 ROUNDS = (30, 300)
 MOST_GROWTH = 12
-MODES = {"concurrent": "batch_size: 2", "orderly": "orderly: true", "broadcasting": "mode: broadcasting"}
+MODES = {
+    "concurrent": "batch_size: 2",
+    "orderly": "orderly: true",
+    "broadcasting": "mode: broadcasting",
+}
 
 
 @dataclass(frozen=True)
 class Shape:
-    """In `round`, OFFSET grows by 10 each time. In `rule`, SOME stands for every seventh message."""
+    """In `round`, OFFSET grows by 10 each time. In `rule`, SOME is every seventh message."""
 
     round: str
     first: str = ""
@@ -71,16 +75,21 @@ SHAPES = {
     ),
     "partitions": Shape("partition: a," + SEND + "heal, wait: 12s,"),
     "slow-routes": Shape(SEND + VISIT, first=fault("route", "{delay_reply: 2500ms}", "always")),
-    "broker-restarts": Shape(SEND + "kill_server: broker-a, wait: 12s, start_server: broker-a," + VISIT),
+    "broker-restarts": Shape(
+        SEND + "kill_server: broker-a, wait: 12s, start_server: broker-a," + VISIT
+    ),
     "broker-pauses": Shape(SEND + "pause_server: broker-a, wait: 12s, unpause_server: broker-a,"),
     "broker-moves": Shape(SEND + "move_server: broker-a, wait: 1m,"),
     "retention": Shape(
-        "stop: a, produce: {count: 10, queue: 0}, trim: {queue: 0, below: OFFSET}, start: a, wait: 24s,"
+        "stop: a, produce: {count: 10, queue: 0}, trim: {queue: 0, below: OFFSET},"
+        "start: a, wait: 24s,"
     ),
     "resets": Shape(SEND + "reset_offset: {to: last}, wait: 40s,"),
     "resizes": Shape(SEND + "resize: {queues: 6}, wait: 40s, resize: {queues: 4}, wait: 40s,"),
     "lost-notices": Shape(fault("members_changed", "drop_request") + SEND + VISIT),
-    "dead-letters": Shape(SEND + VISIT, rule="messages: SOME, then: fail", settings="max_retries: 1"),
+    "dead-letters": Shape(
+        SEND + VISIT, rule="messages: SOME, then: fail", settings="max_retries: 1"
+    ),
     "poison": Shape(SEND, rule=POISON, settings="max_retries: 1000, suspend_time: 3s"),
     "full-copies": Shape(SEND, REFUSE, POISON, "max_retries: 1000", modes=CONCURRENT),
     "sweeps": Shape(SEND + "wait: 150s, release: {},", rule=HANG, settings="consume_timeout: 1m"),
