@@ -79,12 +79,18 @@ impl<'h> Builder<'_, 'h> {
         ledger.tenures[id].pulls.push(exchange);
         ledger.tenures[id].summary.note_offset(pull.offset);
         let held_until = ledger.tenures[id].held_until;
+        // A broadcasting client asks for no offset when a queue comes back.
+        let was_unrouted = || {
+            let newest =
+                ledger.routes_at(&ledger.lives[life], &pull.queue.topic, held_until).next();
+            newest.is_some_and(|route| !Share::all(route).contains(&pull.queue))
+        };
         if let Some(previous) =
             ledger.tenures[id].pulls.iter().nth_back(1).map(|&it| &ledger.exchanges[it])
             && held_until != NEVER
             && previous.code() != Some(code::OFFSET_MOVED)
             && (ledger.between(previous.ix, ix) > super::IDLE
-                || (previous.replied() > ix && ledger.lives[life].broadcasting)
+                || (ledger.lives[life].broadcasting && (previous.replied() > ix || was_unrouted()))
                 || pull.offset != ledger.next_in_chain(previous, ix))
         {
             let (process, doubt) = (ledger.lives[life].process, ledger.window(held_until, ix));
@@ -241,6 +247,13 @@ impl<'h> Ledger<'h> {
         let is_own = |query: &Exchange| matches!(query.request, Request::QueryOffset { .. });
         // The other queries name no group, so on their own they may be another consumer's.
         let asked = self.lives[lane.life].broadcasting || queries.clone().any(is_own);
+        let is_prompt = |since| since < ix && self.between(since, ix) <= self.slack;
+        // In a shared process, the pull must come on the heels of the answer, and of nothing else.
+        let led_here = |query: &Exchange| {
+            query.offset() == Some(offset)
+                && (!self.processes[life.process].is_shared
+                    || (is_prompt(query.replied()) && !is_prompt(previous.replied())))
+        };
         let reopens = asked
             && queries.any(|query| {
                 let from_nothing = (query.code() == Some(code::NOTHING_STORED)).then_some(0);
@@ -248,7 +261,8 @@ impl<'h> Ledger<'h> {
                     && query.offset().or(from_nothing) != Some(offset);
                 match (is_own(query), doubted) {
                     (true, false) => !continues || query.offset() == Some(offset),
-                    (_, true) => !continues || !straggler,
+                    (true, true) => !continues || !straggler,
+                    (false, true) => !continues || led_here(query),
                     (false, false) => !continues,
                 }
             });

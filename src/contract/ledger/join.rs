@@ -127,8 +127,12 @@ impl<'h> Builder<'_, 'h> {
             });
             let copied =
                 last.is_some_and(|it| Some(it.ix) == trigger && it.send_back_level().is_none());
-            let follows =
-                attempt.is_some_and(|it| it.delivered.reconsume_times.saturating_add(1) == retries);
+            let counts_on = |by| {
+                attempt.is_some_and(|it| it.delivered.reconsume_times.saturating_add(by) == retries)
+            };
+            // A record that waits for a retry in place has been counted once more, and a sweep may take it.
+            let is_waiting = failure.is_some() && trigger > failure && !done;
+            let follows = (counts_on(1), is_waiting && counts_on(2));
             let accepted = copied && last.is_some_and(|it| it.accepted() != NEVER);
             (fresh && !done, follows, lingers, !accepted, !copied, trigger, attempt.is_some())
         };
@@ -137,7 +141,7 @@ impl<'h> Builder<'_, 'h> {
         let neediest = |ids: &[usize]| ids.iter().filter(is_own).map(|&id| (need(id), id)).max();
         let all = &ledger.messages.get(message)?.records;
         let recent = neediest(&all[all.len().saturating_sub(RECENT_COPIES)..]);
-        let owed = recent.filter(|&((is_owed, follows, ..), _)| is_owed && follows);
+        let owed = recent.filter(|&((is_owed, follows, ..), _)| is_owed && follows.0);
         owed.or_else(|| neediest(all)).map(|(_, id)| id)
     }
 }
