@@ -237,7 +237,9 @@ impl<'h> Ledger<'h> {
                 .to(&lane.queue.topic)
                 .last()
                 .is_some_and(|it| it.from > previous.replied());
-        let continues = follows || (repeats() && !refiltered);
+        // A broadcasting client reopens a queue without a query, and has no other cause to ask again.
+        let starts_over = || life.broadcasting && doubted && !moved && self.surely_heard(previous);
+        let continues = follows || (repeats() && !refiltered && !starts_over());
 
         let recent = |query: &&Exchange| {
             query.ix > previous.ix || self.between(query.ix, previous.ix) <= self.slack

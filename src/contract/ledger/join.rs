@@ -134,7 +134,18 @@ impl<'h> Builder<'_, 'h> {
             let is_waiting = failure.is_some() && trigger > failure && !done;
             let follows = (counts_on(1), is_waiting && counts_on(2));
             let accepted = copied && last.is_some_and(|it| it.accepted() != NEVER);
-            (fresh && !done, follows, lingers, !accepted, !copied, trigger, attempt.is_some())
+            // A concurrent client sends a copy only after it has tried a send-back.
+            let falls_back = trigger > failure && ledger.lives[life].sends_back();
+            (
+                fresh && !done,
+                follows,
+                lingers,
+                !accepted,
+                falls_back,
+                !copied,
+                trigger,
+                attempt.is_some(),
+            )
         };
         let is_own =
             |id: &&usize| ledger.life_of(&ledger.records[**id]).name() == ledger.lives[life].name();
