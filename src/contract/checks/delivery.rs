@@ -88,6 +88,7 @@ fn duplicates(ledger: &Ledger, tally: &mut Tally) {
             } else if life.sends_back()
                 && let Some(accepted) = between.find(|it| {
                     it.accepted() < again
+                        && !it.is_guessed
                         && ledger.between(it.replied(), again) > ledger.jitter
                         && ledger.surely_heard(it)
                 })

@@ -377,7 +377,7 @@ fn late_result(ledger: &Ledger, tally: &mut Tally) {
             sweeps(ledger, record).filter(|it| it.ix > failed.ix).filter(long_before);
         let Some(swept) = accepted.find(|it| ledger.surely_heard(it)) else { continue };
         tally.hit(Should);
-        if let Some(again) = ledger.hand_backs(record, failed.ended).next()
+        if let Some(again) = ledger.hand_backs(record, failed.ended).find(|it| !it.is_guessed)
             && ledger.is_sole_copy(record)
         {
             tally.timed(Should, ledger.window(swept.ix, again.ix), &[swept.ix, swept.replied(), failed.ended, again.ix], || {

@@ -16,6 +16,8 @@ pub struct Exchange<'h> {
     pub withheld: Option<i32>,
     /// Whether a fault hit it.
     pub faulted: bool,
+    /// Whether it is a full copy that another record of its message may as well have been behind.
+    pub is_guessed: bool,
     /// The tenure of a pull.
     pub tenure: Option<usize>,
     pub(super) asked: Option<Asked>,

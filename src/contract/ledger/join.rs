@@ -110,8 +110,9 @@ impl<'h> Builder<'_, 'h> {
         Some(if called(&newest) { newest } else { copies.find(called).unwrap_or(newest) })
     }
 
-    /// A full copy names only the message, so take its record that most needs handing back.
-    pub fn copied(&self, life: usize, message: MessageId, retries: i32) -> Option<usize> {
+    /// A full copy names only the message, so take its record that most needs handing back. Also says
+    /// whether another one fits as well.
+    pub fn copied(&self, life: usize, message: MessageId, retries: i32) -> Option<(usize, bool)> {
         let ledger = &*self.ledger;
         let need = |id: usize| {
             let record = &ledger.records[id];
@@ -134,25 +135,35 @@ impl<'h> Builder<'_, 'h> {
             let is_waiting = failure.is_some() && trigger > failure && !done;
             let follows = (counts_on(1), is_waiting && counts_on(2));
             let accepted = copied && last.is_some_and(|it| it.accepted() != NEVER);
-            // A concurrent client sends a copy only after it has tried a send-back.
+            // A concurrent client tries a send-back first, though a cut may have swallowed that.
             let falls_back = trigger > failure && ledger.lives[life].sends_back();
             (
                 fresh && !done,
                 follows,
                 lingers,
                 !accepted,
-                falls_back,
                 !copied,
+                falls_back,
                 trigger,
                 attempt.is_some(),
             )
         };
         let is_own =
             |id: &&usize| ledger.life_of(&ledger.records[**id]).name() == ledger.lives[life].name();
-        let neediest = |ids: &[usize]| ids.iter().filter(is_own).map(|&id| (need(id), id)).max();
+        let ranked = |ids: &[usize]| {
+            let mut ranked: Vec<_> = ids.iter().filter(is_own).map(|&id| (need(id), id)).collect();
+            ranked.sort_unstable_by(|a, b| b.cmp(a));
+            ranked
+                .into_iter()
+                .map(|((is_owed, follows, ..), id)| ((is_owed, follows), id))
+                .peekable()
+        };
         let all = &ledger.messages.get(message)?.records;
-        let recent = neediest(&all[all.len().saturating_sub(RECENT_COPIES)..]);
-        let owed = recent.filter(|&((is_owed, follows, ..), _)| is_owed && follows.0);
-        owed.or_else(|| neediest(all)).map(|(_, id)| id)
+        let mut candidates = ranked(&all[all.len().saturating_sub(RECENT_COPIES)..]);
+        if all.len() > RECENT_COPIES && !matches!(candidates.peek(), Some(((true, (true, _)), _))) {
+            candidates = ranked(all);
+        }
+        let (fit, id) = candidates.next()?;
+        Some((id, candidates.next().is_some_and(|(other, _)| other == fit)))
     }
 }

@@ -38,6 +38,7 @@ impl<'h> Builder<'_, 'h> {
             reply,
             withheld,
             faulted: false,
+            is_guessed: false,
             tenure,
             asked,
             given: None,
@@ -111,13 +112,14 @@ impl<'h> Builder<'_, 'h> {
             }
             (Request::Send(copy), Some(life)) => {
                 self.ledger.full_copies.push(id);
-                let record = copy
+                let joined = copy
                     .message
                     .and_then(|message| self.copied(life, message, copy.reconsume_times));
-                if let Some((message, _)) = copy.message.zip(record) {
+                if let Some((message, (_, is_guessed))) = copy.message.zip(joined) {
                     self.ledger.full_copies_by_message.entry(message).or_default().push(id);
+                    self.ledger.exchanges[id].is_guessed = is_guessed;
                 }
-                self.hand_back(record, id);
+                self.hand_back(joined.map(|(record, _)| record), id);
             }
             (Request::Members { .. }, Some(life)) => {
                 self.ledger.lives[life].member_lists.asked.push(id)
