@@ -156,7 +156,7 @@ fn pull_chain(ledger: &Ledger, tally: &mut Tally) {
             let evidence = [previous.ix, answered, next.ix];
             tally.hit(Must);
             tally.hit(Should);
-            if previous.code() == Some(code::OFFSET_MOVED) {
+            if previous.is_moved() {
                 continue;
             } else if offset > expected && offset != before.offset {
                 tally.breach(Must, &evidence, || {

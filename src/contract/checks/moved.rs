@@ -33,16 +33,12 @@ impl Readings {
             let lanes = ledger.lanes.iter().filter(|it| it.first_of_reader == lane.first_of_reader);
             let tenures = lanes.flat_map(|lane| ledger.tenures_in(lane));
             let pulls = tenures.flat_map(|it| ledger.exchanges_at(&it.pulls));
-            let mut pulls: Vec<_> = pulls.filter(|it| !is_move(it)).map(|it| it.ix).collect();
+            let mut pulls: Vec<_> = pulls.filter(|it| !it.is_moved()).map(|it| it.ix).collect();
             pulls.sort_unstable();
             pulls
         });
         pulls.get(pulls.partition_point(|&it| it <= ix)).copied()
     }
-}
-
-fn is_move(pull: &Exchange) -> bool {
-    pull.code() == Some(code::OFFSET_MOVED)
 }
 
 /// When a lane last pulled at each offset, or committed it.
@@ -74,9 +70,9 @@ fn moved(ledger: &Ledger, tally: &mut Tally) {
         let was_moved = ledger.tenures_in(lane).any(|tenure| tenure.summary.was_moved);
         let mut rest = pulls.take_while(|_| was_moved);
         while let Some(pull) = rest.next() {
-            let repeated = previous.replace(pull).is_some_and(is_move);
+            let repeated = previous.replace(pull).is_some_and(Exchange::is_moved);
             let next = rest.clone().next().filter(|next| next.ix > pull.replied());
-            if is_move(pull) && !repeated && ledger.surely_heard(pull) {
+            if pull.is_moved() && !repeated && ledger.surely_heard(pull) {
                 follows_move(ledger, tally, &mut readings, lane, pull, next);
             }
         }

@@ -88,7 +88,7 @@ impl<'h> Builder<'_, 'h> {
         if let Some(previous) =
             ledger.tenures[id].pulls.iter().nth_back(1).map(|&it| &ledger.exchanges[it])
             && held_until != NEVER
-            && previous.code() != Some(code::OFFSET_MOVED)
+            && !previous.is_moved()
             && (ledger.between(previous.ix, ix) > super::IDLE
                 || (ledger.lives[life].broadcasting && (previous.replied() > ix || was_unrouted()))
                 || pull.offset != ledger.next_in_chain(previous, ix))
@@ -162,7 +162,7 @@ impl<'h> Builder<'_, 'h> {
     fn received(&mut self, pull: usize, pulled: &'h Pulled) {
         let exchange = &self.ledger.exchanges[pull];
         let (Some(id), process) = (exchange.tenure, exchange.process) else { return };
-        if exchange.code() == Some(code::OFFSET_MOVED) {
+        if exchange.is_moved() {
             let tenure = &mut self.ledger.tenures[id];
             tenure.held_until = tenure.held_until.min(self.ix);
             self.brief_trouble(Trouble::Repositioned, process, 0);
@@ -220,7 +220,7 @@ impl<'h> Ledger<'h> {
     fn opens(&self, lane: &Lane, offset: i64, ix: super::Ix) -> Option<Opened> {
         let Some(tenure) = self.tenures_in(lane).next_back() else { return Some(Opened::First) };
         let previous = self.exchanges_at(&tenure.pulls).next_back()?;
-        let moved = previous.code() == Some(code::OFFSET_MOVED);
+        let moved = previous.is_moved();
         let doubted = tenure.held_until != NEVER;
         let follows = offset == self.next_in_chain(previous, ix) && !moved;
         // A client that gave up on the reply asks again.

@@ -51,6 +51,11 @@ impl<'h> Exchange<'h> {
         matches!(self.code(), Some(code::NO_SUBSCRIPTION | code::STALE_SUBSCRIPTION))
     }
 
+    /// Whether the broker moved a pull's offset.
+    pub fn is_moved(&self) -> bool {
+        self.code() == Some(code::OFFSET_MOVED)
+    }
+
     pub fn answer(&self) -> Option<&'h Answer> {
         self.reply?.answer
     }

@@ -2,7 +2,6 @@
 
 use super::rows::rows;
 use super::{Exchange, Ix, Ledger, Ms, Record, Tenure, Wanted};
-use crate::history::code;
 
 #[derive(Default)]
 pub struct Summary {
@@ -97,7 +96,7 @@ impl Ledger<'_> {
 
 impl Summary {
     pub(super) fn note_reply(&mut self, pull: &Exchange) {
-        self.was_moved |= pull.code() == Some(code::OFFSET_MOVED);
+        self.was_moved |= pull.is_moved();
         self.met_error |= pull.pulled().is_none();
         self.was_refused |= pull.is_refused();
         self.note_offset(pull.pulled().map_or(0, |it| it.next));

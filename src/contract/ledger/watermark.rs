@@ -5,7 +5,6 @@ use std::cell::LazyCell;
 use super::rows::row;
 use super::tenure::Commit;
 use super::{Ix, Lane, Ledger, Ms, Record, SECOND, Tenure, Trouble};
-use crate::history::code;
 
 /// How long after a reset a client may commit the offsets that came with it.
 const RESET_WINDOW: Ms = 60 * SECOND;
@@ -49,7 +48,7 @@ impl Ledger<'_> {
     /// Each reply in which the broker itself named a higher offset than before, with that offset.
     fn highest_given(&self, lane: &Lane) -> Vec<(Ix, i64)> {
         let pulls = self.tenures_in(lane).flat_map(|tenure| self.exchanges_at(&tenure.pulls));
-        let moves = pulls.filter(|pull| pull.code() == Some(code::OFFSET_MOVED));
+        let moves = pulls.filter(|pull| pull.is_moved());
         let named = self.exchanges_at(&lane.queries).chain(moves).filter_map(|it| {
             Some((it.replied(), it.offset().or(it.pulled().map(|pulled| pulled.next))?))
         });
