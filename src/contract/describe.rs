@@ -1,6 +1,7 @@
 //! Events in a RocketMQ user's words.
 
 use super::Evidence;
+use super::ledger::{Ix, Ledger};
 use crate::history::{
     Answer, Command, ConnectionChange, Delivered, History, Kind, NetworkChange, Notice, Outcome,
     ProcessChange, Request, Returned, ServerChange, code,
@@ -44,8 +45,9 @@ pub fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
     if items.is_empty() { "none".into() } else { items.join(", ") }
 }
 
-pub fn evidence(history: &History, events: &[usize]) -> Vec<Evidence> {
-    let mut events = events.to_vec();
+pub fn evidence(ledger: &Ledger, events: &[Ix]) -> Vec<Evidence> {
+    let history = ledger.history;
+    let mut events: Vec<_> = events.iter().map(|&ix| ledger.index(ix)).collect();
     events.sort_unstable();
     events.dedup();
     let quote = |event| {

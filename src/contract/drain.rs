@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::checks::offset::commit_allowance;
 use super::excuses::Excuse;
 use super::fates::Account;
-use super::ledger::{Exchange, IDLE, Ledger, Ms, NEVER, Opened, Record, SECOND, Tenure};
+use super::ledger::{BEGINNING, Exchange, IDLE, Ledger, Ms, NEVER, Opened, Record, SECOND, Tenure};
 use crate::history::{History, Request, code};
 use crate::scenario::{Capability, Setting};
 
@@ -75,7 +75,10 @@ fn last_retry_due(ledger: &Ledger) -> Ms {
     let owed = ledger.accounts.iter().filter(|account| account.is_unmet());
     let records = owed.flat_map(|account| ledger.records_of(Some(account.id)));
     let copies = records.flat_map(|record| {
-        ledger.hand_backs(record, 0).filter(|it| it.may_be_stored()).map(move |it| due(record, it))
+        ledger
+            .hand_backs(record, BEGINNING)
+            .filter(|it| it.may_be_stored())
+            .map(move |it| due(record, it))
     });
     copies.max().unwrap_or(0)
 }

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use super::Fate;
-use super::ledger::{IDLE, Ix, Ledger, Life, NEVER, Produced, Reader, Tenure, matches_tag};
+use super::ledger::{END, IDLE, Ix, Ledger, Life, NEVER, Produced, Reader, Tenure, matches_tag};
 use crate::history::Kind;
 use crate::names::{Name, Queue};
 use crate::scenario::End;
@@ -205,10 +205,8 @@ impl<'l, 'h> Advocate<'l, 'h> {
 
     fn stalled(&self, topic: &str, queue: &Queue) -> Option<Plea> {
         let (ledger, group) = (self.ledger, self.reader.group);
-        let Some(reading) = self
-            .lives
-            .iter()
-            .find(|life| life.survives() && life.subscribes(topic, NEVER - 1, NEVER))
+        let Some(reading) =
+            self.lives.iter().find(|life| life.survives() && life.subscribes(topic, END, NEVER))
         else {
             return Some((Excuse::NoConsumer, [NEVER; 2]));
         };
@@ -230,7 +228,7 @@ impl<'l, 'h> Advocate<'l, 'h> {
         {
             return Some((Excuse::MixedModes, [reading.commanded, other.commanded]));
         } else if let Some(other) =
-            others.clone().find(|other| !other.subscribes(topic, NEVER - 1, NEVER))
+            others.clone().find(|other| !other.subscribes(topic, END, NEVER))
         {
             let unsubscribed = other.subscriptions.to(topic).last().map(|it| it.doubted);
             return Some((

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::describe::{messages, time};
 use super::excuses::{Advocate, Excuse};
-use super::ledger::{IDLE, Ix, Ledger, Life, Message, NEVER, Produced, Reader, Record, Window};
+use super::ledger::{
+    BEGINNING, IDLE, Ix, Ledger, Life, Message, NEVER, Produced, Reader, Record, Window,
+};
 use super::tally::Tally;
 use super::{Fate, Level, drain};
 use crate::history::Kind;
@@ -91,7 +93,7 @@ impl<'l, 'h> Clerk<'l, 'h> {
         let account = |fate, excuse, evidence| {
             Some(Account { id, reader, produced, fate, deliveries, excuse, evidence })
         };
-        let is_own = |ix: &Ix| matches!(&ledger.history.events[*ix].kind, Kind::DeadLetter { group, .. } if group == reader.group);
+        let is_own = |ix: &Ix| matches!(ledger.event(*ix), Some(Kind::DeadLetter { group, .. }) if group == reader.group);
         if attempts.clone().any(|it| it.succeeded) {
             return account(Fate::Consumed, None, [NEVER; 2]);
         } else if reader.consumer.is_some()
@@ -117,7 +119,7 @@ impl<'l, 'h> Clerk<'l, 'h> {
         let ledger = self.ledger;
         let copy = records
             .clone()
-            .flat_map(|record| ledger.hand_backs(record, 0))
+            .flat_map(|record| ledger.hand_backs(record, BEGINNING))
             .filter(|it| it.accepted() != NEVER)
             .max_by_key(|it| it.ix);
         let excused = match copy {
@@ -132,8 +134,9 @@ impl<'l, 'h> Clerk<'l, 'h> {
             (ledger.queue_of(record).is_retry(), record.wire.reconsume_times, record.received)
         });
         let awaited = copy.is_some_and(|copy| {
-            let source =
-                records.clone().find(|it| ledger.hand_backs(it, 0).any(|it| it.ix == copy.ix));
+            let source = records
+                .clone()
+                .find(|it| ledger.hand_backs(it, BEGINNING).any(|it| it.ix == copy.ix));
             // A new owner may have received the handed-back record once more.
             let is_source = |it: &Record| source.is_some_and(|source| source.wire == it.wire);
             latest.is_none_or(|record| is_source(record) || record.received < copy.ix)

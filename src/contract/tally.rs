@@ -74,14 +74,14 @@ impl<'l, 'h> Tally<'l, 'h> {
     }
 
     fn add(&mut self, level: Level, timed: bool, events: &[Ix], summary: impl FnOnce() -> String) {
-        let history = self.ledger.history;
+        let ledger = self.ledger;
         let finding = self.finding(level);
         finding.breaches += 1;
         finding.hits = finding.hits.max(finding.breaches);
         if finding.violations.len() < VIOLATIONS_KEPT {
             finding.violations.push(Violation {
                 summary: summary(),
-                evidence: evidence(history, events),
+                evidence: evidence(ledger, events),
                 timed,
             });
         }

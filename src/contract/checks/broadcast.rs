@@ -295,7 +295,7 @@ fn file(ledger: &Ledger, tally: &mut Tally) {
         let Some(life) = ledger.lives_after(damaged).find(|life| life.name() == consumer) else {
             continue;
         };
-        let ending = ledger.history.events.get(life.ending).map(|event| &event.kind);
+        let ending = ledger.event(life.ending);
         let crashed = life.started == NEVER
             && matches!(ending, Some(Kind::Process { change: ProcessChange::Crashed(_), .. }));
         if (crashed || life.refused != NEVER)

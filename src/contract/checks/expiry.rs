@@ -26,7 +26,7 @@ fn heads<'l, 'h>(
     ledger: &'l Ledger<'h>,
     tenure: &'l Tenure,
 ) -> impl Iterator<Item = (&'l Record, Ix, Ix)> {
-    ledger.kept(tenure).scan((0, 0), |(earliest, latest), record| {
+    ledger.kept(tenure).scan((BEGINNING, BEGINNING), |(earliest, latest), record| {
         let item = (record, record.received.max(*earliest), record.received.max(*latest));
         // A batch leaves the cache only when its call has ended and its failures are handed back.
         let batch =
@@ -35,8 +35,11 @@ fn heads<'l, 'h>(
             .filter(|it| it.call.records.len() > 1)
             .into_iter()
             .flat_map(|it| it.call.records.last());
-        let mate =
-            mates.flatten().map(|&mate| ledger.records[mate].surely_settled).max().unwrap_or(0);
+        let mate = mates
+            .flatten()
+            .map(|&mate| ledger.records[mate].surely_settled)
+            .max()
+            .unwrap_or(BEGINNING);
         (*earliest, *latest) =
             (record.settled.max(*earliest), record.surely_settled.max(mate).max(*latest));
         Some(item)
@@ -139,7 +142,7 @@ fn report_missed(ledger: &Ledger, tally: &mut Tally, missed: &Missed) {
 
 /// When the tenure's records were handed back, in order.
 fn hand_backs_of(ledger: &Ledger, tenure: &Tenure) -> Vec<Ix> {
-    let sent = ledger.eventful_in(tenure).flat_map(|record| ledger.hand_backs(record, 0));
+    let sent = ledger.eventful_in(tenure).flat_map(|record| ledger.hand_backs(record, BEGINNING));
     let mut sent: Vec<_> = sent.map(|it| it.ix).collect();
     sent.sort_unstable();
     sent
@@ -163,7 +166,7 @@ fn missed_sweep<'l, 'h>(ledger: &'l Ledger<'h>, tenure: &'l Tenure) -> Option<Mi
     for (record, _, head) in heads(ledger, tenure).take_while(|&(_, _, head)| head != NEVER) {
         let first = ledger.attempts(record).next().filter(|_| !record.has_lookalike);
         let Some(call) = first.map(|it| it.call) else { continue };
-        let taken = ledger.hand_backs(record, 0).next().map_or(NEVER, |it| it.ix);
+        let taken = ledger.hand_backs(record, BEGINNING).next().map_or(NEVER, |it| it.ix);
         let until = call.ended.min(taken).min(tenure.held_until);
         let overdue = |ix| ledger.between(call.ix, ix) > timeout + ledger.slack;
         let in_reach = streak.first().is_some_and(|&first| overdue(first))
@@ -193,7 +196,7 @@ fn missed_sweep<'l, 'h>(ledger: &'l Ledger<'h>, tenure: &'l Tenure) -> Option<Mi
         // The sweep also takes records that wait for a retry in place, or that return meanwhile.
         streak.extend(
             ledger
-                .hand_backs(record, 0)
+                .hand_backs(record, BEGINNING)
                 .filter(|it| ledger.may_expire(record, it.ix))
                 .map(|it| it.ix),
         );
@@ -324,7 +327,7 @@ fn head_not_started(ledger: &Ledger, tally: &mut Tally) {
         for record in ledger.tenures_of(life).flat_map(|tenure| ledger.eventful_in(tenure)) {
             let began = ledger.first_call(record);
             if let Some(swept) = ledger
-                .hand_backs(record, 0)
+                .hand_backs(record, BEGINNING)
                 .next()
                 .filter(|it| it.ix < began && !record.wire.started && !record.has_lookalike)
             {

@@ -168,7 +168,7 @@ fn topic_threshold(ledger: &Ledger, tally: &mut Tally) {
                 let held = life
                     .lanes
                     .values()
-                    .filter_map(|&lane| ledger.tenure_before(&ledger.lanes[lane], ix + 1))
+                    .filter_map(|&lane| ledger.tenure_before(&ledger.lanes[lane], ix.just_after()))
                     .filter(|it| ix < it.held_until && settled_in(it))
                     .filter(|it| life.subscribes(&ledger.queue(it).topic, it.ix, ix))
                     .count();

@@ -106,12 +106,13 @@ fn endings(ledger: &Ledger) -> Vec<Ending> {
         }
     }
     for tenure in orderly(ledger) {
-        let inherited =
-            tenure.previous.map_or(0, |it| endings[ledger.tenures[it].lane].worked_on_until);
+        let inherited = tenure
+            .previous
+            .map_or(BEGINNING, |it| endings[ledger.tenures[it].lane].worked_on_until);
         let ending = &mut endings[tenure.lane];
         ending.busy_until = ending.busy_until.max(tenure.summary.busy_until);
         // Calls end with their process, but not with a clean stop.
-        let own = if ledger.owner(tenure).stopped == NEVER { 0 } else { ending.busy_until };
+        let own = if ledger.owner(tenure).stopped == NEVER { BEGINNING } else { ending.busy_until };
         ending.worked_on_until = own.max(inherited);
     }
     endings

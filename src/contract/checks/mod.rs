@@ -40,7 +40,8 @@ mod prelude {
     /// Reports a commit that went past a record, with what had become of the record.
     pub fn report_pass(ledger: &Ledger, tally: &mut Tally, record: &Record) {
         let attempt = ledger.attempts(record).take_while(|it| it.call.ix < record.passed).last();
-        let hand_back = ledger.hand_backs(record, 0).take_while(|it| it.ix < record.passed).last();
+        let hand_back =
+            ledger.hand_backs(record, BEGINNING).take_while(|it| it.ix < record.passed).last();
         let before = |ix: Ix| if ix < record.passed { ix } else { NEVER };
         let (began, ended) =
             attempt.map_or((record.received, NEVER), |it| (it.call.ix, before(it.call.ended)));

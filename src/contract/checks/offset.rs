@@ -244,7 +244,7 @@ fn shutdown(ledger: &Ledger, tally: &mut Tally) {
     for life in &ledger.lives {
         let name = life.name();
         let hung = || {
-            ledger.milestones_in(life.ending.saturating_add(1)..NEVER).find(|(_, kind)| {
+            ledger.milestones_in(life.ending.just_after()..NEVER).find(|(_, kind)| {
                 let Kind::Process { process, change } = kind else { return false };
                 *process == life.member.process
                     && !matches!(change, ProcessChange::Paused | ProcessChange::Unpaused)

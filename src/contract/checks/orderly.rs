@@ -138,7 +138,7 @@ fn suspend(ledger: &Ledger, tally: &mut Tally) {
         for record in ledger.eventful_in(tenure) {
             ledger.attempts(record).filter(|it| it.failed).for_each(|_| tally.hit(Must));
             if let Some(sent) =
-                ledger.hand_backs(record, 0).next().filter(|_| ledger.is_sole_copy(record))
+                ledger.hand_backs(record, BEGINNING).next().filter(|_| ledger.is_sole_copy(record))
                 && let Some((failure, false)) = last_failure(ledger, record, sent.ix)
             {
                 tally.breach(Must, &[failure.call.ended, sent.ix], || {
@@ -209,7 +209,7 @@ pub const MAX_RETRIES: Clause = Clause {
 /// A 5.x broker retries a full copy whose count is not above the limit, unless the group holds a lock.
 fn report_return(ledger: &Ledger, tally: &mut Tally, record: &Record, limit: u64) {
     let life = ledger.life_of(record);
-    for sent in ledger.hand_backs(record, 0).filter(|it| it.accepted() != NEVER) {
+    for sent in ledger.hand_backs(record, BEGINNING).filter(|it| it.accepted() != NEVER) {
         let Request::Send(copy) = sent.request else { continue };
         let is_that_copy = |it: &&Record| {
             it.received > sent.ix

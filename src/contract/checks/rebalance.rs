@@ -47,8 +47,8 @@ fn allocation(ledger: &Ledger, tally: &mut Tally) {
             };
             tally.hit(Must);
             if !claims.rev().any(is_its_share) {
-                let lists =
-                    ledger.exchanges_at(ledger.begun_in(&life.member_lists.asked, 0..tenure.ix));
+                let lists = ledger
+                    .exchanges_at(ledger.begun_in(&life.member_lists.asked, BEGINNING..tenure.ix));
                 let mut answered = lists.filter(|it| it.members().is_some()).map(Exchange::replied);
                 let list = answered.rfind(|&ix| ix < tenure.ix).unwrap_or(NEVER);
                 tally.breach(Must, &[list, tenure.ix], || {
@@ -101,7 +101,7 @@ pub fn demand_share(ledger: &Ledger, tally: &mut Tally, life: &Life, view: &View
 fn running_call(ledger: &Ledger, life: &Life, queue: &Queue, window: Window) -> bool {
     let busy =
         ledger.tenures_on(life, queue).filter(|it| ledger.at(it.summary.busy_until) >= window.from);
-    let begun = 0..ledger.events_in(window).end;
+    let begun = BEGINNING..ledger.events_in(window).end;
     let mut calls = busy.flat_map(|tenure| ledger.calls_in(tenure, begun.clone()).rev());
     calls.any(|call| ledger.at(call.ended) >= window.from)
 }
@@ -181,7 +181,12 @@ fn trigger(ledger: &Ledger, tally: &mut Tally) {
             }
         }
         for &last in asked.iter().filter(|_| life.known(Setting::RebalanceInterval).is_some()) {
-            let (next, silence) = silence_after(last + 1);
+            // Looking up the next event costs more than all the rest.
+            let (_, most) = silence_after(last.just_after());
+            if most.to - most.from <= interval {
+                continue;
+            }
+            let (next, silence) = silence_after(ledger.successor(last));
             if let Some(window) =
                 ledger.calm_stretch(life, silence, interval + round).filter(|_| has_route(last))
             {

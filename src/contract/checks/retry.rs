@@ -130,7 +130,7 @@ fn count(ledger: &Ledger, tally: &mut Tally) {
             });
         }
         let Some(limit) = life.max_retries() else { continue };
-        for exchange in ledger.hand_backs(record, 0) {
+        for exchange in ledger.hand_backs(record, BEGINNING) {
             let Request::SendBack { delay_level, max_retries, .. } = *exchange.request else {
                 continue;
             };
@@ -176,7 +176,7 @@ fn asked_levels<'l>(ledger: &'l Ledger, record: &Record) -> impl Iterator<Item =
 /// unless it went the plain way, by send-backs only.
 fn deliveries(ledger: &Ledger, id: MessageId, group: &str) -> Option<u64> {
     let records = ledger.records_of(Some(id)).filter(|it| ledger.life_of(it).member.group == group);
-    let mut hand_backs = records.clone().flat_map(|record| ledger.hand_backs(record, 0));
+    let mut hand_backs = records.clone().flat_map(|record| ledger.hand_backs(record, BEGINNING));
     let is_plain = hand_backs.all(|it| it.send_back_level().is_some_and(|level| level >= 0));
     let seen = records.filter(|it| !it.calls.is_empty() || it.wire.started);
     is_plain.then(|| seen.map(|it| it.wire.reconsume_times).collect::<BTreeSet<_>>().len() as u64)
@@ -187,8 +187,7 @@ fn count_chains(ledger: &Ledger, tally: &mut Tally, group: &str, limit: u64) {
     for (id, message) in ledger.messages.iter() {
         let deliveries = LazyCell::new(|| deliveries(ledger, id, group));
         for &ix in &message.dead_letters {
-            if let Kind::DeadLetter { group: of, reconsume_times, .. } =
-                &ledger.history.events[ix].kind
+            if let Some(Kind::DeadLetter { group: of, reconsume_times, .. }) = ledger.event(ix)
                 && of == group
                 && let Some(seen) = *deliveries
             {

@@ -48,8 +48,11 @@ fn sends_back_by_route(ledger: &Ledger, tally: &mut Tally, moves: &[Ix], server:
         });
         let Some(reached) = reached else { continue };
         let moved = moves[moves.partition_point(|&ix| ix < reached.ix) - 1];
-        let is_stuck = ledger.hand_backs(record, 0).all(|it| it.accepted() == NEVER && !it.faulted)
-            && ledger.hand_backs(record, 0).filter(|it| ledger.found_nobody(it)).count() > 1;
+        let is_stuck = ledger
+            .hand_backs(record, BEGINNING)
+            .all(|it| it.accepted() == NEVER && !it.faulted)
+            && ledger.hand_backs(record, BEGINNING).filter(|it| ledger.found_nobody(it)).count()
+                > 1;
         tally.breach(if is_stuck { Must } else { Should }, &[moved, reached.replied(), lost.ix], || {
             let (name, record) = (ledger.life_of(record).name(), ledger.label(record));
             format!("{name} knew where {server} had moved, and sent {record} back to its old address.")

@@ -133,7 +133,8 @@ pub fn announced<'h>(
 /// The broker replaces a group's expression only by one with a higher version.
 fn renews_version(ledger: &Ledger, tally: &mut Tally, earlier: &Life, later: &Life) {
     for change in later.subscriptions.iter().filter(|it| it.sure != NEVER) {
-        let before = ledger.exchanges_at(ledger.begun_in(&earlier.heartbeats, 0..change.from));
+        let before =
+            ledger.exchanges_at(ledger.begun_in(&earlier.heartbeats, BEGINNING..change.from));
         let mut before =
             before.rev().filter(|it| ledger.between(it.ix, change.from) > ledger.slack);
         let after =
@@ -171,7 +172,7 @@ fn recovers(ledger: &Ledger, tally: &mut Tally, tenure: &Tenure, allowance: Ms) 
     let shares_limit =
         life.known(Setting::TopicMaxMessages).or(life.known(Setting::TopicMaxSize)).is_some();
     let (mut holding_back, mut emptied) =
-        (ledger.kept(tenure).take_while(|_| shares_limit).peekable(), 0);
+        (ledger.kept(tenure).take_while(|_| shares_limit).peekable(), BEGINNING);
     while let Some(run) = runs.next() {
         let (first, last) = (run[0], run[run.len() - 1]);
         if !first.is_refused() {

@@ -72,8 +72,7 @@ pub fn diagnose(ledger: &Ledger) -> Vec<Diagnosis> {
         }?;
         messages.sort_unstable();
         messages.dedup();
-        let (cause, evidence) =
-            (format!("{detail} {}", ailment.cause), evidence(ledger.history, &events));
+        let (cause, evidence) = (format!("{detail} {}", ailment.cause), evidence(ledger, &events));
         Some(Diagnosis {
             id: ailment.id.into(),
             harmful: ailment.harmful,

@@ -3,7 +3,9 @@
 use super::{Ailment, Sighting, Symptom};
 use crate::contract::Fate;
 use crate::contract::describe::{messages, time};
-use crate::contract::ledger::{Exchange, IDLE, Ix, Ledger, Ms, NEVER, Record, SECOND, Tenure};
+use crate::contract::ledger::{
+    BEGINNING, Exchange, IDLE, Ix, Ledger, Ms, NEVER, Record, SECOND, Tenure,
+};
 use crate::history::{Kind, ServerChange};
 use crate::scenario::Setting;
 
@@ -110,7 +112,8 @@ pub const TIMEOUT_DUPLICATES: Ailment = Ailment {
         };
         let swept = ledger.eventful().filter(is_swept);
         let first = swept.clone().next()?;
-        let (began, sent) = (ledger.first_call(first), ledger.hand_backs(first, 0).next()?.ix);
+        let (began, sent) =
+            (ledger.first_call(first), ledger.hand_backs(first, BEGINNING).next()?.ix);
         let which = messages(swept.clone().filter_map(|it| it.wire.message));
         let detail = format!(
             "{which} went back with the listener still running, the first after {}.",
@@ -306,7 +309,7 @@ pub const SILENT_BROKER: Ailment = Ailment {
         ledger.milestones().find_map(|(paused, kind)| {
             let Kind::Server { server, change: ServerChange::Paused } = kind else { return None };
             let again = ledger
-                .milestones_in(paused + 1..NEVER)
+                .milestones_in(paused.just_after()..NEVER)
                 .find(|(_, it)| *it == kind)
                 .map_or(NEVER, |(ix, _)| ix);
             let later = &ledger.exchanges[ledger.exchanges.partition_point(|it| it.ix < paused)..];

@@ -7,7 +7,8 @@ use smallvec::SmallVec;
 use super::lifecycle::{Harms, UNTIL_HEALED};
 use super::rows::{AHEAD, prefetch};
 use super::{
-    Call, Ix, Ledger, Life, Messages, Ms, NEVER, Process, Produced, Reader, Reply, Reset, Trouble,
+    BEGINNING, Call, Ix, Ledger, Life, Messages, Ms, NEVER, Process, Produced, Reader, Reply,
+    Reset, Trouble,
 };
 use crate::history::{
     Answer, CallId, Command, ConnectionChange, Content, Delivered, Event, ExchangeId, Kind, Notice,
@@ -49,7 +50,7 @@ pub(super) fn read(ledger: &mut Ledger<'_>) {
     let sent_back = survey(ledger);
     let mut builder = Builder {
         ledger,
-        ix: 0,
+        ix: BEGINNING,
         awaiting_reply: BTreeMap::new(),
         running: BTreeMap::new(),
         life_by_name: BTreeMap::new(),
@@ -65,9 +66,9 @@ pub(super) fn read(ledger: &mut Ledger<'_>) {
         harms: BTreeMap::new(),
         longest_route_interval: 0,
     };
-    for (ix, event) in history.events.iter().enumerate() {
-        read_ahead(&history.events[ix..]);
-        builder.ix = ix;
+    for (index, event) in history.events.iter().enumerate() {
+        read_ahead(&history.events[index..]);
+        builder.ix = builder.ledger.timeline.place(index, event.at_ms);
         builder.event(&event.kind);
     }
     builder.ix = NEVER;
@@ -87,13 +88,12 @@ fn read_ahead(events: &[Event]) {
     }
 }
 
-/// Notes the events' times and sizes the tables, which by doubling would take up to twice the memory.
+/// Sizes the tables, which by doubling would take up to twice the memory.
 /// Returns the commit-log offsets that send-backs name.
 fn survey(ledger: &mut Ledger<'_>) -> Vec<i64> {
     let (mut exchanges, mut calls, mut records, mut messages) = (0, 0, 0, 0);
     let mut sent_back = Vec::new();
     for event in &ledger.history.events {
-        ledger.times.push(super::stamp(event));
         match &event.kind {
             Kind::Request { request, .. } => {
                 exchanges += 1;
@@ -167,7 +167,7 @@ impl<'h> Builder<'_, 'h> {
     }
 
     fn milestone(&mut self, kind: &'h Kind) {
-        self.ledger.milestones.push(self.ix);
+        self.ledger.milestones.push((self.ix, kind));
         match kind {
             Kind::Commanded { consumer, command } => self.commanded(consumer, command),
             Kind::Completed { consumer, refused } => self.completed(consumer, refused.is_some()),
@@ -273,7 +273,10 @@ impl<'h> Builder<'_, 'h> {
     /// The notice just before this event was not forwarded.
     fn withhold_notice(&mut self) {
         for &life in self.life_by_group.values() {
-            self.ledger.lives[life].notices.pop_if(|notice| *notice + 1 == self.ix);
+            let latest = self.ledger.lives[life].notices.last();
+            if latest.is_some_and(|&notice| self.ledger.successor(notice) == self.ix) {
+                self.ledger.lives[life].notices.pop();
+            }
         }
     }
 

@@ -135,7 +135,8 @@ impl<'h> Builder<'_, 'h> {
             }
             (Request::Route { topic }, Some(Answer::Route(route)), _) => {
                 let asked = self.ledger.route_inquiries(process, topic);
-                let earlier = self.ledger.in_hand(asked, ix - 1).find_map(Exchange::route);
+                let earlier =
+                    self.ledger.in_hand(asked, ix.just_before()).find_map(Exchange::route);
                 if earlier.is_some_and(|earlier| !same_queues(earlier, route)) {
                     for life in self.running_in(process) {
                         self.doubt_tenures(life, |_, queue| queue.topic == *topic);

@@ -1,6 +1,6 @@
 //! Requests that a client repeats, and which of their answers it may be acting on.
 
-use super::{Exchange, Ix, Ledger, Ms};
+use super::{BEGINNING, Exchange, Ix, Ledger, Ms};
 
 /// How long a client may act on a reply that a newer one has replaced.
 const MEMORY: Ms = 120_000;
@@ -45,7 +45,7 @@ impl<'h> Ledger<'h> {
         inquiries: &'l Inquiries,
         ix: Ix,
     ) -> impl Iterator<Item = &'l Exchange<'h>> + Clone {
-        let asked = self.begun_in(&inquiries.answered, 0..ix);
+        let asked = self.begun_in(&inquiries.answered, BEGINNING..ix);
         let answered = self.exchanges_at(asked).rev().filter(move |it| it.replied() <= ix);
         answered.scan(false, move |replaced, exchange| {
             let old = self.between(exchange.replied(), ix) > MEMORY && self.surely_heard(exchange);

@@ -113,9 +113,8 @@ impl<'h> Builder<'_, 'h> {
 
     /// It waits for the history's end, since a consumer's process is known only once it has started.
     pub fn note_damages(&mut self) {
-        let events = &self.ledger.history.events;
-        for &ix in &self.ledger.milestones {
-            if let Kind::OffsetsDamaged { consumer, how } = &events[ix].kind
+        for &(ix, kind) in &self.ledger.milestones {
+            if let Kind::OffsetsDamaged { consumer, how } = kind
                 && let Some(life) = self.latest_life(consumer)
             {
                 self.ledger.processes[self.ledger.lives[life].process].damages.push((ix, *how));

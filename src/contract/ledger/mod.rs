@@ -19,6 +19,7 @@ mod settle;
 mod subscriptions;
 mod summary;
 mod tenure;
+mod timeline;
 mod trouble;
 mod views;
 mod watermark;
@@ -33,22 +34,14 @@ pub use messages::{Message, Messages, Produced};
 pub use record::{Attempt, Call, HandBack, Record, Wanted};
 pub use subscriptions::{Subscribed, matches_tag};
 pub use tenure::{Cache, Due, Lane, Opened, Tenure};
+pub use timeline::{BEGINNING, END, Ix, Ms, NEVER};
 pub use trouble::{Trouble, Window};
 pub use views::{Share, View};
 
 use super::fates::{self, Account};
-use crate::history::{ConnectionId, Event, History, Request, Timing};
+use crate::history::{ConnectionId, History, Kind, Request, Timing};
 use crate::names::{MessageId, Name};
 use crate::scenario::{Damage, RequestKind, Setting};
-
-/// An event's index in the history.
-pub type Ix = usize;
-
-/// The index of what never happened. It is later than every event.
-pub const NEVER: Ix = Ix::MAX;
-
-/// Milliseconds of scenario time.
-pub type Ms = u64;
 
 pub const SECOND: Ms = 1000;
 
@@ -86,15 +79,14 @@ pub struct Ledger<'h> {
     /// When a listener was first told to change each message.
     mutations: BTreeMap<MessageId, Ix>,
     /// Every event that is not traffic, a call or a message.
-    pub milestones: Vec<Ix>,
+    milestones: Vec<(Ix, &'h Kind)>,
     /// What became of each message, for each of its readers.
     pub accounts: Vec<Account<'h>>,
     /// The `fault` steps that fired.
     pub fired: BTreeSet<usize>,
     pub draining: Ix,
     pub drained: bool,
-    /// Each event's time, apart from the events so that it stays in the processor's cache.
-    times: Vec<Ms>,
+    timeline: timeline::Timeline,
     troubles: trouble::Troubles,
     /// When each connection ended.
     closed: BTreeMap<ConnectionId, Ix>,
@@ -122,9 +114,10 @@ impl<'h> Ledger<'h> {
                 (2 * SECOND + 200 * Ms::from(speed), 100 + 50 * Ms::from(speed))
             }
         };
+        let timeline = timeline::Timeline::of(&history.events);
         let mut ledger = Self {
             history,
-            end_ms: history.events.last().map_or(0, stamp).max(now_ms.min(LATEST)),
+            end_ms: timeline.clamp(history.events.last().map_or(0, |it| it.at_ms).max(now_ms)),
             slack,
             jitter,
             processes: Vec::new(),
@@ -146,7 +139,7 @@ impl<'h> Ledger<'h> {
             fired: BTreeSet::new(),
             draining: NEVER,
             drained: false,
-            times: Vec::with_capacity(history.events.len()),
+            timeline,
             troubles: trouble::Troubles::default(),
             closed: BTreeMap::new(),
         };
@@ -157,28 +150,13 @@ impl<'h> Ledger<'h> {
         ledger
     }
 
-    /// The time of an event. What never happened is stamped with the history's end.
-    pub fn at(&self, ix: Ix) -> Ms {
-        self.times.get(ix).copied().unwrap_or(self.end_ms)
+    pub fn milestones(&self) -> impl Iterator<Item = (Ix, &'h Kind)> {
+        self.milestones_in(BEGINNING..NEVER)
     }
 
-    /// The time from one event to another, or 0 if that one came first.
-    pub fn between(&self, from: Ix, to: Ix) -> Ms {
-        self.at(to).saturating_sub(self.at(from))
-    }
-
-    pub fn milestones(&self) -> impl Iterator<Item = (Ix, &'h crate::history::Kind)> {
-        self.milestones_in(0..NEVER)
-    }
-
-    pub fn milestones_in(
-        &self,
-        range: Range<Ix>,
-    ) -> impl Iterator<Item = (Ix, &'h crate::history::Kind)> {
-        let from = &self.milestones[self.milestones.partition_point(|&ix| ix < range.start)..];
-        from.iter()
-            .take_while(move |&&ix| ix < range.end)
-            .map(|&ix| (ix, &self.history.events[ix].kind))
+    pub fn milestones_in(&self, range: Range<Ix>) -> impl Iterator<Item = (Ix, &'h Kind)> {
+        let from = &self.milestones[self.milestones.partition_point(|it| it.0 < range.start)..];
+        from.iter().copied().take_while(move |it| it.0 < range.end)
     }
 
     pub fn exchanges_at<'l>(
@@ -234,11 +212,4 @@ impl<'h> Ledger<'h> {
         let lock = if life.orderly { LOCK_LEASE + life.millis(Setting::LockInterval) } else { 0 };
         timers.map(|timer| life.millis(timer)).iter().sum::<Ms>() + lock + IDLE
     }
-}
-
-/// A saved history may hold any number. This keeps sums of times from overflowing.
-const LATEST: Ms = Ms::MAX >> 8;
-
-fn stamp(event: &Event) -> Ms {
-    event.at_ms.min(LATEST)
 }

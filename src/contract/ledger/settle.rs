@@ -1,7 +1,7 @@
 //! What can be known only of a whole history: when each record was settled, and the offsets owed.
 
 use super::subscriptions::expressions;
-use super::{Due, Exchange, Ix, Ledger, NEVER, Record, Tenure, Wanted, matches_tag};
+use super::{BEGINNING, Due, Exchange, Ix, Ledger, NEVER, Record, Tenure, Wanted, matches_tag};
 use crate::history::code;
 use crate::scenario::Setting;
 
@@ -95,7 +95,7 @@ impl Ledger<'_> {
             if it.succeeded || drops_failures { it.call.ended } else { NEVER }
         };
         let accepted = self
-            .hand_backs(record, 0)
+            .hand_backs(record, BEGINNING)
             .map(Exchange::accepted)
             .chain(self.copied_in_its_place(record));
         // A lookalike's call may have been this record's.
@@ -112,7 +112,7 @@ impl Ledger<'_> {
 
         let last = self.attempts(record).next_back();
         let heard = self
-            .hand_backs(record, last.map_or(0, |it| it.call.ix))
+            .hand_backs(record, last.map_or(BEGINNING, |it| it.call.ix))
             .filter(|it| self.surely_heard(it));
         let latest = heard.map(Exchange::accepted).chain(last.map(finish)).min();
         (earliest, latest.filter(|_| !record.has_lookalike).unwrap_or(NEVER))
@@ -121,8 +121,9 @@ impl Ledger<'_> {
     /// When the broker accepted a full copy that may have been this record's, though it was taken for
     /// that of another record of the same message.
     fn copied_in_its_place(&self, record: &Record) -> Option<Ix> {
-        let tried = self.hand_backs(record, 0).next().filter(|it| it.accepted() == NEVER)?;
-        Some(self.copy_accepted(record, tried.ix + 1, |life| Some(life) == tried.life))
+        let tried =
+            self.hand_backs(record, BEGINNING).next().filter(|it| it.accepted() == NEVER)?;
+        Some(self.copy_accepted(record, tried.ix.just_after(), |life| Some(life) == tried.life))
     }
 
     fn completes(&self, record: &Record) -> bool {
@@ -148,7 +149,7 @@ impl Ledger<'_> {
     fn dues(&self, tenure: &Tenure) -> Vec<Due> {
         let mut dues = Vec::new();
         let mut records = self.kept(tenure).peekable();
-        let (mut settled, mut quietly_settled) = (0, None);
+        let (mut settled, mut quietly_settled) = (BEGINNING, None);
         for (&id, pull) in tenure.pulls.iter().zip(self.exchanges_at(&tenure.pulls)) {
             while let Some(record) = records.next_if(|record| record.pull <= id) {
                 settled = record.surely_settled.max(settled);
@@ -164,7 +165,7 @@ impl Ledger<'_> {
                 }
             }
             let empty = matches!(pull.code(), Some(code::NOTHING_NEW | code::RETRY_AT_ONCE));
-            let idle = settled == 0
+            let idle = settled == BEGINNING
                 || (settled != NEVER && self.between(settled, pull.replied()) > self.slack);
             if let Some(pulled) = pull.pulled().filter(|_| empty && idle && self.surely_heard(pull))
             {

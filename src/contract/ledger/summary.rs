@@ -1,14 +1,14 @@
 //! What lets a check pass over the long uneventful stretches of a history.
 
 use super::rows::rows;
-use super::{Exchange, Ix, Ledger, Ms, Record, Tenure, Wanted};
+use super::{BEGINNING, Exchange, Ix, Ledger, Ms, Record, Tenure, Wanted};
 
 #[derive(Default)]
 pub struct Summary {
     /// Its records that are not routine.
     eventful: Vec<usize>,
     pub longest_call: Ms,
-    /// When the last of its calls ended, or 0 if it had none.
+    /// When the last of its calls ended, or [`BEGINNING`] if it had none.
     pub busy_until: Ix,
     /// The longest that one of its kept records waited for a listener.
     pub longest_wait: Ms,
@@ -65,7 +65,7 @@ impl Ledger<'_> {
         let waits_until = self.first_call(record).min(self.tenure_of(record).held_until);
         let wait = if record.kept() { self.between(record.received, waits_until) } else { 0 };
         let (call, is_routine) = (lengths.max().unwrap_or(0), self.is_routine(record));
-        let ended = self.attempts(record).map(|it| it.call.ended).max().unwrap_or(0);
+        let ended = self.attempts(record).map(|it| it.call.ended).max().unwrap_or(BEGINNING);
         let summary = &mut self.tenures[record.tenure].summary;
         summary.busy_until = summary.busy_until.max(ended);
         summary.longest_call = summary.longest_call.max(call);

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::rows::rows;
 use super::summary::Summary;
-use super::{Call, Exchange, Ix, Ledger, Life, NEVER, Record};
+use super::{Call, END, Exchange, Ix, Ledger, Life, NEVER, Record};
 use crate::history::{Request, code};
 use crate::names::Queue;
 
@@ -243,7 +243,7 @@ impl<'h> Ledger<'h> {
             let before = cached.at(exchange.ix);
             let next = tenure.pulls.get(index + 1).map(|&next| &self.exchanges[next]);
             let repeated = next.and_then(Exchange::pull).is_some_and(|next| next.offset == offset);
-            if repeated || exchange.replied() > next.map_or(NEVER - 1, |next| next.ix) {
+            if repeated || exchange.replied() > next.map_or(END, |next| next.ix) {
                 return (exchange, before, before);
             }
             while let Some(record) =

@@ -124,11 +124,6 @@ impl Ledger<'_> {
         Window { from: self.at(from), to: self.at(to) }
     }
 
-    pub fn events_in(&self, window: Window) -> Range<Ix> {
-        self.times.partition_point(|&at| at < window.from)
-            ..self.times.partition_point(|&at| at <= window.to)
-    }
-
     /// The time from an event until `allowance` after it has surely run out.
     pub fn allowing(&self, from: Ix, allowance: Ms) -> Window {
         Window { from: self.at(from), to: self.at(from) + allowance + self.slack }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Exchange, Inquiries, Ix, Ledger, Life, Ms, NEVER};
+use super::{BEGINNING, Exchange, Inquiries, Ix, Ledger, Life, Ms, NEVER};
 use crate::history::{Answer, RouteEntry};
 use crate::names::{Name, Queue};
 use crate::scenario::Setting;
@@ -139,7 +139,7 @@ impl<'h> Ledger<'h> {
         let Range { start: from, end: until } = within;
         let Some(client_id) = life.client_id else { return Vec::new() };
         let routes = self.route_inquiries(life.process, topic);
-        let oldest = self.in_hand(routes, from).last().map_or(0, |it| it.ix);
+        let oldest = self.in_hand(routes, from).last().map_or(BEGINNING, |it| it.ix);
         let routes = self.exchanges_at(self.begun_in(&routes.answered, oldest..until));
         let lists = self.exchanges_at(self.begun_in(&life.member_lists.asked, within));
         let mut replies: Vec<_> = routes.chain(lists).filter(|it| it.replied() < until).collect();

@@ -56,7 +56,9 @@ fn every_route_since_the_last_that_was_surely_heard_may_be_in_use() {
     let (life, mut left_out) = (&ledger.lives[0], 0);
     for ix in (0..history.events.len()).step_by(7) {
         let mut all = Vec::new();
-        for exchange in ledger.routes_asked(life, "orders", 0..ix).filter(|it| it.replied() <= ix) {
+        for exchange in
+            ledger.routes_asked(life, "orders", BEGINNING..ix).filter(|it| it.replied() <= ix)
+        {
             if ledger.between(exchange.replied(), ix) > 120_000 && ledger.surely_heard(exchange) {
                 all.clear();
             }
