@@ -5,7 +5,9 @@ use std::time::Duration;
 use super::checks::offset::commit_allowance;
 use super::excuses::Excuse;
 use super::fates::Account;
-use super::ledger::{BEGINNING, Exchange, IDLE, Ledger, Ms, NEVER, Opened, Record, SECOND, Tenure};
+use super::ledger::{
+    BEGINNING, Exchange, IDLE, Ledger, Ms, NEVER, Opened, Pull, Record, SECOND, Tenure,
+};
 use crate::history::{History, Request, code};
 use crate::scenario::{Capability, Setting};
 
@@ -47,13 +49,9 @@ fn owes_commit(ledger: &Ledger, tenure: &Tenure) -> bool {
     if life.broadcasting || tenure.held_until != NEVER || !is_latest {
         return false;
     }
-    let last_reply = ledger.exchanges_at(&tenure.pulls).rev().find(|pull| pull.reply.is_some());
+    let last_reply = tenure.pulls.iter().rev().find(|pull| pull.replied != NEVER);
     let refused = last_reply.is_some_and(|it| it.code() == Some(code::NO_SUBSCRIPTION));
-    let end = ledger
-        .exchanges_at(&tenure.pulls)
-        .rev()
-        .find_map(Exchange::pulled)
-        .map_or(tenure.start, |it| it.next);
+    let end = tenure.pulls.iter().rev().find_map(Pull::next).unwrap_or(tenure.start);
     let committed = ledger.lane(tenure).commits.last().map_or(tenure.start, |commit| commit.offset);
     committed < end && !refused
 }
@@ -122,7 +120,7 @@ pub fn awaits_sweep(ledger: &Ledger, account: &Account) -> bool {
             let waited = ledger.between(ledger.first_call(record), NEVER);
             life.sends_back()
                 && life.survives()
-                && !record.calls.is_empty()
+                && record.was_called
                 && waited < 2 * life.millis(Setting::ConsumeTimeout) + IDLE
         })
 }

@@ -100,7 +100,9 @@ impl<'l, 'h> Clerk<'l, 'h> {
             && records.clone().any(|it| it.kept() && it.settled != NEVER)
         {
             return account(Fate::Dropped, Some(Excuse::NotOwed), [NEVER; 2]);
-        } else if reader.consumer.is_none() && message.dead_letters.iter().any(is_own) {
+        } else if reader.consumer.is_none()
+            && ledger.dead_letters.get(&id).is_some_and(|it| it.iter().any(is_own))
+        {
             return account(Fate::DeadLettered, None, [NEVER; 2]);
         }
         let original = records.clone().find(|record| !ledger.queue_of(record).is_retry());

@@ -83,9 +83,9 @@ pub const INTACT: Clause = Clause {
 
 fn intact(ledger: &Ledger, tally: &mut Tally) {
     compare_deliveries(ledger, tally, false);
-    for call in &ledger.calls {
+    for call in ledger.calls.iter() {
         for (delivered, _) in
-            call.delivered.iter().zip(&call.records).filter(|(_, record)| record.is_none())
+            call.delivered.iter().zip(ledger.batch(call)).filter(|(_, record)| record.is_none())
         {
             tally.breach(Must, &[call.ix], || {
                 let (name, offset, topic) = (ledger.lives[call.life].name(), delivered.queue_offset, &delivered.topic);

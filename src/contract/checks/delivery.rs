@@ -102,9 +102,8 @@ fn duplicates(ledger: &Ledger, tally: &mut Tally) {
                 );
             }
         }
-        let Some(first) = record.hand_backs.first() else { continue };
-        let (sent, attempt) =
-            (ledger.exchanges[first.exchange].ix, first.after.map(|it| ledger.attempt(it)));
+        let Some(first) = ledger.all_hand_backs(record).first() else { continue };
+        let (sent, attempt) = (first.ix, first.after.map(|it| ledger.attempt(it)));
         match attempt {
             Some(it)
                 if it.succeeded && it.call.ended < sent && !ledger.may_expire(record, sent) =>
@@ -148,22 +147,21 @@ fn pull_chain(ledger: &Ledger, tally: &mut Tally) {
     for tenure in &ledger.tenures {
         let (life, queue) = (ledger.owner(tenure), ledger.queue(tenure));
         let name = life.name();
-        for (previous, next) in pairs(ledger.exchanges_at(&tenure.pulls)) {
-            let (Some(before), Some(pull)) = (previous.pull(), next.pull()) else { continue };
-            let (offset, expected) = (pull.offset, ledger.next_in_chain(previous, next.ix));
+        for (previous, next) in pairs(tenure.pulls.iter()) {
+            let (offset, expected) = (next.offset, previous.next_in_chain(next.ix));
             let window = ledger.window(previous.ix, next.ix);
-            let answered = if previous.replied() < next.ix { previous.replied() } else { NEVER };
+            let answered = if previous.replied < next.ix { previous.replied } else { NEVER };
             let evidence = [previous.ix, answered, next.ix];
             tally.hit(Must);
             tally.hit(Should);
             if previous.is_moved() {
                 continue;
-            } else if offset > expected && offset != before.offset {
+            } else if offset > expected && offset != previous.offset {
                 tally.breach(Must, &evidence, || {
                     format!("{name} pulled {queue} from offset {offset}, skipping everything from {expected} to there.")
                 });
             } else if offset < expected
-                && (offset != before.offset || ledger.surely_heard(previous))
+                && (offset != previous.offset || ledger.surely_read(tenure, previous))
             {
                 tally.timed(Should, window, &evidence, || {
                     format!("{name} pulled {queue} from offset {offset} again, although it had read up to {expected}.")
@@ -198,10 +196,10 @@ fn pulls_on(ledger: &Ledger, tally: &mut Tally, tenure: &Tenure) {
         return;
     }
     let (mut arrivals, mut cached) = (ledger.kept(tenure).peekable(), Vec::new());
-    for (index, pull) in ledger.exchanges_at(&tenure.pulls).enumerate() {
-        let next = tenure.pulls.get(index + 1).map_or(NEVER, |&next| ledger.exchanges[next].ix);
-        let replied = pull.replied();
-        if pull.pulled().is_none()
+    for (index, pull) in tenure.pulls.iter().enumerate() {
+        let next = tenure.pulls.get(index + 1).map_or(NEVER, |next| next.ix);
+        let replied = pull.replied;
+        if pull.next().is_none()
             || replied > next
             || ledger.between(replied, next) <= allowance + ledger.slack
         {
@@ -215,7 +213,7 @@ fn pulls_on(ledger: &Ledger, tally: &mut Tally, tenure: &Tenure) {
             .map_or(0, |(low, high)| high.wire.offset.abs_diff(low.wire.offset));
         let is_small = cached.len() as u64
             <= life.known(Setting::QueueMaxMessages).unwrap_or(FEW).min(FEW)
-            && cached.iter().map(|it| it.body_length).sum::<u64>() < 1 << 20
+            && cached.iter().map(|it| u64::from(it.body_length)).sum::<u64>() < 1 << 20
             && span <= life.known(Setting::MaxSpan).unwrap_or(FEW);
         let window = ledger.allowing(replied, allowance);
         let subscribed =
@@ -255,14 +253,15 @@ fn batch(ledger: &Ledger, tally: &mut Tally) {
         let life = &ledger.lives[call.life];
         let (size, limit) =
             (call.delivered.len() as u64, life.known(Setting::BatchSize).unwrap_or(u64::MAX));
-        let records = call.records.iter().flatten().map(|&record| &ledger.records[record]);
-        let records = records.filter(|record| !record.has_lookalike);
+        let records = ledger.batch(call).flatten().filter(|record| !record.has_lookalike);
+        let was_read = |record: &Record| {
+            let tenure = ledger.tenure_of(record);
+            ledger.surely_read(tenure, &tenure.pulls[record.pull()])
+        };
         // A record that several tenures received may be taken for the wrong one's.
         let mixed = |(a, b): (&Record, &Record)| {
             ledger.queue_of(a) != ledger.queue_of(b)
-                || (a.tenure == b.tenure
-                    && a.pull != b.pull
-                    && ledger.surely_heard(&ledger.exchanges[a.pull]))
+                || (a.tenure == b.tenure && a.pull() != b.pull() && was_read(a))
         };
         tally.hit(Should);
         let flaw = if size == 0 {
@@ -271,7 +270,7 @@ fn batch(ledger: &Ledger, tally: &mut Tally) {
             format!("{size} messages, with a batch size of {limit}")
         } else if !call.ascends {
             "a batch that is not in the queue's order".into()
-        } else if pairs(records).any(mixed) {
+        } else if size > 1 && pairs(records).any(mixed) {
             "a batch from more than one pull".into()
         } else {
             continue;

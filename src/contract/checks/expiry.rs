@@ -14,8 +14,8 @@ fn sweeps<'l, 'h>(
     ledger: &'l Ledger<'h>,
     record: &'l Record,
 ) -> impl Iterator<Item = &'l Exchange<'h>> + Clone {
-    record
-        .hand_backs
+    ledger
+        .all_hand_backs(record)
         .iter()
         .filter(|&&it| ledger.is_sweep(it))
         .map(|it| &ledger.exchanges[it.exchange])
@@ -31,15 +31,10 @@ fn heads<'l, 'h>(
         // A batch leaves the cache only when its call has ended and its failures are handed back.
         let batch =
             ledger.attempts(record).next_back().filter(|it| it.call.ended <= record.surely_settled);
-        let mates = batch
-            .filter(|it| it.call.records.len() > 1)
-            .into_iter()
-            .flat_map(|it| it.call.records.last());
-        let mate = mates
-            .flatten()
-            .map(|&mate| ledger.records[mate].surely_settled)
-            .max()
-            .unwrap_or(BEGINNING);
+        let mate = batch
+            .filter(|it| it.call.delivered.len() > 1)
+            .and_then(|it| ledger.batch(it.call).next_back()?);
+        let mate = mate.map_or(BEGINNING, |it| it.surely_settled);
         (*earliest, *latest) =
             (record.settled.max(*earliest), record.surely_settled.max(mate).max(*latest));
         Some(item)
@@ -71,7 +66,7 @@ fn sweep(ledger: &Ledger, tally: &mut Tally) {
         let life = ledger.owner(tenure);
         let was_swept = ledger.eventful_in(tenure).any(|it| sweeps(ledger, it).next().is_some());
         let records = heads(ledger, tenure).take_while(|_| was_swept);
-        for (record, may_be_head, _) in records.filter(|(record, ..)| !record.calls.is_empty()) {
+        for (record, may_be_head, _) in records.filter(|(record, ..)| record.was_called) {
             let Some(swept) = sweeps(ledger, record).find(|it| it.ix > ledger.first_call(record))
             else {
                 continue;
@@ -228,10 +223,10 @@ fn bound(ledger: &Ledger, tally: &mut Tally) {
         let records = ledger.tenures_of(life).flat_map(|tenure| ledger.eventful_in(tenure));
         let mut swept: Vec<_> = records
             .flat_map(|record| {
-                record
-                    .hand_backs
+                ledger
+                    .all_hand_backs(record)
                     .iter()
-                    .map(move |&it| (ledger.exchanges[it.exchange].ix, record, ledger.is_sweep(it)))
+                    .map(move |&it| (it.ix, record, ledger.is_sweep(it)))
             })
             .filter(|&(ix, record, _)| ledger.may_expire(record, ix))
             .collect();
@@ -329,7 +324,7 @@ fn head_not_started(ledger: &Ledger, tally: &mut Tally) {
             if let Some(swept) = ledger
                 .hand_backs(record, BEGINNING)
                 .next()
-                .filter(|it| it.ix < began && !record.wire.started && !record.has_lookalike)
+                .filter(|it| it.ix < began && !record.started && !record.has_lookalike)
             {
                 tally.breach(Should, &[record.received, swept.ix, began], || {
                     format!(
@@ -366,7 +361,7 @@ pub const LATE_RESULT: Clause = Clause {
 };
 
 fn late_result(ledger: &Ledger, tally: &mut Tally) {
-    for record in ledger.eventful().filter(|record| !record.hand_backs.is_empty()) {
+    for record in ledger.eventful().filter(|record| record.was_handed_back()) {
         let Some(failed) =
             ledger.attempts(record).next_back().filter(|it| it.failed).map(|it| it.call)
         else {

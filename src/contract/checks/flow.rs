@@ -106,7 +106,7 @@ pub const SIZE: Clause = Clause {
 
 fn size(ledger: &Ledger, tally: &mut Tally) {
     for (tenure, limit) in limited(ledger, Setting::QueueMaxSize, Some(Setting::TopicMaxSize)) {
-        if ledger.kept(tenure).map(|record| record.body_length).sum::<u64>() > limit {
+        if ledger.kept(tenure).map(|it| u64::from(it.body_length)).sum::<u64>() > limit {
             judge_limit(ledger, tally, tenure, Should, |_| limit / MIB, MEBIBYTES);
         }
     }
@@ -214,19 +214,18 @@ fn pauses(ledger: &Ledger, tally: &mut Tally) {
         }
         let mut hasty = Vec::new();
         let mut kept = ledger.kept(tenure).peekable();
-        for (index, (previous, next)) in pairs(ledger.exchanges_at(&tenure.pulls)).enumerate() {
+        for (index, (previous, next)) in pairs(tenure.pulls.iter()).enumerate() {
             let brought = interval > 0
-                && std::iter::from_fn(|| kept.next_if(|it| it.pull <= tenure.pulls[index])).count()
-                    > 0;
-            let gap = ledger.between(previous.replied(), next.ix);
+                && std::iter::from_fn(|| kept.next_if(|it| it.pull() <= index)).count() > 0;
+            let gap = ledger.between(previous.replied, next.ix);
             let is_error =
-                previous.pulled().is_none() && previous.code() != Some(BROKER_FLOW_CONTROL);
-            if previous.replied() > next.ix || next.ix > tenure.held_until {
+                previous.next().is_none() && previous.code() != Some(BROKER_FLOW_CONTROL);
+            if previous.replied > next.ix || next.ix > tenure.held_until {
                 continue;
-            } else if brought && ledger.surely_heard(previous) {
+            } else if brought && ledger.surely_read(tenure, previous) {
                 tally.hit(Should);
                 if gap + ledger.jitter < interval {
-                    tally.breach(Should, &[previous.replied(), next.ix], || {
+                    tally.breach(Should, &[previous.replied, next.ix], || {
                         format!(
                             "{name} pulled {queue} again after {}, with a pull interval of {}.",
                             time(gap),
@@ -238,7 +237,7 @@ fn pauses(ledger: &Ledger, tally: &mut Tally) {
                 tally.hit(Should);
             }
             if is_error && gap < SHORTEST_ERROR_PAUSE {
-                hasty.extend([previous.replied(), next.ix])
+                hasty.extend([previous.replied, next.ix])
             } else {
                 hasty.clear()
             }
@@ -248,7 +247,7 @@ fn pauses(ledger: &Ledger, tally: &mut Tally) {
         }
     }
     for life in ledger.lives.iter().filter(|life| !life.suspensions.is_empty()) {
-        let pulls = ledger.tenures_of(life).flat_map(|tenure| ledger.exchanges_at(&tenure.pulls));
+        let pulls = ledger.tenures_of(life).flat_map(|tenure| &tenure.pulls);
         let mut pulls: Vec<_> = pulls.map(|it| it.ix).collect();
         pulls.sort_unstable();
         for &(from, until) in &life.suspensions {

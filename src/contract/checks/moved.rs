@@ -32,7 +32,7 @@ impl Readings {
         let pulls = self.0.entry(lane.first_of_reader).or_insert_with(|| {
             let lanes = ledger.lanes.iter().filter(|it| it.first_of_reader == lane.first_of_reader);
             let tenures = lanes.flat_map(|lane| ledger.tenures_in(lane));
-            let pulls = tenures.flat_map(|it| ledger.exchanges_at(&it.pulls));
+            let pulls = tenures.flat_map(|it| &it.pulls);
             let mut pulls: Vec<_> = pulls.filter(|it| !it.is_moved()).map(|it| it.ix).collect();
             pulls.sort_unstable();
             pulls
@@ -43,8 +43,8 @@ impl Readings {
 
 /// When a lane last pulled at each offset, or committed it.
 fn last_visits(ledger: &Ledger, lane: &Lane) -> BTreeMap<i64, Ix> {
-    let pulls = ledger.tenures_in(lane).flat_map(|tenure| ledger.exchanges_at(&tenure.pulls));
-    let pulls = pulls.filter_map(|it| Some((it.pull()?.offset, it.ix)));
+    let pulls = ledger.tenures_in(lane).flat_map(|tenure| &tenure.pulls);
+    let pulls = pulls.map(|it| (it.offset, it.ix));
     let mut visits = BTreeMap::new();
     for (offset, ix) in pulls.chain(lane.commits.iter().map(|it| (it.offset, it.ix))) {
         visits.entry(offset).and_modify(|last| *last = ix.max(*last)).or_insert(ix);
@@ -55,7 +55,8 @@ fn last_visits(ledger: &Ledger, lane: &Lane) -> BTreeMap<i64, Ix> {
 fn moved(ledger: &Ledger, tally: &mut Tally) {
     let mut readings = Readings::default();
     for lane in &ledger.lanes {
-        let pulls = ledger.tenures_in(lane).flat_map(|tenure| ledger.exchanges_at(&tenure.pulls));
+        let pulls =
+            ledger.tenures_in(lane).flat_map(|it| it.pulls.iter().map(move |pull| (it, pull)));
         let visits = LazyCell::new(|| last_visits(ledger, lane));
         for reset in
             ledger.lives[lane.life].resets.iter().filter(|it| *it.topic == lane.queue.topic)
@@ -66,13 +67,14 @@ fn moved(ledger: &Ledger, tally: &mut Tally) {
                 follows_reset(ledger, tally, lane, reset, &visits);
             }
         }
-        let mut previous: Option<&Exchange> = None;
+        let mut previous: Option<&Pull> = None;
         let was_moved = ledger.tenures_in(lane).any(|tenure| tenure.summary.was_moved);
         let mut rest = pulls.take_while(|_| was_moved);
-        while let Some(pull) = rest.next() {
-            let repeated = previous.replace(pull).is_some_and(Exchange::is_moved);
-            let next = rest.clone().next().filter(|next| next.ix > pull.replied());
-            if pull.is_moved() && !repeated && ledger.surely_heard(pull) {
+        while let Some((tenure, pull)) = rest.next() {
+            let repeated = previous.replace(pull).is_some_and(Pull::is_moved);
+            let next =
+                rest.clone().next().map(|(_, next)| next).filter(|next| next.ix > pull.replied);
+            if pull.is_moved() && !repeated && ledger.surely_read(tenure, pull) {
                 follows_move(ledger, tally, &mut readings, lane, pull, next);
             }
         }
@@ -155,29 +157,24 @@ fn follows_move(
     tally: &mut Tally,
     readings: &mut Readings,
     lane: &Lane,
-    pull: &Exchange,
-    next: Option<&Exchange>,
+    pull: &Pull,
+    next: Option<&Pull>,
 ) {
-    let (life, queue, told) = (&ledger.lives[lane.life], lane.queue, pull.replied());
+    let (life, queue, told) = (&ledger.lives[lane.life], lane.queue, pull.replied);
     let name = life.name();
     let latest = ledger.tenure_before(lane, told);
     let is_current = |it: &&Tenure| it.held_until >= told && it.ix <= pull.ix;
-    let Some(to) = latest.filter(is_current).and(pull.pulled()).map(|it| it.next) else { return };
+    let Some(to) = latest.filter(is_current).and(pull.next()) else { return };
     let alone = resumes(ledger, tally, readings, lane, told);
-    let Some((next, offset)) = next.and_then(|next| Some((next, next.pull()?.offset))) else {
-        return;
-    };
-    let reopened = next.tenure.map(|it| &ledger.tenures[it]).filter(|it| it.ix == next.ix);
+    let Some(next) = next else { return };
+    let offset = next.offset;
+    let reopened = ledger.tenure_before(lane, next.ix.just_after()).filter(|it| it.ix == next.ix);
     let was_given =
         reopened.is_some_and(|it| ledger.queries(it).any(|query| query.offset() == Some(offset)));
     let committed = lane.commits_in(told..next.ix).iter().any(|commit| commit.offset == to);
     let window = ledger.window(told, next.ix);
     tally.hit(Should);
-    if offset > to
-        && !was_given
-        && pull.pull().is_some_and(|it| it.offset != offset)
-        && life.resets.is_empty()
-    {
+    if offset > to && !was_given && pull.offset != offset && life.resets.is_empty() {
         tally.breach(Must, &[told, next.ix], || {
             format!("{name} was moved to offset {to} of {queue}, and jumped to {offset}.")
         });

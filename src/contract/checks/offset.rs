@@ -2,6 +2,7 @@
 
 use super::prelude::*;
 use crate::history::{Kind, ProcessChange};
+use crate::scenario::SLAVE;
 
 pub const NO_PASS: Clause = Clause {
     id: "offset-no-pass",
@@ -32,9 +33,8 @@ fn no_pass(ledger: &Ledger, tally: &mut Tally) {
             .iter()
             .for_each(|_| tally.hit(Must));
         if let Some(commit) = lane.overshoots.first() {
-            let pulls =
-                ledger.tenures_in(lane).flat_map(|tenure| ledger.exchanges_at(&tenure.pulls));
-            let last_reply = pulls.map(Exchange::replied).filter(|&ix| ix < commit.ix).max();
+            let pulls = ledger.tenures_in(lane).flat_map(|tenure| &tenure.pulls);
+            let last_reply = pulls.map(|it| it.replied).filter(|&ix| ix < commit.ix).max();
             tally.breach(Must, &[last_reply.unwrap_or(NEVER), commit.ix], || {
                 let (name, offset, queue) = (ledger.lives[lane.life].name(), commit.offset, lane.queue);
                 format!("{name} committed offset {offset} of {queue}, past records that it had not even received.")
@@ -149,17 +149,13 @@ fn channels(ledger: &Ledger, tally: &mut Tally) {
         let committed =
             commits.iter().find(|commit| commit.offset > 0).map_or(NEVER, |commit| commit.ix);
         let known = committed.min(tenure.dues.first().map_or(NEVER, |due| due.ix));
-        for exchange in ledger
-            .exchanges_at(&tenure.pulls)
-            .filter(|it| known < it.ix && it.ix < tenure.held_until)
-        {
-            let (carries, to_slave) =
-                exchange.pull().map_or((false, false), |it| (it.commits, it.of_slave));
-            let window = ledger.window(known, exchange.ix);
+        for pull in tenure.pulls_in(known.just_after()..tenure.held_until) {
+            let (carries, to_slave) = (pull.commits, ledger.server_of(pull) == SLAVE);
+            let window = ledger.window(known, pull.ix);
             let lately = Window { from: window.to.saturating_sub(IDLE), ..window };
             tally.hit(Should);
             if to_slave && carries {
-                tally.breach(Should, &[exchange.ix], || {
+                tally.breach(Should, &[pull.ix], || {
                     format!("{name} put a commit on a pull of {queue} to a slave.")
                 });
             } else if !to_slave
@@ -167,7 +163,7 @@ fn channels(ledger: &Ledger, tally: &mut Tally) {
                 && window.to - window.from > ledger.slack
                 && ledger.calm(life, lately)
             {
-                tally.timed(Should, lately, &[known, exchange.ix], || {
+                tally.timed(Should, lately, &[known, pull.ix], || {
                     format!("{name} had an offset for {queue}, and pulled without it. Only the timer commits it now.")
                 });
             }

@@ -174,7 +174,7 @@ fn suspend(ledger: &Ledger, tally: &mut Tally) {
                             time(pause)
                         )
                     });
-                } else if after != before.saturating_add(1) && record.hand_backs.is_empty() {
+                } else if after != before.saturating_add(1) && !record.was_handed_back() {
                     tally.breach(Should, &evidence, || {
                         format!(
                             "{name} retried {} with reconsumeTimes {after} after {before}.",
@@ -234,7 +234,7 @@ fn max_retries(ledger: &Ledger, tally: &mut Tally) {
         let life = ledger.owner(tenure);
         report_abandoned(ledger, tally, tenure, true);
         let Some(limit) = life.max_retries() else { continue };
-        for record in ledger.eventful_in(tenure).filter(|it| !it.calls.is_empty()) {
+        for record in ledger.eventful_in(tenure).filter(|it| it.was_called) {
             report_return(ledger, tally, record, limit);
             let failures = ledger.attempts(record).filter(|it| it.failed);
             if limit == u64::MAX
@@ -260,7 +260,7 @@ fn max_retries(ledger: &Ledger, tally: &mut Tally) {
             let Some(first) = exhausted.next() else { continue };
             tally.hit(Must);
             // One client counts one retry more.
-            let Some(third) = exhausted.nth(1).filter(|_| record.hand_backs.is_empty()) else {
+            let Some(third) = exhausted.nth(1).filter(|_| !record.was_handed_back()) else {
                 continue;
             };
             let routed =

@@ -80,7 +80,7 @@ pub fn demand_share(ledger: &Ledger, tally: &mut Tally, life: &Life, view: &View
                     .any(|it| ledger.at(it.surely_settled) >= window.from)
             };
             let is_paced = life.millis(Setting::PullInterval) > 0;
-            !ledger.begun_in(&tenure.pulls, within.clone()).is_empty()
+            !tenure.pulls_in(within.clone()).is_empty()
                 || (latest == Some(tenure.ix) && (is_paced || is_full()))
         };
         let mut locks = ledger.exchanges_at(ledger.begun_in(&life.locks, within.clone()));
@@ -225,8 +225,7 @@ fn pull_idle(ledger: &Ledger, tally: &mut Tally) {
     for life in members(ledger) {
         let idle = PULL_IDLE_LIMIT + life.millis(Setting::RebalanceInterval);
         for tenure in ledger.tenures_of(life).filter(|it| it.summary.longest_gap > idle) {
-            let pulls =
-                ledger.exchanges_at(&tenure.pulls).map(|it| it.ix).chain([tenure.held_until]);
+            let pulls = tenure.pulls.iter().map(|it| it.ix).chain([tenure.held_until]);
             pairs(pulls)
                 .filter(|&(from, to)| {
                     ledger.held_for(tenure, from, idle) && ledger.between(from, to) > idle

@@ -57,7 +57,7 @@ impl<'l, 'h> Failure<'l, 'h> {
         {
             return tally.hit(Must);
         }
-        let allowance = 10 * SECOND + self.call.records.len() as Ms * 2 * ledger.jitter;
+        let allowance = 10 * SECOND + self.call.delivered.len() as Ms * 2 * ledger.jitter;
         let window = ledger.allowing(ended, allowance);
         if ledger.held_for(tenure, ended, allowance) && ledger.calm(life, window) {
             let passed = if self.was_passed() { record.passed } else { NEVER };
@@ -178,15 +178,15 @@ fn deliveries(ledger: &Ledger, id: MessageId, group: &str) -> Option<u64> {
     let records = ledger.records_of(Some(id)).filter(|it| ledger.life_of(it).member.group == group);
     let mut hand_backs = records.clone().flat_map(|record| ledger.hand_backs(record, BEGINNING));
     let is_plain = hand_backs.all(|it| it.send_back_level().is_some_and(|level| level >= 0));
-    let seen = records.filter(|it| !it.calls.is_empty() || it.wire.started);
+    let seen = records.filter(|it| it.was_called || it.started);
     is_plain.then(|| seen.map(|it| it.wire.reconsume_times).collect::<BTreeSet<_>>().len() as u64)
 }
 
 /// Counts the deliveries of a group's dead letters.
 fn count_chains(ledger: &Ledger, tally: &mut Tally, group: &str, limit: u64) {
-    for (id, message) in ledger.messages.iter() {
+    for (&id, dead_letters) in &ledger.dead_letters {
         let deliveries = LazyCell::new(|| deliveries(ledger, id, group));
-        for &ix in &message.dead_letters {
+        for &ix in dead_letters {
             if let Some(Kind::DeadLetter { group: of, reconsume_times, .. }) = ledger.event(ix)
                 && of == group
                 && let Some(seen) = *deliveries
@@ -258,7 +258,7 @@ pub const SEND_BACK_FAILS: Clause = Clause {
 /// For each life, when each call began that ended after all of those before it, and that end.
 fn busy_times(ledger: &Ledger) -> Vec<Vec<(Ms, Ix)>> {
     let mut busy = vec![Vec::<(Ms, Ix)>::new(); ledger.lives.len()];
-    for call in &ledger.calls {
+    for call in ledger.calls.iter() {
         if busy[call.life].last().is_none_or(|&(_, ended)| ended < call.ended) {
             busy[call.life].push((ledger.at(call.ix), call.ended));
         }
@@ -387,7 +387,7 @@ fn ack_index(ledger: &Ledger, tally: &mut Tally) {
             failure.demand_send_back(ledger, tally);
         }
     }
-    for record in ledger.eventful().filter(|record| !record.hand_backs.is_empty()) {
+    for record in ledger.eventful().filter(|record| record.was_handed_back()) {
         let Some(acked) =
             ledger.attempts(record).next_back().filter(|it| it.succeeded && is_split(it.call))
         else {

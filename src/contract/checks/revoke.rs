@@ -122,7 +122,7 @@ fn revoke(ledger: &Ledger, tally: &mut Tally) {
             let absences = absences(ledger, life, subscriptions);
             let tenures = ledger.tenures_of(life).take_while(|_| !absences.is_empty());
             for tenure in tenures.filter(|it| ledger.queue(it).topic == *topic) {
-                let last_pull = ledger.exchanges_at(&tenure.pulls).next_back().map(|it| it.ix);
+                let last_pull = tenure.pulls.last().map(|it| it.ix);
                 let last_heard = last_pull.max(ledger.calls_of(tenure).next_back().map(|it| it.ix));
                 for &(told, acting, until) in
                     &absences[absences.partition_point(|it| it.2 <= tenure.ix)..]
@@ -163,8 +163,7 @@ fn demand_silence(
     until: Ix,
 ) {
     let late = ledger.events_in(acting).end..until;
-    let pulls = ledger.begun_in(&tenure.pulls, late.clone());
-    let pull = ledger.exchanges_at(pulls).next().map(|it| (it.ix, "pulling"));
+    let pull = tenure.pulls_in(late.clone()).first().map(|it| (it.ix, "pulling"));
     let call = || ledger.calls_in(tenure, late).next().map(|it| (it.ix, "delivering from"));
     tally.hit(Must);
     if let Some((ix, doing)) = pull.or_else(call) {

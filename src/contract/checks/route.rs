@@ -33,18 +33,17 @@ pub const ROUTE: Clause = Clause {
 /// went to the address that the server has left.
 fn sends_back_by_route(ledger: &Ledger, tally: &mut Tally, moves: &[Ix], server: &Name) {
     let Some(&first) = moves.first() else { return };
-    let records = ledger.eventful().filter(|record| !record.hand_backs.is_empty());
+    let records = ledger.eventful().filter(|record| record.was_handed_back());
     for record in records {
         let sent = ledger.hand_backs(record, first).filter(|it| it.server == server);
         let mut sent = sent.filter(|it| it.send_back_level().is_some());
         sent.clone().filter(|it| it.reply.is_some()).for_each(|_| tally.hit(Should));
         let Some(lost) = sent.rfind(|it| ledger.found_nobody(it)) else { continue };
-        let pulls = &ledger.tenure_of(record).pulls;
-        let reached = ledger.exchanges_at(ledger.begun_in(pulls, first..lost.ix)).rfind(|it| {
-            it.server == server
-                && it.replied() < lost.ix
-                && it.pulled().is_some()
-                && ledger.stays_open(it, lost.ix)
+        let reached = ledger.tenure_of(record).pulls_in(first..lost.ix).iter().rfind(|it| {
+            ledger.server_of(it) == server
+                && it.replied < lost.ix
+                && it.next().is_some()
+                && ledger.stays_open(it.connection, lost.ix)
         });
         let Some(reached) = reached else { continue };
         let moved = moves[moves.partition_point(|&ix| ix < reached.ix) - 1];
@@ -53,7 +52,7 @@ fn sends_back_by_route(ledger: &Ledger, tally: &mut Tally, moves: &[Ix], server:
             .all(|it| it.accepted() == NEVER && !it.faulted)
             && ledger.hand_backs(record, BEGINNING).filter(|it| ledger.found_nobody(it)).count()
                 > 1;
-        tally.breach(if is_stuck { Must } else { Should }, &[moved, reached.replied(), lost.ix], || {
+        tally.breach(if is_stuck { Must } else { Should }, &[moved, reached.replied, lost.ix], || {
             let (name, record) = (ledger.life_of(record).name(), ledger.label(record));
             format!("{name} knew where {server} had moved, and sent {record} back to its old address.")
         });
@@ -66,6 +65,13 @@ fn contacts<'h>(ledger: &Ledger<'h>) -> BTreeMap<(usize, &'h Name), Vec<Ix>> {
     for exchange in ledger.exchanges.iter().filter(|it| it.reply.is_some() || it.faulted) {
         contacts.entry((exchange.process, exchange.server)).or_default().push(exchange.ix);
     }
+    for tenure in &ledger.tenures {
+        let process = ledger.owner(tenure).process;
+        for pull in tenure.pulls.iter().filter(|it| it.replied != NEVER || it.faulted) {
+            contacts.entry((process, ledger.server_of(pull))).or_default().push(pull.ix);
+        }
+    }
+    contacts.values_mut().for_each(|it| it.sort());
     contacts
 }
 

@@ -36,14 +36,14 @@ fn tag_filter(ledger: &Ledger, tally: &mut Tally) {
     });
     for record in ledger.eventful().filter(|record| record.wanted == Wanted::No) {
         tally.hit(Must);
-        if !record.calls.is_empty() {
+        if record.was_called {
             let life = ledger.life_of(record);
             tally.breach(Must, &[life.commanded, ledger.first_call(record)], || {
                 format!(
                     "{}'s listener got {}, whose tag ({}) it did not subscribe to.",
                     life.name(),
                     ledger.label(record),
-                    list(&record.wire.tag)
+                    list(ledger.tag_of(record))
                 )
             });
         }
@@ -145,7 +145,7 @@ fn renews_version(ledger: &Ledger, tally: &mut Tally, earlier: &Life, later: &Li
         else {
             continue;
         };
-        let mut pulls = ledger.tenures_of(later).flat_map(|it| ledger.exchanges_at(&it.pulls));
+
         if old.tags == new.tags || now > earlier.ending {
             continue;
         }
@@ -153,7 +153,7 @@ fn renews_version(ledger: &Ledger, tally: &mut Tally, earlier: &Life, later: &Li
         // Two processes' clocks may differ.
         let same_clock = earlier.commanded == later.commanded;
         if (old.version == new.version || same_clock && new.version < old.version)
-            && pulls.any(|it| matches!(it.request, Request::Pull(pull) if pull.tags.is_none()))
+            && ledger.tenures_of(later).any(|it| it.summary.pulled_without_tags)
         {
             tally.breach(Must, &[was, change.from, now], || {
                 let (name, topic, tags) = (later.name(), change.topic, &new.tags);
@@ -166,15 +166,14 @@ fn renews_version(ledger: &Ledger, tally: &mut Tally, earlier: &Life, later: &Li
 fn recovers(ledger: &Ledger, tally: &mut Tally, tenure: &Tenure, allowance: Ms) {
     let (life, queue) = (ledger.owner(tenure), ledger.queue(tenure));
     let (name, group) = (life.name(), &life.member.group);
-    let pulls: Vec<_> = ledger.exchanges_at(&tenure.pulls).collect();
-    let mut runs = pulls.chunk_by(|a, b| a.is_refused() == b.is_refused()).peekable();
+    let mut runs = tenure.pulls.chunk_by(|a, b| a.is_refused() == b.is_refused()).peekable();
     // A topic's limit falls as queues are gained, and may hold back a queue that was just pulled.
     let shares_limit =
         life.known(Setting::TopicMaxMessages).or(life.known(Setting::TopicMaxSize)).is_some();
     let (mut holding_back, mut emptied) =
         (ledger.kept(tenure).take_while(|_| shares_limit).peekable(), BEGINNING);
     while let Some(run) = runs.next() {
-        let (first, last) = (run[0], run[run.len() - 1]);
+        let (first, last) = (&run[0], &run[run.len() - 1]);
         if !first.is_refused() {
             continue;
         }
@@ -182,11 +181,10 @@ fn recovers(ledger: &Ledger, tally: &mut Tally, tenure: &Tenure, allowance: Ms) 
         while let Some(record) = holding_back.next_if(|it| it.received < last.ix) {
             emptied = record.surely_settled.max(emptied);
         }
-        let silence = ledger.window(last.replied().max(emptied), next);
-        let real =
-            run.iter().rev().take_while(|it| it.reply.is_some_and(|reply| !reply.forged)).last();
+        let silence = ledger.window(last.replied.max(emptied), next);
+        let real = run.iter().rev().take_while(|it| !it.forged).last();
         let refused =
-            real.map(|real| ledger.window(real.replied(), last.replied().min(tenure.held_until)));
+            real.map(|real| ledger.window(real.replied, last.replied.min(tenure.held_until)));
         // Another member's heartbeats keep the topic out, and so do those that a dead one left behind.
         let undisputed = || {
             ledger.member_without(group, &queue.topic, life.commanded, next).is_none()
@@ -194,15 +192,15 @@ fn recovers(ledger: &Ledger, tally: &mut Tally, tenure: &Tenure, allowance: Ms) 
         };
         tally.hit(Must);
         if let Some(window) = ledger.calm_stretch(life, silence, allowance) {
-            tally.timed(Must, window, &[last.replied()], || {
+            tally.timed(Must, window, &[last.replied], || {
                 format!("{name} stopped pulling {queue} after the broker refused one pull.")
             });
         } else if let Some(window) = refused
             .and_then(|it| ledger.calm_stretch(life, it, 2 * allowance))
             .filter(|_| undisputed())
         {
-            tally.timed(Must, window, &[first.replied(), last.replied()], || {
-                let length = time(ledger.between(first.replied(), last.replied()));
+            tally.timed(Must, window, &[first.replied, last.replied], || {
+                let length = time(ledger.between(first.replied, last.replied));
                 format!("the broker refused {name}'s pulls of {queue} for {length}, and no heartbeat put that right.")
             });
         }

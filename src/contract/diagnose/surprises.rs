@@ -79,7 +79,7 @@ fn stuck_head<'l, 'h>(
     let stuck =
         ledger.kept(tenure).take_while(|_| tenure.summary.longest_call > IDLE).find(hangs)?;
     let later = ledger.kept(tenure).filter(|it| {
-        it.wire.offset > stuck.wire.offset && it.settled < until(stuck) && it.hand_backs.is_empty()
+        it.wire.offset > stuck.wire.offset && it.settled < until(stuck) && !it.was_handed_back()
     });
     Some((stuck, later.collect::<Vec<_>>())).filter(|(_, later)| !later.is_empty())
 }
@@ -108,7 +108,10 @@ pub const TIMEOUT_DUPLICATES: Ailment = Ailment {
     cure: "Keep consumeTimeout above the slowest sound call, bound the call yourself, and make it safe to repeat.",
     symptom: Symptom::Found(|ledger| {
         let is_swept = |record: &&Record| {
-            record.hand_backs.first().is_some_and(|&it| it.after.is_some() && ledger.is_sweep(it))
+            ledger
+                .all_hand_backs(record)
+                .first()
+                .is_some_and(|&it| it.after.is_some() && ledger.is_sweep(it))
         };
         let swept = ledger.eventful().filter(is_swept);
         let first = swept.clone().next()?;
@@ -136,7 +139,7 @@ pub const ORDERLY_NEVER_EXPIRES: Ailment = Ailment {
                     > 2 * life.millis(Setting::ConsumeTimeout)
         };
         let call = ledger.calls.iter().find(outlasts)?;
-        let records = call.records.iter().flatten().map(|&it| &ledger.records[it]);
+        let records = ledger.batch(call).flatten();
         let detail = format!(
             "an orderly call ran for {} and was never swept.",
             time(ledger.between(call.ix, call.ended))
@@ -158,8 +161,7 @@ pub const MAX_THREADS_UNUSED: Ailment = Ailment {
                 .filter(|(min, max)| min < max)?;
             let mut records = ledger.tenures_of(life).flat_map(|tenure| ledger.kept(tenure));
             let waiting = records.find(|it| {
-                !it.calls.is_empty()
-                    && ledger.between(it.received, ledger.first_call(it)) > 10 * SECOND
+                it.was_called && ledger.between(it.received, ledger.first_call(it)) > 10 * SECOND
             })?;
             let began = ledger.first_call(waiting);
             let (record, wait) =
@@ -188,10 +190,10 @@ fn flow_control(ledger: &Ledger) -> Option<Sighting> {
     let mut stops = Vec::new();
     for tenure in ledger.tenures.iter().filter(|tenure| tenure.summary.longest_pause > PAUSE) {
         let life = ledger.owner(tenure);
-        let next_pulls = ledger.exchanges_at(&tenure.pulls).skip(1).map(|it| it.ix);
+        let next_pulls = tenure.pulls.iter().skip(1).map(|it| it.ix);
         let caches = ledger.caches(tenure).zip(next_pulls.chain([tenure.held_until]));
         let mut paused =
-            caches.filter(|((pull, ..), next)| ledger.between(pull.replied(), *next) > PAUSE);
+            caches.filter(|((pull, ..), next)| ledger.between(pull.replied, *next) > PAUSE);
         stops.extend(paused.find_map(|((pull, _, cache), _)| {
             let measures = [
                 (Setting::QueueMaxMessages, cache.count, 1, "messages"),
@@ -207,7 +209,7 @@ fn flow_control(ledger: &Ledger) -> Option<Sighting> {
                     ledger.queue(tenure),
                     life.known(setting)? / scale
                 ),
-                pull.replied(),
+                pull.replied,
             ))
         }));
     }
@@ -251,10 +253,10 @@ pub const SHUTDOWN_DUPLICATES: Ailment = Ailment {
     cause: "A stop interrupts running listeners. Their failures are sent back after the last commit, so both the original and the copy come again.",
     cure: "Set awaitTerminationMillisWhenShutdown above the slowest call.",
     symptom: Symptom::Found(|ledger| {
-        ledger.eventful().filter(|record| !record.hand_backs.is_empty()).find_map(|record| {
-            let call =
-                ledger.attempts(record).next_back().filter(|it| it.call.interrupted != NEVER)?.call;
-            let sent = ledger.hand_backs(record, call.interrupted).find(|it| it.may_be_stored())?;
+        ledger.eventful().filter(|record| record.was_handed_back()).find_map(|record| {
+            let call = ledger.attempts(record).next_back()?.call;
+            let interrupted = Some(ledger.interrupted(call)).filter(|&ix| ix != NEVER)?;
+            let sent = ledger.hand_backs(record, interrupted).find(|it| it.may_be_stored())?;
             let lane = ledger.lane(ledger.tenure_of(record));
             lane.commits
                 .last()
@@ -263,7 +265,7 @@ pub const SHUTDOWN_DUPLICATES: Ailment = Ailment {
             sighting(
                 format!("a stop left two live copies of {}.", ledger.label(record)),
                 [record],
-                &[call.interrupted, call.ended, sent.ix],
+                &[interrupted, call.ended, sent.ix],
             )
         })
     }),
@@ -277,7 +279,7 @@ pub const RETRIED_IN_PLACE: Ailment = Ailment {
     cure: "Find out why the broker refuses writes. Until then, reconsumeTimes can exceed the retry limit.",
     symptom: Symptom::Found(|ledger| {
         let repeated = ledger.eventful().filter(|it| {
-            it.calls.len() > 1 && !it.hand_backs.is_empty() && ledger.life_of(it).sends_back()
+            it.calls.len() > 1 && it.was_handed_back() && ledger.life_of(it).sends_back()
         });
         let first = repeated.clone().next()?;
         let failed = ledger.attempts(first).next()?.call.ended;

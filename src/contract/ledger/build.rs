@@ -2,27 +2,32 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use smallvec::SmallVec;
-
 use super::lifecycle::{Harms, UNTIL_HEALED};
-use super::rows::{AHEAD, prefetch};
+use super::table::{AHEAD, Table, prefetch};
 use super::{
     BEGINNING, Call, Ix, Ledger, Life, Messages, Ms, NEVER, Process, Produced, Reader, Reply,
-    Reset, Trouble,
+    Reset, Row, Trouble,
 };
 use crate::history::{
     Answer, CallId, Command, ConnectionChange, Content, Delivered, Event, ExchangeId, Kind, Notice,
     Outcome, Request,
 };
 use crate::names::{MessageId, Name, Queue};
-use crate::scenario::{Effect, Setting};
+use crate::scenario::{Effect, RequestKind, Setting};
+
+/// Where a request that has no reply yet is filed.
+#[derive(Clone, Copy)]
+pub(super) enum Awaited {
+    Pull { tenure: usize, position: usize },
+    Exchange(usize),
+}
 
 pub(super) struct Builder<'l, 'h> {
     pub ledger: &'l mut Ledger<'h>,
     /// The event being read.
     pub ix: Ix,
-    pub awaiting_reply: BTreeMap<ExchangeId, usize>,
-    running: BTreeMap<CallId, usize>,
+    pub awaiting_reply: BTreeMap<ExchangeId, Awaited>,
+    running: BTreeMap<CallId, Row>,
     /// The latest life of each consumer, and of each group in each process.
     life_by_name: BTreeMap<&'h str, usize>,
     life_by_group: BTreeMap<(usize, &'h str), usize>,
@@ -35,9 +40,11 @@ pub(super) struct Builder<'l, 'h> {
     /// The commit-log offsets that the history's send-backs name, sorted.
     pub sent_back: Vec<i64>,
     /// The latest record that each process received at each of those, from each broker.
-    pub by_position: BTreeMap<(i64, usize, &'h str), usize>,
+    pub by_position: BTreeMap<(i64, usize, &'h str), Row>,
+    pub tags: BTreeMap<&'h Name, Row>,
+    outcomes: BTreeSet<&'h Outcome>,
     queues: BTreeSet<&'h Queue>,
-    pub servers: BTreeSet<&'h Name>,
+
     /// Troubles that have not ended, each with its process or server and its start.
     pub ongoing: Vec<(Trouble, Option<usize>, &'h str, Ms)>,
     pub harms: BTreeMap<&'h Name, Harms>,
@@ -60,8 +67,10 @@ pub(super) fn read(ledger: &mut Ledger<'_>) {
         commands: BTreeMap::new(),
         sent_back,
         by_position: BTreeMap::new(),
+        tags: BTreeMap::new(),
+        outcomes: BTreeSet::new(),
         queues: BTreeSet::new(),
-        servers: BTreeSet::new(),
+
         ongoing: Vec::new(),
         harms: BTreeMap::new(),
         longest_route_interval: 0,
@@ -92,9 +101,11 @@ fn read_ahead(events: &[Event]) {
 /// Returns the commit-log offsets that send-backs name.
 fn survey(ledger: &mut Ledger<'_>) -> Vec<i64> {
     let (mut exchanges, mut calls, mut records, mut messages) = (0, 0, 0, 0);
+    let mut deliveries = 0;
     let mut sent_back = Vec::new();
     for event in &ledger.history.events {
         match &event.kind {
+            Kind::Request { request: Request::Pull(_), .. } => {}
             Kind::Request { request, .. } => {
                 exchanges += 1;
                 if let Request::SendBack { commit_log_offset, .. } = request {
@@ -102,14 +113,17 @@ fn survey(ledger: &mut Ledger<'_>) -> Vec<i64> {
                 }
             }
             Kind::Produced { .. } | Kind::ProduceFailed { .. } => messages += 1,
-            Kind::Call { .. } => calls += 1,
+            Kind::Call { messages, .. } => {
+                (calls, deliveries) = (calls + 1, deliveries + messages.len())
+            }
             Kind::Reply { answer: Some(Answer::Pulled(it)), .. } => records += it.records.len(),
             _ => {}
         }
     }
     ledger.exchanges.reserve_exact(exchanges);
-    ledger.calls.reserve_exact(calls);
-    ledger.records.reserve_exact(records);
+    ledger.calls = Table::with_capacity(calls);
+    ledger.batches.reserve_exact(deliveries);
+    ledger.records = Table::with_capacity(records);
     ledger.messages = Messages::expecting(messages);
     sent_back.sort_unstable();
     sent_back
@@ -126,13 +140,13 @@ impl<'h> Builder<'_, 'h> {
                 self.produced(*message, queue, None, content);
             }
             Kind::DeadLetter { message: Some(message), .. } => {
-                self.ledger.messages.entry(*message).dead_letters.push(ix);
+                self.ledger.dead_letters.entry(*message).or_default().push(ix);
             }
             Kind::Call { consumer, call, messages } => self.call(consumer, *call, messages),
-            Kind::Outcome { call, outcome } => self.outcome(*call, *outcome),
+            Kind::Outcome { call, outcome } => self.outcome(*call, outcome),
             Kind::Interrupted { call } => {
                 if let Some(&call) = self.running.get(call) {
-                    self.ledger.calls[call].interrupted = ix;
+                    self.ledger.interruptions.insert(self.ledger.calls[call].ix, ix);
                 }
             }
             Kind::Request { process, connection, exchange, server, request } => {
@@ -257,15 +271,24 @@ impl<'h> Builder<'_, 'h> {
     }
 
     fn fault(&mut self, exchange: ExchangeId, effect: Effect) {
-        let Some(&id) = self.awaiting_reply.get(&exchange) else { return };
-        let exchange = &mut self.ledger.exchanges[id];
-        exchange.faulted = true;
+        let (kind, process) = match self.awaiting_reply.get(&exchange) {
+            Some(&Awaited::Pull { tenure, position }) => {
+                self.ledger.tenures[tenure].pulls[position].faulted = true;
+                (Some(RequestKind::Pull), self.ledger.owner(&self.ledger.tenures[tenure]).process)
+            }
+            Some(&Awaited::Exchange(id)) => {
+                let exchange = &mut self.ledger.exchanges[id];
+                exchange.faulted = true;
+                (exchange.request.kind(), exchange.process)
+            }
+            None => return,
+        };
         let length = if let Effect::Delay(by) | Effect::DelayReply(by) = effect {
             by.as_millis()
         } else {
             0
         };
-        if let (Some(kind), process) = (exchange.request.kind(), exchange.process) {
+        if let Some(kind) = kind {
             self.brief_trouble(Trouble::Request(kind), process, length);
         }
     }
@@ -281,7 +304,7 @@ impl<'h> Builder<'_, 'h> {
     }
 
     fn withheld(&mut self, exchange: ExchangeId, code: i32) {
-        if let Some(&id) = self.awaiting_reply.get(&exchange) {
+        if let Some(&Awaited::Exchange(id)) = self.awaiting_reply.get(&exchange) {
             self.ledger.exchanges[id].withheld = Some(code);
         }
     }
@@ -303,31 +326,32 @@ impl<'h> Builder<'_, 'h> {
 
     fn call(&mut self, consumer: &Name, call: CallId, delivered: &'h [Delivered]) {
         let Some(life) = self.latest_life(consumer) else { return };
-        let id = self.ledger.calls.len();
-        let records: SmallVec<[_; 1]> =
-            delivered.iter().map(|message| self.record_behind(consumer, message)).collect();
-        for (position, (&record, delivered)) in records.iter().zip(delivered).enumerate() {
-            record.into_iter().for_each(|record| self.join(record, (id, position), delivered));
+        let batch = self.ledger.batches.len();
+        for message in delivered {
+            self.ledger.batches.push(self.record_behind(consumer, message));
         }
-        let (ended, interrupted) = (NEVER, NEVER);
-        self.ledger.calls.push(Call {
+        let id = self.ledger.calls.add(Call {
             ix: self.ix,
             life,
             delivered,
             lowest_offset: delivered.iter().map(|it| it.queue_offset).min().unwrap_or(0),
             ascends: delivered.is_sorted_by(|a, b| a.queue_offset < b.queue_offset),
-            records,
-            ended,
+            batch: batch as Row,
+            ended: NEVER,
             outcome: None,
-            interrupted,
         });
+        for (position, shown) in delivered.iter().enumerate() {
+            if let Some(record) = self.ledger.batches[batch + position] {
+                self.join(record, (id, position as u32), shown);
+            }
+        }
         self.running.insert(call, id);
     }
 
-    fn outcome(&mut self, call: CallId, outcome: Outcome) {
+    fn outcome(&mut self, call: CallId, outcome: &'h Outcome) {
         let Some(call) = self.running.remove(&call) else { return };
         let call = &mut self.ledger.calls[call];
-        (call.ended, call.outcome) = (self.ix, Some(outcome));
+        (call.ended, call.outcome) = (self.ix, Some(first_equal(&mut self.outcomes, outcome)));
         if outcome.mutate.is_some() {
             for message in call.delivered.iter().filter_map(|it| it.message) {
                 self.ledger.mutations.entry(message).or_insert(self.ix);
@@ -337,7 +361,7 @@ impl<'h> Builder<'_, 'h> {
 }
 
 /// One reference for all equal values, so that reading it later stays in the processor's cache.
-pub(super) fn first_equal<'h, T: Ord>(known: &mut BTreeSet<&'h T>, value: &'h T) -> &'h T {
+fn first_equal<'h, T: Ord>(known: &mut BTreeSet<&'h T>, value: &'h T) -> &'h T {
     known.get(value).copied().unwrap_or_else(|| {
         known.insert(value);
         value

@@ -2,11 +2,11 @@
 
 use smallvec::SmallVec;
 
-use super::{Ix, Ledger, Message, NEVER, Record};
+use super::{Ix, Ledger, Message, NEVER, Record, Row};
 use crate::names::MessageId;
 
 /// How many ids at the front `fit`. Among the records of a message that is usually all or none.
-fn leading(ids: &[usize], fits: impl Fn(usize) -> bool) -> usize {
+fn leading(ids: &[Row], fits: impl Fn(Row) -> bool) -> usize {
     match *ids {
         [.., last] if fits(last) => ids.len(),
         [first, _, ..] if fits(first) => ids.partition_point(|&id| fits(id)),
@@ -22,15 +22,15 @@ impl Ledger<'_> {
     }
 
     /// Those at one offset, oldest first.
-    pub(super) fn copies_at<'m>(&self, message: &'m Message, offset: i64) -> &'m [usize] {
-        let offset_of = |id: usize| self.records[id].wire.offset;
+    pub(super) fn copies_at<'m>(&self, message: &'m Message, offset: i64) -> &'m [Row] {
+        let offset_of = |id: Row| self.records[id].wire.offset;
         let from = &message.records[leading(&message.records, |it| offset_of(it) < offset)..];
         &from[..leading(from, |it| offset_of(it) == offset)]
     }
 
     /// Lists a record under its message. One that a dropped tenure's long poll brings late goes
     /// before the copies of later tenures, so that it does not count as the newest.
-    pub(super) fn list_record(&mut self, id: usize) {
+    pub(super) fn list_record(&mut self, id: Row) {
         let record = &self.records[id];
         let Some(message) = record.wire.message else { return };
         let (offset, queue) = (record.wire.offset, self.queue_of(record));
@@ -97,7 +97,7 @@ impl Ledger<'_> {
     pub(super) fn share_settlements(&mut self) {
         let mut earlier = Vec::new();
         for message in self.repeated.iter().filter_map(|&id| self.messages.get(id)) {
-            let offset_of = |id: &usize| self.records[*id].wire.offset;
+            let offset_of = |id: &Row| self.records[*id].wire.offset;
             let runs = message.records.chunk_by(|a, b| offset_of(a) == offset_of(b));
             earlier.extend(runs.flat_map(|run| self.saved_by_others(run)));
         }
@@ -107,7 +107,7 @@ impl Ledger<'_> {
     }
 
     /// Of a message's records at one offset, those that were safe before they were settled, and when.
-    fn saved_by_others(&self, ids: &[usize]) -> impl Iterator<Item = (usize, Ix)> {
+    fn saved_by_others(&self, ids: &[Row]) -> impl Iterator<Item = (Row, Ix)> {
         let place = |record| self.lane(self.tenure_of(record)).first_of_reader;
         let mut settled = SmallVec::<[(usize, Ix); 4]>::new();
         for record in ids.iter().map(|&id| &self.records[id]).filter(|it| it.kept()) {

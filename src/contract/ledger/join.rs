@@ -1,7 +1,8 @@
 //! Joins listener calls and hand-backs to their records, and late requests to their senders.
 
-use super::NEVER;
 use super::build::Builder;
+use super::record::Part;
+use super::{NEVER, Row};
 use crate::history::{Delivered, Request};
 use crate::names::{MessageId, Name};
 
@@ -27,7 +28,7 @@ impl<'h> Builder<'_, 'h> {
 
     /// The newest copy of the record that the consumer received. If that has already reached a
     /// listener and should not again, a copy that a dropped tenure had left waiting.
-    pub fn record_behind(&self, consumer: &Name, delivered: &Delivered) -> Option<usize> {
+    pub fn record_behind(&self, consumer: &Name, delivered: &Delivered) -> Option<Row> {
         let ledger = &*self.ledger;
         let message = ledger.messages.get(delivered.message?)?;
         let candidates = ledger.copies_at(message, delivered.queue_offset).iter().rev().copied();
@@ -43,10 +44,10 @@ impl<'h> Builder<'_, 'h> {
             return copies.next();
         }
         // Copies on two brokers can have the same offsets. Then the rest tells them apart.
-        let is_open = |id: &usize| {
+        let is_open = |id: &Row| {
             ledger.attempts(&ledger.records[*id]).next_back().is_none_or(|last| last.failed)
         };
-        let likelihood = |id: &usize| {
+        let likelihood = |id: &Row| {
             let record = &ledger.records[*id];
             let counts_on = i64::from(record.wire.reconsume_times) + record.calls.len() as i64
                 == i64::from(delivered.reconsume_times);
@@ -63,7 +64,7 @@ impl<'h> Builder<'_, 'h> {
         let queue = ledger.queue_of(&ledger.records[likeliest]);
         let mut copies = copies.filter(|&id| ledger.queue_of(&ledger.records[id]) == queue);
         let newest = copies.next()?;
-        let same_life = |id: &usize| {
+        let same_life = |id: &Row| {
             std::ptr::eq(
                 ledger.life_of(&ledger.records[*id]),
                 ledger.life_of(&ledger.records[newest]),
@@ -77,7 +78,7 @@ impl<'h> Builder<'_, 'h> {
     }
 
     /// Notes a record's part in a call.
-    pub fn join(&mut self, record: usize, (call, position): (usize, usize), shown: &Delivered) {
+    pub fn join(&mut self, record: Row, (call, position): Part, shown: &Delivered) {
         let ledger = &mut *self.ledger;
         let record = &mut ledger.records[record];
         let produced = record.wire.message.and_then(|it| ledger.messages.get(it)?.produced);
@@ -85,6 +86,7 @@ impl<'h> Builder<'_, 'h> {
             && produced
                 .is_some_and(|it| it.queue.topic == shown.topic && *it.content == shown.content);
         record.calls.push((call, position));
+        record.was_called = true;
         let calls = &mut ledger.tenures[record.tenure].calls;
         if calls.last() != Some(&call) {
             calls.push(call);
@@ -92,7 +94,7 @@ impl<'h> Builder<'_, 'h> {
     }
 
     /// Of the copies of the record that a send-back names, the newest that reached a listener.
-    pub fn sent_back(&self, life: usize, server: &'h str, position: i64) -> Option<usize> {
+    pub fn sent_back(&self, life: usize, server: &'h str, position: i64) -> Option<Row> {
         let ledger = &*self.ledger;
         let life = &ledger.lives[life];
         let broker = server.strip_suffix("-slave").unwrap_or(server);
@@ -106,18 +108,19 @@ impl<'h> Builder<'_, 'h> {
                 && ledger.life_of(record).name() == life.name()
         });
         let newest = copies.next()?;
-        let called = |id: &usize| !ledger.records[*id].calls.is_empty();
+        let called = |id: &Row| ledger.records[*id].was_called;
         Some(if called(&newest) { newest } else { copies.find(called).unwrap_or(newest) })
     }
 
     /// A full copy names only the message, so take its record that most needs handing back. Also says
     /// whether another one fits as well.
-    pub fn copied(&self, life: usize, message: MessageId, retries: i32) -> Option<(usize, bool)> {
+    pub fn copied(&self, life: usize, message: MessageId, retries: i32) -> Option<(Row, bool)> {
         let ledger = &*self.ledger;
-        let need = |id: usize| {
+        let need = |id: Row| {
             let record = &ledger.records[id];
             let attempt = ledger.attempts(record).next_back();
-            let last = record.hand_backs.last().map(|it| &ledger.exchanges[it.exchange]);
+            let last =
+                ledger.all_hand_backs(record).last().map(|it| &ledger.exchanges[it.exchange]);
             let failure = attempt.filter(|it| it.failed).map(|it| it.call.ended);
             let trigger = failure.max(last.map(|it| it.ix));
             let lingers = ledger.between(ledger.life_of(record).ending, self.ix) <= HAND_BACK_LIMIT;
@@ -149,8 +152,8 @@ impl<'h> Builder<'_, 'h> {
             )
         };
         let is_own =
-            |id: &&usize| ledger.life_of(&ledger.records[**id]).name() == ledger.lives[life].name();
-        let ranked = |ids: &[usize]| {
+            |id: &&Row| ledger.life_of(&ledger.records[**id]).name() == ledger.lives[life].name();
+        let ranked = |ids: &[Row]| {
             let mut ranked: Vec<_> = ids.iter().filter(is_own).map(|&id| (need(id), id)).collect();
             ranked.sort_unstable_by(|a, b| b.cmp(a));
             ranked

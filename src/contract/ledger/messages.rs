@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use smallvec::SmallVec;
 
-use super::Ix;
+use super::{Ix, Row};
 use crate::history::Content;
 use crate::names::{MessageId, Queue};
 
@@ -12,13 +12,11 @@ use crate::names::{MessageId, Queue};
 pub struct Message<'h> {
     pub produced: Option<Produced<'h>>,
     /// By offset.
-    pub records: SmallVec<[usize; 2]>,
+    pub records: SmallVec<[Row; 3]>,
     /// Whether two of those lie at the same offset of different queues.
     pub(super) shares_offset: bool,
     /// Whether two of those also lie at the same commit-log offset, as on two brokers.
     pub(super) shares_position: bool,
-    /// Its `DeadLetter` events.
-    pub dead_letters: Vec<Ix>,
 }
 
 #[derive(Clone, Copy)]

@@ -6,18 +6,21 @@
 mod build;
 mod chain;
 mod copies;
+mod doubt;
 mod exchange;
 mod inquiries;
 mod join;
 mod life;
 mod lifecycle;
 mod messages;
+mod opening;
+mod pull;
 mod record;
 mod requests;
-mod rows;
 mod settle;
 mod subscriptions;
 mod summary;
+mod table;
 mod tenure;
 mod timeline;
 mod trouble;
@@ -27,12 +30,17 @@ mod watermark;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 pub use exchange::{Exchange, Reply};
 pub use inquiries::Inquiries;
 pub use life::{Life, Reader, Reset};
 pub use messages::{Message, Messages, Produced};
+pub use pull::Pull;
 pub use record::{Attempt, Call, HandBack, Record, Wanted};
 pub use subscriptions::{Subscribed, matches_tag};
+pub use table::Row;
+use table::Table;
 pub use tenure::{Cache, Due, Lane, Opened, Tenure};
 pub use timeline::{BEGINNING, END, Ix, Ms, NEVER};
 pub use trouble::{Trouble, Window};
@@ -60,13 +68,22 @@ pub struct Ledger<'h> {
     pub jitter: Ms,
     pub processes: Vec<Process<'h>>,
     pub lives: Vec<Life<'h>>,
+    servers: Vec<&'h Name>,
+    /// Every request but the pulls of tenures.
     pub exchanges: Vec<Exchange<'h>>,
-    pub calls: Vec<Call<'h>>,
+    pub calls: Table<Call<'h>>,
+    /// The record behind each message of each call, if the client received one.
+    batches: Vec<Option<Row>>,
+    /// When each call was interrupted, by its start.
+    interruptions: BTreeMap<Ix, Ix>,
     pub lanes: Vec<Lane<'h>>,
     pub tenures: Vec<Tenure>,
-    pub records: Vec<Record>,
+    pub records: Table<Record>,
+    tags: Table<&'h Name>,
+    /// Of each record that has any.
+    hand_backs: Table<SmallVec<[HandBack; 2]>>,
     /// The records that are not routine.
-    eventful: Vec<usize>,
+    eventful: Vec<Row>,
     pub messages: Messages<'h>,
     /// The messages with more than one record.
     repeated: Vec<MessageId>,
@@ -76,6 +93,8 @@ pub struct Ledger<'h> {
     pub full_copies: Vec<usize>,
     /// Those of them that follow a record.
     full_copies_by_message: BTreeMap<MessageId, Vec<usize>>,
+    /// The `DeadLetter` events of each message that has any.
+    pub dead_letters: BTreeMap<MessageId, Vec<Ix>>,
     /// When a listener was first told to change each message.
     mutations: BTreeMap<MessageId, Ix>,
     /// Every event that is not traffic, a call or a message.
@@ -122,17 +141,23 @@ impl<'h> Ledger<'h> {
             jitter,
             processes: Vec::new(),
             lives: Vec::new(),
+            servers: Vec::new(),
             exchanges: Vec::new(),
-            calls: Vec::new(),
+            calls: Table::default(),
+            batches: Vec::new(),
+            interruptions: BTreeMap::new(),
             lanes: Vec::new(),
             tenures: Vec::new(),
-            records: Vec::new(),
+            records: Table::default(),
+            tags: Table::default(),
+            hand_backs: Table::default(),
             eventful: Vec::new(),
             messages: Messages::default(),
             repeated: Vec::new(),
             stray_send_backs: Vec::new(),
             full_copies: Vec::new(),
             full_copies_by_message: BTreeMap::new(),
+            dead_letters: BTreeMap::new(),
             mutations: BTreeMap::new(),
             milestones: Vec::new(),
             accounts: Vec::new(),
@@ -163,7 +188,7 @@ impl<'h> Ledger<'h> {
         &'l self,
         ids: &'l [usize],
     ) -> impl DoubleEndedIterator<Item = &'l Exchange<'h>> + Clone {
-        rows::rows(&self.exchanges, ids)
+        table::rows(&self.exchanges, ids)
     }
 
     /// Of some exchanges in order, those that began within `range`.
@@ -174,19 +199,30 @@ impl<'h> Ledger<'h> {
 
     /// Whether the client cannot have given up on the reply before it came.
     pub fn surely_heard(&self, exchange: &Exchange) -> bool {
-        let Some(reply) = exchange.reply else { return false };
-        let patience = if exchange.pull().is_some() { 25 * SECOND } else { 2 * SECOND };
-        let window = Window { from: self.at(exchange.ix), to: self.at(reply.ix) + self.slack };
-        let closed = self.closed.get(&exchange.connection);
         // The tries of one send share a time limit.
         let hurried = |trouble| {
             matches!(exchange.request, Request::Send(_))
                 && trouble != Trouble::Request(RequestKind::SendBack)
         };
-        let deafens = |it| matches!(it, Trouble::Paused | Trouble::Reopened) || hurried(it);
-        self.between(exchange.ix, reply.ix) + self.troubles.lag(window) <= patience
-            && closed.is_none_or(|&closed| self.at(closed) > window.to)
-            && self.troubles.end_of(exchange.process, window, deafens).is_none()
+        let (link, wait) =
+            ((exchange.process, exchange.connection), exchange.ix..exchange.replied());
+        self.came_in_time(link, wait, 2 * SECOND, |it| it.deafens() || hurried(it))
+    }
+
+    /// Whether a reply ended `wait` within `patience`, on a connection that stayed open, and with no
+    /// trouble that `hinders`.
+    fn came_in_time(
+        &self,
+        (process, connection): (usize, ConnectionId),
+        wait: Range<Ix>,
+        patience: Ms,
+        hinders: impl Fn(Trouble) -> bool,
+    ) -> bool {
+        let window = Window { from: self.at(wait.start), to: self.at(wait.end) + self.slack };
+        wait.end != NEVER
+            && self.between(wait.start, wait.end) + self.troubles.lag(window) <= patience
+            && self.closed.get(&connection).is_none_or(|&closed| self.at(closed) > window.to)
+            && self.troubles.end_of(process, window, hinders).is_none()
     }
 
     /// Whether a request's connection ended at once, with no reply and no fault to cause that.
@@ -199,10 +235,9 @@ impl<'h> Ledger<'h> {
                 .is_some_and(|&it| self.between(exchange.ix, it) <= self.slack / 2)
     }
 
-    /// Whether an exchange's connection surely outlasts an event.
-    pub fn stays_open(&self, exchange: &Exchange, ix: Ix) -> bool {
-        self.between(ix, self.closed.get(&exchange.connection).copied().unwrap_or(NEVER))
-            > self.slack
+    /// Whether a connection surely outlasts an event.
+    pub fn stays_open(&self, connection: ConnectionId, ix: Ix) -> bool {
+        self.between(ix, self.closed.get(&connection).copied().unwrap_or(NEVER)) > self.slack
     }
 
     /// How long a client may take to pick up its work again once nothing is wrong any more.

@@ -2,11 +2,13 @@
 
 use smallvec::SmallVec;
 
-use super::{Exchange, Ix, Ledger, Life, NEVER, Tenure};
+use super::{Exchange, Ix, Ledger, Life, NEVER, Row, Tenure};
 use crate::history::{self, Delivered, Outcome, Request};
-use crate::names::{MessageId, Queue};
+use crate::names::{MessageId, Name, Queue};
 use crate::scenario::{Capability, Setting};
 
+/// It fills one cache line.
+#[repr(align(64))]
 pub struct Call<'h> {
     pub ix: Ix,
     pub life: usize,
@@ -14,12 +16,14 @@ pub struct Call<'h> {
     pub lowest_offset: i64,
     /// Whether its messages' offsets rise.
     pub ascends: bool,
-    /// The record behind each message, if the client received one.
-    pub records: SmallVec<[Option<usize>; 1]>,
+    /// Where its records begin among the ledger's batches.
+    pub(super) batch: Row,
     pub ended: Ix,
-    pub outcome: Option<Outcome>,
-    pub interrupted: Ix,
+    pub outcome: Option<&'h Outcome>,
 }
+
+/// A call, and a position in its batch.
+pub type Part = (Row, u32);
 
 /// Whether a record passes the client's tag filter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,13 +34,23 @@ pub enum Wanted {
     Maybe,
 }
 
+/// It fills two cache lines. The first ends with its offset, and has all that a walk through a tenure reads.
+#[repr(C, align(64))]
 pub struct Record {
-    pub wire: history::Record,
     pub tenure: usize,
-    /// The pull that first brought it.
-    pub pull: usize,
     pub received: Ix,
+    /// The earliest that the client may have let go of it.
+    pub settled: Ix,
+    /// When the client has surely let go of it.
+    pub surely_settled: Ix,
+    /// The earliest that it or another copy for the same reader may have been settled.
+    pub(super) safe: Ix,
+    pull: u32,
+    pub body_length: u32,
     pub wanted: Wanted,
+    pub was_called: bool,
+    /// Whether it was stored with the time at which a listener first began on it.
+    pub started: bool,
     /// Whether the client asked again, as after a reply that came too late, and was not sent it again.
     pub(super) withdrawn: bool,
     /// Whether its consumer received a record on another queue that a listener call cannot be told from it.
@@ -47,26 +61,33 @@ pub struct Record {
     pub(super) completes: bool,
     /// Whether it is the last of its batch. `None` if only the end of its pull reply would show that.
     pub(super) ends_batch: Option<bool>,
-    pub body_length: u64,
-    /// Each call that held it, with its position in the batch.
-    pub calls: SmallVec<[(usize, usize); 1]>,
-    pub hand_backs: Vec<HandBack>,
-    /// The earliest that the client may have let go of it.
-    pub settled: Ix,
-    /// When the client has surely let go of it.
-    pub surely_settled: Ix,
-    /// The earliest that it or another copy for the same reader may have been settled.
-    pub(super) safe: Ix,
+    pub wire: Wire,
+    /// Each call that held it.
+    pub calls: SmallVec<[Part; 1]>,
+    pub(super) hand_backs: Option<Row>,
     /// The first commit that went past it while it was unsettled.
     pub passed: Ix,
+}
+
+/// What a pull's reply said of a record.
+#[derive(PartialEq, Eq)]
+#[repr(C)]
+pub struct Wire {
+    pub offset: i64,
+    pub commit_log_offset: i64,
+    pub message: Option<MessageId>,
+    pub reconsume_times: i32,
+    /// Its tag's row, or one that does not exist.
+    tag: Row,
 }
 
 /// A send-back, or a full copy sent to the retry topic.
 #[derive(Clone, Copy)]
 pub struct HandBack {
+    pub ix: Ix,
     pub exchange: usize,
     /// The latest call that had held the record.
-    pub after: Option<(usize, usize)>,
+    pub after: Option<Part>,
 }
 
 /// One record's part in one call.
@@ -79,9 +100,56 @@ pub struct Attempt<'l, 'h> {
 }
 
 impl Record {
+    pub(super) fn new(
+        stored: &history::Record,
+        tag: Option<Row>,
+        (tenure, pull): (usize, usize),
+        received: Ix,
+    ) -> Self {
+        let history::Record {
+            offset, commit_log_offset, message, reconsume_times, started, ..
+        } = *stored;
+        Self {
+            tenure,
+            received,
+            settled: NEVER,
+            surely_settled: NEVER,
+            safe: NEVER,
+            pull: pull as u32,
+            body_length: 0,
+            wanted: Wanted::Maybe,
+            was_called: false,
+            started,
+            withdrawn: false,
+            has_lookalike: false,
+            shown_as_stored: false,
+            completes: false,
+            ends_batch: None,
+            wire: Wire {
+                offset,
+                commit_log_offset,
+                message,
+                reconsume_times,
+                tag: tag.unwrap_or(Row::MAX),
+            },
+            calls: SmallVec::new(),
+            hand_backs: None,
+            passed: NEVER,
+        }
+    }
+
+    /// The position in its tenure of the pull that first brought it.
+    pub fn pull(&self) -> usize {
+        self.pull as usize
+    }
+
+    pub fn was_handed_back(&self) -> bool {
+        self.hand_backs.is_some()
+    }
+
     /// Whether it takes a place in the client's cache.
     pub fn kept(&self) -> bool {
-        self.wanted == Wanted::Yes || !self.calls.is_empty()
+        self.wanted == Wanted::Yes || self.was_called
     }
 
     /// Whether anyone who reads for the same group has made it safe before `ix`.
@@ -118,8 +186,8 @@ impl<'h> Ledger<'h> {
         }
     }
 
-    pub fn attempt(&self, (call, position): (usize, usize)) -> Attempt<'_, 'h> {
-        let call = &self.calls[call];
+    pub fn attempt(&self, (call, position): Part) -> Attempt<'_, 'h> {
+        let (call, position) = (&self.calls[call], position as usize);
         // An orderly listener has no ack index.
         let judged_as = if self.lives[call.life].orderly { None } else { Some(position) };
         let succeeded = call.outcome.is_some_and(|outcome| match judged_as {
@@ -146,21 +214,42 @@ impl<'h> Ledger<'h> {
         record.calls.get(next).map_or(NEVER, |&(call, _)| self.calls[call].ix)
     }
 
+    pub fn tag_of(&self, record: &Record) -> Option<&'h Name> {
+        self.tags.get(record.wire.tag as usize).copied()
+    }
+
+    /// The record behind each message of a call, if the client received one.
+    pub fn batch<'l>(
+        &'l self,
+        call: &Call,
+    ) -> impl DoubleEndedIterator<Item = Option<&'l Record>> + Clone + use<'l, 'h> {
+        let rows = &self.batches[call.batch as usize..][..call.delivered.len()];
+        rows.iter().map(|row| row.map(|row| &self.records[row]))
+    }
+
+    pub fn interrupted(&self, call: &Call) -> Ix {
+        self.interruptions.get(&call.ix).copied().unwrap_or(NEVER)
+    }
+
+    pub fn all_hand_backs(&self, record: &Record) -> &[HandBack] {
+        record.hand_backs.map_or(&[], |row| &self.hand_backs[row])
+    }
+
     /// The record's hand-backs after an event.
     pub fn hand_backs<'l>(
         &'l self,
         record: &'l Record,
         after: Ix,
     ) -> impl DoubleEndedIterator<Item = &'l Exchange<'h>> + Clone {
-        let first = record.hand_backs.partition_point(|it| self.exchanges[it.exchange].ix <= after);
-        record.hand_backs[first..].iter().map(|it| &self.exchanges[it.exchange])
+        let all = self.all_hand_backs(record);
+        all[all.partition_point(|it| it.ix <= after)..]
+            .iter()
+            .map(|it| &self.exchanges[it.exchange])
     }
 
     /// Whether a hand-back came while no listener had returned the record.
     pub fn is_sweep(&self, hand_back: HandBack) -> bool {
-        hand_back
-            .after
-            .is_none_or(|(call, _)| self.calls[call].ended > self.exchanges[hand_back.exchange].ix)
+        hand_back.after.is_none_or(|(call, _)| self.calls[call].ended > hand_back.ix)
     }
 
     /// Whether the record was old enough at `ix` for a sweep to take it.
@@ -170,7 +259,7 @@ impl<'h> Ledger<'h> {
         let timeout = life.known(Setting::ConsumeTimeout);
         self.history.header.declaration.can(Capability::Expiry)
             && !life.orderly
-            && (record.wire.started || timeout.is_none_or(|timeout| age >= timeout))
+            && (record.started || timeout.is_none_or(|timeout| age >= timeout))
     }
 
     /// Whether a listener has been told to change this record's message before `ix`.

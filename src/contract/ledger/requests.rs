@@ -1,11 +1,11 @@
 //! Files each request and its reply under the life, lane or record that it concerns.
 
-use super::build::{Builder, first_equal};
-use super::exchange::{Asked, Given};
-use super::{Exchange, HandBack, Inquiries, Reply};
+use smallvec::SmallVec;
+
+use super::build::{Awaited, Builder};
+use super::{Exchange, HandBack, Inquiries, Ledger, Pull, Reply, Row};
 use crate::history::{Answer, ConnectionId, ExchangeId, Request};
 use crate::names::{Name, Queue, RETRY_PREFIX};
-use crate::scenario::SLAVE;
 
 impl<'h> Builder<'_, 'h> {
     pub fn request(
@@ -15,52 +15,54 @@ impl<'h> Builder<'_, 'h> {
         exchange: ExchangeId,
         request: &'h Request,
     ) {
-        let (process, id) = (self.process(process), self.ledger.exchanges.len());
-        let server = first_equal(&mut self.servers, server);
+        let (process, server) = (self.process(process), self.server(server));
         let life = group_of(request).and_then(|group| self.life_in(process, group));
         let life = life.map(|life| self.earlier_sender(life, request).unwrap_or(life));
-        let (ix, reply, withheld, tenure) = (self.ix, None, None, None);
-        let asked = match request {
-            Request::Pull(pull) => Some(Asked {
-                offset: pull.offset,
-                commits: pull.commit.is_some(),
-                of_slave: server == SLAVE,
-            }),
-            _ => None,
-        };
+        if let (Request::Pull(sent), Some(life)) = (request, life)
+            && let Some(tenure) =
+                self.pull(life, sent, Pull::new(self.ix, sent, server, connection))
+        {
+            let position = self.ledger.tenures[tenure].pulls.len() - 1;
+            self.awaiting_reply.insert(exchange, Awaited::Pull { tenure, position });
+            return;
+        }
+        let id = self.ledger.exchanges.len();
         self.ledger.exchanges.push(Exchange {
-            ix,
+            ix: self.ix,
             process,
             life,
-            server,
+            server: self.ledger.servers[server],
             connection,
             request,
-            reply,
-            withheld,
+            reply: None,
+            withheld: None,
             faulted: false,
             is_guessed: false,
-            tenure,
-            asked,
-            given: None,
         });
-        self.awaiting_reply.insert(exchange, id);
+        self.awaiting_reply.insert(exchange, Awaited::Exchange(id));
         self.follow_request(id);
     }
 
     pub fn reply(&mut self, exchange: ExchangeId, reply: Reply<'h>) {
-        let Some(id) = self.awaiting_reply.remove(&exchange) else { return };
-        let exchange = &mut self.ledger.exchanges[id];
-        exchange.reply = Some(reply);
-        if let Some(Answer::Pulled(pulled)) = reply.answer {
-            exchange.given = Some(Given { next: pulled.next });
+        match self.awaiting_reply.remove(&exchange) {
+            Some(Awaited::Pull { tenure, position }) => self.pulled(tenure, position, reply),
+            Some(Awaited::Exchange(id)) => {
+                self.ledger.exchanges[id].reply = Some(reply);
+                if matches!(reply.answer, Some(Answer::Route(_) | Answer::Members(_))) {
+                    self.list_answer(id);
+                }
+                self.follow_reply(id);
+            }
+            None => {}
         }
-        if let Some(tenure) = exchange.tenure {
-            self.ledger.tenures[tenure].summary.note_reply(exchange);
-        }
-        if matches!(reply.answer, Some(Answer::Route(_) | Answer::Members(_))) {
-            self.list_answer(id);
-        }
-        self.follow_reply(id);
+    }
+
+    fn server(&mut self, name: &'h Name) -> usize {
+        let servers = &mut self.ledger.servers;
+        servers.iter().position(|&server| server == name).unwrap_or_else(|| {
+            servers.push(name);
+            servers.len() - 1
+        })
     }
 
     fn list_answer(&mut self, id: usize) {
@@ -105,7 +107,7 @@ impl<'h> Builder<'_, 'h> {
             (Request::Commit { queue, offset, .. }, Some(life)) => {
                 self.commit(life, queue, *offset, false)
             }
-            (Request::Pull(pull), Some(life)) => self.pull(life, pull, id),
+
             (Request::SendBack { commit_log_offset, .. }, Some(life)) => {
                 let record = self.sent_back(life, server, *commit_log_offset);
                 self.hand_back(record, id);
@@ -150,10 +152,16 @@ impl<'h> Builder<'_, 'h> {
         self.ledger.lanes[lane].queries.push(exchange);
     }
 
-    fn hand_back(&mut self, record: Option<usize>, exchange: usize) {
+    fn hand_back(&mut self, record: Option<Row>, exchange: usize) {
         let Some(record) = record else { return self.ledger.stray_send_backs.push(exchange) };
-        let record = &mut self.ledger.records[record];
-        record.hand_backs.push(HandBack { exchange, after: record.calls.last().copied() });
+        let Ledger { records, hand_backs, .. } = self.ledger;
+        let record = &mut records[record];
+        let row = *record.hand_backs.get_or_insert_with(|| hand_backs.add(SmallVec::new()));
+        hand_backs[row].push(HandBack {
+            ix: self.ix,
+            exchange,
+            after: record.calls.last().copied(),
+        });
     }
 }
 

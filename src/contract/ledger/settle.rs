@@ -1,8 +1,11 @@
 //! What can be known only of a whole history: when each record was settled, and the offsets owed.
 
 use super::subscriptions::expressions;
-use super::{BEGINNING, Due, Exchange, Ix, Ledger, NEVER, Record, Tenure, Wanted, matches_tag};
+use super::{
+    BEGINNING, Due, Exchange, Ix, Ledger, NEVER, Record, Row, Tenure, Wanted, matches_tag,
+};
 use crate::history::code;
+use crate::names::Name;
 use crate::scenario::Setting;
 
 impl Ledger<'_> {
@@ -13,7 +16,7 @@ impl Ledger<'_> {
             let reach = self.tenures[id].previous.map_or(0, |it| self.tenures[it].summary.reach);
             self.tenures[id].summary.note_offset(reach);
         }
-        for id in 0..self.records.len() {
+        for id in self.records.numbers() {
             self.settle_record(id);
         }
         self.share_settlements();
@@ -31,14 +34,14 @@ impl Ledger<'_> {
         self.finish_summaries();
     }
 
-    fn settle_record(&mut self, id: usize) {
+    fn settle_record(&mut self, id: Row) {
         let record = &self.records[id];
         let produced = record.wire.message.and_then(|it| self.messages.get(it)?.produced);
         let has_lookalike = self.lookalikes(record).next().is_some();
         let wanted = self.wanted(record);
         let record = &mut self.records[id];
         (record.has_lookalike, record.wanted) = (has_lookalike, wanted);
-        record.body_length = produced.map_or(0, |it| it.body_length.into());
+        record.body_length = produced.map_or(0, |it| it.body_length);
         (self.records[id].settled, self.records[id].surely_settled) =
             self.settlement(&self.records[id]);
         self.records[id].safe = self.records[id].settled;
@@ -55,13 +58,11 @@ impl Ledger<'_> {
         } else if queue.is_retry() {
             return Wanted::Yes;
         }
-        let asked = self.exchanges[record.pull].ix;
+        let asked = tenure.pulls[record.pull()].ix;
         // A reply that the client gave up on comes again, so the filter ran before a later pull.
         let moved_on = || {
-            let later = &tenure.pulls[tenure.pulls.partition_point(|&pull| pull <= record.pull)..];
-            let beyond =
-                |it: &&Exchange| it.pull().is_some_and(|pull| pull.offset > record.wire.offset);
-            self.exchanges_at(later).find(beyond).map_or(NEVER, |it| it.ix)
+            let mut later = tenure.pulls[record.pull() + 1..].iter();
+            later.find(|it| it.offset > record.wire.offset).map_or(NEVER, |it| it.ix)
         };
         let all = life.subscriptions.to(&queue.topic);
         let mut open =
@@ -71,7 +72,7 @@ impl Ledger<'_> {
             open = &open[..open.partition_point(|it| it.from < moved_on)];
         }
         let mut in_force =
-            expressions(open).map(|tags| matches_tag(tags, record.wire.tag.as_deref()));
+            expressions(open).map(|tags| matches_tag(tags, self.tag_of(record).map(Name::as_str)));
         match in_force.next() {
             Some(first) if in_force.all(|other| other == first) => {
                 if first {
@@ -129,7 +130,7 @@ impl Ledger<'_> {
     fn completes(&self, record: &Record) -> bool {
         let Some(last) = self.attempts(record).next_back() else { return false };
         let orderly = self.life_of(record).orderly;
-        let swept = record.hand_backs.iter().any(|&it| self.is_sweep(it));
+        let swept = self.all_hand_backs(record).iter().any(|&it| self.is_sweep(it));
         let returned = last.call.ended <= record.surely_settled;
         returned
             && !swept
@@ -141,23 +142,27 @@ impl Ledger<'_> {
     fn ends_batch(&self, record: &Record) -> Option<bool> {
         let life = self.life_of(record);
         let Some(&(call, position)) = record.calls.last() else { return Some(true) };
-        let length = self.calls[call].records.len();
+        let length = self.calls[call].delivered.len();
         let full = life.known(Setting::BatchSize).is_none_or(|size| length as u64 >= size);
-        if position + 1 < length { Some(false) } else { (full || life.orderly).then_some(true) }
+        if position as usize + 1 < length {
+            Some(false)
+        } else {
+            (full || life.orderly).then_some(true)
+        }
     }
 
     fn dues(&self, tenure: &Tenure) -> Vec<Due> {
         let mut dues = Vec::new();
         let mut records = self.kept(tenure).peekable();
         let (mut settled, mut quietly_settled) = (BEGINNING, None);
-        for (&id, pull) in tenure.pulls.iter().zip(self.exchanges_at(&tenure.pulls)) {
-            while let Some(record) = records.next_if(|record| record.pull <= id) {
+        for (position, pull) in tenure.pulls.iter().enumerate() {
+            while let Some(record) = records.next_if(|record| record.pull() <= position) {
                 settled = record.surely_settled.max(settled);
                 if !record.completes {
                     quietly_settled = quietly_settled.max(Some(record.surely_settled));
                 }
                 // A batch leaves the cache as one, after its last hand-back.
-                let ends_reply = records.peek().is_none_or(|next| next.pull != record.pull);
+                let ends_reply = records.peek().is_none_or(|next| next.pull() != record.pull());
                 if record.ends_batch.unwrap_or(ends_reply)
                     && quietly_settled.is_none_or(|quiet| self.between(quiet, settled) > self.slack)
                 {
@@ -166,10 +171,11 @@ impl Ledger<'_> {
             }
             let empty = matches!(pull.code(), Some(code::NOTHING_NEW | code::RETRY_AT_ONCE));
             let idle = settled == BEGINNING
-                || (settled != NEVER && self.between(settled, pull.replied()) > self.slack);
-            if let Some(pulled) = pull.pulled().filter(|_| empty && idle && self.surely_heard(pull))
+                || (settled != NEVER && self.between(settled, pull.replied) > self.slack);
+            if let Some(offset) =
+                pull.next().filter(|_| empty && idle && self.surely_read(tenure, pull))
             {
-                dues.push(Due { ix: pull.replied(), offset: pulled.next });
+                dues.push(Due { ix: pull.replied, offset });
             }
         }
         let mut highest = tenure.start;

@@ -1,12 +1,12 @@
 //! What lets a check pass over the long uneventful stretches of a history.
 
-use super::rows::rows;
-use super::{BEGINNING, Exchange, Ix, Ledger, Ms, Record, Tenure, Wanted};
+use super::{BEGINNING, Ix, Ledger, Ms, Pull, Record, Row, Tenure, Wanted};
+use crate::history;
 
 #[derive(Default)]
 pub struct Summary {
     /// Its records that are not routine.
-    eventful: Vec<usize>,
+    eventful: Vec<Row>,
     pub longest_call: Ms,
     /// When the last of its calls ended, or [`BEGINNING`] if it had none.
     pub busy_until: Ix,
@@ -16,6 +16,8 @@ pub struct Summary {
     pub longest_gap: Ms,
     /// The same from a pull's reply.
     pub longest_pause: Ms,
+    /// Whether a pull left the filtering to the subscription that the broker holds.
+    pub pulled_without_tags: bool,
     /// Whether a pull was answered with an error.
     pub met_error: bool,
     /// Whether the broker moved its offset.
@@ -37,7 +39,7 @@ impl Tenure {
 impl Ledger<'_> {
     /// The records that are not routine, in the order of their arrival.
     pub fn eventful(&self) -> impl Iterator<Item = &Record> + Clone {
-        rows(&self.records, &self.eventful)
+        self.records.rows(&self.eventful)
     }
 
     /// The same of the records that a tenure kept.
@@ -45,7 +47,7 @@ impl Ledger<'_> {
         &'l self,
         tenure: &'l Tenure,
     ) -> impl Iterator<Item = &'l Record> + Clone {
-        rows(&self.records, &tenure.summary.eventful).filter(|record| record.kept())
+        self.records.rows(&tenure.summary.eventful).filter(|record| record.kept())
     }
 
     /// Whether one call showed the record as it was stored and succeeded, and that was all. A commit
@@ -54,12 +56,12 @@ impl Ledger<'_> {
         matches!(record.calls[..], [only] if self.attempt(only).succeeded)
             && record.shown_as_stored
             && record.wanted != Wanted::No
-            && record.hand_backs.is_empty()
+            && !record.was_handed_back()
             && !record.has_lookalike
     }
 
     /// Adds a record that has been settled.
-    pub(super) fn summarise(&mut self, id: usize) {
+    pub(super) fn summarise(&mut self, id: Row) {
         let record = &self.records[id];
         let lengths = self.attempts(record).map(|it| self.between(it.call.ix, it.call.ended));
         let waits_until = self.first_call(record).min(self.tenure_of(record).held_until);
@@ -75,8 +77,8 @@ impl Ledger<'_> {
 
     /// Adds the time from a tenure's latest pull to an event.
     pub(super) fn summarise_gap(&mut self, tenure: usize, until: Ix) {
-        let Some(pull) = self.exchanges_at(&self.tenures[tenure].pulls).next_back() else { return };
-        let (gap, pause) = (self.between(pull.ix, until), self.between(pull.replied(), until));
+        let Some(pull) = self.tenures[tenure].pulls.last() else { return };
+        let (gap, pause) = (self.between(pull.ix, until), self.between(pull.replied, until));
         let summary = &mut self.tenures[tenure].summary;
         summary.longest_gap = summary.longest_gap.max(gap);
         summary.longest_pause = summary.longest_pause.max(pause);
@@ -85,7 +87,7 @@ impl Ledger<'_> {
     pub(super) fn finish_summaries(&mut self) {
         self.eventful.sort_unstable();
         self.eventful.dedup();
-        for (&id, record) in self.eventful.iter().zip(rows(&self.records, &self.eventful)) {
+        for (&id, record) in self.eventful.iter().zip(self.records.rows(&self.eventful)) {
             self.tenures[record.tenure].summary.eventful.push(id);
         }
         for id in 0..self.tenures.len() {
@@ -95,11 +97,16 @@ impl Ledger<'_> {
 }
 
 impl Summary {
-    pub(super) fn note_reply(&mut self, pull: &Exchange) {
+    pub(super) fn note_pull(&mut self, sent: &history::Pull) {
+        self.pulled_without_tags |= sent.tags.is_none();
+        self.note_offset(sent.offset);
+    }
+
+    pub(super) fn note_reply(&mut self, pull: &Pull) {
         self.was_moved |= pull.is_moved();
-        self.met_error |= pull.pulled().is_none();
+        self.met_error |= pull.next().is_none();
         self.was_refused |= pull.is_refused();
-        self.note_offset(pull.pulled().map_or(0, |it| it.next));
+        self.note_offset(pull.next().unwrap_or(0));
     }
 
     pub(super) fn note_offset(&mut self, offset: i64) {

@@ -4,9 +4,8 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
-use super::rows::rows;
 use super::summary::Summary;
-use super::{Call, END, Exchange, Ix, Ledger, Life, NEVER, Record};
+use super::{Call, END, Exchange, Ix, Ledger, Life, NEVER, Pull, Record, Row};
 use crate::history::{Request, code};
 use crate::names::Queue;
 
@@ -62,10 +61,10 @@ pub struct Tenure {
     /// Its first pull, and that pull's offset.
     pub ix: Ix,
     pub start: i64,
-    pub pulls: Vec<usize>,
+    pub pulls: Vec<Pull>,
     /// By offset.
-    pub records: Vec<usize>,
-    pub(super) calls: Vec<usize>,
+    pub records: Vec<Row>,
+    pub(super) calls: Vec<Row>,
     /// From here on the client may have dropped it.
     pub held_until: Ix,
     /// Rising in offset and in time.
@@ -156,7 +155,7 @@ impl<'h> Ledger<'h> {
         &'l self,
         tenure: &'l Tenure,
     ) -> impl DoubleEndedIterator<Item = &'l Record> + Clone {
-        rows(&self.records, &tenure.records).filter(|record| record.kept())
+        self.records.rows(&tenure.records).filter(|record| record.kept())
     }
 
     /// Those that arrived before an event.
@@ -166,7 +165,7 @@ impl<'h> Ledger<'h> {
         ix: Ix,
     ) -> impl DoubleEndedIterator<Item = &'l Record> {
         let arrived = tenure.records.partition_point(|&id| self.records[id].received < ix);
-        rows(&self.records, &tenure.records[..arrived]).filter(|record| record.kept())
+        self.records.rows(&tenure.records[..arrived]).filter(|record| record.kept())
     }
 
     /// The calls of a tenure, in order.
@@ -174,7 +173,7 @@ impl<'h> Ledger<'h> {
         &'l self,
         tenure: &'l Tenure,
     ) -> impl DoubleEndedIterator<Item = &'l Call<'h>> + Clone {
-        rows(&self.calls, &tenure.calls)
+        self.calls.rows(&tenure.calls)
     }
 
     /// Those that began within `range`.
@@ -184,7 +183,7 @@ impl<'h> Ledger<'h> {
         range: Range<Ix>,
     ) -> impl DoubleEndedIterator<Item = &'l Call<'h>> {
         let before = |ix| tenure.calls.partition_point(|&id| self.calls[id].ix < ix);
-        rows(&self.calls, &tenure.calls[before(range.start)..before(range.end.max(range.start))])
+        self.calls.rows(&tenure.calls[before(range.start)..before(range.end.max(range.start))])
     }
 
     pub fn queries<'l>(
@@ -232,26 +231,23 @@ impl<'h> Ledger<'h> {
     pub fn caches<'l>(
         &'l self,
         tenure: &'l Tenure,
-    ) -> impl Iterator<Item = (&'l Exchange<'h>, Cache, Cache)> {
+    ) -> impl Iterator<Item = (&'l Pull, Cache, Cache)> {
         let mut arrivals = self.kept(tenure).peekable();
         let mut cached = Cached::default();
-        self.exchanges_at(&tenure.pulls).enumerate().map(move |(index, exchange)| {
-            let offset = exchange.pull().map_or(0, |pull| pull.offset);
-            while let Some(record) = arrivals.next_if(|record| record.wire.offset < offset) {
+        tenure.pulls.iter().enumerate().map(move |(index, pull)| {
+            while let Some(record) = arrivals.next_if(|record| record.wire.offset < pull.offset) {
                 cached.add(record);
             }
-            let before = cached.at(exchange.ix);
-            let next = tenure.pulls.get(index + 1).map(|&next| &self.exchanges[next]);
-            let repeated = next.and_then(Exchange::pull).is_some_and(|next| next.offset == offset);
-            if repeated || exchange.replied() > next.map_or(END, |next| next.ix) {
-                return (exchange, before, before);
+            let before = cached.at(pull.ix);
+            let next = tenure.pulls.get(index + 1);
+            let repeated = next.is_some_and(|next| next.offset == pull.offset);
+            if repeated || pull.replied > next.map_or(END, |next| next.ix) {
+                return (pull, before, before);
             }
-            while let Some(record) =
-                arrivals.next_if(|record| record.received <= exchange.replied())
-            {
+            while let Some(record) = arrivals.next_if(|record| record.received <= pull.replied) {
                 cached.add(record);
             }
-            (exchange, before, cached.at(exchange.replied()))
+            (pull, before, cached.at(pull.replied))
         })
     }
 }
@@ -259,7 +255,7 @@ impl<'h> Ledger<'h> {
 /// A cache that is asked about at rising times.
 #[derive(Default)]
 struct Cached {
-    by_settlement: BinaryHeap<Reverse<(Ix, u64)>>,
+    by_settlement: BinaryHeap<Reverse<(Ix, u32)>>,
     by_offset: std::collections::VecDeque<(Ix, i64)>,
     bytes: u64,
 }
@@ -268,12 +264,12 @@ impl Cached {
     fn add(&mut self, record: &Record) {
         self.by_settlement.push(Reverse((record.settled, record.body_length)));
         self.by_offset.push_back((record.settled, record.wire.offset));
-        self.bytes += record.body_length;
+        self.bytes += u64::from(record.body_length);
     }
 
     fn at(&mut self, ix: Ix) -> Cache {
         while let Some(&Reverse((_, length))) = self.by_settlement.peek().filter(|it| it.0.0 < ix) {
-            self.bytes -= length;
+            self.bytes -= u64::from(length);
             self.by_settlement.pop();
         }
         while self.by_offset.front().is_some_and(|&(settled, _)| settled < ix) {

@@ -42,6 +42,11 @@ pub(super) struct Troubles {
 }
 
 impl Trouble {
+    /// Whether it may keep a client from taking in a reply that came in time.
+    pub(super) fn deafens(self) -> bool {
+        matches!(self, Self::Paused | Self::Reopened)
+    }
+
     /// How long after its end a client may still be waiting on timeouts.
     pub(super) fn aftermath(self) -> Ms {
         match self {

@@ -2,16 +2,15 @@
 
 use std::cell::LazyCell;
 
-use super::rows::row;
 use super::tenure::Commit;
-use super::{Ix, Lane, Ledger, Ms, Record, SECOND, Tenure, Trouble};
+use super::{Ix, Lane, Ledger, Ms, Record, Row, SECOND, Tenure, Trouble};
 
 /// How long after a reset a client may commit the offsets that came with it.
 const RESET_WINDOW: Ms = 60 * SECOND;
 
 impl Ledger<'_> {
     /// The records that the lane's commits passed too early, and the commits beyond all records.
-    pub(super) fn unjustified(&self, lane: &Lane) -> (Vec<(usize, Ix)>, Vec<Commit>) {
+    pub(super) fn unjustified(&self, lane: &Lane) -> (Vec<(Row, Ix)>, Vec<Commit>) {
         let (mut passed, mut overshoots) = (Vec::new(), Vec::new());
         let mut marks: Vec<_> =
             self.tenures_in(lane).map(|tenure| Watermark::new(self, tenure)).collect();
@@ -47,12 +46,13 @@ impl Ledger<'_> {
 
     /// Each reply in which the broker itself named a higher offset than before, with that offset.
     fn highest_given(&self, lane: &Lane) -> Vec<(Ix, i64)> {
-        let pulls = self.tenures_in(lane).flat_map(|tenure| self.exchanges_at(&tenure.pulls));
-        let moves = pulls.filter(|pull| pull.is_moved());
-        let named = self.exchanges_at(&lane.queries).chain(moves).filter_map(|it| {
-            Some((it.replied(), it.offset().or(it.pulled().map(|pulled| pulled.next))?))
-        });
-        let mut named: Vec<_> = named.collect();
+        let moved = self.tenures_in(lane).filter(|tenure| tenure.summary.was_moved);
+        let pulls = moved.flat_map(|tenure| &tenure.pulls);
+        let moves =
+            pulls.filter(|it| it.is_moved()).filter_map(|it| Some((it.replied, it.next()?)));
+        let answers =
+            self.exchanges_at(&lane.queries).filter_map(|it| Some((it.replied(), it.offset()?)));
+        let mut named: Vec<_> = answers.chain(moves).collect();
         named.sort_unstable();
         named.dedup_by(|later, earlier| later.1 <= earlier.1);
         named
@@ -96,19 +96,11 @@ impl<'l, 'h> Watermark<'l, 'h> {
     }
 
     fn at(&mut self, ix: Ix) -> i64 {
-        for pull in self
-            .ledger
-            .exchanges_at(&self.tenure.pulls[self.pulls_read..])
-            .take_while(|it| it.ix <= ix)
-        {
-            let next = self.ledger.next_in_chain(pull, ix);
-            self.frontier = self.frontier.max(next).max(pull.pull().map_or(0, |pull| pull.offset));
+        let pulls = &self.tenure.pulls;
+        for pull in pulls[self.pulls_read..].iter().take_while(|it| it.ix <= ix) {
+            self.frontier = self.frontier.max(pull.next_in_chain(ix)).max(pull.offset);
             // The latest pull may yet be answered.
-            let is_latest = self
-                .tenure
-                .pulls
-                .get(self.pulls_read + 1)
-                .is_none_or(|&it| self.ledger.exchanges[it].ix > ix);
+            let is_latest = pulls.get(self.pulls_read + 1).is_none_or(|it| it.ix > ix);
             self.pulls_read += usize::from(!is_latest);
         }
         while let Some(record) = self.record(self.head) {
@@ -122,11 +114,11 @@ impl<'l, 'h> Watermark<'l, 'h> {
 
     fn record(&self, index: usize) -> Option<&'l Record> {
         let ids = &self.tenure.records;
-        (index < ids.len()).then(|| row(&self.ledger.records, ids, index))
+        (index < ids.len()).then(|| self.ledger.records.row(ids, index))
     }
 
     /// The unsafe records that this commit is the first to pass.
-    fn pass(&mut self, commit: &Commit) -> Vec<usize> {
+    fn pass(&mut self, commit: &Commit) -> Vec<Row> {
         let mut passed = Vec::new();
         self.reported = self.reported.max(self.head);
         while let Some(record) = self

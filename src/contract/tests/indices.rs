@@ -39,7 +39,7 @@ fn a_record_is_safe_from_when_any_copy_of_it_is() {
         copies.chain((is_twin && other.kept()).then_some(other.settled)).min()
     };
     let mut saved_by_others = 0;
-    for record in &ledger.records {
+    for record in ledger.records.iter() {
         let others = ledger.records.iter().filter(|it| it.wire.message == record.wire.message);
         let safe = others.filter_map(|it| saves(record, it)).fold(record.settled, usize::min);
         assert!(!record.is_safe(safe), "{}", ledger.label(record));

@@ -1,0 +1,97 @@
+//! A pull with its reply. Checks read a tenure's pulls many times, so these are small and lie together.
+
+use super::{Ix, Ledger, NEVER, Reply, SECOND, Tenure, Trouble};
+use crate::history::{self, Answer, ConnectionId, code};
+use crate::names::Name;
+
+pub struct Pull {
+    pub ix: Ix,
+    pub replied: Ix,
+    pub offset: i64,
+    next: i64,
+    pub connection: ConnectionId,
+    /// Its position among the ledger's servers.
+    server: u32,
+    code: i32,
+    names_next: bool,
+    /// Whether it carries a commit.
+    pub commits: bool,
+    /// Whether a fault hit it.
+    pub faulted: bool,
+    /// Whether the tap made its reply up.
+    pub forged: bool,
+}
+
+impl Pull {
+    pub(super) fn new(
+        ix: Ix,
+        sent: &history::Pull,
+        server: usize,
+        connection: ConnectionId,
+    ) -> Self {
+        Self {
+            ix,
+            replied: NEVER,
+            offset: sent.offset,
+            next: 0,
+            connection,
+            server: server as u32,
+            code: 0,
+            names_next: false,
+            commits: sent.commit.is_some(),
+            faulted: false,
+            forged: false,
+        }
+    }
+
+    pub(super) fn answer(&mut self, reply: Reply) {
+        (self.replied, self.code, self.forged) = (reply.ix, reply.code, reply.forged);
+        if let Some(Answer::Pulled(pulled)) = reply.answer {
+            (self.next, self.names_next) = (pulled.next, true);
+        }
+    }
+
+    pub fn code(&self) -> Option<i32> {
+        (self.replied != NEVER).then_some(self.code)
+    }
+
+    /// The offset that its reply said to go on from. An error names none.
+    pub fn next(&self) -> Option<i64> {
+        self.names_next.then_some(self.next)
+    }
+
+    /// Where the pull after this one, sent at `ix`, belongs.
+    pub fn next_in_chain(&self, ix: Ix) -> i64 {
+        self.next().filter(|_| self.replied < ix).unwrap_or(self.offset)
+    }
+
+    /// Whether the broker refused it for its subscription.
+    pub fn is_refused(&self) -> bool {
+        matches!(self.code(), Some(code::NO_SUBSCRIPTION | code::STALE_SUBSCRIPTION))
+    }
+
+    /// Whether the broker moved its offset.
+    pub fn is_moved(&self) -> bool {
+        self.code() == Some(code::OFFSET_MOVED)
+    }
+}
+
+impl Tenure {
+    /// Its pulls that began within `range`.
+    pub fn pulls_in(&self, range: std::ops::Range<Ix>) -> &[Pull] {
+        let from = &self.pulls[self.pulls.partition_point(|it| it.ix < range.start)..];
+        &from[..from.partition_point(|it| it.ix < range.end)]
+    }
+}
+
+impl<'h> Ledger<'h> {
+    pub fn server_of(&self, pull: &Pull) -> &'h Name {
+        self.servers[pull.server as usize]
+    }
+
+    /// Whether the client cannot have given up on a pull's reply before it came.
+    pub fn surely_read(&self, tenure: &Tenure, pull: &Pull) -> bool {
+        let link = (self.owner(tenure).process, pull.connection);
+        self.came_in_time(link, pull.ix..pull.replied, 25 * SECOND, Trouble::deafens)
+    }
+}

@@ -1,0 +1,94 @@
+//! Tables that may be larger than the processor's caches.
+
+use std::ops::{Deref, Index, IndexMut};
+
+/// A row's number. The limits on a history's size keep it far below the highest.
+pub type Row = u32;
+
+/// How many rows ahead to ask for, so that a row has come from memory when its turn comes.
+pub const AHEAD: usize = 16;
+
+const CACHE_LINE: usize = 64;
+
+pub struct Table<T>(Vec<T>);
+
+impl<T> Table<T> {
+    pub fn with_capacity(rows: usize) -> Self {
+        Self(Vec::with_capacity(rows))
+    }
+
+    pub fn add(&mut self, row: T) -> Row {
+        self.0.push(row);
+        (self.0.len() - 1) as Row
+    }
+
+    pub fn numbers(&self) -> std::ops::Range<Row> {
+        0..self.0.len() as Row
+    }
+
+    /// The rows with these numbers. A tenure's rows lie among those of others, at distances that the
+    /// processor cannot foresee.
+    pub fn rows<'t>(
+        &'t self,
+        numbers: &'t [Row],
+    ) -> impl DoubleEndedIterator<Item = &'t T> + Clone {
+        (0..numbers.len()).map(move |position| self.row(numbers, position))
+    }
+
+    /// One of those rows, for a reader that goes through them in order. Only a row's first line is
+    /// asked for ahead, so that is where a row keeps what most readers need.
+    pub fn row(&self, numbers: &[Row], position: usize) -> &T {
+        if let Some(&later) = numbers.get(position + AHEAD) {
+            branches::prefetch_read_data::<T, 0>(&self[later]);
+        }
+        &self[numbers[position]]
+    }
+}
+
+impl<T> Default for Table<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<T> Deref for Table<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        &self.0
+    }
+}
+
+impl<T> Index<Row> for Table<T> {
+    type Output = T;
+
+    fn index(&self, row: Row) -> &T {
+        &self.0[row as usize]
+    }
+}
+
+impl<T> IndexMut<Row> for Table<T> {
+    fn index_mut(&mut self, row: Row) -> &mut T {
+        &mut self.0[row as usize]
+    }
+}
+
+pub fn rows<'t, T>(
+    table: &'t [T],
+    ids: &'t [usize],
+) -> impl DoubleEndedIterator<Item = &'t T> + Clone {
+    (0..ids.len()).map(move |position| {
+        if let Some(&later) = ids.get(position + AHEAD) {
+            prefetch(&table[later]);
+        }
+        &table[ids[position]]
+    })
+}
+
+/// Asks for a value to be brought into the cache.
+pub fn prefetch<T>(value: &T) {
+    let bytes = std::ptr::from_ref(value).cast::<u8>();
+    for line in (0..size_of::<T>()).step_by(CACHE_LINE) {
+        branches::prefetch_read_data::<u8, 0>(bytes.wrapping_add(line));
+    }
+}
