@@ -13,7 +13,7 @@ use crate::scenario::{Capability, Setting};
 
 /// How long to wait before asking again, or `None` if the history has all that checks need.
 pub fn next_look(history: &History, now: Duration) -> Option<Duration> {
-    let ledger = Ledger::new(history, now.as_millis() as Ms);
+    let ledger = Ledger::so_far(history, now.as_millis() as Ms);
     let is_open = |account: &Account| {
         let may_stall = matches!(
             account.excuse,

@@ -1,16 +1,16 @@
 //! What became of each message, for each reader that is owed it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::describe::{messages, time};
 use super::excuses::{Advocate, Excuse};
 use super::ledger::{
-    BEGINNING, IDLE, Ix, Ledger, Life, Message, NEVER, Produced, Reader, Record, Window,
+    BEGINNING, IDLE, Ix, Ledger, Life, Message, NEVER, Produced, Reader, Receipt, Record, Window,
 };
 use super::tally::Tally;
 use super::{Fate, Level, drain};
 use crate::history::Kind;
-use crate::names::{MessageId, Queue};
+use crate::names::{MessageId, Name, Queue};
 
 #[derive(Clone, Copy)]
 pub struct Account<'h> {
@@ -45,27 +45,36 @@ impl Account<'_> {
     }
 
     pub fn is_stuck_or_seen(&self) -> bool {
-        self.is_unmet() && (self.fate == Fate::Stranded || self.deliveries > 0)
+        self.fate == Fate::Stranded || self.deliveries > 0
     }
 }
 
-pub fn accounts<'h>(ledger: &Ledger<'h>) -> Vec<Account<'h>> {
-    let readers: BTreeSet<_> = ledger.lives.iter().map(Life::reader).collect();
-    let mut accounts = Vec::new();
-    for reader in readers {
-        let lives: Vec<_> = ledger.lives.iter().filter(|life| life.reader() == reader).collect();
-        let topics: BTreeSet<_> =
-            lives.iter().flat_map(|life| life.subscriptions.iter()).map(|it| it.topic).collect();
-        let advocate = Advocate::new(ledger, reader, &lives);
-        let mut clerk =
-            Clerk { ledger, reader, lives: &lives, advocate, positions: BTreeMap::new() };
-        accounts.reserve_exact(ledger.messages.count());
+/// How many messages of one topic a reader consumed.
+pub type Consumed<'h> = (Reader<'h>, &'h Name, usize);
+
+/// Shows every account to `witness`. Keeps those of messages that were not consumed, and counts the rest.
+pub fn accounts<'h>(
+    ledger: &Ledger<'h>,
+    mut witness: impl FnMut(&Account<'h>),
+) -> (Vec<Account<'h>>, Vec<Consumed<'h>>) {
+    let mut readers = BTreeMap::<_, Vec<_>>::new();
+    ledger.lives.iter().for_each(|life| readers.entry(life.reader()).or_default().push(life));
+    let (mut accounts, mut consumed) = (Vec::new(), Vec::new());
+    for (&reader, lives) in &readers {
+        let subscriptions = lives.iter().flat_map(|life| life.subscriptions.iter());
+        let mut topics: BTreeMap<_, _> = subscriptions.map(|it| (it.topic, 0)).collect();
+        let advocate = Advocate::new(ledger, reader, lives);
+        let mut clerk = Clerk { ledger, reader, lives, advocate, positions: BTreeMap::new() };
         for (id, message) in ledger.messages.iter() {
-            let produced = message.produced.filter(|it| topics.contains(&it.queue.topic));
-            accounts.extend(produced.and_then(|produced| clerk.account(id, message, produced)));
+            let Some(produced) = message.produced else { continue };
+            let Some(count) = topics.get_mut(&produced.queue.topic) else { continue };
+            let Some(account) = clerk.account(id, message, produced) else { continue };
+            witness(&account);
+            if account.fate == Fate::Consumed { *count += 1 } else { accounts.push(account) }
         }
+        consumed.extend(topics.into_iter().map(|(topic, count)| (reader, topic, count)));
     }
-    accounts
+    (accounts, consumed)
 }
 
 /// Works out the accounts of one reader.
@@ -87,14 +96,15 @@ impl<'l, 'h> Clerk<'l, 'h> {
     ) -> Option<Account<'h>> {
         let (ledger, reader) = (self.ledger, self.reader);
         let records = message.records.iter().map(|&record| &ledger.records[record]);
-        let records = records.filter(|record| ledger.life_of(record).reader() == reader);
-        let attempts = records.clone().flat_map(|record| ledger.attempts(record));
-        let deliveries = attempts.clone().count() as u32;
+        let number = self.lives[0].reader_number;
+        let records = records.filter(|record| ledger.life_of(record).reader_number == number);
+        let Receipt { deliveries, succeeded } =
+            ledger.receipts[number].get(id).copied().unwrap_or_default();
         let account = |fate, excuse, evidence| {
             Some(Account { id, reader, produced, fate, deliveries, excuse, evidence })
         };
         let is_own = |ix: &Ix| matches!(ledger.event(*ix), Some(Kind::DeadLetter { group, .. }) if group == reader.group);
-        if attempts.clone().any(|it| it.succeeded) {
+        if succeeded {
             return account(Fate::Consumed, None, [NEVER; 2]);
         } else if reader.consumer.is_some()
             && records.clone().any(|it| it.kept() && it.settled != NEVER)
@@ -193,13 +203,25 @@ impl<'l, 'h> Clerk<'l, 'h> {
     }
 }
 
-/// Counts the accounts that `judged` picks, and reports those that ended unmet.
-pub fn report_unmet(ledger: &Ledger, tally: &mut Tally, judged: impl Fn(Reader, &Account) -> bool) {
+/// Counts the messages of the readers and topics that are `judged`, and reports those that ended unmet
+/// and that this clause `covers`.
+pub fn report_unmet(
+    ledger: &Ledger,
+    tally: &mut Tally,
+    judged: impl Fn(Reader, &Name) -> bool,
+    covers: fn(&Account) -> bool,
+) {
+    let consumed = ledger.consumed.iter().filter(|&&(reader, topic, _)| judged(reader, topic));
+    tally.hits(Level::Must, consumed.map(|&(.., count)| count).sum());
     let mut unmet: BTreeMap<_, Vec<&Account>> = BTreeMap::new();
-    for account in ledger.accounts.iter().filter(|account| judged(account.reader, account)) {
+    for account in ledger
+        .accounts
+        .iter()
+        .filter(|account| judged(account.reader, &account.produced.queue.topic))
+    {
         if account.is_resolved() || account.fate == Fate::Dropped && account.excuse.is_some() {
             tally.hit(Level::Must);
-        } else if account.is_unmet() && ledger.drained {
+        } else if account.is_unmet() && covers(account) && ledger.drained {
             unmet.entry((account.reader, account.fate)).or_default().push(account);
         }
     }

@@ -32,13 +32,14 @@ use crate::scenario::{RequestKind, Step};
 
 /// Judges a history by every clause. It reads nothing else, so it gives the same answer anywhere.
 pub fn judge(history: &History) -> Judgement {
-    let ledger = Ledger::new(history, 0);
+    let ledger = Ledger::new(history);
     Judgement {
         findings: CLAUSES.iter().flat_map(|clause| clause.judge(&ledger)).collect(),
         diagnoses: diagnose::diagnose(&ledger),
-        fates: track::fates(&ledger),
+
         unfired: unfired(&ledger),
         complete: ledger.drained,
+        fates: ledger.fates,
     }
 }
 

@@ -10,31 +10,35 @@ use super::{MessageFate, Track};
 use crate::history::Kind;
 use crate::names::{Name, Queue};
 
-pub fn fates(ledger: &Ledger) -> Vec<MessageFate> {
-    let stored = ledger.milestones().filter_map(|(_, kind)| match kind {
-        Kind::StoredOffset { group, queue, offset: Some(offset) } => {
-            Some(((group, queue), *offset))
+/// Knows what the console would find at the end of a history.
+pub struct Tracker<'l, 'h> {
+    stored: BTreeMap<(&'h Name, &'h Queue), i64>,
+    /// Of each group, the surviving member that started last.
+    newest: BTreeMap<&'h Name, &'l Life<'h>>,
+}
+
+impl<'l, 'h> Tracker<'l, 'h> {
+    pub fn new(ledger: &'l Ledger<'h>) -> Self {
+        let stored = ledger.milestones().filter_map(|(_, kind)| match kind {
+            Kind::StoredOffset { group, queue, offset: Some(offset) } => {
+                Some(((group, queue), *offset))
+            }
+            _ => None,
+        });
+        let survivors = ledger.lives.iter().filter(|life| life.survives());
+        Self {
+            stored: stored.collect(),
+            newest: survivors.map(|life| (&life.member.group, life)).collect(),
         }
-        _ => None,
-    });
-    let stored = stored.collect();
-    let survivors = ledger.lives.iter().filter(|life| life.survives());
-    let newest: BTreeMap<_, _> = survivors.map(|life| (&life.member.group, life)).collect();
-    let fate = |account: &Account| {
+    }
+
+    pub fn fate(&self, account: &Account) -> MessageFate {
+        let Account { id, reader, fate, deliveries, .. } = *account;
         let (track_4, track_5) =
-            labels(newest.get(account.reader.group).copied(), &stored, account);
-        let (group, consumer) = (account.reader.group.clone(), account.reader.consumer.cloned());
-        MessageFate {
-            message: account.id,
-            group,
-            consumer,
-            fate: account.fate,
-            deliveries: account.deliveries,
-            track_4,
-            track_5,
-        }
-    };
-    ledger.accounts.iter().map(fate).collect()
+            labels(self.newest.get(reader.group).copied(), &self.stored, account);
+        let (group, consumer) = (reader.group.clone(), reader.consumer.cloned());
+        MessageFate { message: id, group, consumer, fate, deliveries, track_4, track_5 }
+    }
 }
 
 /// The label by the 4.x and by the 5.x admin library.

@@ -30,7 +30,7 @@ pub const ALL_QUEUES: Clause = Clause {
 };
 
 fn all_queues(ledger: &Ledger, tally: &mut Tally) {
-    report_unmet(ledger, tally, |reader, _| reader.consumer.is_some());
+    report_unmet(ledger, tally, |reader, _| reader.consumer.is_some(), |_| true);
     for life in ledger.lives.iter().filter(|life| life.broadcasting && !life.lanes.is_empty()) {
         let lanes = life.lanes.values().map(|&lane| &ledger.lanes[lane]);
         let queries = lanes.clone().flat_map(|lane| ledger.exchanges_at(&lane.queries));

@@ -83,7 +83,7 @@ pub const INTACT: Clause = Clause {
 
 fn intact(ledger: &Ledger, tally: &mut Tally) {
     compare_deliveries(ledger, tally, false);
-    for call in ledger.calls.iter() {
+    for call in ledger.calls.rows(&ledger.stray_calls) {
         for (delivered, _) in
             call.delivered.iter().zip(ledger.batch(call)).filter(|(_, record)| record.is_none())
         {

@@ -24,7 +24,7 @@ pub const AT_LEAST_ONCE: Clause = Clause {
 };
 
 fn at_least_once(ledger: &Ledger, tally: &mut Tally) {
-    report_unmet(ledger, tally, |reader, _| reader.consumer.is_none());
+    report_unmet(ledger, tally, |reader, _| reader.consumer.is_none(), |_| true);
     for (ix, kind) in ledger.milestones() {
         let Kind::Process { process, change } = kind else { continue };
         let summary = |what: &str| format!("{process} {what}, so it delivers nothing more.");

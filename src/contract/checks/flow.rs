@@ -106,7 +106,7 @@ pub const SIZE: Clause = Clause {
 
 fn size(ledger: &Ledger, tally: &mut Tally) {
     for (tenure, limit) in limited(ledger, Setting::QueueMaxSize, Some(Setting::TopicMaxSize)) {
-        if ledger.kept(tenure).map(|it| u64::from(it.body_length)).sum::<u64>() > limit {
+        if tenure.summary.bytes > limit {
             judge_limit(ledger, tally, tenure, Should, |_| limit / MIB, MEBIBYTES);
         }
     }

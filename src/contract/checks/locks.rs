@@ -2,7 +2,7 @@
 
 use super::orderly::orderly;
 use super::prelude::*;
-use super::revoke::{Revocation, revocations};
+
 use crate::history::Answer;
 
 /// How long a client trusts a lock.
@@ -43,8 +43,10 @@ fn lock(ledger: &Ledger, tally: &mut Tally) {
     for tenure in orderly(ledger).filter(|tenure| !ledger.owner(tenure).broadcasting) {
         let (life, queue, grants) =
             (ledger.owner(tenure), ledger.queue(tenure), &grants[tenure.lane]);
+        let mut granted = grants.partition_point(|&ix| ix < tenure.ix);
         for call in ledger.calls_of(tenure) {
-            let Some(&grant) = grants[..grants.partition_point(|&ix| ix < call.ix)].last() else {
+            granted += grants[granted..].iter().take_while(|&&ix| ix < call.ix).count();
+            let Some(&grant) = grants[..granted].last() else {
                 tally.breach(Must, &[call.ix], || {
                     format!(
                         "{} called its orderly listener on {queue} with no lock on that queue.",
@@ -127,12 +129,17 @@ fn handover(ledger: &Ledger, tally: &mut Tally) {
         let until = next.map_or(NEVER, |it| it.ix).max(tenure.summary.busy_until).min(life.ending);
         let unlocks = ledger.exchanges_at(ledger.begun_in(&life.unlocks, tenure.ix..until));
         let spans_the_end = |it: &&Call| it.ix < tenure.held_until && tenure.held_until < it.ended;
-        tally.hits(Must, calls.clone().filter(spans_the_end).count());
+        if tenure.summary.busy_until > tenure.held_until {
+            tally.hits(Must, calls.clone().filter(spans_the_end).count());
+        }
         unlocks_at_stop(ledger, tally, tenure, &endings[tenure.lane]);
         for unlock in unlocks.filter(|it| it.request.queues().contains(queue)) {
             let is_stale = tenure.opened != Opened::First
                 && ledger.between(tenure.ix, unlock.ix) <= UNLOCK_DELAY + ledger.slack;
-            let running = calls.clone().find(|it| it.ix < unlock.ix && unlock.ix < it.ended);
+            let running = calls
+                .clone()
+                .take_while(|_| tenure.summary.busy_until > unlock.ix)
+                .find(|it| it.ix < unlock.ix && unlock.ix < it.ended);
             tally.hit(Must);
             if let Some(call) = running.filter(|_| !is_stale) {
                 tally.breach(Must, &[call.ix, unlock.ix, call.ended], || {
@@ -141,9 +148,10 @@ fn handover(ledger: &Ledger, tally: &mut Tally) {
             }
         }
     }
-    for Revocation { tenure, told, acting, until } in revocations(ledger, |life| life.orderly) {
+    for &Revocation { tenure, told, acting, until } in &ledger.revocations {
+        let tenure = &ledger.tenures[tenure];
         let (life, queue) = (ledger.owner(tenure), ledger.queue(tenure));
-        if tenure.held_until != told {
+        if !life.orderly || tenure.held_until != told {
             continue;
         } else if endings[tenure.lane].last_unlock > Some(told) {
             tally.hit(Should);

@@ -9,24 +9,6 @@ pub fn orderly<'l>(ledger: &'l Ledger) -> impl Iterator<Item = &'l Tenure> {
     ledger.tenures.iter().filter(|tenure| ledger.owner(tenure).orderly)
 }
 
-/// Each record that a later record overtook before it was settled, with the call that did.
-fn overtaken<'l, 'h>(
-    ledger: &'l Ledger<'h>,
-    tenure: &'l Tenure,
-    records: impl Iterator<Item = &'l Record>,
-) -> Vec<(&'l Record, &'l Call<'h>)> {
-    let mut waiting = records.peekable();
-    let mut found = Vec::new();
-    for call in ledger.calls_of(tenure) {
-        while let Some(record) = waiting.next_if(|record| record.wire.offset < call.lowest_offset) {
-            if !record.is_safe(call.ix) {
-                found.push((record, call));
-            }
-        }
-    }
-    found
-}
-
 pub const SEQUENCE: Clause = Clause {
     id: "orderly-sequence",
     family: "orderly",
@@ -48,21 +30,24 @@ pub const SEQUENCE: Clause = Clause {
 fn sequence(ledger: &Ledger, tally: &mut Tally) {
     for tenure in orderly(ledger) {
         let (name, queue) = (ledger.owner(tenure).name(), ledger.queue(tenure));
-        let calls = ledger.calls_of(tenure);
-        for (earlier, later) in pairs(calls.clone()) {
-            tally.hit(Must);
-            if earlier.ended > later.ix {
-                tally.breach(Must, &[earlier.ix, later.ix], || {
+        let mut previous = None;
+        for call in ledger.calls_of(tenure) {
+            let earlier: Option<&Call> = previous.replace(call);
+            tally.hits(Must, earlier.iter().count());
+            if let Some(earlier) = earlier.filter(|it| it.ended > call.ix) {
+                tally.breach(Must, &[earlier.ix, call.ix], || {
                     format!("{name} ran two orderly calls on {queue} at once.")
                 });
             }
+            if !call.ascends {
+                tally.breach(Must, &[call.ix], || {
+                    format!(
+                        "{name} gave its orderly listener a batch of {queue} that is out of order."
+                    )
+                });
+            }
         }
-        for call in calls.filter(|call| !call.ascends) {
-            tally.breach(Must, &[call.ix], || {
-                format!("{name} gave its orderly listener a batch of {queue} that is out of order.")
-            });
-        }
-        for (record, call) in overtaken(ledger, tenure, ledger.kept(tenure)) {
+        for (record, call) in ledger.overtaken(tenure) {
             report_overtaking(ledger, tally, record, call);
         }
     }
@@ -119,7 +104,7 @@ fn report_abandoned(ledger: &Ledger, tally: &mut Tally, tenure: &Tenure, exhaust
     let fits = |record, ix| {
         last_failure(ledger, record, ix).is_some_and(|(_, used_up)| used_up == exhausted)
     };
-    for (record, call) in overtaken(ledger, tenure, ledger.eventful_in(tenure)) {
+    for (record, call) in ledger.overtaken(tenure) {
         if record.passed == NEVER && fits(record, call.ix) {
             report_overtaking(ledger, tally, record, call);
         }

@@ -1,63 +1,6 @@
 //! Letting go of a queue that a rebalance takes away.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use super::prelude::*;
-use super::rebalance::views;
-
-/// A queue that a member held when a new view took it away.
-pub struct Revocation<'l> {
-    pub tenure: &'l Tenure,
-    pub told: Ix,
-    /// From being told until it has surely acted.
-    pub acting: Window,
-    /// When its view changed again.
-    pub until: Ix,
-}
-
-/// For each orderly life, by its start command: when its calls began and ended, both rising.
-fn orderly_calls(ledger: &Ledger) -> BTreeMap<Ix, (Vec<Ms>, Vec<Ix>)> {
-    let mut calls: BTreeMap<_, (Vec<_>, Vec<_>)> = BTreeMap::new();
-    for call in ledger.calls.iter().filter(|call| ledger.lives[call.life].orderly) {
-        let (began, ended) = calls.entry(ledger.lives[call.life].commanded).or_default();
-        began.push(ledger.at(call.ix));
-        ended.push(call.ended);
-    }
-    calls.values_mut().for_each(|(_, ended)| ended.sort_unstable());
-    calls
-}
-
-pub fn revocations<'l>(ledger: &'l Ledger, of: fn(&Life) -> bool) -> Vec<Revocation<'l>> {
-    let (mut found, mut revoked) = (Vec::new(), BTreeSet::new());
-    let calls = orderly_calls(ledger);
-    for (life, view) in views(ledger).filter(|(life, _)| of(life)) {
-        // An orderly client waits up to a second for each running call, one queue after another.
-        let waits = calls.get(&life.commanded).map_or(0, |(began, ended)| {
-            let began = began.partition_point(|&at| at <= view.applied_ms);
-            began.saturating_sub(ended.partition_point(|&ix| ix <= view.from))
-        });
-        // Opening the queues of an earlier topic holds up the round too.
-        let acting = Window {
-            from: ledger.at(view.from),
-            to: view.applied_ms
-                + life.lanes.len() as Ms * 2 * ledger.jitter
-                + waits.min(life.lanes.len()) as Ms * SECOND,
-        };
-        let lost = life
-            .lanes
-            .keys()
-            .filter(|queue| queue.topic == view.topic && !view.share.contains(queue));
-        for tenure in lost.filter_map(|queue| {
-            let is_earlier = |tenure: &Tenure| tenure.ix < view.from;
-            ledger.tenures_from(life, queue, is_earlier).next().filter(|it| is_earlier(it))
-        }) {
-            if ledger.calm(life, acting) && revoked.insert(tenure.ix) {
-                found.push(Revocation { tenure, told: view.from, acting, until: view.until });
-            }
-        }
-    }
-    found
-}
 
 pub const REVOKE: Clause = Clause {
     id: "rebalance-revoke",
@@ -80,7 +23,8 @@ pub const REVOKE: Clause = Clause {
 };
 
 fn revoke(ledger: &Ledger, tally: &mut Tally) {
-    for Revocation { tenure, told, acting, until } in revocations(ledger, |_| true) {
+    for &Revocation { tenure, told, acting, until } in &ledger.revocations {
+        let tenure = &ledger.tenures[tenure];
         let (name, lane) = (ledger.owner(tenure).name(), ledger.lane(tenure));
         if acting.to < ledger.at(until) {
             demand_silence(ledger, tally, tenure, told, acting, until);

@@ -31,9 +31,12 @@ fn tag_filter(ledger: &Ledger, tally: &mut Tally) {
     });
     let filtered: BTreeSet<_> = filtered.collect();
     // Only a filter can keep a message from every listener while the offset moves on.
-    report_unmet(ledger, tally, |reader, account| {
-        filtered.contains(&(reader, &account.produced.queue.topic)) && !account.is_stuck_or_seen()
-    });
+    report_unmet(
+        ledger,
+        tally,
+        |reader, topic| filtered.contains(&(reader, topic)),
+        |it| !it.is_stuck_or_seen(),
+    );
     for record in ledger.eventful().filter(|record| record.wanted == Wanted::No) {
         tally.hit(Must);
         if record.was_called {

@@ -1,7 +1,7 @@
 //! Legal behaviour that users report as bugs.
 
 use super::{Ailment, Sighting, Symptom};
-use crate::contract::Fate;
+
 use crate::contract::describe::{messages, time};
 use crate::contract::ledger::{
     BEGINNING, Exchange, IDLE, Ix, Ledger, Ms, NEVER, Record, SECOND, Tenure,
@@ -138,6 +138,7 @@ pub const ORDERLY_NEVER_EXPIRES: Ailment = Ailment {
                 && ledger.between(call.ix, call.ended.min(life.ending))
                     > 2 * life.millis(Setting::ConsumeTimeout)
         };
+        ledger.lives.iter().find(|life| life.orderly)?;
         let call = ledger.calls.iter().find(outlasts)?;
         let records = ledger.batch(call).flatten();
         let detail = format!(
@@ -342,12 +343,10 @@ pub const BROADCAST_NOT_ONLINE: Ailment = Ailment {
     cure: "Ask the members themselves: their logs, their offsets files, or message tracing.",
     symptom: Symptom::Found(|ledger| {
         let life = ledger.lives.iter().find(|life| life.broadcasting && life.survives())?;
-        let consumed = ledger
-            .accounts
-            .iter()
-            .filter(|it| it.reader == life.reader() && it.fate == Fate::Consumed);
+        let receipts = ledger.receipts[life.reader_number].iter();
         let ids =
-            Some(consumed.map(|it| it.id).collect::<Vec<_>>()).filter(|ids| !ids.is_empty())?;
+            Some(receipts.filter_map(|(id, it)| it.succeeded.then_some(id)).collect::<Vec<_>>())
+                .filter(|ids| !ids.is_empty())?;
         let mut stored = ledger.milestones().filter(|(_, kind)| matches!(kind, Kind::StoredOffset { group, .. } if *group == life.member.group));
         let detail =
             format!("{} is online and consumed {}.", life.name(), messages(ids.iter().copied()));

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use super::lifecycle::{Harms, UNTIL_HEALED};
 use super::table::{AHEAD, Table, prefetch};
 use super::{
-    BEGINNING, Call, Ix, Ledger, Life, Messages, Ms, NEVER, Process, Produced, Reader, Reply,
+    BEGINNING, ByMessage, Call, Ix, Ledger, Life, Ms, NEVER, Process, Produced, Reader, Reply,
     Reset, Row, Trouble,
 };
 use crate::history::{
@@ -31,6 +31,7 @@ pub(super) struct Builder<'l, 'h> {
     /// The latest life of each consumer, and of each group in each process.
     life_by_name: BTreeMap<&'h str, usize>,
     life_by_group: BTreeMap<(usize, &'h str), usize>,
+    readers: BTreeMap<Reader<'h>, usize>,
     /// Of each reader on each queue.
     pub first_lanes: BTreeMap<(Reader<'h>, &'h Queue), usize>,
     /// Of each consumer on each queue.
@@ -62,6 +63,7 @@ pub(super) fn read(ledger: &mut Ledger<'_>) {
         running: BTreeMap::new(),
         life_by_name: BTreeMap::new(),
         life_by_group: BTreeMap::new(),
+        readers: BTreeMap::new(),
         first_lanes: BTreeMap::new(),
         latest_tenures: BTreeMap::new(),
         commands: BTreeMap::new(),
@@ -83,6 +85,8 @@ pub(super) fn read(ledger: &mut Ledger<'_>) {
     builder.ix = NEVER;
     builder.end_troubles(|_, _, _| true);
     builder.note_damages();
+    let (readers, messages) = (builder.readers.len(), ledger.messages.count());
+    ledger.receipts.resize_with(readers, || ByMessage::expecting(messages));
 }
 
 /// Asks for an event that is still far off, and for what a nearer one points to.
@@ -124,7 +128,7 @@ fn survey(ledger: &mut Ledger<'_>) -> Vec<i64> {
     ledger.calls = Table::with_capacity(calls);
     ledger.batches.reserve_exact(deliveries);
     ledger.records = Table::with_capacity(records);
-    ledger.messages = Messages::expecting(messages);
+    ledger.messages = ByMessage::expecting(messages);
     sent_back.sort_unstable();
     sent_back
 }
@@ -253,6 +257,8 @@ impl<'h> Builder<'_, 'h> {
         }
         self.longest_route_interval =
             self.longest_route_interval.max(life.millis(Setting::RouteInterval));
+        let readers = self.readers.len();
+        life.reader_number = *self.readers.entry(life.reader()).or_insert(readers);
         life.previous = self.life_by_name.insert(life.name(), id);
         self.life_by_group.insert((life.process, &life.member.group), id);
         self.ledger.lives.push(life);
@@ -345,6 +351,8 @@ impl<'h> Builder<'_, 'h> {
                 self.join(record, (id, position as u32), shown);
             }
         }
+        let is_stray = self.ledger.batches[batch..].contains(&None);
+        self.ledger.stray_calls.extend(is_stray.then_some(id));
         self.running.insert(call, id);
     }
 

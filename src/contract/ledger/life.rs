@@ -17,6 +17,8 @@ pub struct Life<'h> {
     pub process: usize,
     /// The same consumer's life before this one.
     pub previous: Option<usize>,
+    /// The same for all lives of one reader.
+    pub reader_number: usize,
     pub broadcasting: bool,
     pub orderly: bool,
     pub retry_topic: Name,
@@ -72,6 +74,7 @@ impl<'h> Life<'h> {
             member,
             process,
             previous: None,
+            reader_number: 0,
             broadcasting: member.settings.broadcasting(),
             orderly: member.settings.orderly(),
             retry_topic: retry_topic(&member.group),

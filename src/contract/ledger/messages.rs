@@ -29,25 +29,32 @@ pub struct Produced<'h> {
     pub body_length: u32,
 }
 
-#[derive(Default)]
-pub struct Messages<'h> {
-    /// Messages are numbered from 0.
-    expected: Vec<Message<'h>>,
-    /// A client or a damaged history may name any number.
-    others: BTreeMap<MessageId, Message<'h>>,
+/// How often one reader's listeners got a message, and whether one of them succeeded.
+#[derive(Clone, Copy, Default)]
+pub struct Receipt {
+    pub deliveries: u32,
+    pub succeeded: bool,
 }
 
-impl<'h> Messages<'h> {
+#[derive(Default)]
+pub struct ByMessage<T> {
+    /// Messages are numbered from 0.
+    expected: Vec<T>,
+    /// A client or a damaged history may name any number.
+    others: BTreeMap<MessageId, T>,
+}
+
+impl<T: Default> ByMessage<T> {
     pub(super) fn expecting(count: usize) -> Self {
-        let expected = std::iter::repeat_with(Message::default).take(count).collect();
+        let expected = std::iter::repeat_with(T::default).take(count).collect();
         Self { expected, others: BTreeMap::new() }
     }
 
-    pub fn get(&self, id: MessageId) -> Option<&Message<'h>> {
+    pub fn get(&self, id: MessageId) -> Option<&T> {
         self.expected.get(id as usize).or_else(|| self.others.get(&id))
     }
 
-    pub(super) fn entry(&mut self, id: MessageId) -> &mut Message<'h> {
+    pub(super) fn entry(&mut self, id: MessageId) -> &mut T {
         self.expected.get_mut(id as usize).unwrap_or_else(|| self.others.entry(id).or_default())
     }
 
@@ -55,7 +62,7 @@ impl<'h> Messages<'h> {
         self.expected.len() + self.others.len()
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (MessageId, &Message<'h>)> {
-        (0..).zip(&self.expected).chain(self.others.iter().map(|(&id, message)| (id, message)))
+    pub fn iter(&self) -> impl Iterator<Item = (MessageId, &T)> {
+        (0..).zip(&self.expected).chain(self.others.iter().map(|(&id, value)| (id, value)))
     }
 }

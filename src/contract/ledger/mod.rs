@@ -17,6 +17,7 @@ mod opening;
 mod pull;
 mod record;
 mod requests;
+mod revocations;
 mod settle;
 mod subscriptions;
 mod summary;
@@ -35,9 +36,10 @@ use smallvec::SmallVec;
 pub use exchange::{Exchange, Reply};
 pub use inquiries::Inquiries;
 pub use life::{Life, Reader, Reset};
-pub use messages::{Message, Messages, Produced};
+pub use messages::{ByMessage, Message, Produced, Receipt};
 pub use pull::Pull;
 pub use record::{Attempt, Call, HandBack, Record, Wanted};
+pub use revocations::Revocation;
 pub use subscriptions::{Subscribed, matches_tag};
 pub use table::Row;
 use table::Table;
@@ -46,7 +48,9 @@ pub use timeline::{BEGINNING, END, Ix, Ms, NEVER};
 pub use trouble::{Trouble, Window};
 pub use views::{Share, View};
 
-use super::fates::{self, Account};
+use super::MessageFate;
+use super::fates::{self, Account, Consumed};
+use super::track::Tracker;
 use crate::history::{ConnectionId, History, Kind, Request, Timing};
 use crate::names::{MessageId, Name};
 use crate::scenario::{Damage, RequestKind, Setting};
@@ -84,9 +88,13 @@ pub struct Ledger<'h> {
     hand_backs: Table<SmallVec<[HandBack; 2]>>,
     /// The records that are not routine.
     eventful: Vec<Row>,
-    pub messages: Messages<'h>,
+    pub messages: ByMessage<Message<'h>>,
+    /// For each reader, by its number.
+    pub receipts: Vec<ByMessage<Receipt>>,
     /// The messages with more than one record.
     repeated: Vec<MessageId>,
+    /// The calls with a message that their client did not receive.
+    pub stray_calls: Vec<Row>,
     /// Send-backs that name no record that their client received.
     pub stray_send_backs: Vec<usize>,
     /// The requests that send a whole message back.
@@ -99,8 +107,12 @@ pub struct Ledger<'h> {
     mutations: BTreeMap<MessageId, Ix>,
     /// Every event that is not traffic, a call or a message.
     milestones: Vec<(Ix, &'h Kind)>,
-    /// What became of each message, for each of its readers.
+    /// What became of each message that a reader did not consume.
     pub accounts: Vec<Account<'h>>,
+    pub consumed: Vec<Consumed<'h>>,
+    /// What became of every message, for each of its readers.
+    pub fates: Vec<MessageFate>,
+    pub revocations: Vec<Revocation>,
     /// The `fault` steps that fired.
     pub fired: BTreeSet<usize>,
     pub draining: Ix,
@@ -122,8 +134,28 @@ pub struct Process<'h> {
 }
 
 impl<'h> Ledger<'h> {
-    /// Reads a history that has run until `now_ms`, or until its last event if that is later.
-    pub fn new(history: &'h History, now_ms: Ms) -> Self {
+    /// Reads a history that has ended, for the checks.
+    pub fn new(history: &'h History) -> Self {
+        let mut ledger = Self::read(history, 0);
+        ledger.find_views();
+        ledger.revocations = ledger.find_revocations();
+        let (tracker, mut fates) = (
+            Tracker::new(&ledger),
+            Vec::with_capacity(ledger.receipts.len() * ledger.messages.count()),
+        );
+        let accounts = fates::accounts(&ledger, |account| fates.push(tracker.fate(account)));
+        ((ledger.accounts, ledger.consumed), ledger.fates) = (accounts, fates);
+        ledger
+    }
+
+    /// Reads a history that has run until `now_ms`, as far as needed to tell what is still owed.
+    pub fn so_far(history: &'h History, now_ms: Ms) -> Self {
+        let mut ledger = Self::read(history, now_ms);
+        (ledger.accounts, ledger.consumed) = fates::accounts(&ledger, |_| {});
+        ledger
+    }
+
+    fn read(history: &'h History, now_ms: Ms) -> Self {
         let (slack, jitter) = match history.header.timing {
             Timing::Simulated { tick_ms } => {
                 let tick = tick_ms.min(60 * SECOND);
@@ -152,7 +184,10 @@ impl<'h> Ledger<'h> {
             tags: Table::default(),
             hand_backs: Table::default(),
             eventful: Vec::new(),
-            messages: Messages::default(),
+            messages: ByMessage::default(),
+            receipts: Vec::new(),
+            stray_calls: Vec::new(),
+            revocations: Vec::new(),
             repeated: Vec::new(),
             stray_send_backs: Vec::new(),
             full_copies: Vec::new(),
@@ -161,6 +196,8 @@ impl<'h> Ledger<'h> {
             mutations: BTreeMap::new(),
             milestones: Vec::new(),
             accounts: Vec::new(),
+            consumed: Vec::new(),
+            fates: Vec::new(),
             fired: BTreeSet::new(),
             draining: NEVER,
             drained: false,
@@ -170,8 +207,6 @@ impl<'h> Ledger<'h> {
         };
         build::read(&mut ledger);
         ledger.settle();
-        ledger.find_views();
-        ledger.accounts = fates::accounts(&ledger);
         ledger
     }
 

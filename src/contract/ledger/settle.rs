@@ -20,10 +20,15 @@ impl Ledger<'_> {
             self.settle_record(id);
         }
         self.share_settlements();
-        for id in 0..self.tenures.len() {
-            self.tenures[id].dues = self.dues(&self.tenures[id]);
-        }
         for id in 0..self.lanes.len() {
+            // Each tenure is read several times, so that is done while it is in the processor's cache.
+            for position in 0..self.lanes[id].tenures.len() {
+                let tenure = self.lanes[id].tenures[position];
+                self.tenures[tenure].dues = self.dues(&self.tenures[tenure]);
+                if self.owner(&self.tenures[tenure]).orderly {
+                    self.summarise_order(tenure);
+                }
+            }
             let (passed, overshoots) = self.unjustified(&self.lanes[id]);
             for (record, ix) in passed {
                 self.records[record].passed = ix;
@@ -48,6 +53,17 @@ impl Ledger<'_> {
         self.records[id].completes = self.completes(&self.records[id]);
         self.records[id].ends_batch = self.ends_batch(&self.records[id]);
         self.summarise(id);
+        self.add_receipt(id);
+    }
+
+    fn add_receipt(&mut self, id: Row) {
+        let record = &self.records[id];
+        let Some(message) = record.wire.message else { return };
+        let (reader, succeeded) =
+            (self.life_of(record).reader_number, self.attempts(record).any(|it| it.succeeded));
+        let receipt = self.receipts[reader].entry(message);
+        receipt.deliveries += record.calls.len() as u32;
+        receipt.succeeded |= succeeded;
     }
 
     fn wanted(&self, record: &Record) -> Wanted {

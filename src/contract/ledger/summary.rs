@@ -1,12 +1,16 @@
 //! What lets a check pass over the long uneventful stretches of a history.
 
-use super::{BEGINNING, Ix, Ledger, Ms, Pull, Record, Row, Tenure, Wanted};
+use super::{BEGINNING, Call, Ix, Ledger, Ms, Pull, Record, Row, Tenure, Wanted};
 use crate::history;
 
 #[derive(Default)]
 pub struct Summary {
     /// Its records that are not routine.
     eventful: Vec<Row>,
+    /// Under an orderly listener, each record that was passed over before it was safe, with the call that did so.
+    overtaken: Vec<(Row, Row)>,
+    /// The bodies of the records that it kept.
+    pub bytes: u64,
     pub longest_call: Ms,
     /// When the last of its calls ended, or [`BEGINNING`] if it had none.
     pub busy_until: Ix,
@@ -36,7 +40,7 @@ impl Tenure {
     }
 }
 
-impl Ledger<'_> {
+impl<'h> Ledger<'h> {
     /// The records that are not routine, in the order of their arrival.
     pub fn eventful(&self) -> impl Iterator<Item = &Record> + Clone {
         self.records.rows(&self.eventful)
@@ -48,6 +52,36 @@ impl Ledger<'_> {
         tenure: &'l Tenure,
     ) -> impl Iterator<Item = &'l Record> + Clone {
         self.records.rows(&tenure.summary.eventful).filter(|record| record.kept())
+    }
+
+    /// The records that a later record overtook before they were safe, each with the call that did.
+    pub fn overtaken<'l>(
+        &'l self,
+        tenure: &'l Tenure,
+    ) -> impl Iterator<Item = (&'l Record, &'l Call<'h>)> {
+        tenure
+            .summary
+            .overtaken
+            .iter()
+            .map(|&(record, call)| (&self.records[record], &self.calls[call]))
+    }
+
+    pub(super) fn summarise_order(&mut self, id: usize) {
+        self.tenures[id].summary.overtaken = self.find_overtaken(&self.tenures[id]);
+    }
+
+    fn find_overtaken(&self, tenure: &Tenure) -> Vec<(Row, Row)> {
+        let records = tenure.records.iter().zip(self.records.rows(&tenure.records));
+        let mut waiting = records.filter(|(_, it)| it.kept()).peekable();
+        let mut overtaken = Vec::new();
+        for (&call_row, call) in tenure.calls.iter().zip(self.calls_of(tenure)) {
+            while let Some((&row, record)) =
+                waiting.next_if(|(_, it)| it.wire.offset < call.lowest_offset)
+            {
+                overtaken.extend((!record.is_safe(call.ix)).then_some((row, call_row)));
+            }
+        }
+        overtaken
     }
 
     /// Whether one call showed the record as it was stored and succeeded, and that was all. A commit
@@ -69,6 +103,7 @@ impl Ledger<'_> {
         let (call, is_routine) = (lengths.max().unwrap_or(0), self.is_routine(record));
         let ended = self.attempts(record).map(|it| it.call.ended).max().unwrap_or(BEGINNING);
         let summary = &mut self.tenures[record.tenure].summary;
+        summary.bytes += if record.kept() { record.body_length.into() } else { 0 };
         summary.busy_until = summary.busy_until.max(ended);
         summary.longest_call = summary.longest_call.max(call);
         summary.longest_wait = summary.longest_wait.max(wait);

@@ -134,8 +134,12 @@ impl<'h> Ledger<'h> {
 
     /// The lane's latest tenure to have begun before an event. No earlier one is held then.
     pub fn tenure_before(&self, lane: &Lane, ix: Ix) -> Option<&Tenure> {
-        let begun = lane.tenures.partition_point(|&id| self.tenures[id].ix < ix);
-        lane.tenures[..begun].last().map(|&id| &self.tenures[id])
+        self.tenure_begun(lane, ix).map(|id| &self.tenures[id])
+    }
+
+    pub(super) fn tenure_begun(&self, lane: &Lane, before: Ix) -> Option<usize> {
+        let begun = lane.tenures.partition_point(|&id| self.tenures[id].ix < before);
+        lane.tenures[..begun].last().copied()
     }
 
     /// A life's tenures on a queue, from the last one that `is_early` picks.

@@ -27,7 +27,7 @@ steps: [start: a, fault: {{request: send_back, times: 30, do: {{answer: 1}}}}, {
 #[test]
 fn a_record_is_safe_from_when_any_copy_of_it_is() {
     let history = repetitive();
-    let ledger = Ledger::new(&history, 0);
+    let ledger = Ledger::new(&history);
     let saves = |record: &Record, other: &Record| {
         let (here, there) = (ledger.queue_of(record), ledger.queue_of(other));
         let looks_alike = here.id == there.id
@@ -52,7 +52,7 @@ fn a_record_is_safe_from_when_any_copy_of_it_is() {
 #[test]
 fn every_route_since_the_last_that_was_surely_heard_may_be_in_use() {
     let history = repetitive();
-    let ledger = Ledger::new(&history, 0);
+    let ledger = Ledger::new(&history);
     let (life, mut left_out) = (&ledger.lives[0], 0);
     for ix in (0..history.events.len()).step_by(7) {
         let mut all = Vec::new();
@@ -76,7 +76,7 @@ fn every_route_since_the_last_that_was_surely_heard_may_be_in_use() {
 #[test]
 fn a_life_subscribes_where_one_of_its_subscriptions_spans_the_time() {
     let history = repetitive();
-    let ledger = Ledger::new(&history, 0);
+    let ledger = Ledger::new(&history);
     let life = &ledger.lives[0];
     assert_eq!(life.subscriptions.iter().count(), 5);
     for (from, to) in (0..history.events.len()).flat_map(|ix| [(ix, ix), (ix, ix + 300)]) {
