@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use strum::{Display, EnumIter, IntoEnumIterator, IntoStaticStr};
+use strum::{Display, EnumIter, IntoEnumIterator, IntoStaticStr, VariantArray};
 
 use super::units::{Size, Span};
 
@@ -25,6 +25,7 @@ use super::units::{Size, Span};
     Display,
     EnumIter,
     IntoStaticStr,
+    VariantArray,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]

@@ -125,7 +125,7 @@ fn handover(ledger: &Ledger, tally: &mut Tally) {
     for tenure in orderly(ledger) {
         let (life, queue) = (ledger.owner(tenure), ledger.queue(tenure));
         let calls = ledger.calls_of(tenure);
-        let next = ledger.tenures_from(life, queue, |it| it.ix <= tenure.ix).nth(1);
+        let next = ledger.tenures_from(life, queue, tenure.ix.just_after()).nth(1);
         let until = next.map_or(NEVER, |it| it.ix).max(tenure.summary.busy_until).min(life.ending);
         let unlocks = ledger.exchanges_at(ledger.begun_in(&life.unlocks, tenure.ix..until));
         let spans_the_end = |it: &&Call| it.ix < tenure.held_until && tenure.held_until < it.ended;

@@ -68,7 +68,7 @@ pub fn demand_share(ledger: &Ledger, tally: &mut Tally, life: &Life, view: &View
     let within = ledger.events_in(window);
     for queue in view.share.queues(&view.topic) {
         let mut tenures = ledger
-            .tenures_from(life, &queue, |it| ledger.at(it.ix) < window.from)
+            .tenures_from(life, &queue, within.start)
             .take_while(|it| ledger.at(it.ix) <= window.to);
         let latest = tenures.clone().last().map(|it| it.ix);
         let is_read = |tenure: &Tenure| {

@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::lifecycle::{Harms, UNTIL_HEALED};
+use super::positions::Positions;
 use super::table::{AHEAD, Table, prefetch};
 use super::{
-    BEGINNING, ByMessage, Call, Ix, Ledger, Life, Ms, NEVER, Process, Produced, Reader, Reply,
+    BEGINNING, Call, Ix, Ledger, Life, Ms, NEVER, Numbered, Process, Produced, Reader, Reply,
     Reset, Row, Trouble,
 };
 use crate::history::{
@@ -33,18 +34,15 @@ pub(super) struct Builder<'l, 'h> {
     life_by_group: BTreeMap<(usize, &'h str), usize>,
     readers: BTreeMap<Reader<'h>, usize>,
     /// Of each reader on each queue.
-    pub first_lanes: BTreeMap<(Reader<'h>, &'h Queue), usize>,
+    pub first_lanes: BTreeMap<(usize, &'h Queue), usize>,
     /// Of each consumer on each queue.
     pub latest_tenures: BTreeMap<(&'h Name, &'h Queue), usize>,
     /// Commands that have not completed, with their lives.
     pub commands: BTreeMap<&'h Name, VecDeque<(usize, Ix, &'h Command)>>,
-    /// The commit-log offsets that the history's send-backs name, sorted.
-    pub sent_back: Vec<i64>,
-    /// The latest record that each process received at each of those, from each broker.
-    pub by_position: BTreeMap<(i64, usize, &'h str), Row>,
+    pub positions: Positions<'h>,
     pub tags: BTreeMap<&'h Name, Row>,
     outcomes: BTreeSet<&'h Outcome>,
-    queues: BTreeSet<&'h Queue>,
+    pub queues: BTreeSet<&'h Queue>,
 
     /// Troubles that have not ended, each with its process or server and its start.
     pub ongoing: Vec<(Trouble, Option<usize>, &'h str, Ms)>,
@@ -67,8 +65,7 @@ pub(super) fn read(ledger: &mut Ledger<'_>) {
         first_lanes: BTreeMap::new(),
         latest_tenures: BTreeMap::new(),
         commands: BTreeMap::new(),
-        sent_back,
-        by_position: BTreeMap::new(),
+        positions: Positions::new(sent_back),
         tags: BTreeMap::new(),
         outcomes: BTreeSet::new(),
         queues: BTreeSet::new(),
@@ -86,7 +83,7 @@ pub(super) fn read(ledger: &mut Ledger<'_>) {
     builder.end_troubles(|_, _, _| true);
     builder.note_damages();
     let (readers, messages) = (builder.readers.len(), ledger.messages.count());
-    ledger.receipts.resize_with(readers, || ByMessage::expecting(messages));
+    ledger.receipts.resize_with(readers, || Numbered::expecting(messages));
 }
 
 /// Asks for an event that is still far off, and for what a nearer one points to.
@@ -105,7 +102,7 @@ fn read_ahead(events: &[Event]) {
 /// Returns the commit-log offsets that send-backs name.
 fn survey(ledger: &mut Ledger<'_>) -> Vec<i64> {
     let (mut exchanges, mut calls, mut records, mut messages) = (0, 0, 0, 0);
-    let mut deliveries = 0;
+    let (mut deliveries, mut connections) = (0, 0);
     let mut sent_back = Vec::new();
     for event in &ledger.history.events {
         match &event.kind {
@@ -117,6 +114,7 @@ fn survey(ledger: &mut Ledger<'_>) -> Vec<i64> {
                 }
             }
             Kind::Produced { .. } | Kind::ProduceFailed { .. } => messages += 1,
+            Kind::Connection { change: ConnectionChange::Opened, .. } => connections += 1,
             Kind::Call { messages, .. } => {
                 (calls, deliveries) = (calls + 1, deliveries + messages.len())
             }
@@ -128,8 +126,8 @@ fn survey(ledger: &mut Ledger<'_>) -> Vec<i64> {
     ledger.calls = Table::with_capacity(calls);
     ledger.batches.reserve_exact(deliveries);
     ledger.records = Table::with_capacity(records);
-    ledger.messages = ByMessage::expecting(messages);
-    sent_back.sort_unstable();
+    ledger.messages = Numbered::expecting(messages);
+    ledger.closed = Numbered::expecting(connections);
     sent_back
 }
 
@@ -173,7 +171,7 @@ impl<'h> Builder<'_, 'h> {
             Kind::Notice { process, notice, .. } => self.notice(process, notice),
             Kind::Connection { change: ConnectionChange::Opened, .. } => {}
             Kind::Connection { process, connection, change, .. } => {
-                self.ledger.closed.insert(*connection, ix);
+                *self.ledger.closed.entry(*connection) = Some(ix);
                 if *change == ConnectionChange::Lost {
                     let process = self.process(process);
                     self.brief_trouble(Trouble::Network, process, 0);
@@ -369,7 +367,7 @@ impl<'h> Builder<'_, 'h> {
 }
 
 /// One reference for all equal values, so that reading it later stays in the processor's cache.
-fn first_equal<'h, T: Ord>(known: &mut BTreeSet<&'h T>, value: &'h T) -> &'h T {
+pub(super) fn first_equal<'h, T: Ord>(known: &mut BTreeSet<&'h T>, value: &'h T) -> &'h T {
     known.get(value).copied().unwrap_or_else(|| {
         known.insert(value);
         value

@@ -1,6 +1,6 @@
 //! Adds each pull to a tenure, and the records of its reply.
 
-use super::build::Builder;
+use super::build::{Builder, first_equal};
 use super::summary::Summary;
 use super::tenure::Commit;
 use super::{Lane, Ledger, NEVER, Opened, Pull, Record, Reply, Row, Tenure, Trouble};
@@ -9,22 +9,26 @@ use crate::names::{Name, Queue};
 
 impl<'h> Builder<'_, 'h> {
     pub fn lane(&mut self, life: usize, queue: &'h Queue) -> usize {
-        let (lanes, reader) = (&mut self.ledger.lanes, self.ledger.lives[life].reader());
-        *self.ledger.lives[life].lanes.entry(queue).or_insert_with(|| {
-            let (tenures, queries, commits, overshoots) = Default::default();
-            let first_of_reader = *self.first_lanes.entry((reader, queue)).or_insert(lanes.len());
-            lanes.push(Lane {
-                life,
-                queue,
-                first_of_reader,
-                tenures,
-                queries,
-                commits,
-                overshoots,
-                unused_queries: 0,
-            });
-            lanes.len() - 1
-        })
+        if let Some(&lane) = self.ledger.lives[life].lanes.get(queue) {
+            return lane;
+        }
+        let (queue, reader) =
+            (first_equal(&mut self.queues, queue), self.ledger.lives[life].reader_number);
+        let lanes = &mut self.ledger.lanes;
+        self.ledger.lives[life].lanes.insert(queue, lanes.len());
+        let (tenures, queries, commits, overshoots) = Default::default();
+        let first_of_reader = *self.first_lanes.entry((reader, queue)).or_insert(lanes.len());
+        lanes.push(Lane {
+            life,
+            queue,
+            first_of_reader,
+            tenures,
+            queries,
+            commits,
+            overshoots,
+            unused_queries: 0,
+        });
+        lanes.len() - 1
     }
 
     pub fn commit(&mut self, life: usize, queue: &'h Queue, offset: i64, on_pull: bool) {
@@ -131,10 +135,8 @@ impl<'h> Builder<'_, 'h> {
             return;
         }
         let record = ledger.records.add(Record::new(stored, tag, (id, pull), self.ix));
-        if self.sent_back.binary_search(&stored.commit_log_offset).is_ok() {
-            let (process, queue) = (ledger.owner(tenure).process, ledger.queue(tenure));
-            self.by_position.insert((stored.commit_log_offset, process, &queue.broker), record);
-        }
+        let source = (ledger.owner(tenure).process, ledger.queue(tenure).broker.as_str());
+        self.positions.note(stored.commit_log_offset, source, record);
         ledger.tenures[id].records.push(record);
         ledger.list_record(record);
     }

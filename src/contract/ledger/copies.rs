@@ -47,9 +47,10 @@ impl Ledger<'_> {
             .filter(|(_, it)| self.queue_of(it) == queue)
             .take_while(|(_, it)| it.tenure > record.tenure);
         let position = later.last().map_or(end, |(position, _)| position);
-        self.repeated.extend((listed.len() == 1).then_some(message));
+
         let message = self.messages.entry(message);
         message.records.insert(position, id);
+        message.newest = id;
         message.shares_offset |= shares_offset;
         message.shares_position |= shares_position;
     }
@@ -93,14 +94,16 @@ impl Ledger<'_> {
         first
     }
 
-    /// Lets the settlement of each record count for the other copies that its reader received.
-    pub(super) fn share_settlements(&mut self) {
-        let mut earlier = Vec::new();
-        for message in self.repeated.iter().filter_map(|&id| self.messages.get(id)) {
-            let offset_of = |id: &Row| self.records[*id].wire.offset;
-            let runs = message.records.chunk_by(|a, b| offset_of(a) == offset_of(b));
-            earlier.extend(runs.flat_map(|run| self.saved_by_others(run)));
-        }
+    /// Once this is the last of its message's records to be settled, lets the settlement of each count
+    /// for the other copies that its reader received.
+    pub(super) fn share_settlements(&mut self, id: Row) {
+        let message = self.records[id].wire.message.and_then(|it| self.messages.get(it));
+        let Some(message) = message.filter(|it| it.newest == id && it.records.len() > 1) else {
+            return;
+        };
+        let offset_of = |id: &Row| self.records[*id].wire.offset;
+        let runs = message.records.chunk_by(|a, b| offset_of(a) == offset_of(b));
+        let earlier: SmallVec<[_; 4]> = runs.flat_map(|run| self.saved_by_others(run)).collect();
         for (id, safe) in earlier {
             self.records[id].safe = safe;
         }

@@ -34,7 +34,8 @@ impl Inquiries {
                 self.weighed += 1;
             }
         }
-        self.answered.insert(self.answered.partition_point(|&it| it < id), id);
+        let overtaking = self.answered.iter().rev().take_while(|&&it| it > id).count();
+        self.answered.insert(self.answered.len() - overtaking, id);
     }
 }
 

@@ -98,8 +98,7 @@ impl<'h> Builder<'_, 'h> {
         let ledger = &*self.ledger;
         let life = &ledger.lives[life];
         let broker = server.strip_suffix("-slave").unwrap_or(server);
-        let latest =
-            &ledger.records[*self.by_position.get(&(position, life.process, broker))?].wire;
+        let latest = &ledger.records[self.positions.latest(position, (life.process, broker))?].wire;
         let copies = ledger.copies_at(ledger.messages.get(latest.message?)?, latest.offset);
         let mut copies = copies.iter().rev().copied().filter(|&id| {
             let record = &ledger.records[id];

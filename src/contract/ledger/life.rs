@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use strum::IntoEnumIterator;
+use strum::VariantArray;
 
 use super::subscriptions::Subscriptions;
 use super::{Inquiries, Ix, Ledger, Ms, NEVER, View};
@@ -47,7 +47,7 @@ pub struct Life<'h> {
     /// Under clustering, its views on each topic that it reads.
     pub views: Vec<View<'h>>,
     /// Its settings' numbers, in the order of [`Setting`].
-    numbers: Vec<Option<u64>>,
+    numbers: [Option<u64>; Setting::VARIANTS.len()],
 }
 
 /// A broker's order to reset a topic's offsets.
@@ -96,7 +96,7 @@ impl<'h> Life<'h> {
             resets: Vec::new(),
             lanes: BTreeMap::new(),
             views: Vec::new(),
-            numbers: Setting::iter().map(|setting| member.settings.number(setting)).collect(),
+            numbers: std::array::from_fn(|it| member.settings.number(Setting::VARIANTS[it])),
         }
     }
 

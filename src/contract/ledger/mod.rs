@@ -14,10 +14,12 @@ mod life;
 mod lifecycle;
 mod messages;
 mod opening;
+mod positions;
 mod pull;
 mod record;
 mod requests;
 mod revocations;
+mod search;
 mod settle;
 mod subscriptions;
 mod summary;
@@ -36,13 +38,13 @@ use smallvec::SmallVec;
 pub use exchange::{Exchange, Reply};
 pub use inquiries::Inquiries;
 pub use life::{Life, Reader, Reset};
-pub use messages::{ByMessage, Message, Produced, Receipt};
+pub use messages::{Message, Produced, Receipt};
 pub use pull::Pull;
 pub use record::{Attempt, Call, HandBack, Record, Wanted};
 pub use revocations::Revocation;
 pub use subscriptions::{Subscribed, matches_tag};
 pub use table::Row;
-use table::Table;
+use table::{Numbered, Table};
 pub use tenure::{Cache, Due, Lane, Opened, Tenure};
 pub use timeline::{BEGINNING, END, Ix, Ms, NEVER};
 pub use trouble::{Trouble, Window};
@@ -88,11 +90,10 @@ pub struct Ledger<'h> {
     hand_backs: Table<SmallVec<[HandBack; 2]>>,
     /// The records that are not routine.
     eventful: Vec<Row>,
-    pub messages: ByMessage<Message<'h>>,
+    pub messages: Numbered<Message<'h>>,
     /// For each reader, by its number.
-    pub receipts: Vec<ByMessage<Receipt>>,
-    /// The messages with more than one record.
-    repeated: Vec<MessageId>,
+    pub receipts: Vec<Numbered<Receipt>>,
+
     /// The calls with a message that their client did not receive.
     pub stray_calls: Vec<Row>,
     /// Send-backs that name no record that their client received.
@@ -120,7 +121,7 @@ pub struct Ledger<'h> {
     timeline: timeline::Timeline,
     troubles: trouble::Troubles,
     /// When each connection ended.
-    closed: BTreeMap<ConnectionId, Ix>,
+    closed: Numbered<Option<Ix>>,
 }
 
 pub struct Process<'h> {
@@ -184,11 +185,11 @@ impl<'h> Ledger<'h> {
             tags: Table::default(),
             hand_backs: Table::default(),
             eventful: Vec::new(),
-            messages: ByMessage::default(),
+            messages: Numbered::default(),
             receipts: Vec::new(),
             stray_calls: Vec::new(),
             revocations: Vec::new(),
-            repeated: Vec::new(),
+
             stray_send_backs: Vec::new(),
             full_copies: Vec::new(),
             full_copies_by_message: BTreeMap::new(),
@@ -203,7 +204,7 @@ impl<'h> Ledger<'h> {
             drained: false,
             timeline,
             troubles: trouble::Troubles::default(),
-            closed: BTreeMap::new(),
+            closed: Numbered::default(),
         };
         build::read(&mut ledger);
         ledger.settle();
@@ -215,8 +216,7 @@ impl<'h> Ledger<'h> {
     }
 
     pub fn milestones_in(&self, range: Range<Ix>) -> impl Iterator<Item = (Ix, &'h Kind)> {
-        let from = &self.milestones[self.milestones.partition_point(|it| it.0 < range.start)..];
-        from.iter().copied().take_while(move |it| it.0 < range.end)
+        search::within(&self.milestones, |it| it.0, range).iter().copied()
     }
 
     pub fn exchanges_at<'l>(
@@ -228,8 +228,7 @@ impl<'h> Ledger<'h> {
 
     /// Of some exchanges in order, those that began within `range`.
     pub fn begun_in<'l>(&self, ids: &'l [usize], range: Range<Ix>) -> &'l [usize] {
-        let before = |ix| ids.partition_point(|&id| self.exchanges[id].ix < ix);
-        &ids[before(range.start)..before(range.end.max(range.start))]
+        search::within(ids, |&id| self.exchanges[id].ix, range)
     }
 
     /// Whether the client cannot have given up on the reply before it came.
@@ -256,8 +255,12 @@ impl<'h> Ledger<'h> {
         let window = Window { from: self.at(wait.start), to: self.at(wait.end) + self.slack };
         wait.end != NEVER
             && self.between(wait.start, wait.end) + self.troubles.lag(window) <= patience
-            && self.closed.get(&connection).is_none_or(|&closed| self.at(closed) > window.to)
+            && self.closed(connection).is_none_or(|closed| self.at(closed) > window.to)
             && self.troubles.end_of(process, window, hinders).is_none()
+    }
+
+    fn closed(&self, connection: ConnectionId) -> Option<Ix> {
+        *self.closed.get(connection)?
     }
 
     /// Whether a request's connection ended at once, with no reply and no fault to cause that.
@@ -265,14 +268,13 @@ impl<'h> Ledger<'h> {
         exchange.reply.is_none()
             && !exchange.faulted
             && self
-                .closed
-                .get(&exchange.connection)
-                .is_some_and(|&it| self.between(exchange.ix, it) <= self.slack / 2)
+                .closed(exchange.connection)
+                .is_some_and(|it| self.between(exchange.ix, it) <= self.slack / 2)
     }
 
     /// Whether a connection surely outlasts an event.
     pub fn stays_open(&self, connection: ConnectionId, ix: Ix) -> bool {
-        self.between(ix, self.closed.get(&connection).copied().unwrap_or(NEVER)) > self.slack
+        self.between(ix, self.closed(connection).unwrap_or(NEVER)) > self.slack
     }
 
     /// How long a client may take to pick up its work again once nothing is wrong any more.

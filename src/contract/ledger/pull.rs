@@ -1,5 +1,8 @@
 //! A pull with its reply. Checks read a tenure's pulls many times, so these are small and lie together.
 
+use std::ops::Range;
+
+use super::search::within;
 use super::{Ix, Ledger, NEVER, Reply, SECOND, Tenure, Trouble};
 use crate::history::{self, Answer, ConnectionId, code};
 use crate::names::Name;
@@ -78,9 +81,8 @@ impl Pull {
 
 impl Tenure {
     /// Its pulls that began within `range`.
-    pub fn pulls_in(&self, range: std::ops::Range<Ix>) -> &[Pull] {
-        let from = &self.pulls[self.pulls.partition_point(|it| it.ix < range.start)..];
-        &from[..from.partition_point(|it| it.ix < range.end)]
+    pub fn pulls_in(&self, range: Range<Ix>) -> &[Pull] {
+        within(&self.pulls, |pull| pull.ix, range)
     }
 }
 

@@ -18,8 +18,8 @@ impl Ledger<'_> {
         }
         for id in self.records.numbers() {
             self.settle_record(id);
+            self.share_settlements(id);
         }
-        self.share_settlements();
         for id in 0..self.lanes.len() {
             // Each tenure is read several times, so that is done while it is in the processor's cache.
             for position in 0..self.lanes[id].tenures.len() {

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
+use super::search::{before, within};
 use super::summary::Summary;
 use super::{Call, END, Exchange, Ix, Ledger, Life, NEVER, Pull, Record, Row};
 use crate::history::{Request, code};
@@ -82,8 +83,7 @@ pub struct Cache {
 
 impl Lane<'_> {
     pub fn commits_in(&self, range: Range<Ix>) -> &[Commit] {
-        let before = |ix| self.commits.partition_point(|commit| commit.ix < ix);
-        &self.commits[before(range.start)..before(range.end.max(range.start))]
+        within(&self.commits, |commit| commit.ix, range)
     }
 }
 
@@ -137,20 +137,19 @@ impl<'h> Ledger<'h> {
         self.tenure_begun(lane, ix).map(|id| &self.tenures[id])
     }
 
-    pub(super) fn tenure_begun(&self, lane: &Lane, before: Ix) -> Option<usize> {
-        let begun = lane.tenures.partition_point(|&id| self.tenures[id].ix < before);
-        lane.tenures[..begun].last().copied()
+    pub(super) fn tenure_begun(&self, lane: &Lane, ix: Ix) -> Option<usize> {
+        before(&lane.tenures, |&id| self.tenures[id].ix, ix).last().copied()
     }
 
-    /// A life's tenures on a queue, from the last one that `is_early` picks.
+    /// A life's tenures on a queue, from the last one to have begun before an event.
     pub fn tenures_from<'l>(
         &'l self,
         life: &Life,
         queue: &Queue,
-        is_early: impl Fn(&Tenure) -> bool,
+        ix: Ix,
     ) -> impl Iterator<Item = &'l Tenure> + Clone {
         let ids = life.lanes.get(queue).map_or(&[][..], |&lane| &self.lanes[lane].tenures);
-        let first = ids.partition_point(|&id| is_early(&self.tenures[id])).saturating_sub(1);
+        let first = before(ids, |&id| self.tenures[id].ix, ix).len().saturating_sub(1);
         ids[first..].iter().map(|&id| &self.tenures[id])
     }
 
@@ -168,8 +167,8 @@ impl<'h> Ledger<'h> {
         tenure: &'l Tenure,
         ix: Ix,
     ) -> impl DoubleEndedIterator<Item = &'l Record> {
-        let arrived = tenure.records.partition_point(|&id| self.records[id].received < ix);
-        self.records.rows(&tenure.records[..arrived]).filter(|record| record.kept())
+        let arrived = before(&tenure.records, |&id| self.records[id].received, ix);
+        self.records.rows(arrived).filter(|record| record.kept())
     }
 
     /// The calls of a tenure, in order.
@@ -186,8 +185,7 @@ impl<'h> Ledger<'h> {
         tenure: &'l Tenure,
         range: Range<Ix>,
     ) -> impl DoubleEndedIterator<Item = &'l Call<'h>> {
-        let before = |ix| tenure.calls.partition_point(|&id| self.calls[id].ix < ix);
-        self.calls.rows(&tenure.calls[before(range.start)..before(range.end.max(range.start))])
+        self.calls.rows(within(&tenure.calls, |&id| self.calls[id].ix, range))
     }
 
     pub fn queries<'l>(

@@ -23,6 +23,11 @@ pub const NEVER: Ix = Ix(u64::MAX);
 pub type Ms = u64;
 
 impl Ix {
+    /// It rises with the event, about as time does.
+    pub(super) fn key(self) -> u64 {
+        self.0
+    }
+
     /// A bound that lies after this event, and not after the next.
     pub fn just_after(self) -> Self {
         Self(self.0.saturating_add(1))

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::search::count_below;
 use super::{IDLE, Ix, Ledger, Life, Ms, SECOND};
 use crate::scenario::RequestKind;
 
@@ -65,8 +66,9 @@ impl Trouble {
 impl Spells {
     /// The positions of the windows that touch this one.
     fn touching(&self, window: Window) -> Range<usize> {
-        let first = self.windows.partition_point(|it| it.to < window.from);
-        first..first + self.windows[first..].partition_point(|it| it.from <= window.to)
+        let first = count_below(&self.windows, |it| it.to, window.from);
+        first
+            ..first + count_below(&self.windows[first..], |it| it.from, window.to.saturating_add(1))
     }
 
     fn add(&mut self, window: Window) {

@@ -19,13 +19,16 @@ impl Ledger<'_> {
             let before = given.partition_point(|&(ix, _)| ix < commit.ix);
             given[..before].last().is_some_and(|&(_, offset)| offset >= commit.offset)
         };
-        let mut justified = 0;
+        let (mut justified, mut opened) = (0, 0);
         for commit in &lane.commits {
-            let opened = marks.partition_point(|mark| mark.tenure.ix <= commit.ix);
-            let short =
-                marks[..opened].partition_point(|it| it.tenure.summary.reach < commit.offset);
+            opened += marks[opened..].iter().take_while(|mark| mark.tenure.ix <= commit.ix).count();
+            let in_reach = |mark: &Watermark| mark.tenure.summary.reach >= commit.offset;
             if commit.offset <= justified
-                || marks[short..opened].iter_mut().rev().any(|it| it.at(commit.ix) >= commit.offset)
+                || marks[..opened]
+                    .iter_mut()
+                    .rev()
+                    .take_while(|it| in_reach(it))
+                    .any(|it| it.at(commit.ix) >= commit.offset)
                 || was_given(commit)
                 || self.may_follow_reset(lane, commit)
             {
@@ -35,7 +38,11 @@ impl Ledger<'_> {
             let unsettled =
                 marks[..opened].last_mut().map(|mark| mark.pass(commit)).unwrap_or_default();
             if unsettled.is_empty()
-                && marks[short..opened].iter().all(|it| it.frontier < commit.offset)
+                && marks[..opened]
+                    .iter()
+                    .rev()
+                    .take_while(|it| in_reach(it))
+                    .all(|it| it.frontier < commit.offset)
             {
                 overshoots.push(*commit);
             }
