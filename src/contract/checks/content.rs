@@ -100,6 +100,10 @@ fn compare_deliveries(ledger: &Ledger, tally: &mut Tally, retries: bool) {
     let tenures = ledger.tenures.iter().filter(|it| ledger.queue(it).is_retry() == retries);
     tally.hits(Must, tenures.map(Tenure::routine_records).sum());
     for record in ledger.eventful().filter(|it| ledger.queue_of(it).is_retry() == retries) {
+        if record.was_shown_as_stored() {
+            tally.hits(Must, record.calls.len());
+            continue;
+        }
         let Some(id) = record.wire.message else { continue };
         let Some(produced) = ledger.messages.get(id).and_then(|it| it.produced) else { continue };
         for Attempt { call, delivered, .. } in ledger.attempts(record) {

@@ -120,8 +120,9 @@ fn count(ledger: &Ledger, tally: &mut Tally) {
     for record in ledger.eventful().filter(|record| ledger.life_of(record).sends_back()) {
         let (life, stored) = (ledger.life_of(record), record.wire.reconsume_times);
         let name = life.name();
-        if let Some(first) =
-            ledger.attempts(record).next().filter(|it| it.delivered.reconsume_times != stored)
+        if !record.was_shown_as_stored()
+            && let Some(first) =
+                ledger.attempts(record).next().filter(|it| it.delivered.reconsume_times != stored)
             && ledger.is_sole_copy(record)
         {
             tally.breach(Must, &[record.received, first.call.ix], || {

@@ -2,15 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
+use super::ahead::prefetch_events;
 use super::lifecycle::{Harms, UNTIL_HEALED};
 use super::positions::Positions;
-use super::table::{AHEAD, Table, prefetch};
+
+use super::table::Table;
 use super::{
     BEGINNING, Call, Ix, Ledger, Life, Ms, NEVER, Numbered, Process, Produced, Reader, Reply,
     Reset, Row, Trouble,
 };
 use crate::history::{
-    Answer, CallId, Command, ConnectionChange, Content, Delivered, Event, ExchangeId, Kind, Notice,
+    Answer, CallId, Command, ConnectionChange, Content, Delivered, ExchangeId, Kind, Notice,
     Outcome, Request,
 };
 use crate::names::{MessageId, Name, Queue};
@@ -75,7 +77,7 @@ pub(super) fn read(ledger: &mut Ledger<'_>) {
         longest_route_interval: 0,
     };
     for (index, event) in history.events.iter().enumerate() {
-        read_ahead(&history.events[index..]);
+        prefetch_events(&history.events[index..]);
         builder.ix = builder.ledger.timeline.place(index, event.at_ms);
         builder.event(&event.kind);
     }
@@ -84,18 +86,6 @@ pub(super) fn read(ledger: &mut Ledger<'_>) {
     builder.note_damages();
     let (readers, messages) = (builder.readers.len(), ledger.messages.count());
     ledger.receipts.resize_with(readers, || Numbered::expecting(messages));
-}
-
-/// Asks for an event that is still far off, and for what a nearer one points to.
-fn read_ahead(events: &[Event]) {
-    events.get(2 * AHEAD).into_iter().for_each(prefetch);
-    match events.get(AHEAD).map(|event| &event.kind) {
-        Some(Kind::Call { messages, .. }) => messages.iter().for_each(prefetch),
-        Some(Kind::Reply { answer: Some(Answer::Pulled(it)), .. }) => {
-            it.records.iter().for_each(prefetch)
-        }
-        _ => {}
-    }
 }
 
 /// Sizes the tables, which by doubling would take up to twice the memory.

@@ -3,6 +3,7 @@
 //! Much of this is inferred, because a client never says when it drops a queue or whether it heard
 //! a reply. Each inference is therefore a pair of bounds, and a check takes the kinder one.
 
+mod ahead;
 mod build;
 mod chain;
 mod copies;
@@ -17,6 +18,7 @@ mod opening;
 mod positions;
 mod pull;
 mod record;
+
 mod requests;
 mod revocations;
 mod search;

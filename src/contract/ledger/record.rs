@@ -143,6 +143,11 @@ impl Record {
         self.pull as usize
     }
 
+    /// Whether it had one call, which showed exactly what was produced and stored.
+    pub fn was_shown_as_stored(&self) -> bool {
+        self.shown_as_stored && self.calls.len() == 1
+    }
+
     pub fn was_handed_back(&self) -> bool {
         self.hand_backs.is_some()
     }

@@ -67,6 +67,10 @@ impl<'h> Builder<'_, 'h> {
 
     fn list_answer(&mut self, id: usize) {
         let Some(mut inquiries) = self.inquiries_of(id).map(std::mem::take) else { return };
+        let previous = inquiries.answered.last().and_then(|&it| self.ledger.exchanges[it].answer());
+        if let Some(reply) = &mut self.ledger.exchanges[id].reply {
+            share_if_equal(&mut reply.answer, previous);
+        }
         inquiries.add_answer(self.ledger, id);
         if let Some(place) = self.inquiries_of(id) {
             *place = inquiries;
@@ -93,6 +97,12 @@ impl<'h> Builder<'_, 'h> {
             (Request::Heartbeat { client_id, groups }, _) => {
                 for registration in groups {
                     let Some(life) = self.life_in(process, &registration.group) else { continue };
+                    let Ledger { lives, exchanges, .. } = self.ledger;
+                    if let Some(previous) =
+                        lives[life].heartbeats.last().map(|&it| exchanges[it].request)
+                    {
+                        share_if_equal(&mut exchanges[id].request, previous);
+                    }
                     self.ledger.lives[life].heartbeats.push(id);
                     self.ledger.lives[life].client_id = Some(client_id);
                 }
@@ -162,6 +172,13 @@ impl<'h> Builder<'_, 'h> {
             exchange,
             after: record.calls.last().copied(),
         });
+    }
+}
+
+/// Points a repeat at the earlier copy, so that reading a run of them stays in the processor's cache.
+fn share_if_equal<T: PartialEq>(reference: &mut T, earlier: T) {
+    if *reference == earlier {
+        *reference = earlier;
     }
 }
 

@@ -17,13 +17,19 @@ impl Ledger<'_> {
             self.tenures[id].summary.note_offset(reach);
         }
         for id in self.records.numbers() {
+            self.prefetch_records(|distance| Some(id + distance as Row));
             self.settle_record(id);
             self.share_settlements(id);
         }
+        let by_lane: Vec<_> =
+            self.lanes.iter().flat_map(|lane| lane.tenures.iter().copied()).collect();
+        let mut done = 0;
         for id in 0..self.lanes.len() {
             // Each tenure is read several times, so that is done while it is in the processor's cache.
             for position in 0..self.lanes[id].tenures.len() {
                 let tenure = self.lanes[id].tenures[position];
+                self.prefetch_tenures(|distance| by_lane.get(done + distance).copied());
+                done += 1;
                 self.tenures[tenure].dues = self.dues(&self.tenures[tenure]);
                 if self.owner(&self.tenures[tenure]).orderly {
                     self.summarise_order(tenure);

@@ -43,7 +43,10 @@ impl Tenure {
 impl<'h> Ledger<'h> {
     /// The records that are not routine, in the order of their arrival.
     pub fn eventful(&self) -> impl Iterator<Item = &Record> + Clone {
-        self.records.rows(&self.eventful)
+        (0..self.eventful.len()).map(|position| {
+            self.prefetch_records(|distance| self.eventful.get(position + distance).copied());
+            &self.records[self.eventful[position]]
+        })
     }
 
     /// The same of the records that a tenure kept.

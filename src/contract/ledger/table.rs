@@ -3,13 +3,10 @@
 use std::collections::BTreeMap;
 use std::ops::{Deref, Index, IndexMut};
 
+use super::ahead::{AHEAD, prefetch};
+
 /// A row's number. The limits on a history's size keep it far below the highest.
 pub type Row = u32;
-
-/// How many rows ahead to ask for, so that a row has come from memory when its turn comes.
-pub const AHEAD: usize = 16;
-
-const CACHE_LINE: usize = 64;
 
 pub struct Table<T>(Vec<T>);
 
@@ -119,12 +116,4 @@ pub fn rows<'t, T>(
         }
         &table[ids[position]]
     })
-}
-
-/// Asks for a value to be brought into the cache.
-pub fn prefetch<T>(value: &T) {
-    let bytes = std::ptr::from_ref(value).cast::<u8>();
-    for line in (0..size_of::<T>()).step_by(CACHE_LINE) {
-        branches::prefetch_read_data::<u8, 0>(bytes.wrapping_add(line));
-    }
 }

@@ -1,0 +1,67 @@
+//! Asks for memory before it is read. Without that, each event of a history that is larger than the
+//! processor's caches costs more than one of a short history.
+
+use super::{Ledger, Row, Tenure};
+use crate::history::{Answer, Event, Kind, Request};
+
+/// How many rows ahead to ask for, so that a row has come from memory when its turn comes.
+pub const AHEAD: usize = 16;
+
+const CACHE_LINE: usize = 64;
+
+pub fn prefetch<T: ?Sized>(value: &T) {
+    let bytes = std::ptr::from_ref(value).cast::<u8>();
+    for line in (0..size_of_val(value)).step_by(CACHE_LINE) {
+        branches::prefetch_read_data::<u8, 0>(bytes.wrapping_add(line));
+    }
+}
+
+/// Asks for the beginning of a list. The processor itself fetches the rest as it is read.
+fn prefetch_front<T>(items: &[T]) {
+    prefetch(&items[..items.len().min(AHEAD)]);
+}
+
+/// For a reader of these events: asks for one that is still far off, and for what a nearer one points to.
+pub fn prefetch_events(events: &[Event]) {
+    events.get(2 * AHEAD).into_iter().for_each(prefetch);
+    match events.get(AHEAD).map(|event| &event.kind) {
+        Some(Kind::Call { messages, .. }) => prefetch_front(messages),
+        Some(Kind::Request { request: Request::Heartbeat { groups, .. }, .. }) => {
+            prefetch_front(groups)
+        }
+        Some(Kind::Reply { answer: Some(answer), .. }) => match answer {
+            Answer::Pulled(pulled) => prefetch_front(&pulled.records),
+            Answer::Route(route) => prefetch_front(route),
+            Answer::Members(members) => prefetch_front(members),
+            Answer::Locked(queues) => prefetch_front(queues),
+            Answer::Offset(_) => {}
+        },
+        _ => {}
+    }
+}
+
+impl Ledger<'_> {
+    /// For a reader of records with all that became of them. `later` gives the record so many further on.
+    pub(super) fn prefetch_records(&self, later: impl Fn(usize) -> Option<Row>) {
+        let later = |distance| self.records.get(later(distance)? as usize);
+        later(AHEAD).into_iter().for_each(prefetch);
+        if let Some(record) = later(AHEAD / 2) {
+            record.calls.last().into_iter().for_each(|&(call, _)| prefetch(&self.calls[call]));
+            record.wire.message.and_then(|it| self.messages.get(it)).into_iter().for_each(prefetch);
+            record.hand_backs.into_iter().for_each(|row| prefetch(&self.hand_backs[row]));
+        }
+    }
+
+    /// For a reader of tenures with their pulls and records, in the same way.
+    pub(super) fn prefetch_tenures(&self, later: impl Fn(usize) -> Option<usize>) {
+        let later = |distance| self.tenures.get(later(distance)?);
+        later(4).into_iter().for_each(prefetch::<Tenure>);
+        if let Some(tenure) = later(2) {
+            prefetch_front(&tenure.pulls);
+            prefetch_front(&tenure.records);
+        }
+        for &row in later(1).into_iter().flat_map(|it| &it.records).take(AHEAD) {
+            prefetch(&self.records[row].tenure);
+        }
+    }
+}
