@@ -51,13 +51,13 @@ fn unfired(ledger: &Ledger) -> Vec<usize> {
     let faults = steps.filter_map(|(index, step)| {
         if let Step::Fault(fault) = step { Some((index, fault.request)) } else { None }
     });
-    let has_fired = |kind| faults.clone().any(|(index, it)| it == kind && fired.contains(&index));
+    let (done, idle): (Vec<_>, Vec<_>) = faults.partition(|(index, _)| fired.contains(index));
+    let has_fired = |kind| done.iter().any(|&(_, it)| it == kind);
     let (back_fired, send_fired) = (has_fired(RequestKind::SendBack), has_fired(RequestKind::Send));
     let is_covered = |kind| match kind {
         RequestKind::Send => back_fired,
         RequestKind::SendBack => send_fired,
         _ => false,
     };
-    let idle = faults.clone().filter(|&(index, kind)| !fired.contains(&index) && !is_covered(kind));
-    idle.map(|(index, _)| index).collect()
+    idle.into_iter().filter(|&(_, kind)| !is_covered(kind)).map(|(index, _)| index).collect()
 }

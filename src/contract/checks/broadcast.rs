@@ -43,10 +43,7 @@ fn all_queues(ledger: &Ledger, tally: &mut Tally) {
                 "stored an offset on the broker",
             ),
             (
-                queries
-                    .filter(|it| matches!(it.request, Request::QueryOffset { .. }))
-                    .map(|it| it.ix)
-                    .min(),
+                queries.filter(|it| it.asks_stored()).map(|it| it.ix).min(),
                 "read an offset from the broker",
             ),
         ];

@@ -1,7 +1,7 @@
 //! A listener sees the message that was produced, on a retry too.
 
 use super::prelude::*;
-use super::subscription::announced;
+
 use crate::history::Content;
 
 pub const RETRY_IDENTITY: Clause = Clause {
@@ -46,12 +46,9 @@ fn retry_identity(ledger: &Ledger, tally: &mut Tally) {
         }
     }
     for life in ledger.lives.iter().filter(|life| !life.broadcasting) {
-        let lacks_retry = |heartbeat: &&Exchange| {
-            announced(life, heartbeat, &life.retry_topic)
-                .is_none_or(|(_, it)| !matches_tag(&it.tags, None))
-        };
-        let mut running = ledger.exchanges_at(&life.heartbeats).filter(|it| it.ix < life.ending);
-        if let Some(heartbeat) = running.find(lacks_retry) {
+        if let Some(heartbeat) =
+            life.heartbeats_before(life.ending).iter().find(|it| !it.takes_retries)
+        {
             tally.breach(Must, &[heartbeat.ix], || {
                 format!(
                     "{} does not subscribe to all of {}, so retries never reach it.",

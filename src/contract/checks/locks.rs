@@ -3,8 +3,6 @@
 use super::orderly::orderly;
 use super::prelude::*;
 
-use crate::history::Answer;
-
 /// How long a client trusts a lock.
 const CLIENT_LEASE: Ms = 30 * SECOND;
 
@@ -30,20 +28,10 @@ pub const LOCK: Clause = Clause {
 };
 
 fn lock(ledger: &Ledger, tally: &mut Tally) {
-    let mut grants = vec![Vec::new(); ledger.lanes.len()];
-    for life in &ledger.lives {
-        for lock in ledger.exchanges_at(&life.locks) {
-            let Some(Answer::Locked(queues)) = lock.answer() else { continue };
-            for &lane in queues.iter().filter_map(|queue| life.lanes.get(queue)) {
-                grants[lane].push(lock.replied());
-            }
-        }
-    }
-    grants.iter_mut().for_each(|it| it.sort_unstable());
     for tenure in orderly(ledger).filter(|tenure| !ledger.owner(tenure).broadcasting) {
-        let (life, queue, grants) =
-            (ledger.owner(tenure), ledger.queue(tenure), &grants[tenure.lane]);
-        let mut granted = grants.partition_point(|&ix| ix < tenure.ix);
+        let (life, queue) = (ledger.owner(tenure), ledger.queue(tenure));
+        let grants = &life.locking(queue).grants;
+        let mut granted = within(grants, |&ix| ix, BEGINNING..tenure.ix).len();
         for call in ledger.calls_of(tenure) {
             granted += grants[granted..].iter().take_while(|&&ix| ix < call.ix).count();
             let Some(&grant) = grants[..granted].last() else {
@@ -91,7 +79,6 @@ pub const HANDOVER: Clause = Clause {
 /// How a lane ended.
 #[derive(Clone, Default)]
 struct Ending {
-    last_unlock: Option<Ix>,
     /// When its last call ended.
     busy_until: Ix,
     /// The same with the calls that outlive their consumer's earlier lives.
@@ -100,13 +87,6 @@ struct Ending {
 
 fn endings(ledger: &Ledger) -> Vec<Ending> {
     let mut endings = vec![Ending::default(); ledger.lanes.len()];
-    for life in &ledger.lives {
-        for unlock in ledger.exchanges_at(&life.unlocks) {
-            for &lane in unlock.request.queues().iter().filter_map(|queue| life.lanes.get(queue)) {
-                endings[lane].last_unlock = Some(unlock.ix);
-            }
-        }
-    }
     for tenure in orderly(ledger) {
         let inherited = tenure
             .previous
@@ -127,22 +107,22 @@ fn handover(ledger: &Ledger, tally: &mut Tally) {
         let calls = ledger.calls_of(tenure);
         let next = ledger.tenures_from(life, queue, tenure.ix.just_after()).nth(1);
         let until = next.map_or(NEVER, |it| it.ix).max(tenure.summary.busy_until).min(life.ending);
-        let unlocks = ledger.exchanges_at(ledger.begun_in(&life.unlocks, tenure.ix..until));
+        let unlocks = within(&life.locking(queue).unlocks, |&ix| ix, tenure.ix..until);
         let spans_the_end = |it: &&Call| it.ix < tenure.held_until && tenure.held_until < it.ended;
         if tenure.summary.busy_until > tenure.held_until {
             tally.hits(Must, calls.clone().filter(spans_the_end).count());
         }
         unlocks_at_stop(ledger, tally, tenure, &endings[tenure.lane]);
-        for unlock in unlocks.filter(|it| it.request.queues().contains(queue)) {
+        for &unlock in unlocks {
             let is_stale = tenure.opened != Opened::First
-                && ledger.between(tenure.ix, unlock.ix) <= UNLOCK_DELAY + ledger.slack;
+                && ledger.between(tenure.ix, unlock) <= UNLOCK_DELAY + ledger.slack;
             let running = calls
                 .clone()
-                .take_while(|_| tenure.summary.busy_until > unlock.ix)
-                .find(|it| it.ix < unlock.ix && unlock.ix < it.ended);
+                .take_while(|_| tenure.summary.busy_until > unlock)
+                .find(|it| it.ix < unlock && unlock < it.ended);
             tally.hit(Must);
             if let Some(call) = running.filter(|_| !is_stale) {
-                tally.breach(Must, &[call.ix, unlock.ix, call.ended], || {
+                tally.breach(Must, &[call.ix, unlock, call.ended], || {
                     format!("{} unlocked {queue} while its listener was still inside a call. The next owner runs the same message beside it.", life.name())
                 });
             }
@@ -153,7 +133,7 @@ fn handover(ledger: &Ledger, tally: &mut Tally) {
         let (life, queue) = (ledger.owner(tenure), ledger.queue(tenure));
         if !life.orderly || tenure.held_until != told {
             continue;
-        } else if endings[tenure.lane].last_unlock > Some(told) {
+        } else if life.locking(queue).unlocks.last() > Some(&told) {
             tally.hit(Should);
             continue;
         }
@@ -176,11 +156,11 @@ fn unlocks_at_stop(ledger: &Ledger, tally: &mut Tally, tenure: &Tenure, ending: 
         return;
     }
     let window = ledger.allowing(life.ending, ledger.between(life.ending, life.stopped));
-    let renewal = ledger.exchanges_at(&life.locks).rfind(|it| it.request.queues().contains(queue));
-    let holds_lock = matches!(renewal.and_then(Exchange::answer), Some(Answer::Locked(it)) if it.contains(queue));
-    if ending.last_unlock > Some(tenure.ix) {
+    let locking = life.locking(queue);
+    if locking.unlocks.last() > Some(&tenure.ix) {
         tally.hit(Should);
-    } else if holds_lock && ending.worked_on_until < life.ending && ledger.calm(life, window) {
+    } else if locking.is_held() && ending.worked_on_until < life.ending && ledger.calm(life, window)
+    {
         tally.timed(Should, window, &[life.ending, life.stopped], || {
             format!("{} stopped and did not unlock {queue}. The next owner idles until the broker's lease of 60 s runs out.", life.name())
         });

@@ -65,26 +65,26 @@ pub fn demand_share(ledger: &Ledger, tally: &mut Tally, life: &Life, view: &View
     let allowance = 2 * life.millis(Setting::RebalanceInterval) + IDLE;
     let settled = Window { from: view.applied_ms, to: ledger.at(view.until) };
     let Some(window) = ledger.calm_stretch(life, settled, allowance) else { return };
-    let within = ledger.events_in(window);
+    let during = ledger.events_in(window);
     for queue in view.share.queues(&view.topic) {
         let mut tenures = ledger
-            .tenures_from(life, &queue, within.start)
+            .tenures_from(life, &queue, during.start)
             .take_while(|it| ledger.at(it.ix) <= window.to);
         let latest = tenures.clone().last().map(|it| it.ix);
         let is_read = |tenure: &Tenure| {
             // Under flow control a held queue may see no pull for long.
             let is_full = || {
                 ledger
-                    .kept_before(tenure, within.end)
+                    .kept_before(tenure, during.end)
                     .rev()
                     .any(|it| ledger.at(it.surely_settled) >= window.from)
             };
             let is_paced = life.millis(Setting::PullInterval) > 0;
-            !tenure.pulls_in(within.clone()).is_empty()
+            !tenure.pulls_in(during.clone()).is_empty()
                 || (latest == Some(tenure.ix) && (is_paced || is_full()))
         };
-        let mut locks = ledger.exchanges_at(ledger.begun_in(&life.locks, within.clone()));
-        let mut awaits_lock = || locks.any(|it| it.request.queues().contains(&queue));
+        let awaits_lock =
+            || !within(&life.locking(&queue).requests, |&ix| ix, during.clone()).is_empty();
         let awaits_call = || life.orderly && running_call(ledger, life, &queue, window);
         if !(tenures.any(is_read) || awaits_lock() || awaits_call()) {
             tally.timed(Must, window, &[view.from], || {
@@ -183,7 +183,7 @@ fn trigger(ledger: &Ledger, tally: &mut Tally) {
         for &last in asked.iter().filter(|_| life.known(Setting::RebalanceInterval).is_some()) {
             // Looking up the next event costs more than all the rest.
             let (_, most) = silence_after(last.just_after());
-            if most.to - most.from <= interval {
+            if most.to - most.from <= interval + round {
                 continue;
             }
             let (next, silence) = silence_after(ledger.successor(last));
@@ -276,8 +276,7 @@ pub const CLIENT_ID: Clause = Clause {
 };
 
 fn client_id(ledger: &Ledger, tally: &mut Tally) {
-    let heartbeat =
-        |life: &Life| ledger.exchanges_at(&life.heartbeats).next().map_or(NEVER, |it| it.ix);
+    let heartbeat = |life: &Life| life.heartbeats.first().map_or(NEVER, |it| it.ix);
     for life in members(ledger) {
         let Some(id) = life.client_id else { continue };
         for other in ledger.joiners(life).filter(|it| {
@@ -291,8 +290,11 @@ fn client_id(ledger: &Ledger, tally: &mut Tally) {
                 });
             }
         }
-        let mut requests =
-            ledger.exchanges_at(&life.heartbeats).chain(ledger.exchanges_at(&life.locks));
+        if !life.has_several_ids {
+            continue;
+        }
+        let heartbeats = life.heartbeats.iter().map(|it| &ledger.exchanges[it.exchange]);
+        let mut requests = heartbeats.chain(ledger.exchanges_at(&life.locks));
         let differs = |it: &&Exchange| matches!(it.request, Request::Heartbeat { client_id, .. } | Request::Lock { client_id, .. } if client_id != id);
         if let Some(other) = requests.find(|it| {
             differs(it)

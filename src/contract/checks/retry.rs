@@ -132,7 +132,7 @@ fn count(ledger: &Ledger, tally: &mut Tally) {
         }
         let Some(limit) = life.max_retries() else { continue };
         for exchange in ledger.hand_backs(record, BEGINNING) {
-            let Request::SendBack { delay_level, max_retries, .. } = *exchange.request else {
+            let Some((delay_level, max_retries)) = exchange.send_back() else {
                 continue;
             };
             let sent = max_retries.unwrap_or(BROKERS_MAX_RETRIES);

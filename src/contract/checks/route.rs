@@ -37,7 +37,7 @@ fn sends_back_by_route(ledger: &Ledger, tally: &mut Tally, moves: &[Ix], server:
     for record in records {
         let sent = ledger.hand_backs(record, first).filter(|it| it.server == server);
         let mut sent = sent.filter(|it| it.send_back_level().is_some());
-        sent.clone().filter(|it| it.reply.is_some()).for_each(|_| tally.hit(Should));
+        sent.clone().filter(|it| it.replied() != NEVER).for_each(|_| tally.hit(Should));
         let Some(lost) = sent.rfind(|it| ledger.found_nobody(it)) else { continue };
         let reached = ledger.tenure_of(record).pulls_in(first..lost.ix).iter().rfind(|it| {
             ledger.server_of(it) == server
@@ -62,7 +62,7 @@ fn sends_back_by_route(ledger: &Ledger, tally: &mut Tally, moves: &[Ix], server:
 /// For each process and server, its requests that got through, in order.
 fn contacts<'h>(ledger: &Ledger<'h>) -> BTreeMap<(usize, &'h Name), Vec<Ix>> {
     let mut contacts = BTreeMap::<_, Vec<_>>::new();
-    for exchange in ledger.exchanges.iter().filter(|it| it.reply.is_some() || it.faulted) {
+    for exchange in ledger.exchanges.iter().filter(|it| it.replied() != NEVER || it.faulted) {
         contacts.entry((exchange.process, exchange.server)).or_default().push(exchange.ix);
     }
     for tenure in &ledger.tenures {

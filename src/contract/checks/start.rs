@@ -21,15 +21,11 @@ pub const POSITION: Clause = Clause {
     check: position,
 };
 
-fn is_stored_query(query: &&Exchange) -> bool {
-    matches!(query.request, Request::QueryOffset { .. })
-}
-
 fn position(ledger: &Ledger, tally: &mut Tally) {
     for tenure in &ledger.tenures {
         let (life, queue, start) = (ledger.owner(tenure), ledger.queue(tenure), tenure.start);
         let name = life.name();
-        let asked = ledger.queries(tenure).filter(is_stored_query);
+        let asked = ledger.queries(tenure).filter(|it| it.asks_stored());
         let stored = asked.clone().filter(|it| it.replied() < tenure.ix && it.offset().is_some());
         if life.broadcasting {
             if life.previous.is_none() && tenure.opened == Opened::First {
@@ -59,11 +55,9 @@ fn position(ledger: &Ledger, tally: &mut Tally) {
 
 fn unstored_position(ledger: &Ledger, tally: &mut Tally, tenure: &Tenure) {
     let (life, queue, start) = (ledger.owner(tenure), ledger.queue(tenure), tenure.start);
-    let Some(from) = life.member.settings.start_from() else { return };
+    let Some(from) = life.start_from else { return };
     let answers = |kind| {
-        ledger
-            .queries(tenure)
-            .filter(move |it| it.request.kind() == Some(kind) && it.offset() == Some(start))
+        ledger.queries(tenure).filter(move |it| it.kind == Some(kind) && it.offset() == Some(start))
     };
     let answered = |kind| answers(kind).next().is_some();
     let (is_right, place) = match (from, queue.is_retry()) {
@@ -118,15 +112,15 @@ fn query_error(ledger: &Ledger, tally: &mut Tally) {
         |query: &&Exchange| !matches!(query.code(), Some(code::SUCCESS | code::NOTHING_STORED));
     for lane in ledger.lanes.iter().filter(|lane| !ledger.lives[lane.life].broadcasting) {
         let life = &ledger.lives[lane.life];
-        let queries = ledger.exchanges_at(&lane.queries).filter(is_stored_query);
+        let queries = ledger.exchanges_at(&lane.queries).filter(|it| it.asks_stored());
         queries
             .filter(failed)
             .filter(|it| {
-                it.faulted || it.reply.is_some() || ledger.between(it.ix, life.ending) > DRIFT
+                it.faulted || it.replied() != NEVER || ledger.between(it.ix, life.ending) > DRIFT
             })
             .for_each(|_| tally.hit(Must));
         for tenure in ledger.tenures_in(lane) {
-            let asked = ledger.queries(tenure).filter(is_stored_query);
+            let asked = ledger.queries(tenure).filter(|it| it.asks_stored());
             let Some(last) =
                 asked.clone().next_back().filter(|it| failed(it) || it.replied() > tenure.ix)
             else {

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use super::prelude::*;
 use crate::contract::fates::report_unmet;
-use crate::history::Subscription;
 
 pub const TAG_FILTER: Clause = Clause {
     id: "subscription-tag-filter",
@@ -98,14 +97,14 @@ fn announces(
     allowance: Ms,
 ) {
     let name = life.name();
-    let heartbeats = ledger.exchanges_at(&life.heartbeats);
-    let was_hindered = heartbeats.clone().any(|it| it.faulted);
-    let mut announcements = heartbeats.filter_map(|it| announced(life, it, topic)).peekable();
+    let was_hindered = life.heartbeats.iter().any(|it| ledger.exchanges[it.exchange].faulted);
+    let announcements = life.heartbeats.iter().filter(|it| it.announces(topic).is_some());
+    let mut announcements = announcements.map(|it| it.ix).peekable();
     let mut routes = ledger.routes_asked(life, topic, life.commanded..life.ending);
     let routed = routes.find(|it| it.route().is_some()).map_or(NEVER, Exchange::replied);
     for subscription in subscriptions.iter().filter(|it| it.sure != NEVER) {
-        while announcements.next_if(|&(ix, _)| ix < subscription.from).is_some() {}
-        let announced = announcements.peek().map_or(NEVER, |&(ix, _)| ix);
+        while announcements.next_if(|&ix| ix < subscription.from).is_some() {}
+        let announced = announcements.peek().copied().unwrap_or(NEVER);
         let until = announced.min(subscription.doubted).min(life.ending);
         let silence = ledger.window(routed.max(subscription.sure), until);
         if announced != NEVER && (subscription.from != life.commanded || was_hindered) {
@@ -122,32 +121,19 @@ fn announces(
     }
 }
 
-/// What a heartbeat says of a life's subscription to a topic.
-pub fn announced<'h>(
-    life: &Life,
-    heartbeat: &Exchange<'h>,
-    topic: &str,
-) -> Option<(Ix, &'h Subscription)> {
-    let Request::Heartbeat { groups, .. } = heartbeat.request else { return None };
-    let own = groups.iter().filter(|it| it.group == life.member.group);
-    Some((heartbeat.ix, own.flat_map(|it| &it.subscriptions).find(|it| it.topic == topic)?))
-}
-
 /// The broker replaces a group's expression only by one with a higher version.
 fn renews_version(ledger: &Ledger, tally: &mut Tally, earlier: &Life, later: &Life) {
     for change in later.subscriptions.iter().filter(|it| it.sure != NEVER) {
-        let before =
-            ledger.exchanges_at(ledger.begun_in(&earlier.heartbeats, BEGINNING..change.from));
-        let mut before =
-            before.rev().filter(|it| ledger.between(it.ix, change.from) > ledger.slack);
-        let after =
-            ledger.exchanges_at(ledger.begun_in(&later.heartbeats, change.sure..NEVER)).next();
-        let old = before.next().and_then(|it| announced(earlier, it, change.topic));
-        let Some(((was, old), (now, new))) =
-            old.zip(after.and_then(|it| announced(later, it, change.topic)))
+        let mut before = earlier.heartbeats_before(change.from).iter();
+        let before = before.rfind(|it| ledger.between(it.ix, change.from) > ledger.slack);
+        let after = later.heartbeats.get(later.heartbeats_before(change.sure).len());
+        let Some((before, after)) = before.zip(after) else { continue };
+        let (Some(old), Some(new)) =
+            (before.announces(change.topic), after.announces(change.topic))
         else {
             continue;
         };
+        let (was, now) = (before.ix, after.ix);
 
         if old.tags == new.tags || now > earlier.ending {
             continue;

@@ -50,10 +50,7 @@ fn heartbeat(ledger: &Ledger, tally: &mut Tally) {
             first_listed.entry(server).and_modify(|it| *it = ix.min(*it)).or_insert(ix);
         }
         for (server, known) in first_listed {
-            let beats = ledger
-                .exchanges_at(&life.heartbeats)
-                .filter(|it| it.server == server)
-                .map(|it| it.ix);
+            let beats = life.heartbeats.iter().filter(|it| it.server == server).map(|it| it.ix);
             for (last, next) in gaps(known, beats, life.ending) {
                 let silence = ledger.window(last, next);
                 let summary = || {

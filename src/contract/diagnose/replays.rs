@@ -33,9 +33,9 @@ fn backlog<'l, 'h>(ledger: &'l Ledger<'h>, tenure: &'l Tenure) -> Vec<&'l Record
 
 fn read_backlog_despite_last(ledger: &Ledger, committed: bool) -> Option<Sighting> {
     ledger.tenures.iter().find_map(|tenure| {
-        let life = ledger.owner(tenure);
-        let query = stored_start(ledger, tenure)
-            .filter(|_| life.member.settings.start_from() == Some(StartFrom::Last))?;
+        let life =
+            Some(ledger.owner(tenure)).filter(|it| it.start_from == Some(StartFrom::Last))?;
+        let query = stored_start(ledger, tenure)?;
         let old = Some(backlog(ledger, tenure))
             .filter(|old| !old.is_empty() && was_committed(ledger, tenure) == committed)?;
         let which = messages(old.iter().filter_map(|it| it.wire.message));

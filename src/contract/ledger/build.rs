@@ -11,6 +11,7 @@ use super::{
     BEGINNING, Call, Ix, Ledger, Life, Ms, NEVER, Numbered, Process, Produced, Reader, Reply,
     Reset, Row, Trouble,
 };
+use crate::history::code::SUCCESS;
 use crate::history::{
     Answer, CallId, Command, ConnectionChange, Content, Delivered, ExchangeId, Kind, Notice,
     Outcome, Request,
@@ -42,6 +43,7 @@ pub(super) struct Builder<'l, 'h> {
     /// Commands that have not completed, with their lives.
     pub commands: BTreeMap<&'h Name, VecDeque<(usize, Ix, &'h Command)>>,
     pub positions: Positions<'h>,
+    pub names: BTreeSet<&'h Name>,
     pub tags: BTreeMap<&'h Name, Row>,
     outcomes: BTreeSet<&'h Outcome>,
     pub queues: BTreeSet<&'h Queue>,
@@ -68,6 +70,7 @@ pub(super) fn read(ledger: &mut Ledger<'_>) {
         latest_tenures: BTreeMap::new(),
         commands: BTreeMap::new(),
         positions: Positions::new(sent_back),
+        names: BTreeSet::new(),
         tags: BTreeMap::new(),
         outcomes: BTreeSet::new(),
         queues: BTreeSet::new(),
@@ -273,7 +276,7 @@ impl<'h> Builder<'_, 'h> {
             Some(&Awaited::Exchange(id)) => {
                 let exchange = &mut self.ledger.exchanges[id];
                 exchange.faulted = true;
-                (exchange.request.kind(), exchange.process)
+                (exchange.kind, exchange.process)
             }
             None => return,
         };
@@ -299,7 +302,7 @@ impl<'h> Builder<'_, 'h> {
 
     fn withheld(&mut self, exchange: ExchangeId, code: i32) {
         if let Some(&Awaited::Exchange(id)) = self.awaiting_reply.get(&exchange) {
-            self.ledger.exchanges[id].withheld = Some(code);
+            self.ledger.exchanges[id].refused_unseen = Some(code != SUCCESS);
         }
     }
 

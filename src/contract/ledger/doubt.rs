@@ -20,10 +20,10 @@ impl<'h> Builder<'_, 'h> {
         }
     }
 
-    pub fn follow_reply(&mut self, id: usize) {
+    pub fn follow_reply(&mut self, id: usize, answer: Option<&Answer>) {
         let (ix, exchange) = (self.ix, &self.ledger.exchanges[id]);
         let process = exchange.process;
-        match (exchange.request, exchange.answer(), exchange.life) {
+        match (exchange.request, answer, exchange.life) {
             (Request::Members { .. }, None, Some(life)) => self.doubt_tenures(life, |_, _| true),
             (Request::Members { .. }, Some(Answer::Members(members)), Some(id)) => {
                 self.doubt_tenures(id, |ledger, queue| {

@@ -27,7 +27,7 @@ impl Inquiries {
             // A repeat that may not have been heard neither adds an answer nor replaces one.
             if !ledger.surely_heard(later)
                 && earlier.replied() < later.replied()
-                && earlier.answer() == later.answer()
+                && earlier.gist == later.gist
             {
                 self.answered.remove(self.weighed + 1);
             } else {

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use strum::VariantArray;
 
+use super::search::before;
 use super::subscriptions::Subscriptions;
-use super::{Inquiries, Ix, Ledger, Ms, NEVER, View};
+use super::{Heartbeat, Inquiries, Ix, Ledger, Locking, Ms, NEVER, View};
 use crate::names::{Name, Queue, retry_topic};
-use crate::scenario::{Member, Setting, Value};
+use crate::scenario::{Member, Setting, StartFrom, Value};
 
 /// The number of retries that an unset limit means to a concurrent listener.
 const DEFAULT_MAX_RETRIES: u64 = 16;
@@ -21,6 +22,7 @@ pub struct Life<'h> {
     pub reader_number: usize,
     pub broadcasting: bool,
     pub orderly: bool,
+    pub start_from: Option<StartFrom>,
     pub retry_topic: Name,
     pub commanded: Ix,
     pub started: Ix,
@@ -35,10 +37,13 @@ pub struct Life<'h> {
     pub subscriptions: Subscriptions<'h>,
     /// From each completed suspend to the command to resume.
     pub suspensions: Vec<(Ix, Ix)>,
-    pub heartbeats: Vec<usize>,
+    /// The first id in one of its heartbeats or requests for locks, and whether a later one differed.
+    first_id: Option<&'h Name>,
+    pub has_several_ids: bool,
+    pub heartbeats: Vec<Heartbeat<'h>>,
     pub member_lists: Inquiries,
     pub locks: Vec<usize>,
-    pub unlocks: Vec<usize>,
+    pub(super) lockings: BTreeMap<&'h Queue, Locking>,
     pub unregisters: Vec<usize>,
     /// When a broker said that the membership changed.
     pub notices: Vec<Ix>,
@@ -66,10 +71,6 @@ pub struct Reader<'h> {
 
 impl<'h> Life<'h> {
     pub(super) fn new(member: &'h Member, process: usize, commanded: Ix) -> Self {
-        let mut subscriptions = Subscriptions::default();
-        for (topic, tags) in &member.subscriptions {
-            subscriptions.change(topic, Some(tags), commanded);
-        }
         Self {
             member,
             process,
@@ -77,6 +78,7 @@ impl<'h> Life<'h> {
             reader_number: 0,
             broadcasting: member.settings.broadcasting(),
             orderly: member.settings.orderly(),
+            start_from: member.settings.start_from(),
             retry_topic: retry_topic(&member.group),
             commanded,
             started: NEVER,
@@ -85,12 +87,14 @@ impl<'h> Life<'h> {
             stopped: NEVER,
             alone_until: NEVER,
             client_id: None,
-            subscriptions,
+            subscriptions: Subscriptions::default(),
             suspensions: Vec::new(),
+            first_id: None,
+            has_several_ids: false,
             heartbeats: Vec::new(),
             member_lists: Inquiries::default(),
             locks: Vec::new(),
-            unlocks: Vec::new(),
+            lockings: BTreeMap::new(),
             unregisters: Vec::new(),
             notices: Vec::new(),
             resets: Vec::new(),
@@ -98,6 +102,10 @@ impl<'h> Life<'h> {
             views: Vec::new(),
             numbers: std::array::from_fn(|it| member.settings.number(Setting::VARIANTS[it])),
         }
+    }
+
+    pub(super) fn note_id(&mut self, id: &'h Name) {
+        self.has_several_ids |= *self.first_id.get_or_insert(id) != id;
     }
 
     pub fn name(&self) -> &'h Name {
@@ -149,7 +157,7 @@ impl<'h> Life<'h> {
     /// Whether it surely subscribed to `topic` for the whole of `from..to`, with one expression.
     pub fn subscribes(&self, topic: &str, from: Ix, to: Ix) -> bool {
         let all = self.subscriptions.to(topic);
-        let latest = all[..all.partition_point(|it| it.from <= from)].last();
+        let latest = before(all, |it| it.from, from.just_after()).last();
         self.reads_retries_on(topic) || latest.is_some_and(|it| to <= it.doubted)
     }
 

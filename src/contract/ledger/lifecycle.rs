@@ -1,6 +1,6 @@
 //! Reads commands and faults into the lives of consumers and their times of trouble.
 
-use super::build::Builder;
+use super::build::{Builder, first_equal};
 use super::{Life, Ms, NEVER, Trouble};
 use crate::history::{Command, Kind, ProcessChange, ServerChange};
 use crate::names::Name;
@@ -20,7 +20,9 @@ impl<'h> Builder<'_, 'h> {
         let ix = self.ix;
         if let Command::Start(member) = command {
             let life = Life::new(member, self.process(&member.process), ix);
+            let id = self.ledger.lives.len();
             self.add_life(life);
+            member.subscriptions.iter().for_each(|(topic, tags)| self.subscribe(id, topic, tags));
         }
         let Some(id) = self.latest_life(consumer) else { return };
         self.commands.entry(consumer).or_default().push_back((id, ix, command));
@@ -28,7 +30,7 @@ impl<'h> Builder<'_, 'h> {
         match command {
             Command::Start(_) => {}
             Command::Stop => life.ending = life.ending.min(ix),
-            Command::Subscribe { topic, tags } => life.subscriptions.change(topic, Some(tags), ix),
+            Command::Subscribe { topic, tags } => self.subscribe(id, topic, tags),
             Command::Unsubscribe { topic } => {
                 life.subscriptions.change(topic, None, ix);
                 self.doubt_tenures(id, |_, queue| queue.topic == *topic);
@@ -42,6 +44,11 @@ impl<'h> Builder<'_, 'h> {
                 open.for_each(|(_, until)| *until = ix);
             }
         }
+    }
+
+    fn subscribe(&mut self, life: usize, topic: &'h Name, tags: &'h Name) {
+        let [topic, tags] = [topic, tags].map(|name| first_equal(&mut self.names, name));
+        self.ledger.lives[life].subscriptions.change(topic, Some(tags), self.ix);
     }
 
     pub fn completed(&mut self, consumer: &Name, refused: bool) {

@@ -9,10 +9,12 @@ mod chain;
 mod copies;
 mod doubt;
 mod exchange;
+mod heartbeat;
 mod inquiries;
 mod join;
 mod life;
 mod lifecycle;
+mod locking;
 mod messages;
 mod opening;
 mod positions;
@@ -38,12 +40,15 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 pub use exchange::{Exchange, Reply};
+pub use heartbeat::Heartbeat;
 pub use inquiries::Inquiries;
 pub use life::{Life, Reader, Reset};
+pub use locking::Locking;
 pub use messages::{Message, Produced, Receipt};
 pub use pull::Pull;
 pub use record::{Attempt, Call, HandBack, Record, Wanted};
 pub use revocations::Revocation;
+pub use search::within;
 pub use subscriptions::{Subscribed, matches_tag};
 pub use table::Row;
 use table::{Numbered, Table};
@@ -55,7 +60,7 @@ pub use views::{Share, View};
 use super::MessageFate;
 use super::fates::{self, Account, Consumed};
 use super::track::Tracker;
-use crate::history::{ConnectionId, History, Kind, Request, Timing};
+use crate::history::{ConnectionId, History, Kind, Timing};
 use crate::names::{MessageId, Name};
 use crate::scenario::{Damage, RequestKind, Setting};
 
@@ -237,7 +242,7 @@ impl<'h> Ledger<'h> {
     pub fn surely_heard(&self, exchange: &Exchange) -> bool {
         // The tries of one send share a time limit.
         let hurried = |trouble| {
-            matches!(exchange.request, Request::Send(_))
+            exchange.kind == Some(RequestKind::Send)
                 && trouble != Trouble::Request(RequestKind::SendBack)
         };
         let (link, wait) =
@@ -267,7 +272,7 @@ impl<'h> Ledger<'h> {
 
     /// Whether a request's connection ended at once, with no reply and no fault to cause that.
     pub fn found_nobody(&self, exchange: &Exchange) -> bool {
-        exchange.reply.is_none()
+        exchange.replied() == NEVER
             && !exchange.faulted
             && self
                 .closed(exchange.connection)

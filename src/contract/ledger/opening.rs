@@ -1,7 +1,7 @@
 //! Infers from the chain of pulls on a queue where one tenure ends and the next begins.
 
 use super::{Exchange, IDLE, Lane, Ledger, NEVER, Opened, Pull, Share, Tenure};
-use crate::history::{Request, code};
+use crate::history::code;
 
 impl Ledger<'_> {
     /// Why a pull opens a tenure, or `None` if it continues the lane's latest.
@@ -50,9 +50,9 @@ impl Ledger<'_> {
         };
         let mut queries =
             self.exchanges_at(&lane.queries[lane.unused_queries..]).rev().take_while(recent);
-        let is_own = |query: &Exchange| matches!(query.request, Request::QueryOffset { .. });
+
         // The other queries name no group, so on their own they may be another consumer's.
-        let asked = life.broadcasting || queries.clone().any(is_own);
+        let asked = life.broadcasting || queries.clone().any(Exchange::asks_stored);
         let is_prompt = |since| since < pull.ix && self.between(since, pull.ix) <= self.slack;
         // In a shared process, the pull must come on the heels of the answer, and of nothing else.
         let led_here = |query: &Exchange| {
@@ -65,7 +65,7 @@ impl Ledger<'_> {
             self.between(query.ix, pull.ix) <= self.slack
                 && query.offset().or(from_nothing) != Some(pull.offset)
         };
-        let explains = |query: &Exchange| match (is_own(query), tenure.held_until != NEVER) {
+        let explains = |query: &Exchange| match (query.asks_stored(), tenure.held_until != NEVER) {
             (true, false) => query.offset() == Some(pull.offset),
             (true, true) => !straggler(query),
             (false, true) => led_here(query),

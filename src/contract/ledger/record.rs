@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::{Exchange, Ix, Ledger, Life, NEVER, Row, Tenure};
-use crate::history::{self, Delivered, Outcome, Request};
+use crate::history::{self, Delivered, Outcome};
 use crate::names::{MessageId, Name, Queue};
 use crate::scenario::{Capability, Setting};
 
@@ -270,21 +270,5 @@ impl<'h> Ledger<'h> {
     /// Whether a listener has been told to change this record's message before `ix`.
     pub fn mutated(&self, message: MessageId, before: Ix) -> bool {
         self.mutations.get(&message).is_some_and(|&ix| ix < before)
-    }
-}
-
-impl Exchange<'_> {
-    /// The delay level of a send-back. A full copy has none.
-    pub fn send_back_level(&self) -> Option<i32> {
-        if let Request::SendBack { delay_level, .. } = self.request {
-            Some(*delay_level)
-        } else {
-            None
-        }
-    }
-
-    /// Whether the broker may have stored the copy, whatever the client heard.
-    pub fn may_be_stored(&self) -> bool {
-        self.withheld.or(self.code()).is_none_or(|code| code == history::code::SUCCESS)
     }
 }

@@ -27,18 +27,8 @@ impl<'h> Builder<'_, 'h> {
             return;
         }
         let id = self.ledger.exchanges.len();
-        self.ledger.exchanges.push(Exchange {
-            ix: self.ix,
-            process,
-            life,
-            server: self.ledger.servers[server],
-            connection,
-            request,
-            reply: None,
-            withheld: None,
-            faulted: false,
-            is_guessed: false,
-        });
+        let link = (self.ledger.servers[server], connection);
+        self.ledger.exchanges.push(Exchange::new(self.ix, (process, life), link, request));
         self.awaiting_reply.insert(exchange, Awaited::Exchange(id));
         self.follow_request(id);
     }
@@ -47,11 +37,16 @@ impl<'h> Builder<'_, 'h> {
         match self.awaiting_reply.remove(&exchange) {
             Some(Awaited::Pull { tenure, position }) => self.pulled(tenure, position, reply),
             Some(Awaited::Exchange(id)) => {
-                self.ledger.exchanges[id].reply = Some(reply);
-                if matches!(reply.answer, Some(Answer::Route(_) | Answer::Members(_))) {
-                    self.list_answer(id);
+                let exchange = &mut self.ledger.exchanges[id];
+                exchange.answer(reply);
+                match (reply.answer, exchange.life, exchange.ix) {
+                    (Some(Answer::Route(_) | Answer::Members(_)), ..) => self.list_answer(id),
+                    (Some(Answer::Locked(queues)), Some(life), asked) => {
+                        self.grant(life, asked, queues)
+                    }
+                    _ => {}
                 }
-                self.follow_reply(id);
+                self.follow_reply(id, reply.answer);
             }
             None => {}
         }
@@ -67,10 +62,11 @@ impl<'h> Builder<'_, 'h> {
 
     fn list_answer(&mut self, id: usize) {
         let Some(mut inquiries) = self.inquiries_of(id).map(std::mem::take) else { return };
-        let previous = inquiries.answered.last().and_then(|&it| self.ledger.exchanges[it].answer());
-        if let Some(reply) = &mut self.ledger.exchanges[id].reply {
-            share_if_equal(&mut reply.answer, previous);
-        }
+        let exchanges = &mut self.ledger.exchanges;
+        // A run of equal answers shares one, which then stays in the processor's cache.
+        let previous = inquiries.answered.last().map(|&it| exchanges[it].gist);
+        exchanges[id].gist =
+            previous.filter(|&it| it == exchanges[id].gist).unwrap_or(exchanges[id].gist);
         inquiries.add_answer(self.ledger, id);
         if let Some(place) = self.inquiries_of(id) {
             *place = inquiries;
@@ -95,17 +91,7 @@ impl<'h> Builder<'_, 'h> {
                 self.ledger.processes[process].routes.entry(topic).or_default().asked.push(id)
             }
             (Request::Heartbeat { client_id, groups }, _) => {
-                for registration in groups {
-                    let Some(life) = self.life_in(process, &registration.group) else { continue };
-                    let Ledger { lives, exchanges, .. } = self.ledger;
-                    if let Some(previous) =
-                        lives[life].heartbeats.last().map(|&it| exchanges[it].request)
-                    {
-                        share_if_equal(&mut exchanges[id].request, previous);
-                    }
-                    self.ledger.lives[life].heartbeats.push(id);
-                    self.ledger.lives[life].client_id = Some(client_id);
-                }
+                groups.iter().for_each(|it| self.heartbeat(id, client_id, it))
             }
             (
                 Request::MaxOffset { queue }
@@ -136,8 +122,12 @@ impl<'h> Builder<'_, 'h> {
             (Request::Members { .. }, Some(life)) => {
                 self.ledger.lives[life].member_lists.asked.push(id)
             }
-            (Request::Lock { .. }, Some(life)) => self.ledger.lives[life].locks.push(id),
-            (Request::Unlock { .. }, Some(life)) => self.ledger.lives[life].unlocks.push(id),
+            (Request::Lock { client_id, queues, .. }, Some(life)) => {
+                self.ledger.lives[life].locks.push(id);
+                self.ledger.lives[life].note_id(client_id);
+                self.lock(life, queues);
+            }
+            (Request::Unlock { queues, .. }, Some(life)) => self.unlock(life, queues),
             (Request::Unregister { .. }, Some(life)) => {
                 self.ledger.lives[life].unregisters.push(id)
             }
@@ -172,13 +162,6 @@ impl<'h> Builder<'_, 'h> {
             exchange,
             after: record.calls.last().copied(),
         });
-    }
-}
-
-/// Points a repeat at the earlier copy, so that reading a run of them stays in the processor's cache.
-fn share_if_equal<T: PartialEq>(reference: &mut T, earlier: T) {
-    if *reference == earlier {
-        *reference = earlier;
     }
 }
 

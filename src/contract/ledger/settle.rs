@@ -1,5 +1,6 @@
 //! What can be known only of a whole history: when each record was settled, and the offsets owed.
 
+use super::search::{before, count_below};
 use super::subscriptions::expressions;
 use super::{
     BEGINNING, Due, Exchange, Ix, Ledger, NEVER, Record, Row, Tenure, Wanted, matches_tag,
@@ -88,10 +89,10 @@ impl Ledger<'_> {
         };
         let all = life.subscriptions.to(&queue.topic);
         let mut open =
-            &all[all.partition_point(|it| self.at(it.until) + self.slack < self.at(asked))..];
+            &all[count_below(all, |it| self.at(it.until) + self.slack, self.at(asked))..];
         if open.last().is_some_and(|it| it.from >= asked) {
             let moved_on = moved_on();
-            open = &open[..open.partition_point(|it| it.from < moved_on)];
+            open = before(open, |it| it.from, moved_on);
         }
         let mut in_force =
             expressions(open).map(|tags| matches_tag(tags, self.tag_of(record).map(Name::as_str)));

@@ -1,5 +1,8 @@
 //! What one life subscribed to, and when.
 
+use smallvec::SmallVec;
+
+use super::search::before;
 use super::{Ix, NEVER};
 use crate::names::Name;
 
@@ -15,9 +18,9 @@ pub struct Subscribed<'h> {
     unchanged_from: Ix,
 }
 
-/// Sorted by topic. Within a topic, `from`, `doubted` and `until` all rise.
+/// By topic. Within a topic, `from`, `doubted` and `until` all rise.
 #[derive(Default)]
-pub struct Subscriptions<'h>(Vec<Subscribed<'h>>);
+pub struct Subscriptions<'h>(SmallVec<[(&'h Name, Vec<Subscribed<'h>>); 1]>);
 
 impl Subscribed<'_> {
     pub fn takes_all(&self) -> bool {
@@ -34,34 +37,40 @@ pub fn matches_tag(expression: &str, tag: Option<&str>) -> bool {
 pub fn expressions<'h>(mut rest: &[Subscribed<'h>]) -> impl Iterator<Item = &'h Name> {
     std::iter::from_fn(move || {
         let newest = rest.last()?;
-        rest = &rest[..rest.partition_point(|it| it.from < newest.unchanged_from)];
+        rest = before(rest, |it| it.from, newest.unchanged_from);
         Some(newest.tags)
     })
 }
 
 impl<'h> Subscriptions<'h> {
     pub fn iter(&self) -> impl Iterator<Item = &Subscribed<'h>> {
-        self.0.iter()
+        self.0.iter().flat_map(|(_, all)| all)
     }
 
     pub fn by_topic(&self) -> impl Iterator<Item = (&'h Name, &[Subscribed<'h>])> {
-        self.0.chunk_by(|a, b| a.topic == b.topic).map(|all| (all[0].topic, all))
+        self.0.iter().map(|(topic, all)| (*topic, &all[..]))
     }
 
     pub fn to(&self, topic: &str) -> &[Subscribed<'h>] {
-        &self.0[self.range(topic)]
+        self.position(topic).map_or(&[], |it| &self.0[it].1)
     }
 
-    fn range(&self, topic: &str) -> std::ops::Range<usize> {
-        let first = self.0.partition_point(|it| it.topic.as_str() < topic);
-        first..first + self.0[first..].partition_point(|it| it.topic == topic)
+    fn position(&self, topic: &str) -> Result<usize, usize> {
+        self.0.binary_search_by_key(&topic, |it| it.0)
     }
 
     /// Notes a command that gives a topic these tags, or without any, gives it up.
     pub(super) fn change(&mut self, topic: &'h Name, tags: Option<&'h Name>, from: Ix) {
-        let range = self.range(topic);
-        let mut unchanged_from = from;
-        if let Some(replaced) = self.0[range.clone()].last_mut() {
+        let position = match self.position(topic) {
+            Ok(position) => position,
+            Err(_) if tags.is_none() => return,
+            Err(position) => {
+                self.0.insert(position, (topic, Vec::with_capacity(1)));
+                position
+            }
+        };
+        let (all, mut unchanged_from) = (&mut self.0[position].1, from);
+        if let Some(replaced) = all.last_mut() {
             replaced.doubted = replaced.doubted.min(from);
             if Some(replaced.tags) == tags {
                 unchanged_from = replaced.unchanged_from;
@@ -69,15 +78,14 @@ impl<'h> Subscriptions<'h> {
         }
         if let Some(tags) = tags {
             let (sure, doubted, until) = (NEVER, NEVER, NEVER);
-            let new = Subscribed { topic, tags, from, sure, doubted, until, unchanged_from };
-            self.0.insert(range.end, new);
+            all.push(Subscribed { topic, tags, from, sure, doubted, until, unchanged_from });
         }
     }
 
     /// Notes that the client has carried such a command out. That ends every earlier expression.
     pub(super) fn confirm(&mut self, topic: &str, commanded: Ix, ix: Ix) {
-        let range = self.range(topic);
-        for open in self.0[range].iter_mut().rev().take_while(|it| it.until == NEVER) {
+        let Ok(position) = self.position(topic) else { return };
+        for open in self.0[position].1.iter_mut().rev().take_while(|it| it.until == NEVER) {
             if open.from == commanded {
                 open.sure = ix;
             } else if open.from < commanded {

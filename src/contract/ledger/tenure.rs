@@ -7,7 +7,7 @@ use std::ops::Range;
 use super::search::{before, within};
 use super::summary::Summary;
 use super::{Call, END, Exchange, Ix, Ledger, Life, NEVER, Pull, Record, Row};
-use crate::history::{Request, code};
+use crate::history::code;
 use crate::names::Queue;
 
 /// Everything that one life did on one queue.
@@ -197,15 +197,14 @@ impl<'h> Ledger<'h> {
 
     /// The query for the queue's end, or for a time, whose answer the tenure started from.
     pub fn fresh_start(&self, tenure: &Tenure) -> Option<&Exchange<'h>> {
-        let stored = |it: &Exchange| matches!(it.request, Request::QueryOffset { .. });
         let mut sources = self.queries(tenure).filter(|query| query.offset() == Some(tenure.start));
-        if sources.clone().any(stored) { None } else { sources.next_back() }
+        if sources.clone().any(Exchange::asks_stored) { None } else { sources.next_back() }
     }
 
     /// Whether the client was told that nothing is stored for the tenure's queue.
     pub fn told_nothing_stored(&self, tenure: &Tenure) -> bool {
         self.queries(tenure).any(|query| {
-            matches!(query.request, Request::QueryOffset { .. })
+            query.asks_stored()
                 && query.replied() < tenure.ix
                 && matches!(
                     (query.code(), query.offset()),

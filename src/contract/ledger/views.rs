@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{BEGINNING, Exchange, Inquiries, Ix, Ledger, Life, Ms, NEVER};
-use crate::history::{Answer, RouteEntry};
+use crate::history::RouteEntry;
 use crate::names::{Name, Queue};
 use crate::scenario::Setting;
 
@@ -62,16 +62,6 @@ impl<'h> Share<'h> {
             ids.map(|id| Queue { topic: topic.clone(), broker: entry.broker.clone(), id })
         };
         self.route.iter().flat_map(of_broker).filter(move |queue| self.contains(queue))
-    }
-}
-
-impl<'h> Exchange<'h> {
-    pub fn route(&self) -> Option<&'h [RouteEntry]> {
-        if let Answer::Route(route) = self.answer()? { Some(route) } else { None }
-    }
-
-    pub fn members(&self) -> Option<&'h [Name]> {
-        if let Answer::Members(members) = self.answer()? { Some(members) } else { None }
     }
 }
 
