@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::search::{before, within};
 use super::summary::Summary;
-use super::{Call, END, Exchange, Ix, Ledger, Life, NEVER, Pull, Record, Row};
+use super::{Call, END, Exchange, Ix, Ledger, Life, Pull, Record, Row};
 use crate::history::code;
 use crate::names::Queue;
 
