@@ -3,9 +3,11 @@
 use divan::Bencher;
 use divan::counter::ItemsCount;
 use hotfire::bench::Recording;
+use mimalloc::MiMalloc;
 
+/// The binary's allocator.
 #[global_allocator]
-static ALLOCATOR: divan::AllocProfiler = divan::AllocProfiler::system();
+static ALLOCATOR: divan::AllocProfiler<MiMalloc> = divan::AllocProfiler::new(MiMalloc);
 
 const ROUNDS: [usize; 4] = [1, 10, 100, 1000];
 

@@ -5,6 +5,10 @@ use divan::counter::ItemsCount;
 use hotfire::Scenario;
 use hotfire::bench::Recording;
 
+/// The binary's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const CASES: u64 = 200;
 
 fn main() {
