@@ -249,7 +249,9 @@ pub const BATCH: Clause = Clause {
 };
 
 fn batch(ledger: &Ledger, tally: &mut Tally) {
-    for call in ledger.calls.iter().filter(|call| !ledger.lives[call.life].orderly) {
+    tally.hits(Should, ledger.lives.iter().filter(|life| !life.orderly).map(|it| it.calls).sum());
+    let calls = ledger.calls.rows(&ledger.batch_calls);
+    for call in calls.filter(|call| !ledger.lives[call.life].orderly) {
         let life = &ledger.lives[call.life];
         let (size, limit) =
             (call.delivered.len() as u64, life.known(Setting::BatchSize).unwrap_or(u64::MAX));
@@ -263,14 +265,13 @@ fn batch(ledger: &Ledger, tally: &mut Tally) {
             ledger.queue_of(a) != ledger.queue_of(b)
                 || (a.tenure == b.tenure && a.pull() != b.pull() && was_read(a))
         };
-        tally.hit(Should);
         let flaw = if size == 0 {
             "an empty batch".into()
         } else if size > limit {
             format!("{size} messages, with a batch size of {limit}")
         } else if !call.ascends {
             "a batch that is not in the queue's order".into()
-        } else if size > 1 && pairs(records).any(mixed) {
+        } else if pairs(records).any(mixed) {
             "a batch from more than one pull".into()
         } else {
             continue;

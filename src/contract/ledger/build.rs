@@ -8,13 +8,12 @@ use super::positions::Positions;
 
 use super::table::Table;
 use super::{
-    BEGINNING, Call, Ix, Ledger, Life, Ms, NEVER, Numbered, Process, Produced, Reader, Reply,
-    Reset, Row, Trouble,
+    BEGINNING, Ix, Ledger, Life, Ms, NEVER, Numbered, Process, Produced, Reader, Reply, Reset, Row,
+    Trouble,
 };
 use crate::history::code::SUCCESS;
 use crate::history::{
-    Answer, CallId, Command, ConnectionChange, Content, Delivered, ExchangeId, Kind, Notice,
-    Outcome, Request,
+    Answer, CallId, Command, ConnectionChange, Content, ExchangeId, Kind, Notice, Outcome, Request,
 };
 use crate::names::{MessageId, Name, Queue};
 use crate::scenario::{Effect, RequestKind, Setting};
@@ -31,7 +30,7 @@ pub(super) struct Builder<'l, 'h> {
     /// The event being read.
     pub ix: Ix,
     pub awaiting_reply: BTreeMap<ExchangeId, Awaited>,
-    running: BTreeMap<CallId, Row>,
+    pub running: BTreeMap<CallId, Row>,
     /// The latest life of each consumer, and of each group in each process.
     life_by_name: BTreeMap<&'h str, usize>,
     life_by_group: BTreeMap<(usize, &'h str), usize>,
@@ -45,7 +44,7 @@ pub(super) struct Builder<'l, 'h> {
     pub positions: Positions<'h>,
     pub names: BTreeSet<&'h Name>,
     pub tags: BTreeMap<&'h Name, Row>,
-    outcomes: BTreeSet<&'h Outcome>,
+    pub outcomes: BTreeSet<&'h Outcome>,
     pub queues: BTreeSet<&'h Queue>,
 
     /// Troubles that have not ended, each with its process or server and its start.
@@ -139,11 +138,7 @@ impl<'h> Builder<'_, 'h> {
             }
             Kind::Call { consumer, call, messages } => self.call(consumer, *call, messages),
             Kind::Outcome { call, outcome } => self.outcome(*call, outcome),
-            Kind::Interrupted { call } => {
-                if let Some(&call) = self.running.get(call) {
-                    self.ledger.interruptions.insert(self.ledger.calls[call].ix, ix);
-                }
-            }
+            Kind::Interrupted { call } => self.interrupted(*call),
             Kind::Request { process, connection, exchange, server, request } => {
                 self.request(process, (server, *connection), *exchange, request)
             }
@@ -318,43 +313,6 @@ impl<'h> Builder<'_, 'h> {
             self.doubt_tenures(life, |_, queue| queue.topic == *topic);
         } else {
             self.ledger.lives[life].notices.push(self.ix);
-        }
-    }
-
-    fn call(&mut self, consumer: &Name, call: CallId, delivered: &'h [Delivered]) {
-        let Some(life) = self.latest_life(consumer) else { return };
-        let batch = self.ledger.batches.len();
-        for message in delivered {
-            self.ledger.batches.push(self.record_behind(consumer, message));
-        }
-        let id = self.ledger.calls.add(Call {
-            ix: self.ix,
-            life,
-            delivered,
-            lowest_offset: delivered.iter().map(|it| it.queue_offset).min().unwrap_or(0),
-            ascends: delivered.is_sorted_by(|a, b| a.queue_offset < b.queue_offset),
-            batch: batch as Row,
-            ended: NEVER,
-            outcome: None,
-        });
-        for (position, shown) in delivered.iter().enumerate() {
-            if let Some(record) = self.ledger.batches[batch + position] {
-                self.join(record, (id, position as u32), shown);
-            }
-        }
-        let is_stray = self.ledger.batches[batch..].contains(&None);
-        self.ledger.stray_calls.extend(is_stray.then_some(id));
-        self.running.insert(call, id);
-    }
-
-    fn outcome(&mut self, call: CallId, outcome: &'h Outcome) {
-        let Some(call) = self.running.remove(&call) else { return };
-        let call = &mut self.ledger.calls[call];
-        (call.ended, call.outcome) = (self.ix, Some(first_equal(&mut self.outcomes, outcome)));
-        if outcome.mutate.is_some() {
-            for message in call.delivered.iter().filter_map(|it| it.message) {
-                self.ledger.mutations.entry(message).or_insert(self.ix);
-            }
         }
     }
 }

@@ -4,13 +4,7 @@ use super::build::Builder;
 use super::record::Part;
 use super::{NEVER, Row};
 use crate::history::{Delivered, Request};
-use crate::names::{MessageId, Name};
-
-/// How long a send-back and its fallback can go on after their consumer was told to stop.
-const HAND_BACK_LIMIT: super::Ms = 10 * super::SECOND;
-
-/// If one of a message's last so many records fits a full copy, the earlier ones are not weighed.
-const RECENT_COPIES: usize = 32;
+use crate::names::Name;
 
 impl<'h> Builder<'_, 'h> {
     /// The previous life, if this is its last pull or commit, read only after a restart began.
@@ -109,63 +103,5 @@ impl<'h> Builder<'_, 'h> {
         let newest = copies.next()?;
         let called = |id: &Row| ledger.records[*id].was_called;
         Some(if called(&newest) { newest } else { copies.find(called).unwrap_or(newest) })
-    }
-
-    /// A full copy names only the message, so take its record that most needs handing back. Also says
-    /// whether another one fits as well.
-    pub fn copied(&self, life: usize, message: MessageId, retries: i32) -> Option<(Row, bool)> {
-        let ledger = &*self.ledger;
-        let need = |id: Row| {
-            let record = &ledger.records[id];
-            let attempt = ledger.attempts(record).next_back();
-            let last =
-                ledger.all_hand_backs(record).last().map(|it| &ledger.exchanges[it.exchange]);
-            let failure = attempt.filter(|it| it.failed).map(|it| it.call.ended);
-            let trigger = failure.max(last.map(|it| it.ix));
-            let lingers = ledger.between(ledger.life_of(record).ending, self.ix) <= HAND_BACK_LIMIT;
-            let fresh =
-                lingers && trigger.is_some_and(|ix| ledger.between(ix, self.ix) < super::IDLE);
-            let done = last.is_some_and(|it| {
-                Some(it.ix) == trigger && it.accepted() != NEVER && ledger.surely_heard(it)
-            });
-            let copied =
-                last.is_some_and(|it| Some(it.ix) == trigger && it.send_back_level().is_none());
-            let counts_on = |by| {
-                attempt.is_some_and(|it| it.delivered.reconsume_times.saturating_add(by) == retries)
-            };
-            // A record that waits for a retry in place has been counted once more, and a sweep may take it.
-            let is_waiting = failure.is_some() && trigger > failure && !done;
-            let follows = (counts_on(1), is_waiting && counts_on(2));
-            let accepted = copied && last.is_some_and(|it| it.accepted() != NEVER);
-            // A concurrent client tries a send-back first, though a cut may have swallowed that.
-            let falls_back = trigger > failure && ledger.lives[life].sends_back();
-            (
-                fresh && !done,
-                follows,
-                lingers,
-                !accepted,
-                !copied,
-                falls_back,
-                trigger,
-                attempt.is_some(),
-            )
-        };
-        let is_own =
-            |id: &&Row| ledger.life_of(&ledger.records[**id]).name() == ledger.lives[life].name();
-        let ranked = |ids: &[Row]| {
-            let mut ranked: Vec<_> = ids.iter().filter(is_own).map(|&id| (need(id), id)).collect();
-            ranked.sort_unstable_by(|a, b| b.cmp(a));
-            ranked
-                .into_iter()
-                .map(|((is_owed, follows, ..), id)| ((is_owed, follows), id))
-                .peekable()
-        };
-        let all = &ledger.messages.get(message)?.records;
-        let mut candidates = ranked(&all[all.len().saturating_sub(RECENT_COPIES)..]);
-        if all.len() > RECENT_COPIES && !matches!(candidates.peek(), Some(((true, (true, _)), _))) {
-            candidates = ranked(all);
-        }
-        let (fit, id) = candidates.next()?;
-        Some((id, candidates.next().is_some_and(|(other, _)| other == fit)))
     }
 }

@@ -45,6 +45,11 @@ pub struct Life<'h> {
     pub locks: Vec<usize>,
     pub(super) lockings: BTreeMap<&'h Queue, Locking>,
     pub unregisters: Vec<usize>,
+    /// How many listener calls it made.
+    pub calls: usize,
+    /// If its listener is orderly, when those began, and when they ended. Both rise.
+    pub(super) orderly_starts: Vec<Ix>,
+    pub(super) orderly_ends: Vec<Ix>,
     /// When a broker said that the membership changed.
     pub notices: Vec<Ix>,
     pub resets: Vec<Reset<'h>>,
@@ -96,6 +101,9 @@ impl<'h> Life<'h> {
             locks: Vec::new(),
             lockings: BTreeMap::new(),
             unregisters: Vec::new(),
+            calls: 0,
+            orderly_starts: Vec::new(),
+            orderly_ends: Vec::new(),
             notices: Vec::new(),
             resets: Vec::new(),
             lanes: BTreeMap::new(),

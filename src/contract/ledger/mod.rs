@@ -5,10 +5,12 @@
 
 mod ahead;
 mod build;
+mod calls;
 mod chain;
 mod copies;
 mod doubt;
 mod exchange;
+mod full_copy;
 mod heartbeat;
 mod inquiries;
 mod join;
@@ -101,6 +103,8 @@ pub struct Ledger<'h> {
     /// For each reader, by its number.
     pub receipts: Vec<Numbered<Receipt>>,
 
+    /// The calls with no message or with several.
+    pub batch_calls: Vec<Row>,
     /// The calls with a message that their client did not receive.
     pub stray_calls: Vec<Row>,
     /// Send-backs that name no record that their client received.
@@ -194,6 +198,7 @@ impl<'h> Ledger<'h> {
             eventful: Vec::new(),
             messages: Numbered::default(),
             receipts: Vec::new(),
+            batch_calls: Vec::new(),
             stray_calls: Vec::new(),
             revocations: Vec::new(),
 

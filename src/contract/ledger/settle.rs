@@ -81,29 +81,30 @@ impl Ledger<'_> {
         } else if queue.is_retry() {
             return Wanted::Yes;
         }
+        let all = life.subscriptions.to(&queue.topic);
+        let matches = |tags: &Name| matches_tag(tags, self.tag_of(record).map(Name::as_str));
+        let verdict = |matches| if matches { Wanted::Yes } else { Wanted::No };
+        if let [only] = all
+            && only.from < tenure.ix
+            && only.until == NEVER
+        {
+            return verdict(matches(only.tags));
+        }
         let asked = tenure.pulls[record.pull()].ix;
         // A reply that the client gave up on comes again, so the filter ran before a later pull.
         let moved_on = || {
             let mut later = tenure.pulls[record.pull() + 1..].iter();
             later.find(|it| it.offset > record.wire.offset).map_or(NEVER, |it| it.ix)
         };
-        let all = life.subscriptions.to(&queue.topic);
         let mut open =
             &all[count_below(all, |it| self.at(it.until) + self.slack, self.at(asked))..];
         if open.last().is_some_and(|it| it.from >= asked) {
             let moved_on = moved_on();
             open = before(open, |it| it.from, moved_on);
         }
-        let mut in_force =
-            expressions(open).map(|tags| matches_tag(tags, self.tag_of(record).map(Name::as_str)));
+        let mut in_force = expressions(open).map(matches);
         match in_force.next() {
-            Some(first) if in_force.all(|other| other == first) => {
-                if first {
-                    Wanted::Yes
-                } else {
-                    Wanted::No
-                }
-            }
+            Some(first) if in_force.all(|other| other == first) => verdict(first),
             _ => Wanted::Maybe,
         }
     }
