@@ -1,5 +1,8 @@
-//! How fast the checks judge, and how their time and memory grow with a history.
+//! How fast the checks judge, and how much memory they take.
 
+mod churn;
+
+use churn::{BROADCASTING, CONCURRENT, ORDERLY, ROUNDS, churn};
 use divan::Bencher;
 use divan::counter::ItemsCount;
 use hotfire::bench::Recording;
@@ -8,8 +11,6 @@ use mimalloc::MiMalloc;
 /// The binary's allocator.
 #[global_allocator]
 static ALLOCATOR: divan::AllocProfiler<MiMalloc> = divan::AllocProfiler::new(MiMalloc);
-
-const ROUNDS: [usize; 4] = [1, 10, 100, 1000];
 
 fn main() {
     divan::main();
@@ -31,34 +32,15 @@ fn generated_cases(bencher: Bencher) {
 
 #[divan::bench(args = ROUNDS, sample_count = 5)]
 fn concurrent_rounds(bencher: Bencher, rounds: usize) {
-    judge(bencher, &[churn("{batch_size: 2}", rounds)]);
+    judge(bencher, &[churn(CONCURRENT, rounds)]);
 }
 
 #[divan::bench(args = ROUNDS, sample_count = 5)]
 fn orderly_rounds(bencher: Bencher, rounds: usize) {
-    judge(bencher, &[churn("{orderly: true}", rounds)]);
+    judge(bencher, &[churn(ORDERLY, rounds)]);
 }
 
 #[divan::bench(args = ROUNDS, sample_count = 5)]
 fn broadcasting_rounds(bencher: Bencher, rounds: usize) {
-    judge(bencher, &[churn("{mode: broadcasting}", rounds)]);
-}
-
-/// In each round there are messages, failures, a refused send-back, and a member that joins and
-/// leaves, so that all that the checks keep track of grows with the history.
-fn churn(settings: &str, rounds: usize) -> Recording {
-    const MESSAGES: usize = 100;
-    let failing: Vec<_> = (0..rounds * MESSAGES).step_by(20).collect();
-    let round = format!(
-        "{{produce: {{count: {MESSAGES}, every: 200ms}}}}, {{launch: b}}, {{wait: 12s}},
-         {{fault: {{request: send_back, do: {{answer: 1}}}}}}, {{stop: b}}, {{wait: 12s}}, heal,"
-    );
-    let yaml = format!(
-        "format: 1\nname: churn\ntick: 250ms\ntopics: {{orders: {{queues: 4}}}}\n\
-         broker: {{delay_levels: 1s}}\nconsumer: {settings}\n\
-         listener: [{{messages: {failing:?}, attempt: 1, then: fail}}]\n\
-         steps: [{{start: a}}, {}]",
-        round.repeat(rounds)
-    );
-    Recording::of(&yaml.parse().expect("the scenario is valid")).expect("the scenario runs")
+    judge(bencher, &[churn(BROADCASTING, rounds)]);
 }

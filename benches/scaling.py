@@ -3,8 +3,9 @@
 
 Usage: benches/scaling.py BINARY [SHAPE ...]    Default: every shape. It needs Linux and valgrind.
 
-It counts the instructions of the checks alone, which a busy machine does not change, and exits with
-1 if ten times the events take over twelve times as many. Time and memory are those of `check`.
+It exits with 1 if ten times the events take the checks over twelve times the instructions, which a
+busy machine does not change, or the time, as `cargo bench --bench growth` takes it. The same holds
+for the peak memory of `hotfire check`.
 """
 
 import os
@@ -19,6 +20,7 @@ from pathlib import Path
 
 ROUNDS = (30, 300)
 MOST_GROWTH = 12
+MANIFEST = Path(__file__).resolve().parent.parent / "Cargo.toml"
 MODES = {
     "concurrent": "batch_size: 2",
     "orderly": "orderly: true",
@@ -127,13 +129,13 @@ steps: [start: a, {shape.first} {steps}]
 
 
 def measure(binary: str, shape: Shape, mode: str, rounds: int) -> list[float]:
-    """The events, the checks' instructions, and the CPU time and peak memory of `check`."""
+    """The events, the checks' instructions, and the peak memory. It leaves ROUNDS.jsonl behind."""
     Path("x.yaml").write_text(scenario(shape, mode, rounds))
     run = [binary, "run", "x.yaml", "--client", shape.client]
     done = subprocess.run(run, capture_output=True, text=True, check=False)
     if done.returncode not in (0, 1, 3):
         sys.exit(done.stderr)
-    history = Path("hotfire-out/histories/x.jsonl")
+    history = Path("hotfire-out/histories/x.jsonl").replace(f"{rounds}.jsonl")
     check = [binary, "check", str(history), "--out", "checked"]
     count = ["valgrind", "--tool=callgrind", "--toggle-collect=hotfire::contract::judge"]
     count += ["--callgrind-out-file=/dev/null", *check]
@@ -141,26 +143,38 @@ def measure(binary: str, shape: Shape, mode: str, rounds: int) -> list[float]:
     collected = re.search(r"Collected : ([1-9]\d*)", report)
     if collected is None:
         sys.exit(f"valgrind counted nothing; is the binary stripped?\n{report}")
-    seconds, memory = min(cost(check) for _ in range(5))
     with history.open("rb") as lines:
-        return [sum(1 for _ in lines) - 1, int(collected[1]), seconds, memory]
+        return [sum(1 for _ in lines) - 1, int(collected[1]), peak_memory(check)]
 
 
-def cost(command: list[str]) -> tuple[float, int]:
+def peak_memory(command: list[str]) -> int:
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, _, usage = os.wait4(process.pid, 0)
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss
+    return usage.ru_maxrss
+
+
+def time_growth() -> tuple[float, float]:
+    """Of the two histories: the longer one's million events a second, and the growth in time."""
+    bench = ["cargo", "bench", "--quiet", "--manifest-path", str(MANIFEST), "--bench", "growth"]
+    bench += ["--", *(str(Path(f"{rounds}.jsonl").resolve()) for rounds in ROUNDS)]
+    done = subprocess.run(bench, capture_output=True, text=True, check=False)
+    found = re.search(r"([\d.]+) million a second +([\d.]+) times", done.stdout)
+    if found is None:
+        sys.exit(done.stderr)
+    return float(found[1]), float(found[2])
 
 
 def growths(binary: str, names: list[str]) -> Iterator[list[float]]:
-    print(f"{'':30}{'events':>8}{'instructions':>14}{'time':>8}{'memory':>8}")
+    print(f"{'':30}{'events':>8}{'instructions':>14}{'time':>8}{'memory':>8}{'M/s':>6}")
     for name in names:
         for mode in SHAPES[name].modes:
             short, long = (measure(binary, SHAPES[name], mode, rounds) for rounds in ROUNDS)
             events, *costs = (many / few for few, many in zip(short, long, strict=True))
-            work, time, memory = (10 * it / events for it in costs)
+            work, memory = (10 * it / events for it in costs)
+            rate, time = time_growth()
             label = f"{name}, {mode}"
-            print(f"{label:30}{long[0]:8}{work:13.1f}x{time:7.1f}x{memory:7.1f}x", flush=True)
+            row = f"{label:30}{long[0]:8}{work:13.1f}x{time:7.1f}x{memory:7.1f}x{rate:6.1f}"
+            print(row, flush=True)
             yield [work, time, memory]
 
 
@@ -175,7 +189,7 @@ def main() -> None:
         rows = list(growths(binary, names))
     work, time, memory = map(max, zip(*rows, strict=True))
     print(f"{f'most of {len(rows)}':38}{work:13.1f}x{time:7.1f}x{memory:7.1f}x")
-    sys.exit(1 if work > MOST_GROWTH else 0)
+    sys.exit(1 if max(work, time, memory) > MOST_GROWTH else 0)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 //! What the benchmarks need of the inside. It is no part of the library's API.
 
+use std::path::Path;
+
 use crate::contract::judge;
 use crate::explore::case;
 use crate::harness;
@@ -9,7 +11,7 @@ use crate::world::{Attempt, Stage, StageOptions, execute};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-/// A simulated run of the reference consumer.
+/// A history. Unless it was saved, it is of the reference consumer in simulation.
 pub struct Recording(History);
 
 impl Recording {
@@ -23,6 +25,11 @@ impl Recording {
         let stage = Stage::prepare(StageOptions::default())?;
         let space = Space::new(None, Overrides::default()).map_err(|invalid| invalid.cause)?;
         Self::run(&case(&space, &stage, seed).scenario, &stage)
+    }
+
+    /// Reads a saved history, of any client.
+    pub fn open(path: &Path) -> Result<Self> {
+        Ok(Self(History::open(path)?))
     }
 
     fn run(scenario: &Scenario, stage: &Stage) -> Result<Self> {

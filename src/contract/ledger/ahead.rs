@@ -1,7 +1,7 @@
 //! Asks for memory before it is read. Without that, each event of a history that is larger than the
 //! processor's caches costs more than one of a short history.
 
-use super::{Ledger, Row, Tenure};
+use super::{Ledger, Row};
 use crate::history::{Answer, Event, Kind, Request};
 
 /// How many rows ahead to ask for, so that a row has come from memory when its turn comes.
@@ -52,10 +52,10 @@ impl Ledger<'_> {
         }
     }
 
-    /// For a reader of tenures with their pulls and records, in the same way.
-    pub(super) fn prefetch_tenures(&self, later: impl Fn(usize) -> Option<usize>) {
-        let later = |distance| self.tenures.get(later(distance)?);
-        later(4).into_iter().for_each(prefetch::<Tenure>);
+    /// For a reader of these tenures, with their pulls and records.
+    pub(super) fn prefetch_tenures(&self, ids: &[usize]) {
+        let later = |distance: usize| Some(&self.tenures[*ids.get(distance)?]);
+        later(4).into_iter().for_each(prefetch);
         if let Some(tenure) = later(2) {
             prefetch_front(&tenure.pulls);
             prefetch_front(&tenure.records);

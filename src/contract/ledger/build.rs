@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::ahead::prefetch_events;
+use super::census::Census;
 use super::lifecycle::{Harms, UNTIL_HEALED};
 use super::positions::Positions;
 
@@ -13,7 +14,7 @@ use super::{
 };
 use crate::history::code::SUCCESS;
 use crate::history::{
-    Answer, CallId, Command, ConnectionChange, Content, ExchangeId, Kind, Notice, Outcome, Request,
+    CallId, Command, ConnectionChange, Content, ExchangeId, Kind, Notice, Outcome,
 };
 use crate::names::{MessageId, Name, Queue};
 use crate::scenario::{Effect, RequestKind, Setting};
@@ -21,16 +22,16 @@ use crate::scenario::{Effect, RequestKind, Setting};
 /// Where a request that has no reply yet is filed.
 #[derive(Clone, Copy)]
 pub(super) enum Awaited {
-    Pull { tenure: usize, position: usize },
-    Exchange(usize),
+    Pull { tenure: Row, position: u32 },
+    Exchange(Row),
 }
 
 pub(super) struct Builder<'l, 'h> {
     pub ledger: &'l mut Ledger<'h>,
     /// The event being read.
     pub ix: Ix,
-    pub awaiting_reply: BTreeMap<ExchangeId, Awaited>,
-    pub running: BTreeMap<CallId, Row>,
+    pub awaiting_reply: Numbered<ExchangeId, Option<Awaited>>,
+    pub running: Numbered<CallId, Option<Row>>,
     /// The latest life of each consumer, and of each group in each process.
     life_by_name: BTreeMap<&'h str, usize>,
     life_by_group: BTreeMap<(usize, &'h str), usize>,
@@ -56,19 +57,25 @@ pub(super) struct Builder<'l, 'h> {
 
 pub(super) fn read(ledger: &mut Ledger<'_>) {
     let history = ledger.history;
-    let sent_back = survey(ledger);
+    let census = Census::of(&history.events);
+    ledger.exchanges.reserve_exact(census.exchanges);
+    ledger.calls = Table::with_capacity(census.calls);
+    ledger.batches.reserve_exact(census.deliveries);
+    ledger.records = Table::with_capacity(census.records);
+    ledger.messages = Numbered::expecting(census.messages);
+    ledger.closed = Numbered::expecting(census.connections);
     let mut builder = Builder {
         ledger,
         ix: BEGINNING,
-        awaiting_reply: BTreeMap::new(),
-        running: BTreeMap::new(),
+        awaiting_reply: Numbered::expecting(census.pulls + census.exchanges),
+        running: Numbered::expecting(census.calls),
         life_by_name: BTreeMap::new(),
         life_by_group: BTreeMap::new(),
         readers: BTreeMap::new(),
         first_lanes: BTreeMap::new(),
         latest_tenures: BTreeMap::new(),
         commands: BTreeMap::new(),
-        positions: Positions::new(sent_back),
+        positions: Positions::new(census.sent_back),
         names: BTreeSet::new(),
         tags: BTreeMap::new(),
         outcomes: BTreeSet::new(),
@@ -88,39 +95,6 @@ pub(super) fn read(ledger: &mut Ledger<'_>) {
     builder.note_damages();
     let (readers, messages) = (builder.readers.len(), ledger.messages.count());
     ledger.receipts.resize_with(readers, || Numbered::expecting(messages));
-}
-
-/// Sizes the tables, which by doubling would take up to twice the memory.
-/// Returns the commit-log offsets that send-backs name.
-fn survey(ledger: &mut Ledger<'_>) -> Vec<i64> {
-    let (mut exchanges, mut calls, mut records, mut messages) = (0, 0, 0, 0);
-    let (mut deliveries, mut connections) = (0, 0);
-    let mut sent_back = Vec::new();
-    for event in &ledger.history.events {
-        match &event.kind {
-            Kind::Request { request: Request::Pull(_), .. } => {}
-            Kind::Request { request, .. } => {
-                exchanges += 1;
-                if let Request::SendBack { commit_log_offset, .. } = request {
-                    sent_back.push(*commit_log_offset);
-                }
-            }
-            Kind::Produced { .. } | Kind::ProduceFailed { .. } => messages += 1,
-            Kind::Connection { change: ConnectionChange::Opened, .. } => connections += 1,
-            Kind::Call { messages, .. } => {
-                (calls, deliveries) = (calls + 1, deliveries + messages.len())
-            }
-            Kind::Reply { answer: Some(Answer::Pulled(it)), .. } => records += it.records.len(),
-            _ => {}
-        }
-    }
-    ledger.exchanges.reserve_exact(exchanges);
-    ledger.calls = Table::with_capacity(calls);
-    ledger.batches.reserve_exact(deliveries);
-    ledger.records = Table::with_capacity(records);
-    ledger.messages = Numbered::expecting(messages);
-    ledger.closed = Numbered::expecting(connections);
-    sent_back
 }
 
 impl<'h> Builder<'_, 'h> {
@@ -263,13 +237,14 @@ impl<'h> Builder<'_, 'h> {
     }
 
     fn fault(&mut self, exchange: ExchangeId, effect: Effect) {
-        let (kind, process) = match self.awaiting_reply.get(&exchange) {
-            Some(&Awaited::Pull { tenure, position }) => {
-                self.ledger.tenures[tenure].pulls[position].faulted = true;
+        let (kind, process) = match self.awaiting_reply.get(exchange).copied().flatten() {
+            Some(Awaited::Pull { tenure, position }) => {
+                let tenure = tenure as usize;
+                self.ledger.tenures[tenure].pulls[position as usize].faulted = true;
                 (Some(RequestKind::Pull), self.ledger.owner(&self.ledger.tenures[tenure]).process)
             }
-            Some(&Awaited::Exchange(id)) => {
-                let exchange = &mut self.ledger.exchanges[id];
+            Some(Awaited::Exchange(id)) => {
+                let exchange = &mut self.ledger.exchanges[id as usize];
                 exchange.faulted = true;
                 (exchange.kind, exchange.process)
             }
@@ -296,8 +271,8 @@ impl<'h> Builder<'_, 'h> {
     }
 
     fn withheld(&mut self, exchange: ExchangeId, code: i32) {
-        if let Some(&Awaited::Exchange(id)) = self.awaiting_reply.get(&exchange) {
-            self.ledger.exchanges[id].refused_unseen = Some(code != SUCCESS);
+        if let Some(Awaited::Exchange(id)) = self.awaiting_reply.get(exchange).copied().flatten() {
+            self.ledger.exchanges[id as usize].refused_unseen = Some(code != SUCCESS);
         }
     }
 

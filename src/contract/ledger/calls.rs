@@ -33,17 +33,17 @@ impl<'h> Builder<'_, 'h> {
         let life = &mut self.ledger.lives[life];
         life.calls += 1;
         life.orderly_starts.extend(life.orderly.then_some(self.ix));
-        self.running.insert(call, id);
+        *self.running.entry(call) = Some(id);
     }
 
     pub fn interrupted(&mut self, call: CallId) {
-        if let Some(&call) = self.running.get(&call) {
+        if let Some(&Some(call)) = self.running.get(call) {
             self.ledger.interruptions.insert(self.ledger.calls[call].ix, self.ix);
         }
     }
 
     pub fn outcome(&mut self, call: CallId, outcome: &'h Outcome) {
-        let Some(call) = self.running.remove(&call) else { return };
+        let Some(call) = self.running.entry(call).take() else { return };
         let call = &mut self.ledger.calls[call];
         (call.ended, call.outcome) = (self.ix, Some(first_equal(&mut self.outcomes, outcome)));
         let life = &mut self.ledger.lives[call.life];

@@ -6,11 +6,13 @@
 mod ahead;
 mod build;
 mod calls;
+mod census;
 mod chain;
 mod copies;
 mod doubt;
 mod exchange;
 mod full_copy;
+mod hearing;
 mod heartbeat;
 mod inquiries;
 mod join;
@@ -18,11 +20,11 @@ mod life;
 mod lifecycle;
 mod locking;
 mod messages;
+mod numbered;
 mod opening;
 mod positions;
 mod pull;
 mod record;
-
 mod requests;
 mod revocations;
 mod search;
@@ -47,13 +49,14 @@ pub use inquiries::Inquiries;
 pub use life::{Life, Reader, Reset};
 pub use locking::Locking;
 pub use messages::{Message, Produced, Receipt};
+use numbered::Numbered;
 pub use pull::Pull;
 pub use record::{Attempt, Call, HandBack, Record, Wanted};
 pub use revocations::Revocation;
 pub use search::within;
 pub use subscriptions::{Subscribed, matches_tag};
 pub use table::Row;
-use table::{Numbered, Table};
+use table::Table;
 pub use tenure::{Cache, Due, Lane, Opened, Tenure};
 pub use timeline::{BEGINNING, END, Ix, Ms, NEVER};
 pub use trouble::{Trouble, Window};
@@ -64,7 +67,7 @@ use super::fates::{self, Account, Consumed};
 use super::track::Tracker;
 use crate::history::{ConnectionId, History, Kind, Timing};
 use crate::names::{MessageId, Name};
-use crate::scenario::{Damage, RequestKind, Setting};
+use crate::scenario::{Damage, Setting};
 
 pub const SECOND: Ms = 1000;
 
@@ -99,10 +102,9 @@ pub struct Ledger<'h> {
     hand_backs: Table<SmallVec<[HandBack; 2]>>,
     /// The records that are not routine.
     eventful: Vec<Row>,
-    pub messages: Numbered<Message<'h>>,
+    pub messages: Numbered<MessageId, Message<'h>>,
     /// For each reader, by its number.
-    pub receipts: Vec<Numbered<Receipt>>,
-
+    pub receipts: Vec<Numbered<MessageId, Receipt>>,
     /// The calls with no message or with several.
     pub batch_calls: Vec<Row>,
     /// The calls with a message that their client did not receive.
@@ -132,7 +134,7 @@ pub struct Ledger<'h> {
     timeline: timeline::Timeline,
     troubles: trouble::Troubles,
     /// When each connection ended.
-    closed: Numbered<Option<Ix>>,
+    closed: Numbered<ConnectionId, Option<Ix>>,
 }
 
 pub struct Process<'h> {
@@ -151,10 +153,8 @@ impl<'h> Ledger<'h> {
         let mut ledger = Self::read(history, 0);
         ledger.find_views();
         ledger.revocations = ledger.find_revocations();
-        let (tracker, mut fates) = (
-            Tracker::new(&ledger),
-            Vec::with_capacity(ledger.receipts.len() * ledger.messages.count()),
-        );
+        let tracker = Tracker::new(&ledger);
+        let mut fates = Vec::with_capacity(ledger.receipts.len() * ledger.messages.count());
         let accounts = fates::accounts(&ledger, |account| fates.push(tracker.fate(account)));
         ((ledger.accounts, ledger.consumed), ledger.fates) = (accounts, fates);
         ledger
@@ -201,7 +201,6 @@ impl<'h> Ledger<'h> {
             batch_calls: Vec::new(),
             stray_calls: Vec::new(),
             revocations: Vec::new(),
-
             stray_send_backs: Vec::new(),
             full_copies: Vec::new(),
             full_copies_by_message: BTreeMap::new(),
@@ -235,58 +234,17 @@ impl<'h> Ledger<'h> {
         &'l self,
         ids: &'l [usize],
     ) -> impl DoubleEndedIterator<Item = &'l Exchange<'h>> + Clone {
-        table::rows(&self.exchanges, ids)
+        (0..ids.len()).map(move |position| {
+            ids.get(position + ahead::AHEAD)
+                .into_iter()
+                .for_each(|&later| ahead::prefetch(&self.exchanges[later]));
+            &self.exchanges[ids[position]]
+        })
     }
 
     /// Of some exchanges in order, those that began within `range`.
     pub fn begun_in<'l>(&self, ids: &'l [usize], range: Range<Ix>) -> &'l [usize] {
         search::within(ids, |&id| self.exchanges[id].ix, range)
-    }
-
-    /// Whether the client cannot have given up on the reply before it came.
-    pub fn surely_heard(&self, exchange: &Exchange) -> bool {
-        // The tries of one send share a time limit.
-        let hurried = |trouble| {
-            exchange.kind == Some(RequestKind::Send)
-                && trouble != Trouble::Request(RequestKind::SendBack)
-        };
-        let (link, wait) =
-            ((exchange.process, exchange.connection), exchange.ix..exchange.replied());
-        self.came_in_time(link, wait, 2 * SECOND, |it| it.deafens() || hurried(it))
-    }
-
-    /// Whether a reply ended `wait` within `patience`, on a connection that stayed open, and with no
-    /// trouble that `hinders`.
-    fn came_in_time(
-        &self,
-        (process, connection): (usize, ConnectionId),
-        wait: Range<Ix>,
-        patience: Ms,
-        hinders: impl Fn(Trouble) -> bool,
-    ) -> bool {
-        let window = Window { from: self.at(wait.start), to: self.at(wait.end) + self.slack };
-        wait.end != NEVER
-            && self.between(wait.start, wait.end) + self.troubles.lag(window) <= patience
-            && self.closed(connection).is_none_or(|closed| self.at(closed) > window.to)
-            && self.troubles.end_of(process, window, hinders).is_none()
-    }
-
-    fn closed(&self, connection: ConnectionId) -> Option<Ix> {
-        *self.closed.get(connection)?
-    }
-
-    /// Whether a request's connection ended at once, with no reply and no fault to cause that.
-    pub fn found_nobody(&self, exchange: &Exchange) -> bool {
-        exchange.replied() == NEVER
-            && !exchange.faulted
-            && self
-                .closed(exchange.connection)
-                .is_some_and(|it| self.between(exchange.ix, it) <= self.slack / 2)
-    }
-
-    /// Whether a connection surely outlasts an event.
-    pub fn stays_open(&self, connection: ConnectionId, ix: Ix) -> bool {
-        self.between(ix, self.closed(connection).unwrap_or(NEVER)) > self.slack
     }
 
     /// How long a client may take to pick up its work again once nothing is wrong any more.

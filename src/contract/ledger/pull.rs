@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::search::within;
-use super::{Ix, Ledger, NEVER, Reply, SECOND, Tenure, Trouble};
+use super::{Ix, Ledger, NEVER, Reply, Tenure};
 use crate::history::{self, Answer, ConnectionId, code};
 use crate::names::Name;
 
@@ -89,11 +89,5 @@ impl Tenure {
 impl<'h> Ledger<'h> {
     pub fn server_of(&self, pull: &Pull) -> &'h Name {
         self.servers[pull.server as usize]
-    }
-
-    /// Whether the client cannot have given up on a pull's reply before it came.
-    pub fn surely_read(&self, tenure: &Tenure, pull: &Pull) -> bool {
-        let link = (self.owner(tenure).process, pull.connection);
-        self.came_in_time(link, pull.ix..pull.replied, 25 * SECOND, Trouble::deafens)
     }
 }

@@ -23,20 +23,24 @@ impl<'h> Builder<'_, 'h> {
                 self.pull(life, sent, Pull::new(self.ix, sent, server, connection))
         {
             let position = self.ledger.tenures[tenure].pulls.len() - 1;
-            self.awaiting_reply.insert(exchange, Awaited::Pull { tenure, position });
+            *self.awaiting_reply.entry(exchange) =
+                Some(Awaited::Pull { tenure: tenure as Row, position: position as u32 });
             return;
         }
         let id = self.ledger.exchanges.len();
         let link = (self.ledger.servers[server], connection);
         self.ledger.exchanges.push(Exchange::new(self.ix, (process, life), link, request));
-        self.awaiting_reply.insert(exchange, Awaited::Exchange(id));
+        *self.awaiting_reply.entry(exchange) = Some(Awaited::Exchange(id as Row));
         self.follow_request(id);
     }
 
     pub fn reply(&mut self, exchange: ExchangeId, reply: Reply<'h>) {
-        match self.awaiting_reply.remove(&exchange) {
-            Some(Awaited::Pull { tenure, position }) => self.pulled(tenure, position, reply),
+        match self.awaiting_reply.entry(exchange).take() {
+            Some(Awaited::Pull { tenure, position }) => {
+                self.pulled(tenure as usize, position as usize, reply)
+            }
             Some(Awaited::Exchange(id)) => {
+                let id = id as usize;
                 let exchange = &mut self.ledger.exchanges[id];
                 exchange.answer(reply);
                 match (reply.answer, exchange.life, exchange.ix) {

@@ -22,28 +22,34 @@ impl Ledger<'_> {
             self.settle_record(id);
             self.share_settlements(id);
         }
-        let by_lane: Vec<_> =
-            self.lanes.iter().flat_map(|lane| lane.tenures.iter().copied()).collect();
-        let mut done = 0;
-        for id in 0..self.lanes.len() {
-            // Each tenure is read several times, so that is done while it is in the processor's cache.
-            for position in 0..self.lanes[id].tenures.len() {
-                let tenure = self.lanes[id].tenures[position];
-                self.prefetch_tenures(|distance| by_lane.get(done + distance).copied());
-                done += 1;
-                self.tenures[tenure].dues = self.dues(&self.tenures[tenure]);
-                if self.owner(&self.tenures[tenure]).orderly {
-                    self.summarise_order(tenure);
-                }
+        // A lane's tenures are read several times, so that is done while they are in the processor's cache.
+        let by_lane: Vec<_> = self.lanes.iter().flat_map(|lane| &lane.tenures).copied().collect();
+        let mut rest = &by_lane[..];
+        for lane in 0..self.lanes.len() {
+            for _ in 0..self.lanes[lane].tenures.len() {
+                self.prefetch_tenures(rest);
+                self.settle_tenure(rest[0]);
+                rest = &rest[1..];
             }
-            let (passed, overshoots) = self.unjustified(&self.lanes[id]);
-            for (record, ix) in passed {
-                self.records[record].passed = ix;
-                self.eventful.push(record);
-            }
-            self.lanes[id].overshoots = overshoots;
+            self.weigh_commits(lane);
         }
         self.finish_summaries();
+    }
+
+    fn settle_tenure(&mut self, id: usize) {
+        self.tenures[id].dues = self.dues(&self.tenures[id]);
+        if self.owner(&self.tenures[id]).orderly {
+            self.summarise_order(id);
+        }
+    }
+
+    fn weigh_commits(&mut self, lane: usize) {
+        let (passed, overshoots) = self.unjustified(&self.lanes[lane]);
+        for (record, ix) in passed {
+            self.records[record].passed = ix;
+            self.eventful.push(record);
+        }
+        self.lanes[lane].overshoots = overshoots;
     }
 
     fn settle_record(&mut self, id: Row) {

@@ -1,9 +1,8 @@
 //! Tables that may be larger than the processor's caches.
 
-use std::collections::BTreeMap;
 use std::ops::{Deref, Index, IndexMut};
 
-use super::ahead::{AHEAD, prefetch};
+use super::ahead::AHEAD;
 
 /// A row's number. The limits on a history's size keep it far below the highest.
 pub type Row = u32;
@@ -69,51 +68,4 @@ impl<T> IndexMut<Row> for Table<T> {
     fn index_mut(&mut self, row: Row) -> &mut T {
         &mut self.0[row as usize]
     }
-}
-
-/// Values for things that the history numbers from 0, as it does messages and connections.
-#[derive(Default)]
-pub struct Numbered<T> {
-    /// It grows to its capacity as numbers appear.
-    expected: Vec<T>,
-    /// A client or a damaged history may name any number.
-    others: BTreeMap<u32, T>,
-}
-
-impl<T: Default> Numbered<T> {
-    pub fn expecting(count: usize) -> Self {
-        Self { expected: Vec::with_capacity(count), others: BTreeMap::new() }
-    }
-
-    pub fn get(&self, number: u32) -> Option<&T> {
-        self.expected.get(number as usize).or_else(|| self.others.get(&number))
-    }
-
-    pub fn entry(&mut self, number: u32) -> &mut T {
-        let position = number as usize;
-        if (self.expected.len()..self.expected.capacity()).contains(&position) {
-            self.expected.resize_with(position + 1, T::default);
-        }
-        self.expected.get_mut(position).unwrap_or_else(|| self.others.entry(number).or_default())
-    }
-
-    pub fn count(&self) -> usize {
-        self.expected.len() + self.others.len()
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = (u32, &T)> {
-        (0..).zip(&self.expected).chain(self.others.iter().map(|(&number, value)| (number, value)))
-    }
-}
-
-pub fn rows<'t, T>(
-    table: &'t [T],
-    ids: &'t [usize],
-) -> impl DoubleEndedIterator<Item = &'t T> + Clone {
-    (0..ids.len()).map(move |position| {
-        if let Some(&later) = ids.get(position + AHEAD) {
-            prefetch(&table[later]);
-        }
-        &table[ids[position]]
-    })
 }
