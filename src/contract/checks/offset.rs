@@ -29,9 +29,10 @@ fn clustering<'l, 'h>(ledger: &'l Ledger<'h>) -> impl Iterator<Item = &'l Tenure
 fn no_pass(ledger: &Ledger, tally: &mut Tally) {
     for lane in &ledger.lanes {
         let first = ledger.tenures_in(lane).find_map(|tenure| ledger.kept(tenure).next());
-        lane.commits_in(first.map_or(NEVER, |record| record.received)..NEVER)
-            .iter()
-            .for_each(|_| tally.hit(Must));
+        tally.hits(
+            Must,
+            lane.commits_in(first.map_or(NEVER, |record| record.received)..NEVER).len(),
+        );
         if let Some(commit) = lane.overshoots.first() {
             let pulls = ledger.tenures_in(lane).flat_map(|tenure| &tenure.pulls);
             let last_reply = pulls.map(|it| it.replied).filter(|&ix| ix < commit.ix).max();
@@ -73,8 +74,7 @@ fn progress(ledger: &Ledger, tally: &mut Tally) {
     let highest: Vec<_> = ledger.lanes.iter().map(highest).collect();
     for tenure in clustering(ledger) {
         let (life, queue) = (ledger.owner(tenure), ledger.queue(tenure));
-        let (allowance, commits) =
-            (commit_allowance(life), ledger.lane(tenure).commits_in(tenure.ix..NEVER));
+        let (allowance, commits) = (commit_allowance(life), ledger.commits_since(tenure));
         let is_reached = |due: &Due| highest[tenure.lane] >= Some(due.offset);
         let mut reaching = commits.iter().peekable();
         let mut reported = false;
@@ -140,7 +140,7 @@ fn channels(ledger: &Ledger, tally: &mut Tally) {
     for tenure in clustering(ledger) {
         let (life, lane) = (ledger.owner(tenure), ledger.lane(tenure));
         let (name, queue) = (life.name(), lane.queue);
-        let commits = lane.commits_in(tenure.ix..tenure.held_until);
+        let commits = ledger.commits_of(tenure);
         if let Some(negative) = commits.iter().find(|commit| commit.offset < 0) {
             tally.breach(Should, &[negative.ix], || {
                 format!("{name} committed {} for {queue}, which makes the broker forget the group's offset.", negative.offset)
@@ -189,7 +189,7 @@ pub const MONOTONIC: Clause = Clause {
 fn monotonic(ledger: &Ledger, tally: &mut Tally) {
     for tenure in clustering(ledger) {
         let (life, lane) = (ledger.owner(tenure), ledger.lane(tenure));
-        let commits = lane.commits_in(tenure.ix..tenure.held_until).iter();
+        let commits = ledger.commits_of(tenure).iter();
         // The previous tenure's last commit may still be on its way.
         let own = commits.filter(|it| {
             tenure.opened == Opened::First || ledger.between(tenure.ix, it.ix) > ledger.slack
@@ -268,8 +268,7 @@ fn shutdown(ledger: &Ledger, tally: &mut Tally) {
             ledger.kept(tenure).next().iter().for_each(|_| tally.hit(Should));
             let Some(due) = ledger.due_before(tenure, life.ending, ledger.jitter) else { continue };
             let (lane, offset) = (ledger.lane(tenure), due.offset);
-            let commit =
-                lane.commits_in(tenure.ix..NEVER).iter().find(|commit| commit.offset >= offset);
+            let commit = ledger.commits_since(tenure).iter().find(|commit| commit.offset >= offset);
             let unregistered =
                 left.clone().find(|it| *it.server == lane.queue.broker).map_or(NEVER, |it| it.ix);
             match commit {

@@ -96,7 +96,7 @@ fn last_failure<'l, 'h>(
     let (earlier, attempt) = attempts.enumerate().last().filter(|(_, it)| it.failed)?;
     let retries = (earlier as u64 + record.wire.reconsume_times.max(0) as u64)
         .max(attempt.delivered.reconsume_times.max(0) as u64);
-    Some((attempt, ledger.life_of(record).max_retries().is_none_or(|limit| retries >= limit)))
+    Some((attempt, ledger.life_of(record).max_retries.is_none_or(|limit| retries >= limit)))
 }
 
 /// Reports failed records that the client moved on from, before or after their last retry.
@@ -218,7 +218,7 @@ fn max_retries(ledger: &Ledger, tally: &mut Tally) {
     for tenure in orderly(ledger) {
         let life = ledger.owner(tenure);
         report_abandoned(ledger, tally, tenure, true);
-        let Some(limit) = life.max_retries() else { continue };
+        let Some(limit) = life.max_retries else { continue };
         for record in ledger.eventful_in(tenure).filter(|it| it.was_called) {
             report_return(ledger, tally, record, limit);
             let failures = ledger.attempts(record).filter(|it| it.failed);

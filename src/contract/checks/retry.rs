@@ -130,7 +130,7 @@ fn count(ledger: &Ledger, tally: &mut Tally) {
                 format!("{name} showed its listener reconsumeTimes {shown} for {record}, which the broker has retried {stored} times.")
             });
         }
-        let Some(limit) = life.max_retries() else { continue };
+        let Some(limit) = life.max_retries else { continue };
         for exchange in ledger.hand_backs(record, BEGINNING) {
             let Some((delay_level, max_retries)) = exchange.send_back() else {
                 continue;
@@ -159,7 +159,7 @@ fn count(ledger: &Ledger, tally: &mut Tally) {
 fn shared_limits<'h>(ledger: &Ledger<'h>) -> BTreeMap<&'h Name, Option<u64>> {
     let mut limits = BTreeMap::new();
     for life in &ledger.lives {
-        let own = life.max_retries().filter(|_| life.sends_back());
+        let own = life.max_retries.filter(|_| life.sends_back());
         limits.entry(&life.member.group).or_insert(own).take_if(|&mut limit| Some(limit) != own);
     }
     limits

@@ -48,8 +48,8 @@ fn revoke(ledger: &Ledger, tally: &mut Tally) {
         else {
             continue;
         };
-        let committed = lane
-            .commits_in(tenure.ix..NEVER)
+        let committed = ledger
+            .commits_since(tenure)
             .iter()
             .take_while(|it| ledger.at(it.ix) <= acting.to)
             .any(|it| it.offset >= due.offset);

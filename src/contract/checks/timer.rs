@@ -104,11 +104,7 @@ fn persist(ledger: &Ledger, tally: &mut Tally) {
         let (life, lane) = (ledger.owner(tenure), ledger.lane(tenure));
         let Some(interval) = life.known(Setting::PersistInterval) else { continue };
         let known = tenure.dues.first().map_or(NEVER, |due| due.ix);
-        let timed = lane
-            .commits_in(known..tenure.held_until)
-            .iter()
-            .filter(|it| !it.on_pull)
-            .map(|it| it.ix);
+        let timed = ledger.commits_of(tenure).iter().filter(|it| !it.on_pull).map(|it| it.ix);
         for (last, next) in gaps(known, timed, tenure.held_until) {
             let silence = ledger.window(last, next);
             let running = Window {

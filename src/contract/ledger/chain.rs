@@ -39,15 +39,20 @@ impl<'h> Builder<'_, 'h> {
     /// Returns the tenure that the pull is now the latest of, unless it is a straggler.
     pub fn pull(&mut self, life: usize, sent: &'h history::Pull, pull: Pull) -> Option<usize> {
         let (ix, lane) = (self.ix, self.lane(life, &sent.queue));
-        let commit = sent.commit.map(|offset| Commit { ix, offset, on_pull: true });
-        self.ledger.lanes[lane].commits.extend(commit);
+
         let opened = self.ledger.opens(&self.ledger.lanes[lane], &pull);
-        match opened {
-            Some(opened) => self.open(lane, opened, &pull),
-            None if self.ledger.straggles(&self.ledger.lanes[lane], &pull) => return None,
-            None => {}
+        if let Some(opened) = opened {
+            self.open(lane, opened, &pull);
         }
         let ledger = &mut *self.ledger;
+        ledger.lanes[lane].commits.extend(sent.commit.map(|offset| Commit {
+            ix,
+            offset,
+            on_pull: true,
+        }));
+        if opened.is_none() && ledger.straggles(&ledger.lanes[lane], &pull) {
+            return None;
+        }
         let id = *ledger.lanes[lane].tenures.last()?;
         let held_until = ledger.tenures[id].held_until;
         if held_until != NEVER && ledger.may_be_reopened(&ledger.tenures[id], &pull) {
@@ -81,10 +86,12 @@ impl<'h> Builder<'_, 'h> {
         lane.tenures.push(ledger.tenures.len());
         let holder = (ledger.lives[lane.life].name(), lane.queue);
         ledger.tenures.push(Tenure {
+            life: lane.life,
             lane: lane_id,
             previous: self.latest_tenures.insert(holder, ledger.tenures.len()),
             opened,
             queries,
+            commits: lane.commits.len()..lane.commits.len(),
             ix: first.ix,
             start: first.offset,
             pulls: Vec::new(),

@@ -23,6 +23,8 @@ pub struct Life<'h> {
     pub broadcasting: bool,
     pub orderly: bool,
     pub start_from: Option<StartFrom>,
+    /// The retry limit, if it is known. An orderly listener's may be `u64::MAX`.
+    pub max_retries: Option<u64>,
     pub retry_topic: Name,
     pub commanded: Ix,
     pub started: Ix,
@@ -84,6 +86,7 @@ impl<'h> Life<'h> {
             broadcasting: member.settings.broadcasting(),
             orderly: member.settings.orderly(),
             start_from: member.settings.start_from(),
+            max_retries: max_retries(member),
             retry_topic: retry_topic(&member.group),
             commanded,
             started: NEVER,
@@ -153,15 +156,6 @@ impl<'h> Life<'h> {
             .unwrap_or(0)
     }
 
-    /// The retry limit, if it is known. An orderly listener's may be `u64::MAX`.
-    pub fn max_retries(&self) -> Option<u64> {
-        match self.member.settings.get(Setting::MaxRetries)? {
-            Value::Unset if self.orderly => Some(u64::MAX),
-            Value::Unset => Some(DEFAULT_MAX_RETRIES),
-            value => value.number(),
-        }
-    }
-
     /// Whether it surely subscribed to `topic` for the whole of `from..to`, with one expression.
     pub fn subscribes(&self, topic: &str, from: Ix, to: Ix) -> bool {
         let all = self.subscriptions.to(topic);
@@ -184,6 +178,14 @@ impl<'h> Life<'h> {
             .iter()
             .map(|it| (it.topic, it.sure, it.doubted.min(self.ending)))
             .chain(retry)
+    }
+}
+
+fn max_retries(member: &Member) -> Option<u64> {
+    match member.settings.get(Setting::MaxRetries)? {
+        Value::Unset if member.settings.orderly() => Some(u64::MAX),
+        Value::Unset => Some(DEFAULT_MAX_RETRIES),
+        value => value.number(),
     }
 }
 

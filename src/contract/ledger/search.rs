@@ -13,14 +13,14 @@ const SHORT: usize = 32;
 /// evenly spread keys, and widens its steps from there. At worst that takes twice the steps of bisection.
 pub fn count_below<T>(items: &[T], key: impl Fn(&T) -> u64, bound: u64) -> usize {
     let is_below = |item: &T| key(item) < bound;
-    let (Some(first), Some(last), SHORT..) = (items.first(), items.last(), items.len()) else {
-        return items.partition_point(is_below);
+    let Some(highest) = items.last().map(&key).filter(|&highest| highest >= bound) else {
+        return items.len();
     };
-    let (lowest, highest) = (key(first), key(last));
+    let lowest = key(&items[0]);
     if bound <= lowest {
         return 0;
-    } else if bound > highest {
-        return items.len();
+    } else if items.len() <= SHORT {
+        return items.partition_point(is_below);
     }
     let share = (bound - lowest) as f64 / (highest - lowest) as f64;
     let guess = (share * (items.len() - 1) as f64) as usize;

@@ -37,6 +37,10 @@ impl Ledger<'_> {
     }
 
     fn settle_tenure(&mut self, id: usize) {
+        let tenure = &self.tenures[id];
+        let held =
+            self.commits_since(tenure).iter().take_while(|it| it.ix < tenure.held_until).count();
+        self.tenures[id].commits.end += held;
         self.tenures[id].dues = self.dues(&self.tenures[id]);
         if self.owner(&self.tenures[id]).orderly {
             self.summarise_order(id);

@@ -53,12 +53,15 @@ pub enum Opened {
 }
 
 pub struct Tenure {
+    pub life: usize,
     pub lane: usize,
     /// The same consumer's tenure before it on this queue, in any life.
     pub previous: Option<usize>,
     pub opened: Opened,
     /// The lane's queries that led to it.
     pub queries: Range<usize>,
+    /// The lane's commits from its first pull on, while it was surely held.
+    pub(super) commits: Range<usize>,
     /// Its first pull, and that pull's offset.
     pub ix: Ix,
     pub start: i64,
@@ -93,7 +96,7 @@ impl<'h> Ledger<'h> {
     }
 
     pub fn owner(&self, tenure: &Tenure) -> &Life<'h> {
-        &self.lives[self.lane(tenure).life]
+        &self.lives[tenure.life]
     }
 
     pub fn queue(&self, tenure: &Tenure) -> &'h Queue {
@@ -186,6 +189,16 @@ impl<'h> Ledger<'h> {
         range: Range<Ix>,
     ) -> impl DoubleEndedIterator<Item = &'l Call<'h>> {
         self.calls.rows(within(&tenure.calls, |&id| self.calls[id].ix, range))
+    }
+
+    /// The lane's commits while a tenure was surely held.
+    pub fn commits_of(&self, tenure: &Tenure) -> &[Commit] {
+        &self.lane(tenure).commits[tenure.commits.clone()]
+    }
+
+    /// Those, and all later ones.
+    pub fn commits_since(&self, tenure: &Tenure) -> &[Commit] {
+        &self.lane(tenure).commits[tenure.commits.start..]
     }
 
     pub fn queries<'l>(
