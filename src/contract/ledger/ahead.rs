@@ -16,6 +16,11 @@ pub fn prefetch<T: ?Sized>(value: &T) {
     }
 }
 
+/// Asks for only the first cache line of a value.
+pub fn prefetch_line<T>(value: &T) {
+    branches::prefetch_read_data::<T, 0>(value);
+}
+
 /// Asks for the beginning of a list. The processor itself fetches the rest as it is read.
 fn prefetch_front<T>(items: &[T]) {
     prefetch(&items[..items.len().min(AHEAD)]);
@@ -61,7 +66,7 @@ impl Ledger<'_> {
             prefetch_front(&tenure.records);
         }
         for &row in later(1).into_iter().flat_map(|it| &it.records).take(AHEAD) {
-            prefetch(&self.records[row].tenure);
+            prefetch_line(&self.records[row]);
         }
     }
 }

@@ -1,5 +1,6 @@
 //! A first look at a history, to size the ledger's tables. By doubling they would take up to twice the memory.
 
+use super::ahead::{AHEAD, prefetch_line};
 use crate::history::{Answer, ConnectionChange, Event, Kind, Request};
 
 #[derive(Default)]
@@ -19,7 +20,10 @@ pub struct Census {
 impl Census {
     pub fn of(events: &[Event]) -> Self {
         let mut census = Self::default();
-        events.iter().for_each(|event| census.count(&event.kind));
+        for (index, event) in events.iter().enumerate() {
+            events.get(index + 4 * AHEAD).into_iter().for_each(|later| prefetch_line(&later.kind));
+            census.count(&event.kind);
+        }
         census
     }
 

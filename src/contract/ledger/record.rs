@@ -272,3 +272,14 @@ impl<'h> Ledger<'h> {
         self.mutations.get(&message).is_some_and(|&ix| ix < before)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rows_fill_the_cache_lines_that_they_are_laid_out_for() {
+        assert_eq!([size_of::<Call>(), size_of::<Record>()], [64, 128]);
+        assert!(std::mem::offset_of!(Record, wire.commit_log_offset) <= 64);
+    }
+}

@@ -2,7 +2,7 @@
 
 use std::ops::{Deref, Index, IndexMut};
 
-use super::ahead::AHEAD;
+use super::ahead::{AHEAD, prefetch_line};
 
 /// A row's number. The limits on a history's size keep it far below the highest.
 pub type Row = u32;
@@ -36,7 +36,7 @@ impl<T> Table<T> {
     /// asked for ahead, so that is where a row keeps what most readers need.
     pub fn row(&self, numbers: &[Row], position: usize) -> &T {
         if let Some(&later) = numbers.get(position + AHEAD) {
-            branches::prefetch_read_data::<T, 0>(&self[later]);
+            prefetch_line(&self[later]);
         }
         &self[numbers[position]]
     }

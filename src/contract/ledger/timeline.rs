@@ -97,3 +97,23 @@ impl<'h> Ledger<'h> {
         self.timeline.place(0, window.from)..self.timeline.place(last, window.to)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn places_rise_with_their_events_and_stay_below_the_end_at_any_time() {
+        for count in [1, 254, 255, 256, 1022, 1023, 1024] {
+            let timeline = Timeline::of(&vec![Event { at_ms: 0, kind: Kind::Healed }; count]);
+            for at_ms in [0, 1 << 40, Ms::MAX] {
+                let (first, last) = (timeline.place(0, at_ms), timeline.place(count - 1, at_ms));
+                assert_eq!(last.0 - first.0, count as u64 - 1);
+                assert_eq!(last.0 >> timeline.index_bits, timeline.clamp(at_ms));
+                assert!(last < END && (END.0 & timeline.index_mask()) >= count as u64);
+            }
+            assert!(timeline.place(count - 1, 7) < timeline.place(0, 8));
+            assert_eq!(timeline.clamp(1 << 40), 1 << 40);
+        }
+    }
+}
