@@ -116,10 +116,9 @@ fn handover(ledger: &Ledger, tally: &mut Tally) {
         for &unlock in unlocks {
             let is_stale = tenure.opened != Opened::First
                 && ledger.between(tenure.ix, unlock) <= UNLOCK_DELAY + ledger.slack;
-            let running = calls
-                .clone()
-                .take_while(|_| tenure.summary.busy_until > unlock)
-                .find(|it| it.ix < unlock && unlock < it.ended);
+            let mut begun =
+                calls.clone().take_while(|it| it.ix < unlock && unlock < tenure.summary.busy_until);
+            let running = begun.find(|it| unlock < it.ended);
             tally.hit(Must);
             if let Some(call) = running.filter(|_| !is_stale) {
                 tally.breach(Must, &[call.ix, unlock, call.ended], || {

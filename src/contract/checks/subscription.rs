@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::prelude::*;
 use crate::contract::fates::report_unmet;
+use crate::names::Name;
 
 pub const TAG_FILTER: Clause = Clause {
     id: "subscription-tag-filter",
@@ -29,13 +30,9 @@ fn tag_filter(ledger: &Ledger, tally: &mut Tally) {
         life.subscriptions.iter().filter(|it| !it.takes_all()).map(|it| (life.reader(), it.topic))
     });
     let filtered: BTreeSet<_> = filtered.collect();
+    let is_filtered = |reader: Reader, topic: &Name| filtered.contains(&(reader, topic));
     // Only a filter can keep a message from every listener while the offset moves on.
-    report_unmet(
-        ledger,
-        tally,
-        |reader, topic| filtered.contains(&(reader, topic)),
-        |it| !it.is_stuck_or_seen(),
-    );
+    report_unmet(ledger, tally, is_filtered, |account| !account.is_stuck_or_seen());
     for record in ledger.eventful().filter(|record| record.wanted == Wanted::No) {
         tally.hit(Must);
         if record.was_called {

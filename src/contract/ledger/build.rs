@@ -1,4 +1,4 @@
-//! The one pass over a history's events.
+//! The pass over a history's events that fills the ledger.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
@@ -6,7 +6,6 @@ use super::ahead::prefetch_events;
 use super::census::Census;
 use super::lifecycle::{Harms, UNTIL_HEALED};
 use super::positions::Positions;
-
 use super::table::Table;
 use super::{
     BEGINNING, Ix, Ledger, Life, Ms, NEVER, Numbered, Process, Produced, Reader, Reply, Reset, Row,
@@ -35,6 +34,7 @@ pub(super) struct Builder<'l, 'h> {
     /// The latest life of each consumer, and of each group in each process.
     life_by_name: BTreeMap<&'h str, usize>,
     life_by_group: BTreeMap<(usize, &'h str), usize>,
+    /// The number of each.
     readers: BTreeMap<Reader<'h>, usize>,
     /// Of each reader on each queue.
     pub first_lanes: BTreeMap<(usize, &'h Queue), usize>,
@@ -43,11 +43,11 @@ pub(super) struct Builder<'l, 'h> {
     /// Commands that have not completed, with their lives.
     pub commands: BTreeMap<&'h Name, VecDeque<(usize, Ix, &'h Command)>>,
     pub positions: Positions<'h>,
-    pub names: BTreeSet<&'h Name>,
     pub tags: BTreeMap<&'h Name, Row>,
+    /// The first of each value, for [`first_equal`].
+    pub names: BTreeSet<&'h Name>,
     pub outcomes: BTreeSet<&'h Outcome>,
     pub queues: BTreeSet<&'h Queue>,
-
     /// Troubles that have not ended, each with its process or server and its start.
     pub ongoing: Vec<(Trouble, Option<usize>, &'h str, Ms)>,
     pub harms: BTreeMap<&'h Name, Harms>,
@@ -80,7 +80,6 @@ pub(super) fn read(ledger: &mut Ledger<'_>) {
         tags: BTreeMap::new(),
         outcomes: BTreeSet::new(),
         queues: BTreeSet::new(),
-
         ongoing: Vec::new(),
         harms: BTreeMap::new(),
         longest_route_interval: 0,
