@@ -1,7 +1,7 @@
 //! The `hotfire` binary.
 
-/// A simulation makes many small allocations. And the C library hands the tables of a long history
-/// back to the system each time that they are freed, so that the next look pays for every page again.
+/// It is quicker than glibc's at a simulation's many small allocations, and keeps the pages of a long
+/// history's tables from one look at that history to the next.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
