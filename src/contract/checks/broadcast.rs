@@ -200,11 +200,12 @@ impl Restart<'_> {
         let mut in_reach =
             ledger.earlier_tenures(self.after).take_while(|it| it.summary.reach >= start);
         let damaged = self.damage.first().map_or(NEVER, |&(ix, _)| ix);
-        let at_failure = ledger
-            .eventful_in(self.before)
-            .any(|it| it.wire.offset == start && dropped_failure(ledger, it).is_some());
+        let at_failure = || {
+            let mut records = ledger.eventful_in(self.before);
+            records.any(|it| it.wire.offset == start && dropped_failure(ledger, it).is_some())
+        };
         tally.hit(level);
-        if in_reach.all(|it| mark(it) < start) {
+        if start > due.offset && in_reach.all(|it| mark(it) < start) {
             let unfinished = ledger
                 .lowest_unsettled(self.before, self.after.ix)
                 .map_or(due.ix, |it| ledger.first_call(it));
@@ -212,7 +213,7 @@ impl Restart<'_> {
 let highest = ledger.earlier_tenures(self.after).map(mark).max().unwrap_or(0);
                 format!("{name} had finished {queue} only below offset {highest}, and resumed at {start}. It never gets what lies between.")
             });
-        } else if start < due.offset && !at_failure {
+        } else if start < due.offset && !at_failure() {
             tally.timed(
                 level,
                 ledger.window(due.ix, ending),

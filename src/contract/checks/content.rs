@@ -95,24 +95,20 @@ fn intact(ledger: &Ledger, tally: &mut Tally) {
 
 fn compare_deliveries(ledger: &Ledger, tally: &mut Tally, retries: bool) {
     let tenures = ledger.tenures.iter().filter(|it| ledger.queue(it).is_retry() == retries);
-    tally.hits(Must, tenures.map(Tenure::routine_records).sum());
-    for record in ledger.eventful().filter(|it| ledger.queue_of(it).is_retry() == retries) {
-        if record.was_shown_as_stored() {
-            tally.hits(Must, record.calls.len());
-            continue;
-        }
+    tally.hits(Must, tenures.map(|it| it.summary.intact_deliveries).sum());
+    let altered = ledger.altered.iter().map(|&(record, part)| (&ledger.records[record], part));
+    for (record, part) in altered.filter(|(it, _)| ledger.queue_of(it).is_retry() == retries) {
         let Some(id) = record.wire.message else { continue };
         let Some(produced) = ledger.messages.get(id).and_then(|it| it.produced) else { continue };
-        for Attempt { call, delivered, .. } in ledger.attempts(record) {
-            tally.hit(Must);
-            let change = difference(produced, &delivered.topic, &delivered.content);
-            if let Some(change) = change.filter(|_| !ledger.mutated(id, call.ix)) {
-                tally.breach(Must, &[produced.ix, call.ix], || {
-                    let name = ledger.life_of(record).name();
-                    let retried = if retries { "the retried " } else { "" };
-                    format!("{name}'s listener got {retried}message {id} with {change}.")
-                });
-            }
+        let Attempt { call, delivered, .. } = ledger.attempt(part);
+        let change = difference(produced, &delivered.topic, &delivered.content);
+        tally.hit(Must);
+        if let Some(change) = change.filter(|_| !ledger.mutated(id, call.ix)) {
+            tally.breach(Must, &[produced.ix, call.ix], || {
+                let name = ledger.life_of(record).name();
+                let retried = if retries { "the retried " } else { "" };
+                format!("{name}'s listener got {retried}message {id} with {change}.")
+            });
         }
     }
 }

@@ -64,8 +64,7 @@ pub const SWEEP: Clause = Clause {
 fn sweep(ledger: &Ledger, tally: &mut Tally) {
     for tenure in &ledger.tenures {
         let life = ledger.owner(tenure);
-        let was_swept = ledger.eventful_in(tenure).any(|it| sweeps(ledger, it).next().is_some());
-        let records = heads(ledger, tenure).take_while(|_| was_swept);
+        let records = heads(ledger, tenure).take_while(|_| tenure.summary.was_swept);
         for (record, may_be_head, _) in records.filter(|(record, ..)| record.was_called) {
             let Some(swept) = sweeps(ledger, record).find(|it| it.ix > ledger.first_call(record))
             else {
@@ -220,6 +219,9 @@ pub const BOUND: Clause = Clause {
 fn bound(ledger: &Ledger, tally: &mut Tally) {
     for life in &ledger.lives {
         let Some(timeout) = life.known(Setting::ConsumeTimeout) else { continue };
+        if !ledger.tenures_of(life).any(|tenure| tenure.summary.was_swept) {
+            continue;
+        }
         let records = ledger.tenures_of(life).flat_map(|tenure| ledger.eventful_in(tenure));
         let mut swept: Vec<_> = records
             .flat_map(|record| {
@@ -280,7 +282,7 @@ pub const SEND_BACK_FAILS: Clause = Clause {
 };
 
 fn send_back_fails(ledger: &Ledger, tally: &mut Tally) {
-    for record in ledger.eventful() {
+    for record in ledger.swept() {
         let Some(refused) = sweeps(ledger, record).find(|it| it.accepted() == NEVER) else {
             continue;
         };
@@ -319,7 +321,8 @@ fn head_not_started(ledger: &Ledger, tally: &mut Tally) {
                 met_waiting = met_waiting.min(record.received);
             }
         }
-        for record in ledger.tenures_of(life).flat_map(|tenure| ledger.eventful_in(tenure)) {
+        let swept = ledger.tenures_of(life).filter(|tenure| tenure.summary.was_swept);
+        for record in swept.flat_map(|tenure| ledger.eventful_in(tenure)) {
             let began = ledger.first_call(record);
             if let Some(swept) = ledger
                 .hand_backs(record, BEGINNING)
@@ -361,7 +364,7 @@ pub const LATE_RESULT: Clause = Clause {
 };
 
 fn late_result(ledger: &Ledger, tally: &mut Tally) {
-    for record in ledger.eventful().filter(|record| record.was_handed_back()) {
+    for record in ledger.swept() {
         let Some(failed) =
             ledger.attempts(record).next_back().filter(|it| it.failed).map(|it| it.call)
         else {

@@ -70,9 +70,7 @@ fn count(ledger: &Ledger, tally: &mut Tally) {
     for (tenure, limit) in
         limited(ledger, Setting::QueueMaxMessages, Some(Setting::TopicMaxMessages))
     {
-        let is_passed =
-            |(_, before, after): (_, Cache, Cache)| before.count.max(after.count) > limit;
-        if tenure.records.len() as u64 <= limit || !ledger.caches(tenure).any(is_passed) {
+        if tenure.summary.backlog.most.count <= limit {
             continue;
         }
         judge_limit(ledger, tally, tenure, Should, |_| limit, MESSAGES);
@@ -106,7 +104,7 @@ pub const SIZE: Clause = Clause {
 
 fn size(ledger: &Ledger, tally: &mut Tally) {
     for (tenure, limit) in limited(ledger, Setting::QueueMaxSize, Some(Setting::TopicMaxSize)) {
-        if tenure.summary.bytes > limit {
+        if tenure.summary.backlog.most.bytes > limit {
             judge_limit(ledger, tally, tenure, Should, |_| limit / MIB, MEBIBYTES);
         }
     }
@@ -128,11 +126,7 @@ pub const SPAN: Clause = Clause {
 
 fn span(ledger: &Ledger, tally: &mut Tally) {
     for (tenure, limit) in limited(ledger, Setting::MaxSpan, None) {
-        let reach = ledger
-            .kept(tenure)
-            .next_back()
-            .map_or(0, |last| last.wire.offset.abs_diff(tenure.start));
-        if reach > limit && !ledger.owner(tenure).orderly {
+        if tenure.summary.backlog.most.span > limit && !ledger.owner(tenure).orderly {
             judge_limit(ledger, tally, tenure, Should, |_| limit, OFFSETS);
         }
     }

@@ -27,11 +27,21 @@ pub const LOCK: Clause = Clause {
     check: lock,
 };
 
+/// Whether no lease ran out from the first of these grants to an event.
+fn was_renewed(ledger: &Ledger, grants: &[Ix], until: Ix) -> bool {
+    let renewals = grants.iter().copied().take_while(|&ix| ix < until).chain([until]);
+    pairs(renewals).all(|(from, to)| ledger.between(from, to) <= CLIENT_LEASE)
+}
+
 fn lock(ledger: &Ledger, tally: &mut Tally) {
     for tenure in orderly(ledger).filter(|tenure| !ledger.owner(tenure).broadcasting) {
         let (life, queue) = (ledger.owner(tenure), ledger.queue(tenure));
         let grants = &life.locking(queue).grants;
         let mut granted = within(grants, |&ix| ix, BEGINNING..tenure.ix).len();
+        if granted > 0 && was_renewed(ledger, &grants[granted - 1..], tenure.summary.busy_until) {
+            tally.hits(Must, ledger.calls_of(tenure).len());
+            continue;
+        }
         for call in ledger.calls_of(tenure) {
             granted += grants[granted..].iter().take_while(|&&ix| ix < call.ix).count();
             let Some(&grant) = grants[..granted].last() else {

@@ -30,10 +30,13 @@ pub const SEQUENCE: Clause = Clause {
 fn sequence(ledger: &Ledger, tally: &mut Tally) {
     for tenure in orderly(ledger) {
         let (name, queue) = (ledger.owner(tenure).name(), ledger.queue(tenure));
+        tally.hits(Must, ledger.calls_of(tenure).len().saturating_sub(1));
+        if !tenure.summary.may_break_order {
+            continue;
+        }
         let mut previous = None;
         for call in ledger.calls_of(tenure) {
             let earlier: Option<&Call> = previous.replace(call);
-            tally.hits(Must, earlier.iter().count());
             if let Some(earlier) = earlier.filter(|it| it.ended > call.ix) {
                 tally.breach(Must, &[earlier.ix, call.ix], || {
                     format!("{name} ran two orderly calls on {queue} at once.")
@@ -110,8 +113,8 @@ fn report_abandoned(ledger: &Ledger, tally: &mut Tally, tenure: &Tenure, exhaust
         }
     }
     ledger
-        .eventful_in(tenure)
-        .filter(|it| it.passed != NEVER && fits(it, it.passed))
+        .passed_in(tenure)
+        .filter(|it| fits(it, it.passed))
         .for_each(|it| report_pass(ledger, tally, it));
 }
 

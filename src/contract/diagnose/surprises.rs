@@ -113,7 +113,7 @@ pub const TIMEOUT_DUPLICATES: Ailment = Ailment {
                 .first()
                 .is_some_and(|&it| it.after.is_some() && ledger.is_sweep(it))
         };
-        let swept = ledger.eventful().filter(is_swept);
+        let swept = ledger.swept().filter(is_swept);
         let first = swept.clone().next()?;
         let (began, sent) =
             (ledger.first_call(first), ledger.hand_backs(first, BEGINNING).next()?.ix);
@@ -138,8 +138,12 @@ pub const ORDERLY_NEVER_EXPIRES: Ailment = Ailment {
                 && ledger.between(call.ix, call.ended.min(life.ending))
                     > 2 * life.millis(Setting::ConsumeTimeout)
         };
-        ledger.lives.iter().find(|life| life.orderly)?;
-        let call = ledger.calls.iter().find(outlasts)?;
+        let slow = ledger.tenures.iter().filter(|tenure| {
+            let life = ledger.owner(tenure);
+            life.orderly && tenure.summary.longest_call > life.millis(Setting::ConsumeTimeout)
+        });
+        let calls = slow.filter_map(|tenure| ledger.calls_of(tenure).find(outlasts));
+        let call = calls.min_by_key(|call| call.ix)?;
         let records = ledger.batch(call).flatten();
         let detail = format!(
             "an orderly call ran for {} and was never swept.",

@@ -72,18 +72,21 @@ impl<'h> Builder<'_, 'h> {
     }
 
     /// Notes a record's part in a call.
-    pub fn join(&mut self, record: Row, (call, position): Part, shown: &Delivered) {
+    pub fn join(&mut self, id: Row, (call, position): Part, shown: &Delivered) {
         let ledger = &mut *self.ledger;
-        let record = &mut ledger.records[record];
+        let record = &mut ledger.records[id];
         let produced = record.wire.message.and_then(|it| ledger.messages.get(it)?.produced);
-        record.shown_as_stored = shown.reconsume_times == record.wire.reconsume_times
-            && produced
-                .is_some_and(|it| it.queue.topic == shown.topic && *it.content == shown.content);
+        let is_intact = produced
+            .is_some_and(|it| it.queue.topic == shown.topic && *it.content == shown.content);
+        record.shown_as_stored = is_intact && shown.reconsume_times == record.wire.reconsume_times;
         record.calls.push((call, position));
         record.was_called = true;
-        let calls = &mut ledger.tenures[record.tenure].calls;
-        if calls.last() != Some(&call) {
-            calls.push(call);
+        let tenure = record.tenure;
+        ledger.tenures[tenure].summary.intact_deliveries += usize::from(is_intact);
+        ledger.altered.extend((!is_intact).then_some((id, (call, position))));
+        if ledger.tenures[tenure].calls.last() != Some(&call) {
+            ledger.note_succession(tenure, call);
+            ledger.tenures[tenure].calls.push(call);
         }
     }
 

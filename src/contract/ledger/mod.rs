@@ -4,6 +4,7 @@
 //! a reply. Each inference is therefore a pair of bounds, and a check takes the kinder one.
 
 mod ahead;
+mod backlog;
 mod build;
 mod calls;
 mod census;
@@ -22,6 +23,7 @@ mod locking;
 mod messages;
 mod numbered;
 mod opening;
+mod order;
 mod positions;
 mod pull;
 mod record;
@@ -102,6 +104,9 @@ pub struct Ledger<'h> {
     hand_backs: Table<SmallVec<[HandBack; 2]>>,
     /// The records that are not routine.
     eventful: Vec<Row>,
+    swept: Vec<Row>,
+    /// Each record that a call did not show just as it was produced, with its part in that call.
+    pub altered: Vec<(Row, record::Part)>,
     pub messages: Numbered<MessageId, Message<'h>>,
     /// For each reader, by its number.
     pub receipts: Vec<Numbered<MessageId, Receipt>>,
@@ -196,6 +201,8 @@ impl<'h> Ledger<'h> {
             tags: Table::default(),
             hand_backs: Table::default(),
             eventful: Vec::new(),
+            swept: Vec::new(),
+            altered: Vec::new(),
             messages: Numbered::default(),
             receipts: Vec::new(),
             batch_calls: Vec::new(),

@@ -51,6 +51,7 @@ impl Ledger<'_> {
         let (passed, overshoots) = self.unjustified(&self.lanes[lane]);
         for (record, ix) in passed {
             self.records[record].passed = ix;
+            self.tenures[self.records[record].tenure].summary.was_passed = true;
             self.eventful.push(record);
         }
         self.lanes[lane].overshoots = overshoots;

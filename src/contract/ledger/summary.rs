@@ -1,6 +1,7 @@
 //! What lets a check pass over the long uneventful stretches of a history.
 
-use super::{BEGINNING, Call, Ix, Ledger, Ms, Pull, Record, Row, Tenure, Wanted};
+use super::backlog::Backlog;
+use super::{BEGINNING, Ix, Ledger, Ms, NEVER, Pull, Record, Row, Tenure, Wanted};
 use crate::history;
 
 #[derive(Default)]
@@ -8,9 +9,16 @@ pub struct Summary {
     /// Its records that are not routine.
     eventful: Vec<Row>,
     /// Under an orderly listener, each record that was passed over before it was safe, with the call that did so.
-    overtaken: Vec<(Row, Row)>,
-    /// The bodies of the records that it kept.
-    pub bytes: u64,
+    pub(super) overtaken: Vec<(Row, Row)>,
+    /// If not, its calls came one at a time and in order, and each kept record's last one succeeded.
+    pub may_break_order: bool,
+    pub backlog: Backlog,
+    /// How many times a call showed one of its messages just as it was produced.
+    pub intact_deliveries: usize,
+    /// Whether any of its records is among the ledger's swept ones.
+    pub was_swept: bool,
+    /// Whether a commit passed one of its records too early.
+    pub(super) was_passed: bool,
     pub longest_call: Ms,
     /// When the last of its calls ended, or [`BEGINNING`] if it had none.
     pub busy_until: Ix,
@@ -40,7 +48,7 @@ impl Tenure {
     }
 }
 
-impl<'h> Ledger<'h> {
+impl Ledger<'_> {
     /// The records that are not routine, in the order of their arrival.
     pub fn eventful(&self) -> impl Iterator<Item = &Record> + Clone {
         (0..self.eventful.len()).map(|position| {
@@ -57,34 +65,15 @@ impl<'h> Ledger<'h> {
         self.records.rows(&tenure.summary.eventful).filter(|record| record.kept())
     }
 
-    /// The records that a later record overtook before they were safe, each with the call that did.
-    pub fn overtaken<'l>(
-        &'l self,
-        tenure: &'l Tenure,
-    ) -> impl Iterator<Item = (&'l Record, &'l Call<'h>)> {
-        tenure
-            .summary
-            .overtaken
-            .iter()
-            .map(|&(record, call)| (&self.records[record], &self.calls[call]))
+    /// Those of them that a commit passed too early.
+    pub fn passed_in<'l>(&'l self, tenure: &'l Tenure) -> impl Iterator<Item = &'l Record> {
+        let eventful = tenure.summary.was_passed.then(|| self.eventful_in(tenure));
+        eventful.into_iter().flatten().filter(|record| record.passed != NEVER)
     }
 
-    pub(super) fn summarise_order(&mut self, id: usize) {
-        self.tenures[id].summary.overtaken = self.find_overtaken(&self.tenures[id]);
-    }
-
-    fn find_overtaken(&self, tenure: &Tenure) -> Vec<(Row, Row)> {
-        let records = tenure.records.iter().zip(self.records.rows(&tenure.records));
-        let mut waiting = records.filter(|(_, it)| it.kept()).peekable();
-        let mut overtaken = Vec::new();
-        for (&call_row, call) in tenure.calls.iter().zip(self.calls_of(tenure)) {
-            while let Some((&row, record)) =
-                waiting.next_if(|(_, it)| it.wire.offset < call.lowest_offset)
-            {
-                overtaken.extend((!record.is_safe(call.ix)).then_some((row, call_row)));
-            }
-        }
-        overtaken
+    /// The records with a hand-back that came while no listener had returned them, in the order of their arrival.
+    pub fn swept(&self) -> impl Iterator<Item = &Record> + Clone {
+        self.records.rows(&self.swept)
     }
 
     /// Whether one call showed the record as it was stored and succeeded, and that was all. A commit
@@ -105,12 +94,19 @@ impl<'h> Ledger<'h> {
         let wait = if record.kept() { self.between(record.received, waits_until) } else { 0 };
         let (call, is_routine) = (lengths.max().unwrap_or(0), self.is_routine(record));
         let ended = self.attempts(record).map(|it| it.call.ended).max().unwrap_or(BEGINNING);
+        let succeeded = self.attempts(record).next_back().is_some_and(|it| it.succeeded);
+        let was_swept = self.all_hand_backs(record).iter().any(|&it| self.is_sweep(it));
         let summary = &mut self.tenures[record.tenure].summary;
-        summary.bytes += if record.kept() { record.body_length.into() } else { 0 };
+        if record.kept() {
+            summary.backlog.add(record);
+            summary.may_break_order |= !succeeded;
+        }
+        summary.was_swept |= was_swept;
         summary.busy_until = summary.busy_until.max(ended);
         summary.longest_call = summary.longest_call.max(call);
         summary.longest_wait = summary.longest_wait.max(wait);
         self.eventful.extend((!is_routine).then_some(id));
+        self.swept.extend(was_swept.then_some(id));
     }
 
     /// Adds the time from a tenure's latest pull to an event.
@@ -125,6 +121,7 @@ impl<'h> Ledger<'h> {
     pub(super) fn finish_summaries(&mut self) {
         self.eventful.sort_unstable();
         self.eventful.dedup();
+        self.altered.sort_unstable();
         for (&id, record) in self.eventful.iter().zip(self.records.rows(&self.eventful)) {
             self.tenures[record.tenure].summary.eventful.push(id);
         }

@@ -28,7 +28,7 @@ impl<T> Table<T> {
     pub fn rows<'t>(
         &'t self,
         numbers: &'t [Row],
-    ) -> impl DoubleEndedIterator<Item = &'t T> + Clone {
+    ) -> impl DoubleEndedIterator<Item = &'t T> + ExactSizeIterator + Clone {
         (0..numbers.len()).map(move |position| self.row(numbers, position))
     }
 

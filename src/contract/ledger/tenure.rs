@@ -178,7 +178,7 @@ impl<'h> Ledger<'h> {
     pub fn calls_of<'l>(
         &'l self,
         tenure: &'l Tenure,
-    ) -> impl DoubleEndedIterator<Item = &'l Call<'h>> + Clone {
+    ) -> impl DoubleEndedIterator<Item = &'l Call<'h>> + ExactSizeIterator + Clone {
         self.calls.rows(&tenure.calls)
     }
 

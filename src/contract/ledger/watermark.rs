@@ -28,7 +28,7 @@ impl Ledger<'_> {
                     .iter_mut()
                     .rev()
                     .take_while(|it| in_reach(it))
-                    .any(|it| it.at(commit.ix) >= commit.offset)
+                    .any(|it| it.was_due(commit) || it.at(commit.ix) >= commit.offset)
                 || was_given(commit)
                 || self.may_follow_reset(lane, commit)
             {
@@ -94,12 +94,28 @@ struct Watermark<'l, 'h> {
     head: usize,
     reported: usize,
     pulls_read: usize,
+    dues_read: usize,
     frontier: i64,
 }
 
 impl<'l, 'h> Watermark<'l, 'h> {
     fn new(ledger: &'l Ledger<'h>, tenure: &'l Tenure) -> Self {
-        Self { ledger, tenure, head: 0, reported: 0, pulls_read: 0, frontier: tenure.start }
+        Self {
+            ledger,
+            tenure,
+            head: 0,
+            reported: 0,
+            pulls_read: 0,
+            dues_read: 0,
+            frontier: tenure.start,
+        }
+    }
+
+    /// Whether the client already owed the commit. That is the usual case, and needs no look at records.
+    fn was_due(&mut self, commit: &Commit) -> bool {
+        let dues = &self.tenure.dues;
+        self.dues_read += dues[self.dues_read..].iter().take_while(|it| it.ix < commit.ix).count();
+        dues[..self.dues_read].last().is_some_and(|it| it.offset >= commit.offset)
     }
 
     fn at(&mut self, ix: Ix) -> i64 {
