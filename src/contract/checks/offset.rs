@@ -149,11 +149,12 @@ fn channels(ledger: &Ledger, tally: &mut Tally) {
         let committed =
             commits.iter().find(|commit| commit.offset > 0).map_or(NEVER, |commit| commit.ix);
         let known = committed.min(tenure.dues.first().map_or(NEVER, |due| due.ix));
-        for pull in tenure.pulls_in(known.just_after()..tenure.held_until) {
+        let pulls = tenure.pulls_in(known.just_after()..tenure.held_until);
+        tally.hits(Should, pulls.len());
+        for pull in pulls.iter().take_while(|it| it.ix <= tenure.summary.last_odd_pull) {
             let (carries, to_slave) = (pull.commits, ledger.server_of(pull) == SLAVE);
             let window = ledger.window(known, pull.ix);
             let lately = Window { from: window.to.saturating_sub(IDLE), ..window };
-            tally.hit(Should);
             if to_slave && carries {
                 tally.breach(Should, &[pull.ix], || {
                     format!("{name} put a commit on a pull of {queue} to a slave.")

@@ -56,17 +56,4 @@ impl Ledger<'_> {
             record.hand_backs.into_iter().for_each(|row| prefetch(&self.hand_backs[row]));
         }
     }
-
-    /// For a reader of these tenures, with their pulls and records.
-    pub(super) fn prefetch_tenures(&self, ids: &[usize]) {
-        let later = |distance: usize| Some(&self.tenures[*ids.get(distance)?]);
-        later(4).into_iter().for_each(prefetch);
-        if let Some(tenure) = later(2) {
-            prefetch_front(&tenure.pulls);
-            prefetch_front(&tenure.records);
-        }
-        for &row in later(1).into_iter().flat_map(|it| &it.records).take(AHEAD) {
-            prefetch_line(&self.records[row]);
-        }
-    }
 }

@@ -57,25 +57,25 @@ pub(super) struct Builder<'l, 'h> {
 
 pub(super) fn read(ledger: &mut Ledger<'_>) {
     let history = ledger.history;
-    let census = Census::of(&history.events);
+    let (census, events) = (Census::of(&history.events), history.events.len());
     ledger.exchanges.reserve_exact(census.exchanges);
     ledger.calls = Table::with_capacity(census.calls);
     ledger.batches.reserve_exact(census.deliveries);
     ledger.records = Table::with_capacity(census.records);
-    ledger.messages = Numbered::expecting(census.messages);
-    ledger.closed = Numbered::expecting(census.connections);
+    ledger.messages = Numbered::expecting(census.messages, events);
+    ledger.closed = Numbered::expecting(census.connections, events);
     let mut builder = Builder {
         ledger,
         ix: BEGINNING,
-        awaiting_reply: Numbered::expecting(census.pulls + census.exchanges),
-        running: Numbered::expecting(census.calls),
+        awaiting_reply: Numbered::expecting(census.pulls + census.exchanges, events),
+        running: Numbered::expecting(census.calls, events),
         life_by_name: BTreeMap::new(),
         life_by_group: BTreeMap::new(),
         readers: BTreeMap::new(),
         first_lanes: BTreeMap::new(),
         latest_tenures: BTreeMap::new(),
         commands: BTreeMap::new(),
-        positions: Positions::new(census.sent_back),
+        positions: Positions::default(),
         names: BTreeSet::new(),
         tags: BTreeMap::new(),
         outcomes: BTreeSet::new(),
@@ -93,7 +93,7 @@ pub(super) fn read(ledger: &mut Ledger<'_>) {
     builder.end_troubles(|_, _, _| true);
     builder.note_damages();
     let (readers, messages) = (builder.readers.len(), ledger.messages.count());
-    ledger.receipts.resize_with(readers, || Numbered::expecting(messages));
+    ledger.receipts.resize_with(readers, || Numbered::expecting(messages, messages));
 }
 
 impl<'h> Builder<'_, 'h> {

@@ -1,8 +1,13 @@
-//! A first look at a history, to size the ledger's tables. By doubling they would take up to twice the memory.
+//! Estimates how long the ledger's lists will get. A list that grows by doubling is copied again and
+//! again, and a count of all events would be one more pass through memory.
 
-use super::ahead::{AHEAD, prefetch_line};
+use super::ahead::prefetch_line;
 use crate::history::{Answer, ConnectionChange, Event, Kind, Request};
 
+/// One event is looked at in each run of this many.
+const RUN: usize = 16;
+
+/// Each figure is likely to be a little too high. One that is too low costs only time.
 #[derive(Default)]
 pub struct Census {
     pub pulls: usize,
@@ -13,29 +18,32 @@ pub struct Census {
     pub records: usize,
     pub calls: usize,
     pub deliveries: usize,
-    /// The commit-log offsets that send-backs name.
-    pub sent_back: Vec<i64>,
 }
 
 impl Census {
     pub fn of(events: &[Event]) -> Self {
-        let mut census = Self::default();
-        for (index, event) in events.iter().enumerate() {
-            events.get(index + 4 * AHEAD).into_iter().for_each(|later| prefetch_line(&later.kind));
-            census.count(&event.kind);
+        let mut seen = Self::default();
+        let sample = |run| events.get(run * RUN + scatter(run) % RUN).map(|event| &event.kind);
+        for run in 0..events.len().div_ceil(RUN) {
+            sample(run + RUN).into_iter().for_each(prefetch_line);
+            sample(run).into_iter().for_each(|kind| seen.count(kind));
         }
-        census
+        let scaled = |count: usize| RUN * (count + count / 4 + 2 * count.isqrt());
+        Self {
+            pulls: scaled(seen.pulls),
+            exchanges: scaled(seen.exchanges),
+            connections: scaled(seen.connections),
+            messages: scaled(seen.messages),
+            records: scaled(seen.records),
+            calls: scaled(seen.calls),
+            deliveries: scaled(seen.deliveries),
+        }
     }
 
     fn count(&mut self, kind: &Kind) {
         match kind {
             Kind::Request { request: Request::Pull(_), .. } => self.pulls += 1,
-            Kind::Request { request, .. } => {
-                self.exchanges += 1;
-                if let Request::SendBack { commit_log_offset, .. } = request {
-                    self.sent_back.push(*commit_log_offset);
-                }
-            }
+            Kind::Request { .. } => self.exchanges += 1,
             Kind::Connection { change: ConnectionChange::Opened, .. } => self.connections += 1,
             Kind::Produced { .. } | Kind::ProduceFailed { .. } => self.messages += 1,
             Kind::Reply { answer: Some(Answer::Pulled(it)), .. } => {
@@ -47,5 +55,21 @@ impl Census {
             }
             _ => {}
         }
+    }
+}
+
+/// Histories repeat themselves, so a sample at even steps could miss a whole kind of event.
+fn scatter(run: usize) -> usize {
+    const ODD: u64 = 0x9E37_79B9_7F4A_7C15;
+    let mixed = (run as u64).wrapping_mul(ODD);
+    ((mixed ^ mixed >> 32).wrapping_mul(ODD) >> 32) as usize
+}
+
+/// Makes room in a list that has filled while `read` events went by, with `unread` to come.
+pub fn keep_pace<T>(list: &mut Vec<T>, read: usize, unread: usize) {
+    // A short burst says little about the rest.
+    if list.len() == list.capacity() && read > unread / 16 {
+        let more = list.len().saturating_mul(unread) / read;
+        list.reserve(more + more / 8);
     }
 }

@@ -1,11 +1,13 @@
 //! Adds each pull to a tenure, and the records of its reply.
 
 use super::build::{Builder, first_equal};
+use super::census::keep_pace;
 use super::summary::Summary;
 use super::tenure::Commit;
 use super::{Lane, Ledger, NEVER, Opened, Pull, Record, Reply, Row, Tenure, Trouble};
 use crate::history::{self, Answer, Pulled};
 use crate::names::{Name, Queue};
+use crate::scenario::SLAVE;
 
 impl<'h> Builder<'_, 'h> {
     pub fn lane(&mut self, life: usize, queue: &'h Queue) -> usize {
@@ -67,8 +69,16 @@ impl<'h> Builder<'_, 'h> {
                 if ledger.is_owned(life, &sent.queue, ix) { NEVER } else { ix };
         }
         ledger.summarise_gap(id, ix);
+        let is_odd = pull.commits == (ledger.server_of(&pull) == SLAVE);
+        let (now, began) = (ledger.index(ix), ledger.index(ledger.tenures[id].ix));
+        let (read, unread) = (now - began, ledger.history.events.len() - now);
         let tenure = &mut ledger.tenures[id];
+        keep_pace(&mut tenure.pulls, read, unread);
+        keep_pace(&mut ledger.lanes[lane].commits, read, unread);
         tenure.summary.note_pull(sent);
+        if is_odd {
+            tenure.summary.last_odd_pull = ix;
+        }
         tenure.pulls.push(pull);
         Some(id)
     }
@@ -142,8 +152,6 @@ impl<'h> Builder<'_, 'h> {
             return;
         }
         let record = ledger.records.add(Record::new(stored, tag, (id, pull), self.ix));
-        let source = (ledger.owner(tenure).process, ledger.queue(tenure).broker.as_str());
-        self.positions.note(stored.commit_log_offset, source, record);
         ledger.tenures[id].records.push(record);
         ledger.list_record(record);
     }

@@ -91,11 +91,12 @@ impl<'h> Builder<'_, 'h> {
     }
 
     /// Of the copies of the record that a send-back names, the newest that reached a listener.
-    pub fn sent_back(&self, life: usize, server: &'h str, position: i64) -> Option<Row> {
+    pub fn sent_back(&mut self, life: usize, server: &'h str, position: i64) -> Option<Row> {
         let ledger = &*self.ledger;
         let life = &ledger.lives[life];
         let broker = server.strip_suffix("-slave").unwrap_or(server);
-        let latest = &ledger.records[self.positions.latest(position, (life.process, broker))?].wire;
+        let latest = self.positions.latest(ledger, position, (life.process, broker))?;
+        let latest = &ledger.records[latest].wire;
         let copies = ledger.copies_at(ledger.messages.get(latest.message?)?, latest.offset);
         let mut copies = copies.iter().rev().copied().filter(|&id| {
             let record = &ledger.records[id];

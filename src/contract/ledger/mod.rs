@@ -11,6 +11,7 @@ mod census;
 mod chain;
 mod copies;
 mod doubt;
+mod dues;
 mod exchange;
 mod full_copy;
 mod hearing;

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 #[derive(Default)]
 pub struct Numbered<N, T> {
-    /// It grows to its capacity as numbers appear.
+    /// It grows up to `bound` as numbers appear.
     expected: Vec<T>,
+    bound: usize,
     /// A client or a damaged history may name any number.
     others: BTreeMap<N, T>,
 }
@@ -15,8 +16,9 @@ fn position(number: impl TryInto<usize>) -> usize {
 }
 
 impl<N: Copy + Ord + TryInto<usize>, T: Default> Numbered<N, T> {
-    pub fn expecting(count: usize) -> Self {
-        Self { expected: Vec::with_capacity(count), others: BTreeMap::new() }
+    /// For about `count` numbers, all below `bound` in a sound history.
+    pub fn expecting(count: usize, bound: usize) -> Self {
+        Self { expected: Vec::with_capacity(count), bound, others: BTreeMap::new() }
     }
 
     pub fn get(&self, number: N) -> Option<&T> {
@@ -25,7 +27,7 @@ impl<N: Copy + Ord + TryInto<usize>, T: Default> Numbered<N, T> {
 
     pub fn entry(&mut self, number: N) -> &mut T {
         let position = position(number);
-        if (self.expected.len()..self.expected.capacity()).contains(&position) {
+        if (self.expected.len()..self.bound).contains(&position) {
             self.expected.resize_with(position + 1, T::default);
         }
         self.expected.get_mut(position).unwrap_or_else(|| self.others.entry(number).or_default())
@@ -48,7 +50,7 @@ mod tests {
 
     #[test]
     fn any_number_keeps_its_value_and_its_order() {
-        let mut values = Numbered::expecting(4);
+        let mut values = Numbered::expecting(1, 4);
         for (number, value) in [(u32::MAX, 'z'), (2, 'c'), (900, 'y'), (0, 'a')] {
             *values.entry(number) = Some(value);
         }

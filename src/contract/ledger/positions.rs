@@ -1,41 +1,38 @@
-//! Which record lies at each commit-log offset that a send-back names.
+//! Which record lies at the commit-log offset that a send-back names.
 
-use smallvec::SmallVec;
+use std::collections::BTreeMap;
 
-use super::Row;
-use super::search::count_below;
+use super::{Ledger, Record, Row};
 
 /// A process, and the broker that it read from.
 type Source<'h> = (usize, &'h str);
 
+/// Most send-backs name one of this many newest records. Older ones are indexed only when one does not.
+const RECENT: usize = 64;
+
+#[derive(Default)]
 pub struct Positions<'h> {
-    /// Sorted.
-    named: Vec<u64>,
-    /// For each of those, the latest record from each source.
-    records: Vec<SmallVec<[(Source<'h>, Row); 1]>>,
+    latest: BTreeMap<(i64, Source<'h>), Row>,
+    indexed: Row,
 }
 
 impl<'h> Positions<'h> {
-    pub fn new(named: impl IntoIterator<Item = i64>) -> Self {
-        let mut named: Vec<_> = named.into_iter().map(i64::cast_unsigned).collect();
-        named.sort_unstable();
-        named.dedup();
-        Self { records: vec![SmallVec::new(); named.len()], named }
-    }
-
-    fn slot(&self, position: i64) -> Option<usize> {
-        let slot = count_below(&self.named, |&it| it, position.cast_unsigned());
-        (self.named.get(slot) == Some(&position.cast_unsigned())).then_some(slot)
-    }
-
-    pub fn note(&mut self, position: i64, source: Source<'h>, record: Row) {
-        if let Some(slot) = self.slot(position) {
-            self.records[slot].retain(|it| it.0 != source);
-            self.records[slot].push((source, record));
-        }
-    }
-
-    pub fn latest(&self, position: i64, source: Source) -> Option<Row> {
-        self.records[self.slot(position)?].iter().find(|it| it.0 == source).map(|it| it.1)
+    /// The latest record that came from there.
+    pub fn latest(&mut self, ledger: &Ledger<'h>, position: i64, from: Source<'h>) -> Option<Row> {
+        let source =
+            |it: &Record| (ledger.life_of(it).process, ledger.queue_of(it).broker.as_str());
+        let unindexed = self.indexed..ledger.records.numbers().end;
+        let recent = unindexed.clone().rev().take(RECENT).find(|&row| {
+            let record = &ledger.records[row];
+            record.wire.commit_log_offset == position && source(record) == from
+        });
+        recent.or_else(|| {
+            self.indexed = unindexed.end;
+            for row in unindexed {
+                let record = &ledger.records[row];
+                self.latest.insert((record.wire.commit_log_offset, source(record)), row);
+            }
+            self.latest.get(&(position, from)).copied()
+        })
     }
 }

@@ -57,10 +57,6 @@ pub struct Record {
     pub has_lookalike: bool,
     /// Whether its latest call showed exactly what is known to have been produced and stored.
     pub(super) shown_as_stored: bool,
-    /// Whether it left the cache in a way that makes clients compute their offset.
-    pub(super) completes: bool,
-    /// Whether it is the last of its batch. `None` if only the end of its pull reply would show that.
-    pub(super) ends_batch: Option<bool>,
     pub wire: Wire,
     /// Each call that held it.
     pub calls: SmallVec<[Part; 1]>,
@@ -123,8 +119,6 @@ impl Record {
             withdrawn: false,
             has_lookalike: false,
             shown_as_stored: false,
-            completes: false,
-            ends_batch: None,
             wire: Wire {
                 offset,
                 commit_log_offset,

@@ -1,13 +1,10 @@
-//! What can be known only of a whole history: when each record was settled, and the offsets owed.
+//! What can be known only of a whole history: when each record was settled.
 
+use super::dues::Reckoning;
 use super::search::{before, count_below};
 use super::subscriptions::expressions;
-use super::{
-    BEGINNING, Due, Exchange, Ix, Ledger, NEVER, Record, Row, Tenure, Wanted, matches_tag,
-};
-use crate::history::code;
+use super::{BEGINNING, Exchange, Ix, Ledger, NEVER, Record, Row, Wanted, matches_tag};
 use crate::names::Name;
-use crate::scenario::Setting;
 
 impl Ledger<'_> {
     pub(super) fn settle(&mut self) {
@@ -17,31 +14,28 @@ impl Ledger<'_> {
             let reach = self.tenures[id].previous.map_or(0, |it| self.tenures[it].summary.reach);
             self.tenures[id].summary.note_offset(reach);
         }
+        let mut reckonings: Vec<_> = self.tenures.iter().map(Reckoning::new).collect();
         for id in self.records.numbers() {
             self.prefetch_records(|distance| Some(id + distance as Row));
             self.settle_record(id);
             self.share_settlements(id);
-        }
-        // A lane's tenures are read several times, so that is done while they are in the processor's cache.
-        let by_lane: Vec<_> = self.lanes.iter().flat_map(|lane| &lane.tenures).copied().collect();
-        let mut rest = &by_lane[..];
-        for lane in 0..self.lanes.len() {
-            for _ in 0..self.lanes[lane].tenures.len() {
-                self.prefetch_tenures(rest);
-                self.settle_tenure(rest[0]);
-                rest = &rest[1..];
+            let record = &self.records[id];
+            if record.kept() {
+                reckonings[record.tenure].add(self, record);
             }
-            self.weigh_commits(lane);
         }
+        for (id, reckoning) in reckonings.into_iter().enumerate() {
+            self.settle_tenure(id, reckoning);
+        }
+        (0..self.lanes.len()).for_each(|lane| self.weigh_commits(lane));
         self.finish_summaries();
     }
 
-    fn settle_tenure(&mut self, id: usize) {
+    fn settle_tenure(&mut self, id: usize, reckoning: Reckoning) {
         let tenure = &self.tenures[id];
-        let held =
-            self.commits_since(tenure).iter().take_while(|it| it.ix < tenure.held_until).count();
+        let held = before(self.commits_since(tenure), |it| it.ix, tenure.held_until).len();
         self.tenures[id].commits.end += held;
-        self.tenures[id].dues = self.dues(&self.tenures[id]);
+        self.tenures[id].dues = reckoning.finish(self, &self.tenures[id]);
         if self.owner(&self.tenures[id]).orderly {
             self.summarise_order(id);
         }
@@ -68,8 +62,6 @@ impl Ledger<'_> {
         (self.records[id].settled, self.records[id].surely_settled) =
             self.settlement(&self.records[id]);
         self.records[id].safe = self.records[id].settled;
-        self.records[id].completes = self.completes(&self.records[id]);
-        self.records[id].ends_batch = self.ends_batch(&self.records[id]);
         self.summarise(id);
         self.add_receipt(id);
     }
@@ -160,72 +152,5 @@ impl Ledger<'_> {
         let tried =
             self.hand_backs(record, BEGINNING).next().filter(|it| it.accepted() == NEVER)?;
         Some(self.copy_accepted(record, tried.ix.just_after(), |life| Some(life) == tried.life))
-    }
-
-    fn completes(&self, record: &Record) -> bool {
-        let Some(last) = self.attempts(record).next_back() else { return false };
-        let orderly = self.life_of(record).orderly;
-        let swept = self.all_hand_backs(record).iter().any(|&it| self.is_sweep(it));
-        let returned = last.call.ended <= record.surely_settled;
-        returned
-            && !swept
-            && (last.succeeded || !(orderly || self.may_expire(record, record.surely_settled)))
-    }
-
-    /// A client may show its listener one batch in several calls. So in concurrent mode, a call that
-    /// is not full may be followed by more of its batch, up to the end of the pull reply.
-    fn ends_batch(&self, record: &Record) -> Option<bool> {
-        let life = self.life_of(record);
-        let Some(&(call, position)) = record.calls.last() else { return Some(true) };
-        let length = self.calls[call].delivered.len();
-        let full = life.known(Setting::BatchSize).is_none_or(|size| length as u64 >= size);
-        if position as usize + 1 < length {
-            Some(false)
-        } else {
-            (full || life.orderly).then_some(true)
-        }
-    }
-
-    fn dues(&self, tenure: &Tenure) -> Vec<Due> {
-        let mut dues = Vec::new();
-        let mut records = self.kept(tenure).peekable();
-        let (mut settled, mut quietly_settled) = (BEGINNING, None);
-        for (position, pull) in tenure.pulls.iter().enumerate() {
-            while let Some(record) = records.next_if(|record| record.pull() <= position) {
-                settled = record.surely_settled.max(settled);
-                if !record.completes {
-                    quietly_settled = quietly_settled.max(Some(record.surely_settled));
-                }
-                // A batch leaves the cache as one, after its last hand-back.
-                let ends_reply = records.peek().is_none_or(|next| next.pull() != record.pull());
-                if record.ends_batch.unwrap_or(ends_reply)
-                    && quietly_settled.is_none_or(|quiet| self.between(quiet, settled) > self.slack)
-                {
-                    dues.push(Due { ix: settled, offset: record.wire.offset.saturating_add(1) });
-                }
-            }
-            let empty = matches!(pull.code(), Some(code::NOTHING_NEW | code::RETRY_AT_ONCE));
-            let idle = settled == BEGINNING
-                || (settled != NEVER && self.between(settled, pull.replied) > self.slack);
-            if let Some(offset) =
-                pull.next().filter(|_| empty && idle && self.surely_read(tenure, pull))
-            {
-                dues.push(Due { ix: pull.replied, offset });
-            }
-        }
-        let mut highest = tenure.start;
-        dues.retain(|due| {
-            let rises = due.ix < tenure.held_until && due.offset > highest;
-            highest = highest.max(due.offset);
-            rises
-        });
-        // A client that kept its cache through a move may still be waiting for the old records.
-        if tenure.opened == super::Opened::AfterMove
-            && tenure.queries.is_empty()
-            && !self.owner(tenure).broadcasting
-        {
-            dues.clear();
-        }
-        dues
     }
 }

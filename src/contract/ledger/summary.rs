@@ -30,6 +30,8 @@ pub struct Summary {
     pub longest_pause: Ms,
     /// Whether a pull left the filtering to the subscription that the broker holds.
     pub pulled_without_tags: bool,
+    /// The last pull that carried a commit to a slave, or none to a master.
+    pub last_odd_pull: Ix,
     /// Whether a pull was answered with an error.
     pub met_error: bool,
     /// Whether the broker moved its offset.
