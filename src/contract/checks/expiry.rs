@@ -64,7 +64,7 @@ pub const SWEEP: Clause = Clause {
 fn sweep(ledger: &Ledger, tally: &mut Tally) {
     for tenure in &ledger.tenures {
         let life = ledger.owner(tenure);
-        let records = heads(ledger, tenure).take_while(|_| tenure.summary.was_swept);
+        let records = tenure.summary.was_swept.then(|| heads(ledger, tenure)).into_iter().flatten();
         for (record, may_be_head, _) in records.filter(|(record, ..)| record.was_called) {
             let Some(swept) = sweeps(ledger, record).find(|it| it.ix > ledger.first_call(record))
             else {

@@ -55,8 +55,6 @@ fn last_visits(ledger: &Ledger, lane: &Lane) -> BTreeMap<i64, Ix> {
 fn moved(ledger: &Ledger, tally: &mut Tally) {
     let mut readings = Readings::default();
     for lane in &ledger.lanes {
-        let pulls =
-            ledger.tenures_in(lane).flat_map(|it| it.pulls.iter().map(move |pull| (it, pull)));
         let visits = LazyCell::new(|| last_visits(ledger, lane));
         for reset in
             ledger.lives[lane.life].resets.iter().filter(|it| *it.topic == lane.queue.topic)
@@ -67,9 +65,12 @@ fn moved(ledger: &Ledger, tally: &mut Tally) {
                 follows_reset(ledger, tally, lane, reset, &visits);
             }
         }
+        if !ledger.tenures_in(lane).any(|tenure| tenure.summary.was_moved) {
+            continue;
+        }
         let mut previous: Option<&Pull> = None;
-        let was_moved = ledger.tenures_in(lane).any(|tenure| tenure.summary.was_moved);
-        let mut rest = pulls.take_while(|_| was_moved);
+        let mut rest =
+            ledger.tenures_in(lane).flat_map(|it| it.pulls.iter().map(move |pull| (it, pull)));
         while let Some((tenure, pull)) = rest.next() {
             let repeated = previous.replace(pull).is_some_and(Pull::is_moved);
             let next =

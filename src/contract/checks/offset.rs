@@ -23,16 +23,13 @@ pub const NO_PASS: Clause = Clause {
 };
 
 fn clustering<'l, 'h>(ledger: &'l Ledger<'h>) -> impl Iterator<Item = &'l Tenure> {
-    ledger.tenures.iter().filter(|tenure| !ledger.owner(tenure).broadcasting)
+    ledger.each_tenure().filter(|tenure| !ledger.owner(tenure).broadcasting)
 }
 
 fn no_pass(ledger: &Ledger, tally: &mut Tally) {
     for lane in &ledger.lanes {
-        let first = ledger.tenures_in(lane).find_map(|tenure| ledger.kept(tenure).next());
-        tally.hits(
-            Must,
-            lane.commits_in(first.map_or(NEVER, |record| record.received)..NEVER).len(),
-        );
+        let first = ledger.tenures_in(lane).find_map(|tenure| tenure.summary.first_kept);
+        tally.hits(Must, first.map_or(0, |ix| lane.commits_in(ix..NEVER).len()));
         if let Some(commit) = lane.overshoots.first() {
             let pulls = ledger.tenures_in(lane).flat_map(|tenure| &tenure.pulls);
             let last_reply = pulls.map(|it| it.replied).filter(|&ix| ix < commit.ix).max();
@@ -266,7 +263,7 @@ fn shutdown(ledger: &Ledger, tally: &mut Tally) {
         }
         let left = ledger.exchanges_at(&life.unregisters).filter(|it| it.ix > life.ending);
         for tenure in ledger.tenures_of(life).filter(|tenure| tenure.held_until == life.ending) {
-            ledger.kept(tenure).next().iter().for_each(|_| tally.hit(Should));
+            tally.hits(Should, tenure.summary.first_kept.is_some().into());
             let Some(due) = ledger.due_before(tenure, life.ending, ledger.jitter) else { continue };
             let (lane, offset) = (ledger.lane(tenure), due.offset);
             let commit = ledger.commits_since(tenure).iter().find(|commit| commit.offset >= offset);

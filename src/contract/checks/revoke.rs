@@ -64,8 +64,10 @@ fn revoke(ledger: &Ledger, tally: &mut Tally) {
     for life in &ledger.lives {
         for (topic, subscriptions) in life.subscriptions.by_topic() {
             let absences = absences(ledger, life, subscriptions);
-            let tenures = ledger.tenures_of(life).take_while(|_| !absences.is_empty());
-            for tenure in tenures.filter(|it| ledger.queue(it).topic == *topic) {
+            if absences.is_empty() {
+                continue;
+            }
+            for tenure in ledger.tenures_of(life).filter(|it| ledger.queue(it).topic == *topic) {
                 let last_pull = tenure.pulls.last().map(|it| it.ix);
                 let last_heard = last_pull.max(ledger.calls_of(tenure).next_back().map(|it| it.ix));
                 for &(told, acting, until) in

@@ -100,7 +100,7 @@ pub const PERSIST: Clause = Clause {
 };
 
 fn persist(ledger: &Ledger, tally: &mut Tally) {
-    for tenure in ledger.tenures.iter().filter(|tenure| !ledger.owner(tenure).broadcasting) {
+    for tenure in ledger.each_tenure().filter(|tenure| !ledger.owner(tenure).broadcasting) {
         let (life, lane) = (ledger.owner(tenure), ledger.lane(tenure));
         let Some(interval) = life.known(Setting::PersistInterval) else { continue };
         let known = tenure.dues.first().map_or(NEVER, |due| due.ix);

@@ -76,8 +76,10 @@ fn stuck_head<'l, 'h>(
                 .attempts(it)
                 .any(|call| ledger.between(call.call.ix, call.call.ended.min(until(it))) > IDLE)
     };
-    let stuck =
-        ledger.kept(tenure).take_while(|_| tenure.summary.longest_call > IDLE).find(hangs)?;
+    if tenure.summary.longest_call <= IDLE {
+        return None;
+    }
+    let stuck = ledger.kept(tenure).find(hangs)?;
     let later = ledger.kept(tenure).filter(|it| {
         it.wire.offset > stuck.wire.offset && it.settled < until(stuck) && !it.was_handed_back()
     });

@@ -1,7 +1,7 @@
 //! Asks for memory before it is read. Without that, each event of a history that is larger than the
 //! processor's caches costs more than one of a short history.
 
-use super::{Ledger, Row};
+use super::{Ledger, Row, Tenure};
 use crate::history::{Answer, Event, Kind, Request};
 
 /// How many rows ahead to ask for, so that a row has come from memory when its turn comes.
@@ -21,9 +21,24 @@ pub fn prefetch_line<T>(value: &T) {
     branches::prefetch_read_data::<T, 0>(value);
 }
 
+/// Pushes an item, and asks for the room that a later one will fill.
+pub fn append<T>(list: &mut Vec<T>, item: T) {
+    const BYTES_AHEAD: usize = 8 * CACHE_LINE;
+    let later = list.as_ptr_range().end.cast::<u8>().wrapping_add(BYTES_AHEAD);
+    for line in (0..size_of::<T>()).step_by(CACHE_LINE) {
+        branches::prefetch_read_data::<u8, 0>(later.wrapping_add(line));
+    }
+    list.push(item);
+}
+
 /// Asks for the beginning of a list. The processor itself fetches the rest as it is read.
 fn prefetch_front<T>(items: &[T]) {
     prefetch(&items[..items.len().min(AHEAD)]);
+}
+
+/// Asks for where a walk through a list begins, and for where a search of it does.
+fn prefetch_ends<T>(items: &[T]) {
+    items.first().into_iter().chain(items.last()).for_each(prefetch_line);
 }
 
 /// For a reader of these events: asks for one that is still far off, and for what a nearer one points to.
@@ -54,6 +69,33 @@ impl Ledger<'_> {
             record.calls.last().into_iter().for_each(|&(call, _)| prefetch(&self.calls[call]));
             record.wire.message.and_then(|it| self.messages.get(it)).into_iter().for_each(prefetch);
             record.hand_backs.into_iter().for_each(|row| prefetch(&self.hand_backs[row]));
+        }
+        if let Some(first) = later(AHEAD / 4).and_then(|it| self.all_hand_backs(it).first()) {
+            prefetch(&self.exchanges[first.exchange]);
+        }
+    }
+
+    /// Every tenure, for a reader of their pulls, commits and dues. Most of those lists are short.
+    pub fn each_tenure(&self) -> impl Iterator<Item = &Tenure> {
+        self.tenures.iter().enumerate().map(|(id, tenure)| {
+            self.tenures.get(id + AHEAD / 2).into_iter().for_each(prefetch);
+            if let Some(later) = self.tenures.get(id + AHEAD / 4) {
+                prefetch_ends(&later.pulls);
+                prefetch_ends(&later.dues);
+                prefetch_ends(self.commits_of(later));
+            }
+            tenure
+        })
+    }
+
+    /// For a reader of each lane's tenures and commits, who is at this lane.
+    pub(super) fn prefetch_lanes(&self, id: usize) {
+        if let Some(lane) = self.lanes.get(id + AHEAD / 2) {
+            prefetch_ends(&lane.tenures);
+            prefetch_ends(&lane.commits);
+        }
+        if let Some(&tenure) = self.lanes.get(id + AHEAD / 4).and_then(|it| it.tenures.first()) {
+            prefetch_ends(&self.tenures[tenure].dues);
         }
     }
 }

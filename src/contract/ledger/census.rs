@@ -73,3 +73,30 @@ pub fn keep_pace<T>(list: &mut Vec<T>, read: usize, unread: usize) {
         list.reserve(more + more / 8);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_event_that_recurs_at_even_steps_is_estimated_a_little_too_high() {
+        let call = Kind::Call { consumer: "a".into(), call: 0, messages: Vec::new() };
+        for (step, phase) in [(1, 0), (2, 1), (RUN, 0), (RUN, 5), (2 * RUN, 3)] {
+            let kind = |index| if index % step == phase { call.clone() } else { Kind::Healed };
+            let events: Vec<_> = (0..64_000).map(|it| Event { at_ms: 0, kind: kind(it) }).collect();
+            let (calls, estimate) = (events.len() / step, Census::of(&events).calls);
+            assert!((calls..2 * calls).contains(&estimate), "{estimate} for {calls}");
+        }
+    }
+
+    #[test]
+    fn a_full_list_gets_room_for_its_pace_unless_that_was_a_short_burst() {
+        let capacity = |read, unread| {
+            let mut list = vec![0; 100];
+            keep_pace(&mut list, read, unread);
+            list.capacity()
+        };
+        assert!((1000..1200).contains(&capacity(1000, 9000)));
+        assert_eq!([capacity(100, 9000), capacity(0, 0)], [100, 100]);
+    }
+}

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use super::ahead::append;
+
 #[derive(Default)]
 pub struct Numbered<N, T> {
     /// It grows up to `bound` as numbers appear.
@@ -27,8 +29,8 @@ impl<N: Copy + Ord + TryInto<usize>, T: Default> Numbered<N, T> {
 
     pub fn entry(&mut self, number: N) -> &mut T {
         let position = position(number);
-        if (self.expected.len()..self.bound).contains(&position) {
-            self.expected.resize_with(position + 1, T::default);
+        while (self.expected.len()..self.bound).contains(&position) {
+            append(&mut self.expected, T::default());
         }
         self.expected.get_mut(position).unwrap_or_else(|| self.others.entry(number).or_default())
     }

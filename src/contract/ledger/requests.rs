@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use super::ahead::append;
 use super::build::{Awaited, Builder};
 use super::{Exchange, HandBack, Inquiries, Ledger, Pull, Reply, Row};
 use crate::history::{Answer, ConnectionId, ExchangeId, Request};
@@ -29,7 +30,7 @@ impl<'h> Builder<'_, 'h> {
         }
         let id = self.ledger.exchanges.len();
         let link = (self.ledger.servers[server], connection);
-        self.ledger.exchanges.push(Exchange::new(self.ix, (process, life), link, request));
+        append(&mut self.ledger.exchanges, Exchange::new(self.ix, (process, life), link, request));
         *self.awaiting_reply.entry(exchange) = Some(Awaited::Exchange(id as Row));
         self.follow_request(id);
     }

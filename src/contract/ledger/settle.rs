@@ -42,6 +42,7 @@ impl Ledger<'_> {
     }
 
     fn weigh_commits(&mut self, lane: usize) {
+        self.prefetch_lanes(lane);
         let (passed, overshoots) = self.unjustified(&self.lanes[lane]);
         for (record, ix) in passed {
             self.records[record].passed = ix;

@@ -1,7 +1,7 @@
 //! What lets a check pass over the long uneventful stretches of a history.
 
 use super::backlog::Backlog;
-use super::{BEGINNING, Ix, Ledger, Ms, NEVER, Pull, Record, Row, Tenure, Wanted};
+use super::{BEGINNING, Call, Ix, Ledger, Ms, NEVER, Pull, Record, Row, Tenure, Wanted};
 use crate::history;
 
 #[derive(Default)]
@@ -10,9 +10,11 @@ pub struct Summary {
     eventful: Vec<Row>,
     /// Under an orderly listener, each record that was passed over before it was safe, with the call that did so.
     pub(super) overtaken: Vec<(Row, Row)>,
-    /// If not, its calls came one at a time and in order, and each kept record's last one succeeded.
+    /// If not, its calls came one at a time and in order, and moved on only from records that succeeded.
     pub may_break_order: bool,
     pub backlog: Backlog,
+    /// When the first of its kept records arrived.
+    pub first_kept: Option<Ix>,
     /// How many times a call showed one of its messages just as it was produced.
     pub intact_deliveries: usize,
     /// Whether any of its records is among the ledger's swept ones.
@@ -97,11 +99,15 @@ impl Ledger<'_> {
         let (call, is_routine) = (lengths.max().unwrap_or(0), self.is_routine(record));
         let ended = self.attempts(record).map(|it| it.call.ended).max().unwrap_or(BEGINNING);
         let succeeded = self.attempts(record).next_back().is_some_and(|it| it.succeeded);
+        let is_behind = |call: &Call| record.wire.offset < call.lowest_offset;
+        let was_left =
+            !succeeded && self.calls_of(self.tenure_of(record)).next_back().is_some_and(is_behind);
         let was_swept = self.all_hand_backs(record).iter().any(|&it| self.is_sweep(it));
         let summary = &mut self.tenures[record.tenure].summary;
         if record.kept() {
+            summary.first_kept.get_or_insert(record.received);
             summary.backlog.add(record);
-            summary.may_break_order |= !succeeded;
+            summary.may_break_order |= was_left;
         }
         summary.was_swept |= was_swept;
         summary.busy_until = summary.busy_until.max(ended);

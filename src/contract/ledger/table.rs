@@ -2,7 +2,7 @@
 
 use std::ops::{Deref, Index, IndexMut};
 
-use super::ahead::{AHEAD, prefetch_line};
+use super::ahead::{AHEAD, append, prefetch_line};
 
 /// A row's number. The limits on a history's size keep it far below the highest.
 pub type Row = u32;
@@ -15,7 +15,7 @@ impl<T> Table<T> {
     }
 
     pub fn add(&mut self, row: T) -> Row {
-        self.0.push(row);
+        append(&mut self.0, row);
         (self.0.len() - 1) as Row
     }
 

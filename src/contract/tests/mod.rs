@@ -19,6 +19,7 @@ mod script;
 mod sound;
 mod start;
 mod subscription;
+mod summaries;
 mod timer;
 mod track;
 
