@@ -37,7 +37,8 @@ fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
 /// Prints each history's rate, and its time against the one before, scaled to ten times the events.
 /// Both are medians over the turns. Returns the highest growth.
 fn compare(histories: &[Recording]) -> f64 {
-    let turn = |_| histories.iter().map(seconds_per_event).collect();
+    let longest = histories.iter().map(Recording::events).max().unwrap_or(0);
+    let turn = |_| histories.iter().map(|it| seconds_per_event(it, longest)).collect();
     let turns: Vec<Vec<_>> = (0..TURNS).map(turn).collect();
     let mut most = 0.0;
     for (index, history) in histories.iter().enumerate() {
@@ -53,13 +54,17 @@ fn compare(histories: &[Recording]) -> f64 {
     most
 }
 
-/// It times a second judging, so that a short history has all the help that the processor's caches can give.
+/// It judges a history over and over, for about so many events in all. A brief timing would slip between
+/// the machine's interruptions, and a long one would not. The first judging only fills the processor's caches.
 #[expect(clippy::disallowed_methods, reason = "a benchmark measures the wall")]
-fn seconds_per_event(history: &Recording) -> f64 {
+fn seconds_per_event(history: &Recording, events: usize) -> f64 {
+    let times = events / history.events().max(1);
     black_box(history.judge());
     let began = std::time::Instant::now();
-    black_box(history.judge());
-    began.elapsed().as_secs_f64() / history.events() as f64
+    for _ in 0..times {
+        black_box(history.judge());
+    }
+    began.elapsed().as_secs_f64() / (times * history.events()) as f64
 }
 
 fn median(values: impl Iterator<Item = f64>) -> f64 {
