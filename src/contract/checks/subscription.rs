@@ -6,6 +6,9 @@ use super::prelude::*;
 use crate::contract::fates::report_unmet;
 use crate::names::Name;
 
+/// Clients repeat a refused pull well within this time, unless flow control holds it back.
+const RETRY_PAUSE: Ms = 10 * SECOND;
+
 pub const TAG_FILTER: Clause = Clause {
     id: "subscription-tag-filter",
     family: "subscription",
@@ -152,10 +155,17 @@ fn renews_version(ledger: &Ledger, tally: &mut Tally, earlier: &Life, later: &Li
 fn recovers(ledger: &Ledger, tally: &mut Tally, tenure: &Tenure, allowance: Ms) {
     let (life, queue) = (ledger.owner(tenure), ledger.queue(tenure));
     let (name, group) = (life.name(), &life.member.group);
-    let mut runs = tenure.pulls.chunk_by(|a, b| a.is_refused() == b.is_refused()).peekable();
     // A topic's limit falls as queues are gained, and may hold back a queue that was just pulled.
     let shares_limit =
         life.known(Setting::TopicMaxMessages).or(life.known(Setting::TopicMaxSize)).is_some();
+    // Pulls might have got through meanwhile, so the refusal after such a pause may have a new cause.
+    let held_back = |a: &Pull, b: &Pull| {
+        shares_limit && ledger.between(a.replied, b.ix) > RETRY_PAUSE + ledger.slack
+    };
+    let mut runs = tenure
+        .pulls
+        .chunk_by(|a, b| a.is_refused() == b.is_refused() && !held_back(a, b))
+        .peekable();
     let (mut holding_back, mut emptied) =
         (ledger.kept(tenure).take_while(|_| shares_limit).peekable(), BEGINNING);
     while let Some(run) = runs.next() {

@@ -79,8 +79,8 @@ fn members_with_different_topics_leave_a_share_unread() {
 
 #[test]
 fn pulls_are_refused_from_a_broker_restart_until_the_next_heartbeat() {
-    let run = |heartbeats: bool| {
-        let mut s = Script::with("rebalance_interval: 1h");
+    let run = |settings, heartbeats: bool| {
+        let mut s = Script::with(settings);
         s.start("a")
             .wait("2s")
             .server(BROKER, ServerChange::Killed)
@@ -90,8 +90,10 @@ fn pulls_are_refused_from_a_broker_restart_until_the_next_heartbeat() {
         }
         s.produce(1).wait("6m").resume(Routine::Heartbeat).finish()
     };
-    run(true).passes("subscription-register");
-    run(false).breaks("subscription-register", Must);
+    for settings in ["rebalance_interval: 1h", "rebalance_interval: 1h, topic_max_messages: 30"] {
+        run(settings, true).passes("subscription-register");
+        run(settings, false).breaks("subscription-register", Must);
+    }
 }
 
 #[test]
