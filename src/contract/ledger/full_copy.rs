@@ -30,6 +30,8 @@ struct Claim {
 /// The part of a claim that tells records apart for sure.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Fit {
+    /// If not, it succeeded before any sweep could take it, and no sound client hands it back.
+    may_go_back: bool,
     /// It failed lately, and the client has not heard that the broker took it back.
     is_owed: bool,
     /// The copy's retry count is one above its own.
@@ -79,6 +81,9 @@ impl Builder<'_, '_> {
         };
         Claim {
             fit: Fit {
+                may_go_back: last.is_some()
+                    || attempt
+                        .is_none_or(|it| !it.succeeded || ledger.may_expire(record, it.call.ended)),
                 is_owed: is_fresh && !is_done,
                 follows: counts_on(1),
                 follows_retry: is_waiting && counts_on(2),
