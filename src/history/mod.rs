@@ -3,6 +3,7 @@
 mod event;
 mod file;
 mod recorder;
+mod resent;
 mod room;
 mod traffic;
 

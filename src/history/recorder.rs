@@ -1,6 +1,6 @@
 //! The one place where events get their order and their time.
 
-use std::cell::{Cell, OnceCell, Ref};
+use std::cell::{Cell, OnceCell, Ref, RefCell};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -18,7 +18,7 @@ struct Shared {
     clock: OnceCell<(Clock, Duration)>,
     closed: Watched<bool>,
     is_endless: Cell<bool>,
-    room: Cell<Room>,
+    room: RefCell<Room>,
     calls: Cell<CallId>,
     exchanges: Cell<ExchangeId>,
     connections: Cell<ConnectionId>,
@@ -27,7 +27,7 @@ struct Shared {
 impl Recorder {
     pub fn new(header: Header) -> Self {
         Self(Rc::new(Shared {
-            room: Cell::new(Room::of(&header.scenario)),
+            room: RefCell::new(Room::of(&header.scenario)),
             history: Watched::new(History { header, events: Vec::new() }),
             clock: OnceCell::new(),
             closed: Watched::new(false),
@@ -64,10 +64,10 @@ impl Recorder {
         if self.is_closed() {
             return;
         }
-        self.0.room.update(|room| room.after(&kind));
+        self.0.room.borrow_mut().admit(&kind);
         let event = Event { at_ms: self.now().as_millis() as u64, kind };
         self.0.history.update(|history| history.events.push(event));
-        if self.0.room.get().is_spent() && !self.0.is_endless.get() {
+        if self.0.room.borrow().is_spent() && !self.0.is_endless.get() {
             self.finish(false);
         }
     }
@@ -110,7 +110,7 @@ impl Recorder {
     }
 
     pub fn take(&self) -> History {
-        self.0.room.set(Room::of(&self.history().header.scenario));
+        self.0.room.replace(Room::of(&self.history().header.scenario));
         self.0.history.update(|history| History {
             header: history.header.clone(),
             events: std::mem::take(&mut history.events),

@@ -2,21 +2,27 @@
 
 use std::collections::BTreeMap;
 
+use super::resent::Resent;
 use super::{Answer, Content, History, Kind, Request};
 use crate::names::{Name, Queue};
 use crate::scenario::{MOST_MESSAGES, Scenario};
 
 /// What every scenario gets, whatever it produces.
-const BASE: Room = Room { events: 1_000_000, bytes: 256 << 20 };
+const BASE: Amount = Amount { events: 1_000_000, bytes: 256 << 20 };
 /// For each message that a consumer may read. Producing and consuming one takes three events.
-const PER_MESSAGE: Room = Room { events: 4, bytes: 512 };
+const PER_MESSAGE: Amount = Amount { events: 4, bytes: 512 };
 
-/// What a history can still take.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Room {
+#[derive(Clone, Copy)]
+struct Amount {
     events: u64,
     /// For the parts of events whose size a client chooses.
     bytes: u64,
+}
+
+/// What a history can still take.
+pub struct Room {
+    left: Amount,
+    resent: Resent,
 }
 
 impl Room {
@@ -24,31 +30,32 @@ impl Room {
         let (messages, body_bytes) = scenario.volume();
         let readers = scenario.members().len().max(1) as u64;
         let reads = messages.saturating_mul(readers).min(MOST_MESSAGES);
-        Self {
+        let left = Amount {
             events: BASE.events + reads * PER_MESSAGE.events,
             bytes: body_bytes.saturating_add(BASE.bytes + reads * PER_MESSAGE.bytes),
-        }
+        };
+        Self { left, resent: Resent::default() }
     }
 
-    pub fn after(self, kind: &Kind) -> Self {
-        Self {
-            events: self.events.saturating_sub(1),
-            bytes: self.bytes.saturating_sub(weight(kind) as u64),
-        }
+    pub fn admit(&mut self, kind: &Kind) {
+        let bytes = self.left.bytes.saturating_add(self.resent.freed_by(kind));
+        self.left.bytes = bytes.saturating_sub(weight(kind) as u64);
+        self.left.events = self.left.events.saturating_sub(1);
     }
 
     /// Whether only the last event still fits.
-    pub fn is_spent(self) -> bool {
-        self.events <= 1 || self.bytes == 0
+    pub fn is_spent(&self) -> bool {
+        self.left.events <= 1 || self.left.bytes == 0
     }
 }
 
 impl History {
     /// If it was cut short for want of room: which limit that was, and who used the most of it.
     pub fn overflow(&self) -> Option<String> {
-        let (whole, kinds) =
-            (Room::of(&self.header.scenario), self.events.iter().map(|it| &it.kind));
-        let left = Some(kinds.clone().fold(whole, Room::after)).filter(|left| left.is_spent())?;
+        let mut room = Room::of(&self.header.scenario);
+        let (whole, kinds) = (room.left, self.events.iter().map(|it| &it.kind));
+        kinds.clone().for_each(|kind| room.admit(kind));
+        let left = room.is_spent().then_some(room.left)?;
         let (limit, measure): (_, fn(&Kind) -> usize) = match left.bytes {
             0 => (format!("{} MiB", whole.bytes >> 20), weight),
             _ => (format!("{} events", whole.events), |_| 1),

@@ -68,8 +68,57 @@ fn a_few_huge_events_end_it_too() {
 #[test]
 fn the_most_messages_that_a_scenario_may_have_fit() {
     let header = Header::of_steps("produce: {count: 1000000}, start: a");
-    let events = std::iter::repeat_n(&Kind::Healed, 4_999_998);
-    let left = events.fold(room::Room::of(&header.scenario), room::Room::after);
-    assert!(!left.is_spent() && left.after(&Kind::Healed).is_spent());
+    let mut room = room::Room::of(&header.scenario);
+    (0..4_999_998).for_each(|_| room.admit(&Kind::Healed));
+    assert!(!room.is_spent());
+    room.admit(&Kind::Healed);
+    assert!(room.is_spent());
     assert_eq!(History { header, events: Vec::new() }.overflow(), None);
+}
+
+#[test]
+fn a_body_that_is_sent_again_takes_room_only_if_a_broker_may_keep_it() {
+    let (process, server) = (Name::from("a"), Name::from("broker-a"));
+    let (connection, exchange) = (0, 0);
+    let request = Request::Send(Box::new(Copy {
+        topic: "%RETRY%workers".into(),
+        message: Some(0),
+        reconsume_times: 1,
+        max_retries: None,
+        delay_level: None,
+        origin_topic: None,
+        lacks_origin_id: false,
+        content: Content { body_length: 1 << 20, ..Content::default() },
+    }));
+    let ended = |change| Kind::Connection {
+        process: process.clone(),
+        connection,
+        server: server.clone(),
+        change,
+    };
+    let reply = |code| Kind::Reply { exchange, code, answer: None, forged: false };
+    let fault = |effect| Kind::Fault { step: 0, exchange: Some(exchange), effect };
+    let sent = Kind::Request {
+        process: process.clone(),
+        connection,
+        exchange,
+        server: server.clone(),
+        request,
+    };
+    for (sequel, is_kept) in [
+        (vec![], true),
+        (vec![reply(0), ended(ConnectionChange::Lost)], true),
+        (vec![Kind::Withheld { exchange, code: 0 }, ended(ConnectionChange::Lost)], true),
+        (vec![ended(ConnectionChange::ClosedByClient)], true),
+        (vec![ended(ConnectionChange::Lost)], false),
+        (vec![reply(1)], false),
+        (vec![fault(scenario::Effect::DropRequest)], false),
+    ] {
+        let recorder = Recorder::new(Header::of_steps("start: a"));
+        for _ in 0..300 {
+            recorder.record(sent.clone());
+            sequel.iter().for_each(|kind| recorder.record(kind.clone()));
+        }
+        assert_eq!(recorder.take().overflow().is_some(), is_kept, "{sequel:?}");
+    }
 }
