@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::prelude::*;
+use crate::names::Name;
 use crate::scenario::SLAVE;
 
 /// How long a broker keeps a member that sends no heartbeat.
@@ -32,6 +33,16 @@ pub const HEARTBEAT: Clause = Clause {
     check: heartbeat,
 };
 
+/// Whether a server is in every route that a life may hold for one of its topics. One that was down
+/// stays out of them until a request for routes succeeds again.
+fn is_listed(ledger: &Ledger, life: &Life, server: &Name, ix: Ix) -> bool {
+    life.topics().any(|(topic, ..)| {
+        let mut routes = ledger.routes_at(life, topic, ix).peekable();
+        routes.peek().is_some()
+            && routes.all(|route| route.iter().any(|it| it.servers.contains(server)))
+    })
+}
+
 fn heartbeat(ledger: &Ledger, tally: &mut Tally) {
     for life in ledger.lives.iter().filter(|life| life.started != NEVER) {
         let lasting = life.topics().filter(|&(_, _, until)| until == life.ending);
@@ -50,6 +61,7 @@ fn heartbeat(ledger: &Ledger, tally: &mut Tally) {
             first_listed.entry(server).and_modify(|it| *it = ix.min(*it)).or_insert(ix);
         }
         for (server, known) in first_listed {
+            let is_known = |it: &Window| is_listed(ledger, life, server, ledger.events_in(*it).end);
             let beats = life.heartbeats.iter().filter(|it| it.server == server).map(|it| it.ix);
             for (last, next) in gaps(known, beats, life.ending) {
                 let silence = ledger.window(last, next);
@@ -64,15 +76,18 @@ fn heartbeat(ledger: &Ledger, tally: &mut Tally) {
                     tally.hit(Must);
                     tally.hit(Should);
                 }
-                if let Some(window) =
-                    ledger.calm_stretch(life, silence, MEMBERSHIP).filter(|_| server != SLAVE)
+                if let Some(window) = ledger
+                    .calm_stretch(life, silence, MEMBERSHIP)
+                    .filter(|it| server != SLAVE && is_known(it))
                 {
                     tally.timed(Must, window, &[last, next], || {
                         format!("{}, so that broker drops it from the group.", summary())
                     });
                 }
                 let Some(interval) = life.known(Setting::HeartbeatInterval) else { continue };
-                if let Some(window) = ledger.calm_stretch(life, silence, interval + DRIFT) {
+                if let Some(window) =
+                    ledger.calm_stretch(life, silence, interval + DRIFT).filter(is_known)
+                {
                     tally.timed(Should, window, &[last, next], || {
                         format!("{}, with an interval of {}.", summary(), time(interval))
                     });
