@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{ConnectionChange, ConnectionId, ExchangeId, Kind, Request, code};
+use super::{ConnectionChange, ConnectionId, Copy, ExchangeId, Kind, Request, code};
 use crate::scenario::Effect;
 
 #[derive(Default)]
@@ -12,12 +12,17 @@ pub struct Resent {
     unanswered: BTreeMap<ConnectionId, u64>,
 }
 
+/// A saved history may claim any length, but a frame's has 32 bits.
+pub fn body_bytes(copy: &Copy) -> u64 {
+    u64::from(copy.content.body_length as u32)
+}
+
 impl Resent {
     /// Follows an event. Returns how many bytes it shows to have been refused or lost.
     pub fn freed_by(&mut self, kind: &Kind) -> u64 {
         match *kind {
             Kind::Request { connection, exchange, request: Request::Send(ref copy), .. } => {
-                let bytes = u64::from(copy.content.body_length as u32);
+                let bytes = body_bytes(copy);
                 self.bodies.insert(exchange, (connection, bytes));
                 *self.unanswered.entry(connection).or_default() += bytes;
                 0

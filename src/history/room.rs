@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::resent::Resent;
+use super::resent::{Resent, body_bytes};
 use super::{Answer, Content, History, Kind, Request};
 use crate::names::{Name, Queue};
 use crate::scenario::{MOST_MESSAGES, Scenario};
@@ -114,7 +114,7 @@ fn of_request(request: &Request) -> usize {
         // The model broker keeps the body.
         Request::Send(copy) => {
             let names = copy.topic.len() + of_some(&copy.origin_topic);
-            names + of_content(&copy.content) + copy.content.body_length as u32 as usize
+            names + of_content(&copy.content) + body_bytes(copy) as usize
         }
         Request::Lock { group, client_id, .. } | Request::Unlock { group, client_id, .. } => {
             group.len() + client_id.len()

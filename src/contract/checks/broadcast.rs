@@ -34,10 +34,12 @@ fn all_queues(ledger: &Ledger, tally: &mut Tally) {
     for life in ledger.lives.iter().filter(|life| life.broadcasting && !life.lanes.is_empty()) {
         let lanes = life.lanes.values().map(|&lane| &ledger.lanes[lane]);
         let queries = lanes.clone().flat_map(|lane| ledger.exchanges_at(&lane.queries));
-        let first = |ids: &[usize]| ledger.exchanges_at(ids).next().map(|it| it.ix);
         let traces = [
-            (first(&life.locks), "asked for broker locks, so that members shut each other out"),
-            (first(&life.member_lists.asked), "asked for the group's members"),
+            (
+                ledger.exchanges_at(&life.locks).next().map(|it| it.ix),
+                "asked for broker locks, so that members shut each other out",
+            ),
+            (life.member_lists.asked.first().map(|it| it.ix), "asked for the group's members"),
             (
                 lanes.filter_map(|lane| lane.commits.first()).map(|it| it.ix).min(),
                 "stored an offset on the broker",

@@ -2,7 +2,6 @@
 
 use super::prelude::*;
 use crate::history::{Kind, ProcessChange};
-use crate::scenario::SLAVE;
 
 pub const NO_PASS: Clause = Clause {
     id: "offset-no-pass",
@@ -22,7 +21,7 @@ pub const NO_PASS: Clause = Clause {
     check: no_pass,
 };
 
-fn clustering<'l, 'h>(ledger: &'l Ledger<'h>) -> impl Iterator<Item = &'l Tenure> {
+pub fn clustering<'l, 'h>(ledger: &'l Ledger<'h>) -> impl Iterator<Item = &'l Tenure> {
     ledger.each_tenure().filter(|tenure| !ledger.owner(tenure).broadcasting)
 }
 
@@ -148,19 +147,15 @@ fn channels(ledger: &Ledger, tally: &mut Tally) {
         let known = committed.min(tenure.dues.first().map_or(NEVER, |due| due.ix));
         let pulls = tenure.pulls_in(known.just_after()..tenure.held_until);
         tally.hits(Should, pulls.len());
-        for pull in pulls.iter().take_while(|it| it.ix <= tenure.summary.last_odd_pull) {
-            let (carries, to_slave) = (pull.commits, ledger.server_of(pull) == SLAVE);
+        let pulls = pulls.iter().take_while(|it| it.ix <= tenure.summary.last_odd_pull);
+        for pull in pulls.filter(|it| ledger.is_odd(it)) {
             let window = ledger.window(known, pull.ix);
             let lately = Window { from: window.to.saturating_sub(IDLE), ..window };
-            if to_slave && carries {
+            if pull.commits {
                 tally.breach(Should, &[pull.ix], || {
                     format!("{name} put a commit on a pull of {queue} to a slave.")
                 });
-            } else if !to_slave
-                && !carries
-                && window.to - window.from > ledger.slack
-                && ledger.calm(life, lately)
-            {
+            } else if window.to - window.from > ledger.slack && ledger.calm(life, lately) {
                 tally.timed(Should, lately, &[known, pull.ix], || {
                     format!("{name} had an offset for {queue}, and pulled without it. Only the timer commits it now.")
                 });

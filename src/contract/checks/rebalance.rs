@@ -4,7 +4,7 @@ use super::prelude::*;
 use crate::names::Queue;
 
 fn members<'l, 'h>(ledger: &'l Ledger<'h>) -> impl Iterator<Item = &'l Life<'h>> {
-    ledger.lives.iter().filter(|life| !life.broadcasting && life.started != NEVER)
+    ledger.each_life().filter(|life| !life.broadcasting && life.started != NEVER)
 }
 
 /// Every view of every clustering member, on each topic that it reads.
@@ -37,8 +37,7 @@ fn allocation(ledger: &Ledger, tally: &mut Tally) {
             let queue = ledger.queue(tenure);
             let claims = ledger.queries(tenure).map(|query| query.ix).chain([tenure.ix]);
             let is_its_share = |ix| {
-                let mut lists =
-                    ledger.in_hand(&life.member_lists, ix).filter_map(Exchange::members);
+                let mut lists = ledger.in_hand(&life.member_lists, ix).filter_map(Inquiry::members);
                 lists.any(|list| {
                     ledger
                         .routes_at(life, &queue.topic, ix)
@@ -47,9 +46,8 @@ fn allocation(ledger: &Ledger, tally: &mut Tally) {
             };
             tally.hit(Must);
             if !claims.rev().any(is_its_share) {
-                let lists = ledger
-                    .exchanges_at(ledger.begun_in(&life.member_lists.asked, BEGINNING..tenure.ix));
-                let mut answered = lists.filter(|it| it.members().is_some()).map(Exchange::replied);
+                let lists = life.member_lists.asked_in(BEGINNING..tenure.ix).iter();
+                let mut answered = lists.filter(|it| it.members().is_some()).map(|it| it.replied);
                 let list = answered.rfind(|&ix| ix < tenure.ix).unwrap_or(NEVER);
                 tally.breach(Must, &[list, tenure.ix], || {
                     format!("{} ({id}) took {queue}, which is not in its share. Two members now read that queue.", life.name())
@@ -132,14 +130,10 @@ fn trigger(ledger: &Ledger, tally: &mut Tally) {
     changes.sort_by_key(|&(ix, _)| ix);
     for life in members(ledger) {
         let (name, interval) = (life.name(), life.millis(Setting::RebalanceInterval));
-        let asked: Vec<_> = ledger
-            .exchanges_at(&life.member_lists.asked)
-            .map(|it| it.ix)
-            .filter(|&ix| ix < life.ending)
-            .collect();
-        let Some(&first) = asked.first() else { continue };
+        let asked = life.member_lists.asked_in(BEGINNING..life.ending);
+        let Some(first) = asked.first().map(|it| it.ix) else { continue };
         let silence_after = |ix: Ix| {
-            let next = asked.get(asked.partition_point(|&it| it < ix)).copied().unwrap_or(NEVER);
+            let next = within(asked, |it| it.ix, ix..NEVER).first().map_or(NEVER, |it| it.ix);
             (next, ledger.window(ix, next.min(life.ending)))
         };
         let lasting: Vec<_> = life.topics().filter(|&(.., until)| until == life.ending).collect();
@@ -180,10 +174,12 @@ fn trigger(ledger: &Ledger, tally: &mut Tally) {
                 });
             }
         }
-        for &last in asked.iter().filter(|_| life.known(Setting::RebalanceInterval).is_some()) {
+        let rounds = asked.iter().map(|it| it.ix).chain([life.ending]);
+        for (last, until) in
+            pairs(rounds).filter(|_| life.known(Setting::RebalanceInterval).is_some())
+        {
             // Looking up the next event costs more than all the rest.
-            let (_, most) = silence_after(last.just_after());
-            if most.to - most.from <= interval + round {
+            if ledger.between(last, until) <= interval + round {
                 continue;
             }
             let (next, silence) = silence_after(ledger.successor(last));

@@ -22,7 +22,7 @@ pub const POSITION: Clause = Clause {
 };
 
 fn position(ledger: &Ledger, tally: &mut Tally) {
-    for tenure in &ledger.tenures {
+    for tenure in ledger.each_opening() {
         let (life, queue, start) = (ledger.owner(tenure), ledger.queue(tenure), tenure.start);
         let name = life.name();
         let asked = ledger.queries(tenure).filter(|it| it.asks_stored());

@@ -71,7 +71,7 @@ pub const REGISTER: Clause = Clause {
 };
 
 fn register(ledger: &Ledger, tally: &mut Tally) {
-    for life in &ledger.lives {
+    for life in ledger.each_life() {
         let allowance = life.millis(Setting::HeartbeatInterval) + IDLE;
         for (topic, subscriptions) in life.subscriptions.by_topic() {
             announces(ledger, tally, life, topic, subscriptions, allowance);
@@ -97,17 +97,16 @@ fn announces(
     allowance: Ms,
 ) {
     let name = life.name();
-    let was_hindered = life.heartbeats.iter().any(|it| ledger.exchanges[it.exchange].faulted);
     let announcements = life.heartbeats.iter().filter(|it| it.announces(topic).is_some());
     let mut announcements = announcements.map(|it| it.ix).peekable();
     let mut routes = ledger.routes_asked(life, topic, life.commanded..life.ending);
-    let routed = routes.find(|it| it.route().is_some()).map_or(NEVER, Exchange::replied);
+    let routed = routes.find(|it| it.route().is_some()).map_or(NEVER, |it| it.replied);
     for subscription in subscriptions.iter().filter(|it| it.sure != NEVER) {
         while announcements.next_if(|&ix| ix < subscription.from).is_some() {}
         let announced = announcements.peek().copied().unwrap_or(NEVER);
         let until = announced.min(subscription.doubted).min(life.ending);
         let silence = ledger.window(routed.max(subscription.sure), until);
-        if announced != NEVER && (subscription.from != life.commanded || was_hindered) {
+        if announced != NEVER && (subscription.from != life.commanded || life.heartbeat_faulted) {
             tally.hit(Must);
         }
         if let Some(window) = ledger.calm_stretch(life, silence, allowance) {

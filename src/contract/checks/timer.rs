@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::offset::clustering;
 use super::prelude::*;
 use crate::names::Name;
 use crate::scenario::SLAVE;
@@ -33,18 +34,36 @@ pub const HEARTBEAT: Clause = Clause {
     check: heartbeat,
 };
 
-/// Whether a server is in every route that a life may hold for one of its topics. One that was down
-/// stays out of them until a request for routes succeeds again.
+/// Whether a server is in every route that a life may hold for one of its topics.
 fn is_listed(ledger: &Ledger, life: &Life, server: &Name, ix: Ix) -> bool {
     life.topics().any(|(topic, ..)| {
         let mut routes = ledger.routes_at(life, topic, ix).peekable();
-        routes.peek().is_some()
-            && routes.all(|route| route.iter().any(|it| it.servers.contains(server)))
+        routes.peek().is_some() && routes.all(|route| lists_server(route, server))
     })
 }
 
+/// The first calm stretch of a silence that ends with the server listed. One that was down stays out of
+/// the routes until a request for them succeeds again.
+fn listed_stretch(
+    ledger: &Ledger,
+    (life, server): (&Life, &Name),
+    mut silence: Window,
+    allowance: Ms,
+) -> Option<Window> {
+    loop {
+        let stretch = ledger.calm_stretch(life, silence, allowance)?;
+        if is_listed(ledger, life, server, ledger.events_in(stretch).end) {
+            return Some(stretch);
+        }
+        let rest = ledger.events_in(Window { from: stretch.from + 1, ..silence });
+        let asked =
+            |(topic, ..): (&Name, _, _)| ledger.routes_asked(life, topic, rest.clone()).next();
+        silence.from = life.topics().filter_map(asked).map(|it| ledger.at(it.ix)).min()?;
+    }
+}
+
 fn heartbeat(ledger: &Ledger, tally: &mut Tally) {
-    for life in ledger.lives.iter().filter(|life| life.started != NEVER) {
+    for life in ledger.each_life().filter(|life| life.started != NEVER) {
         let lasting = life.topics().filter(|&(_, _, until)| until == life.ending);
         let routes = lasting.flat_map(|(topic, from, _)| {
             ledger.routes_asked(life, topic, life.commanded..life.ending).map(move |it| (from, it))
@@ -54,14 +73,13 @@ fn heartbeat(ledger: &Ledger, tally: &mut Tally) {
                 .into_iter()
                 .flatten()
                 .flat_map(|entry| &entry.servers)
-                .map(move |server| (server, it.replied().max(from)))
+                .map(move |server| (server, it.replied.max(from)))
         });
         let mut first_listed = BTreeMap::new();
         for (server, ix) in listings {
             first_listed.entry(server).and_modify(|it| *it = ix.min(*it)).or_insert(ix);
         }
         for (server, known) in first_listed {
-            let is_known = |it: &Window| is_listed(ledger, life, server, ledger.events_in(*it).end);
             let beats = life.heartbeats.iter().filter(|it| it.server == server).map(|it| it.ix);
             for (last, next) in gaps(known, beats, life.ending) {
                 let silence = ledger.window(last, next);
@@ -76,18 +94,15 @@ fn heartbeat(ledger: &Ledger, tally: &mut Tally) {
                     tally.hit(Must);
                     tally.hit(Should);
                 }
-                if let Some(window) = ledger
-                    .calm_stretch(life, silence, MEMBERSHIP)
-                    .filter(|it| server != SLAVE && is_known(it))
-                {
+                let outlasts =
+                    |allowance| listed_stretch(ledger, (life, server), silence, allowance);
+                if let Some(window) = outlasts(MEMBERSHIP).filter(|_| server != SLAVE) {
                     tally.timed(Must, window, &[last, next], || {
                         format!("{}, so that broker drops it from the group.", summary())
                     });
                 }
                 let Some(interval) = life.known(Setting::HeartbeatInterval) else { continue };
-                if let Some(window) =
-                    ledger.calm_stretch(life, silence, interval + DRIFT).filter(is_known)
-                {
+                if let Some(window) = outlasts(interval + DRIFT) {
                     tally.timed(Should, window, &[last, next], || {
                         format!("{}, with an interval of {}.", summary(), time(interval))
                     });
@@ -115,7 +130,7 @@ pub const PERSIST: Clause = Clause {
 };
 
 fn persist(ledger: &Ledger, tally: &mut Tally) {
-    for tenure in ledger.each_tenure().filter(|tenure| !ledger.owner(tenure).broadcasting) {
+    for tenure in clustering(ledger) {
         let (life, lane) = (ledger.owner(tenure), ledger.lane(tenure));
         let Some(interval) = life.known(Setting::PersistInterval) else { continue };
         let known = tenure.dues.first().map_or(NEVER, |due| due.ix);

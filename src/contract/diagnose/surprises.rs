@@ -4,7 +4,7 @@ use super::{Ailment, Sighting, Symptom};
 
 use crate::contract::describe::{messages, time};
 use crate::contract::ledger::{
-    BEGINNING, Exchange, IDLE, Ix, Ledger, Ms, NEVER, Record, SECOND, Tenure,
+    BEGINNING, Exchange, IDLE, Ix, Ledger, Ms, NEVER, Record, SECOND, Tenure, lists_server,
 };
 use crate::history::{Kind, ServerChange};
 use crate::scenario::Setting;
@@ -324,9 +324,7 @@ pub const SILENT_BROKER: Ailment = Ailment {
             let later = &ledger.exchanges[ledger.exchanges.partition_point(|it| it.ix < paused)..];
             let routes =
                 later.iter().take_while(|it| it.ix < again).filter(|it| it.route().is_some());
-            let lists = |it: &&Exchange| {
-                it.route().into_iter().flatten().any(|entry| entry.servers.contains(server))
-            };
+            let lists = |it: &&Exchange| it.route().is_some_and(|it| lists_server(it, server));
             let topic = routes.clone().find(lists)?.request;
             let gone = routes.filter(|it| it.request == topic).find(|it| !lists(it))?.replied();
             sighting(

@@ -1,8 +1,8 @@
 //! Asks for memory before it is read. Without that, each event of a history that is larger than the
 //! processor's caches costs more than one of a short history.
 
-use super::{Ledger, Row, Tenure};
-use crate::history::{Answer, Event, Kind, Request};
+use super::{Ledger, Life, Row, Tenure};
+use crate::history::{Answer, Command, Event, Kind, Request};
 
 /// How many rows ahead to ask for, so that a row has come from memory when its turn comes.
 pub const AHEAD: usize = 16;
@@ -46,6 +46,11 @@ pub fn prefetch_events(events: &[Event]) {
     events.get(2 * AHEAD).into_iter().for_each(prefetch);
     match events.get(AHEAD).map(|event| &event.kind) {
         Some(Kind::Call { messages, .. }) => prefetch_front(messages),
+        Some(Kind::Commanded { command: Command::Start(member), .. }) => prefetch(&**member),
+        Some(Kind::Request {
+            request: Request::Lock { queues, .. } | Request::Unlock { queues, .. },
+            ..
+        }) => prefetch_front(queues),
         Some(Kind::Request { request: Request::Heartbeat { groups, .. }, .. }) => {
             prefetch_front(groups)
         }
@@ -58,9 +63,18 @@ pub fn prefetch_events(events: &[Event]) {
         },
         _ => {}
     }
+    match events.get(AHEAD / 2).map(|event| &event.kind) {
+        Some(Kind::Request { request: Request::Heartbeat { groups, .. }, .. }) => {
+            groups.first().into_iter().for_each(|it| prefetch_front(&it.subscriptions))
+        }
+        Some(Kind::Reply { answer: Some(Answer::Route(route)), .. }) => {
+            route.first().into_iter().for_each(|it| prefetch_front(&it.servers))
+        }
+        _ => {}
+    }
 }
 
-impl Ledger<'_> {
+impl<'h> Ledger<'h> {
     /// For a reader of records with all that became of them. `later` gives the record so many further on.
     pub(super) fn prefetch_records(&self, later: impl Fn(usize) -> Option<Row>) {
         let later = |distance| self.records.get(later(distance)? as usize);
@@ -75,14 +89,52 @@ impl Ledger<'_> {
         }
     }
 
+    /// Every life, for a reader of their heartbeats, member lists and views.
+    pub fn each_life(&self) -> impl Iterator<Item = &Life<'h>> {
+        self.lives.iter().enumerate().map(|(id, life)| {
+            self.prefetch_lives(id);
+            life
+        })
+    }
+
+    /// For such a reader, who is at this life.
+    pub(super) fn prefetch_lives(&self, id: usize) {
+        self.lives.get(id + 3).into_iter().for_each(prefetch);
+        if let Some(later) = self.lives.get(id + 2) {
+            prefetch_ends(&later.heartbeats);
+            prefetch_ends(&later.member_lists.asked);
+            prefetch_ends(&later.member_lists.answered);
+            prefetch_ends(&later.views);
+        }
+        if let Some(first) = self.lives.get(id + 1).and_then(|it| it.heartbeats.first()) {
+            prefetch_front(first.subscriptions);
+        }
+    }
+
     /// Every tenure, for a reader of their pulls, commits and dues. Most of those lists are short.
     pub fn each_tenure(&self) -> impl Iterator<Item = &Tenure> {
         self.tenures.iter().enumerate().map(|(id, tenure)| {
-            self.tenures.get(id + AHEAD / 2).into_iter().for_each(prefetch);
-            if let Some(later) = self.tenures.get(id + AHEAD / 4) {
-                prefetch_ends(&later.pulls);
-                prefetch_ends(&later.dues);
-                prefetch_ends(self.commits_of(later));
+            self.prefetch_tenures(id);
+            tenure
+        })
+    }
+
+    /// For such a reader, who is at this tenure.
+    pub(super) fn prefetch_tenures(&self, id: usize) {
+        self.tenures.get(id + AHEAD / 2).into_iter().for_each(prefetch);
+        if let Some(later) = self.tenures.get(id + AHEAD / 4) {
+            prefetch_ends(&later.pulls);
+            prefetch_ends(&later.dues);
+            prefetch_ends(self.commits_since(later));
+        }
+    }
+
+    /// Every tenure, for a reader of the queries that led to them.
+    pub fn each_opening(&self) -> impl Iterator<Item = &Tenure> {
+        self.tenures.iter().enumerate().map(|(id, tenure)| {
+            self.tenures.get(id + AHEAD).into_iter().for_each(prefetch);
+            if let Some(later) = self.tenures.get(id + AHEAD / 2) {
+                self.queries(later).take(2).for_each(prefetch);
             }
             tenure
         })

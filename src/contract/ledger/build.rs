@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use super::ahead::prefetch_events;
-use super::census::Census;
+use super::ahead::{append, prefetch_events};
+use super::census::{Census, keep_pace};
 use super::lifecycle::{Harms, UNTIL_HEALED};
 use super::positions::Positions;
 use super::table::Table;
@@ -48,6 +48,7 @@ pub(super) struct Builder<'l, 'h> {
     pub names: BTreeSet<&'h Name>,
     pub outcomes: BTreeSet<&'h Outcome>,
     pub queues: BTreeSet<&'h Queue>,
+    pub member_lists: BTreeSet<&'h [Name]>,
     /// Troubles that have not ended, each with its process or server and its start.
     pub ongoing: Vec<(Trouble, Option<usize>, &'h str, Ms)>,
     pub harms: BTreeMap<&'h Name, Harms>,
@@ -80,6 +81,7 @@ pub(super) fn read(ledger: &mut Ledger<'_>) {
         tags: BTreeMap::new(),
         outcomes: BTreeSet::new(),
         queues: BTreeSet::new(),
+        member_lists: BTreeSet::new(),
         ongoing: Vec::new(),
         harms: BTreeMap::new(),
         longest_route_interval: 0,
@@ -180,6 +182,12 @@ impl<'h> Builder<'_, 'h> {
             Some(Produced { ix, queue, offset, content, body_length });
     }
 
+    /// How many events have been read, and how many are left.
+    pub fn progress(&self) -> (usize, usize) {
+        let read = self.ledger.index(self.ix);
+        (read, self.ledger.history.events.len() - read)
+    }
+
     pub fn process(&mut self, name: &'h Name) -> usize {
         let processes = &mut self.ledger.processes;
         processes.iter().position(|process| process.name == name).unwrap_or_else(|| {
@@ -220,7 +228,9 @@ impl<'h> Builder<'_, 'h> {
         life.reader_number = *self.readers.entry(life.reader()).or_insert(readers);
         life.previous = self.life_by_name.insert(life.name(), id);
         self.life_by_group.insert((life.process, &life.member.group), id);
-        self.ledger.lives.push(life);
+        let (read, unread) = self.progress();
+        keep_pace(&mut self.ledger.lives, read, unread);
+        append(&mut self.ledger.lives, life);
     }
 
     /// The latest life of each consumer of a process.
@@ -245,7 +255,9 @@ impl<'h> Builder<'_, 'h> {
             Some(Awaited::Exchange(id)) => {
                 let exchange = &mut self.ledger.exchanges[id as usize];
                 exchange.faulted = true;
-                (exchange.kind, exchange.process)
+                let (kind, process) = (exchange.kind, exchange.process);
+                self.fault_heartbeats(process, id as usize);
+                (kind, process)
             }
             None => return,
         };
@@ -292,7 +304,7 @@ impl<'h> Builder<'_, 'h> {
 }
 
 /// One reference for all equal values, so that reading it later stays in the processor's cache.
-pub(super) fn first_equal<'h, T: Ord>(known: &mut BTreeSet<&'h T>, value: &'h T) -> &'h T {
+pub(super) fn first_equal<'h, T: Ord + ?Sized>(known: &mut BTreeSet<&'h T>, value: &'h T) -> &'h T {
     known.get(value).copied().unwrap_or_else(|| {
         known.insert(value);
         value

@@ -1,5 +1,8 @@
 //! Adds each pull to a tenure, and the records of its reply.
 
+use smallvec::SmallVec;
+
+use super::ahead::append;
 use super::build::{Builder, first_equal};
 use super::census::keep_pace;
 use super::summary::Summary;
@@ -7,7 +10,6 @@ use super::tenure::Commit;
 use super::{Lane, Ledger, NEVER, Opened, Pull, Record, Reply, Row, Tenure, Trouble};
 use crate::history::{self, Answer, Pulled};
 use crate::names::{Name, Queue};
-use crate::scenario::SLAVE;
 
 impl<'h> Builder<'_, 'h> {
     pub fn lane(&mut self, life: usize, queue: &'h Queue) -> usize {
@@ -16,20 +18,25 @@ impl<'h> Builder<'_, 'h> {
         }
         let (queue, reader) =
             (first_equal(&mut self.queues, queue), self.ledger.lives[life].reader_number);
+        let (read, unread) = self.progress();
         let lanes = &mut self.ledger.lanes;
+        keep_pace(lanes, read, unread);
         self.ledger.lives[life].lanes.insert(queue, lanes.len());
         let (tenures, queries, commits, overshoots) = Default::default();
         let first_of_reader = *self.first_lanes.entry((reader, queue)).or_insert(lanes.len());
-        lanes.push(Lane {
-            life,
-            queue,
-            first_of_reader,
-            tenures,
-            queries,
-            commits,
-            overshoots,
-            unused_queries: 0,
-        });
+        append(
+            lanes,
+            Lane {
+                life,
+                queue,
+                first_of_reader,
+                tenures,
+                queries,
+                commits,
+                overshoots,
+                unused_queries: 0,
+            },
+        );
         lanes.len() - 1
     }
 
@@ -69,7 +76,7 @@ impl<'h> Builder<'_, 'h> {
                 if ledger.is_owned(life, &sent.queue, ix) { NEVER } else { ix };
         }
         ledger.summarise_gap(id, ix);
-        let is_odd = pull.commits == (ledger.server_of(&pull) == SLAVE);
+        let is_odd = ledger.is_odd(&pull);
         let (now, began) = (ledger.index(ix), ledger.index(ledger.tenures[id].ix));
         let (read, unread) = (now - began, ledger.history.events.len() - now);
         let tenure = &mut ledger.tenures[id];
@@ -84,7 +91,9 @@ impl<'h> Builder<'_, 'h> {
     }
 
     fn open(&mut self, lane_id: usize, opened: Opened, first: &Pull) {
+        let (read, unread) = self.progress();
         let ledger = &mut *self.ledger;
+        keep_pace(&mut ledger.tenures, read, unread);
         let lane = &mut ledger.lanes[lane_id];
         if let Some(previous) = lane.tenures.last().map(|&id| &mut ledger.tenures[id])
             && previous.held_until == NEVER
@@ -95,22 +104,26 @@ impl<'h> Builder<'_, 'h> {
         lane.unused_queries = queries.end;
         lane.tenures.push(ledger.tenures.len());
         let holder = (ledger.lives[lane.life].name(), lane.queue);
-        ledger.tenures.push(Tenure {
-            life: lane.life,
-            lane: lane_id,
-            previous: self.latest_tenures.insert(holder, ledger.tenures.len()),
-            opened,
-            queries,
-            commits: lane.commits.len()..lane.commits.len(),
-            ix: first.ix,
-            start: first.offset,
-            pulls: Vec::new(),
-            records: Vec::new(),
-            calls: Vec::new(),
-            held_until: NEVER,
-            dues: Vec::new(),
-            summary: Summary::default(),
-        });
+        let previous = self.latest_tenures.insert(holder, ledger.tenures.len());
+        append(
+            &mut ledger.tenures,
+            Tenure {
+                life: lane.life,
+                lane: lane_id,
+                previous,
+                opened,
+                queries,
+                commits: lane.commits.len()..lane.commits.len(),
+                ix: first.ix,
+                start: first.offset,
+                pulls: Vec::new(),
+                records: SmallVec::new(),
+                calls: SmallVec::new(),
+                held_until: NEVER,
+                dues: Vec::new(),
+                summary: Summary::default(),
+            },
+        );
     }
 
     /// Notes the reply to the pull at `position` in a tenure.

@@ -2,7 +2,7 @@
 
 use super::build::Builder;
 use super::views::same_queues;
-use super::{Exchange, IDLE, Ix, Ledger, NEVER, Share};
+use super::{IDLE, Inquiry, Ix, Ledger, NEVER, Share};
 use crate::history::{Answer, Request};
 use crate::names::{Name, Queue};
 
@@ -36,8 +36,7 @@ impl<'h> Builder<'_, 'h> {
             }
             (Request::Route { topic }, Some(Answer::Route(route)), _) => {
                 let asked = self.ledger.route_inquiries(process, topic);
-                let earlier =
-                    self.ledger.in_hand(asked, ix.just_before()).find_map(Exchange::route);
+                let earlier = self.ledger.in_hand(asked, ix.just_before()).find_map(Inquiry::route);
                 if earlier.is_some_and(|earlier| !same_queues(earlier, route)) {
                     for life in self.running_in(process) {
                         self.doubt_tenures(life, |_, queue| queue.topic == *topic);
@@ -61,7 +60,7 @@ impl Ledger<'_> {
     /// Whether nothing that the client knows at `ix` tells it to drop the queue.
     pub(super) fn is_owned(&self, id: usize, queue: &Queue, ix: Ix) -> bool {
         let life = &self.lives[id];
-        let members = self.in_hand(&life.member_lists, ix).find_map(Exchange::members);
+        let members = self.in_hand(&life.member_lists, ix).find_map(Inquiry::members);
         let reset = life.resets.last().is_some_and(|reset| self.between(reset.ix, ix) < IDLE);
         life.subscribes(&queue.topic, ix, ix)
             && !reset

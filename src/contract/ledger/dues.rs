@@ -86,10 +86,9 @@ impl Reckoning {
 fn completes(ledger: &Ledger, record: &Record) -> bool {
     let Some(last) = ledger.attempts(record).next_back() else { return false };
     let orderly = ledger.life_of(record).orderly;
-    let swept = ledger.all_hand_backs(record).iter().any(|&it| ledger.is_sweep(it));
     let returned = last.call.ended <= record.surely_settled;
     returned
-        && !swept
+        && !ledger.was_swept(record)
         && (last.succeeded || !(orderly || ledger.may_expire(record, record.surely_settled)))
 }
 

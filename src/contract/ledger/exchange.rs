@@ -115,10 +115,6 @@ impl<'h> Exchange<'h> {
         if let Gist::Route(route) = self.gist { Some(route) } else { None }
     }
 
-    pub fn members(&self) -> Option<&'h [Name]> {
-        if let Gist::Members(members) = self.gist { Some(members) } else { None }
-    }
-
     /// The delay level and the retry limit of a send-back. A full copy is none.
     pub fn send_back(&self) -> Option<(i32, Option<i32>)> {
         let Gist::SendBack { delay_level, max_retries } = self.gist else { return None };

@@ -1,6 +1,6 @@
 //! What a life's heartbeats said of it.
 
-use super::build::Builder;
+use super::build::{Builder, first_equal};
 use super::{Ix, Ledger, Life};
 use crate::history::{Registration, Subscription};
 use crate::names::Name;
@@ -9,7 +9,7 @@ pub struct Heartbeat<'h> {
     pub ix: Ix,
     pub exchange: usize,
     pub server: &'h Name,
-    subscriptions: &'h [Subscription],
+    pub(super) subscriptions: &'h [Subscription],
     /// Whether it subscribes to all of the group's retry topic.
     pub takes_retries: bool,
 }
@@ -28,6 +28,15 @@ impl<'h> Life<'h> {
 }
 
 impl<'h> Builder<'_, 'h> {
+    /// Notes a fault on an exchange, for each life of the process whose latest heartbeat that is.
+    pub fn fault_heartbeats(&mut self, process: usize, exchange: usize) {
+        for life in self.lives_in(process) {
+            let life = &mut self.ledger.lives[life];
+            life.heartbeat_faulted |=
+                life.heartbeats.last().is_some_and(|it| it.exchange == exchange);
+        }
+    }
+
     pub fn heartbeat(
         &mut self,
         exchange: usize,
@@ -54,6 +63,8 @@ impl<'h> Builder<'_, 'h> {
             takes_retries,
         });
         life.note_id(client_id);
-        life.client_id = Some(client_id);
+        if life.client_id != Some(client_id) {
+            life.client_id = Some(first_equal(&mut self.names, client_id));
+        }
     }
 }

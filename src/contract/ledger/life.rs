@@ -1,7 +1,9 @@
 //! One run of one consumer, from its start to its stop.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
+use smallvec::SmallVec;
 use strum::VariantArray;
 
 use super::search::before;
@@ -12,6 +14,9 @@ use crate::scenario::{Member, Setting, StartFrom, Value};
 
 /// The number of retries that an unset limit means to a concurrent listener.
 const DEFAULT_MAX_RETRIES: u64 = 16;
+
+/// The numbers of a member's settings, in the order of [`Setting`].
+type Numbers = [Option<u64>; Setting::VARIANTS.len()];
 
 pub struct Life<'h> {
     pub member: &'h Member,
@@ -43,10 +48,12 @@ pub struct Life<'h> {
     first_id: Option<&'h Name>,
     pub has_several_ids: bool,
     pub heartbeats: Vec<Heartbeat<'h>>,
-    pub member_lists: Inquiries,
+    /// Whether a fault hit one of those.
+    pub heartbeat_faulted: bool,
+    pub member_lists: Inquiries<'h>,
     pub locks: Vec<usize>,
     pub(super) lockings: BTreeMap<&'h Queue, Locking>,
-    pub unregisters: Vec<usize>,
+    pub unregisters: SmallVec<[usize; 2]>,
     /// How many listener calls it made.
     pub calls: usize,
     /// If its listener is orderly, when those began, and when they ended. Both rise.
@@ -58,8 +65,7 @@ pub struct Life<'h> {
     pub lanes: BTreeMap<&'h Queue, usize>,
     /// Under clustering, its views on each topic that it reads.
     pub views: Vec<View<'h>>,
-    /// Its settings' numbers, in the order of [`Setting`].
-    numbers: [Option<u64>; Setting::VARIANTS.len()],
+    numbers: Rc<Numbers>,
 }
 
 /// A broker's order to reset a topic's offsets.
@@ -77,7 +83,20 @@ pub struct Reader<'h> {
 }
 
 impl<'h> Life<'h> {
-    pub(super) fn new(member: &'h Member, process: usize, commanded: Ix) -> Self {
+    /// It shares what it can with the life before it, so that this stays in the processor's cache.
+    pub(super) fn new(
+        member: &'h Member,
+        previous: Option<&Self>,
+        process: usize,
+        commanded: Ix,
+    ) -> Self {
+        let (member, numbers) = match previous.filter(|it| it.member == member) {
+            Some(alike) => (alike.member, alike.numbers.clone()),
+            None => {
+                let number = |position| member.settings.number(Setting::VARIANTS[position]);
+                (member, Rc::new(std::array::from_fn(number)))
+            }
+        };
         Self {
             member,
             process,
@@ -100,10 +119,11 @@ impl<'h> Life<'h> {
             first_id: None,
             has_several_ids: false,
             heartbeats: Vec::new(),
+            heartbeat_faulted: false,
             member_lists: Inquiries::default(),
             locks: Vec::new(),
             lockings: BTreeMap::new(),
-            unregisters: Vec::new(),
+            unregisters: SmallVec::new(),
             calls: 0,
             orderly_starts: Vec::new(),
             orderly_ends: Vec::new(),
@@ -111,7 +131,7 @@ impl<'h> Life<'h> {
             resets: Vec::new(),
             lanes: BTreeMap::new(),
             views: Vec::new(),
-            numbers: std::array::from_fn(|it| member.settings.number(Setting::VARIANTS[it])),
+            numbers,
         }
     }
 

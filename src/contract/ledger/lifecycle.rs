@@ -19,7 +19,9 @@ impl<'h> Builder<'_, 'h> {
     pub fn commanded(&mut self, consumer: &'h Name, command: &'h Command) {
         let ix = self.ix;
         if let Command::Start(member) = command {
-            let life = Life::new(member, self.process(&member.process), ix);
+            let process = self.process(&member.process);
+            let previous = self.latest_life(&member.name).map(|id| &self.ledger.lives[id]);
+            let life = Life::new(member, previous, process, ix);
             let id = self.ledger.lives.len();
             self.add_life(life);
             member.subscriptions.iter().for_each(|(topic, tags)| self.subscribe(id, topic, tags));

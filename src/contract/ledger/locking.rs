@@ -1,5 +1,9 @@
 //! What a life did about the broker's lock on each queue.
 
+use std::sync::LazyLock;
+
+use smallvec::SmallVec;
+
 use super::build::{Builder, first_equal};
 use super::{Ix, Life};
 use crate::names::Queue;
@@ -7,18 +11,15 @@ use crate::names::Queue;
 /// The events are in order.
 #[derive(Default)]
 pub struct Locking {
-    pub requests: Vec<Ix>,
+    pub requests: SmallVec<[Ix; 2]>,
     /// The replies that granted the lock.
-    pub grants: Vec<Ix>,
-    pub unlocks: Vec<Ix>,
+    pub grants: SmallVec<[Ix; 2]>,
+    pub unlocks: SmallVec<[Ix; 2]>,
     /// The latest request that was granted.
     granted: Option<Ix>,
 }
 
 impl Locking {
-    const NONE: &Self =
-        &Self { requests: Vec::new(), grants: Vec::new(), unlocks: Vec::new(), granted: None };
-
     /// Whether its last request was granted.
     pub fn is_held(&self) -> bool {
         self.granted.is_some() && self.granted == self.requests.last().copied()
@@ -27,7 +28,8 @@ impl Locking {
 
 impl Life<'_> {
     pub fn locking(&self, queue: &Queue) -> &Locking {
-        self.lockings.get(queue).unwrap_or(Locking::NONE)
+        static NONE: LazyLock<Locking> = LazyLock::new(Locking::default);
+        self.lockings.get(queue).unwrap_or_else(|| &NONE)
     }
 }
 

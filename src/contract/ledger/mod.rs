@@ -48,7 +48,7 @@ use smallvec::SmallVec;
 
 pub use exchange::{Exchange, Reply};
 pub use heartbeat::Heartbeat;
-pub use inquiries::Inquiries;
+pub use inquiries::{Inquiries, Inquiry};
 pub use life::{Life, Reader, Reset};
 pub use locking::Locking;
 pub use messages::{Message, Produced, Receipt};
@@ -63,7 +63,7 @@ use table::Table;
 pub use tenure::{Cache, Due, Lane, Opened, Tenure};
 pub use timeline::{BEGINNING, END, Ix, Ms, NEVER};
 pub use trouble::{Trouble, Window};
-pub use views::{Share, View};
+pub use views::{Share, View, lists_server};
 
 use super::MessageFate;
 use super::fates::{self, Account, Consumed};
@@ -150,7 +150,7 @@ pub struct Process<'h> {
     /// What was done to the offsets files on its disk.
     pub damages: Vec<(Ix, Damage)>,
     /// By topic.
-    routes: BTreeMap<&'h str, Inquiries>,
+    routes: BTreeMap<&'h str, Inquiries<'h>>,
 }
 
 impl<'h> Ledger<'h> {
@@ -235,7 +235,12 @@ impl<'h> Ledger<'h> {
     }
 
     pub fn milestones_in(&self, range: Range<Ix>) -> impl Iterator<Item = (Ix, &'h Kind)> {
-        search::within(&self.milestones, |it| it.0, range).iter().copied()
+        let milestones = search::within(&self.milestones, |it| it.0, range);
+        milestones.iter().enumerate().map(|(position, &milestone)| {
+            let later = milestones.get(position + ahead::AHEAD);
+            later.into_iter().for_each(|&(_, kind)| ahead::prefetch_line(kind));
+            milestone
+        })
     }
 
     pub fn exchanges_at<'l>(
@@ -251,7 +256,7 @@ impl<'h> Ledger<'h> {
     }
 
     /// Of some exchanges in order, those that began within `range`.
-    pub fn begun_in<'l>(&self, ids: &'l [usize], range: Range<Ix>) -> &'l [usize] {
+    fn begun_in<'l>(&self, ids: &'l [usize], range: Range<Ix>) -> &'l [usize] {
         search::within(ids, |&id| self.exchanges[id].ix, range)
     }
 

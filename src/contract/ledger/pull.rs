@@ -6,6 +6,7 @@ use super::search::within;
 use super::{Ix, Ledger, NEVER, Reply, Tenure};
 use crate::history::{self, Answer, ConnectionId, code};
 use crate::names::Name;
+use crate::scenario::SLAVE;
 
 pub struct Pull {
     pub ix: Ix,
@@ -87,6 +88,11 @@ impl Tenure {
 }
 
 impl<'h> Ledger<'h> {
+    /// Whether a pull carries a commit to a slave, or none to a master.
+    pub fn is_odd(&self, pull: &Pull) -> bool {
+        pull.commits == (self.server_of(pull) == SLAVE)
+    }
+
     pub fn server_of(&self, pull: &Pull) -> &'h Name {
         self.servers[pull.server as usize]
     }

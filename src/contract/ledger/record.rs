@@ -251,6 +251,10 @@ impl<'h> Ledger<'h> {
         hand_back.after.is_none_or(|(call, _)| self.calls[call].ended > hand_back.ix)
     }
 
+    pub(super) fn was_swept(&self, record: &Record) -> bool {
+        self.all_hand_backs(record).iter().any(|&it| self.is_sweep(it))
+    }
+
     /// Whether the record was old enough at `ix` for a sweep to take it.
     pub fn may_expire(&self, record: &Record, ix: Ix) -> bool {
         let life = self.life_of(record);

@@ -3,7 +3,8 @@
 use smallvec::SmallVec;
 
 use super::ahead::append;
-use super::build::{Awaited, Builder};
+use super::build::{Awaited, Builder, first_equal};
+use super::exchange::Gist;
 use super::{Exchange, HandBack, Inquiries, Ledger, Pull, Reply, Row};
 use crate::history::{Answer, ConnectionId, ExchangeId, Request};
 use crate::names::{Name, Queue, RETRY_PREFIX};
@@ -44,13 +45,12 @@ impl<'h> Builder<'_, 'h> {
                 let id = id as usize;
                 let exchange = &mut self.ledger.exchanges[id];
                 exchange.answer(reply);
-                match (reply.answer, exchange.life, exchange.ix) {
-                    (Some(Answer::Route(_) | Answer::Members(_)), ..) => self.list_answer(id),
-                    (Some(Answer::Locked(queues)), Some(life), asked) => {
-                        self.grant(life, asked, queues)
-                    }
-                    _ => {}
+                if let (Some(Answer::Locked(queues)), Some(life), asked) =
+                    (reply.answer, exchange.life, exchange.ix)
+                {
+                    self.grant(life, asked, queues);
                 }
+                self.list_reply(id);
                 self.follow_reply(id, reply.answer);
             }
             None => {}
@@ -65,20 +65,23 @@ impl<'h> Builder<'_, 'h> {
         })
     }
 
-    fn list_answer(&mut self, id: usize) {
+    fn list_reply(&mut self, id: usize) {
         let Some(mut inquiries) = self.inquiries_of(id).map(std::mem::take) else { return };
         let exchanges = &mut self.ledger.exchanges;
-        // A run of equal answers shares one, which then stays in the processor's cache.
-        let previous = inquiries.answered.last().map(|&it| exchanges[it].gist);
-        exchanges[id].gist =
-            previous.filter(|&it| it == exchanges[id].gist).unwrap_or(exchanges[id].gist);
-        inquiries.add_answer(self.ledger, id);
+        // Equal answers share one, which then stays in the processor's cache.
+        let previous = inquiries.answered.last().map(|it| it.gist);
+        exchanges[id].gist = match (previous, exchanges[id].gist) {
+            (Some(previous), gist) if previous == gist => previous,
+            (_, Gist::Members(list)) => Gist::Members(first_equal(&mut self.member_lists, list)),
+            (_, gist) => gist,
+        };
+        inquiries.reply(self.ledger, id);
         if let Some(place) = self.inquiries_of(id) {
             *place = inquiries;
         }
     }
 
-    fn inquiries_of(&mut self, id: usize) -> Option<&mut Inquiries> {
+    fn inquiries_of(&mut self, id: usize) -> Option<&mut Inquiries<'h>> {
         let Exchange { process, life, request, .. } = self.ledger.exchanges[id];
         match request {
             Request::Route { topic } => {
@@ -93,7 +96,7 @@ impl<'h> Builder<'_, 'h> {
         let Exchange { process, life, server, request, .. } = self.ledger.exchanges[id];
         match (request, life) {
             (Request::Route { topic }, _) => {
-                self.ledger.processes[process].routes.entry(topic).or_default().asked.push(id)
+                self.ledger.processes[process].routes.entry(topic).or_default().ask(self.ix, id)
             }
             (Request::Heartbeat { client_id, groups }, _) => {
                 groups.iter().for_each(|it| self.heartbeat(id, client_id, it))
@@ -125,7 +128,7 @@ impl<'h> Builder<'_, 'h> {
                 self.hand_back(joined.map(|(record, _)| record), id);
             }
             (Request::Members { .. }, Some(life)) => {
-                self.ledger.lives[life].member_lists.asked.push(id)
+                self.ledger.lives[life].member_lists.ask(self.ix, id)
             }
             (Request::Lock { client_id, queues, .. }, Some(life)) => {
                 self.ledger.lives[life].locks.push(id);

@@ -25,6 +25,7 @@ impl Ledger<'_> {
             }
         }
         for (id, reckoning) in reckonings.into_iter().enumerate() {
+            self.prefetch_tenures(id);
             self.settle_tenure(id, reckoning);
         }
         (0..self.lanes.len()).for_each(|lane| self.weigh_commits(lane));

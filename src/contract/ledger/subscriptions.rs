@@ -20,7 +20,7 @@ pub struct Subscribed<'h> {
 
 /// By topic. Within a topic, `from`, `doubted` and `until` all rise.
 #[derive(Default)]
-pub struct Subscriptions<'h>(SmallVec<[(&'h Name, Vec<Subscribed<'h>>); 1]>);
+pub struct Subscriptions<'h>(SmallVec<[(&'h Name, SmallVec<[Subscribed<'h>; 1]>); 1]>);
 
 impl Subscribed<'_> {
     pub fn takes_all(&self) -> bool {
@@ -65,7 +65,7 @@ impl<'h> Subscriptions<'h> {
             Ok(position) => position,
             Err(_) if tags.is_none() => return,
             Err(position) => {
-                self.0.insert(position, (topic, Vec::with_capacity(1)));
+                self.0.insert(position, (topic, SmallVec::new()));
                 position
             }
         };

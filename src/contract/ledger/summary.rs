@@ -32,7 +32,7 @@ pub struct Summary {
     pub longest_pause: Ms,
     /// Whether a pull left the filtering to the subscription that the broker holds.
     pub pulled_without_tags: bool,
-    /// The last pull that carried a commit to a slave, or none to a master.
+    /// The last pull that [`Ledger::is_odd`].
     pub last_odd_pull: Ix,
     /// Whether a pull was answered with an error.
     pub met_error: bool,
@@ -100,9 +100,10 @@ impl Ledger<'_> {
         let ended = self.attempts(record).map(|it| it.call.ended).max().unwrap_or(BEGINNING);
         let succeeded = self.attempts(record).next_back().is_some_and(|it| it.succeeded);
         let is_behind = |call: &Call| record.wire.offset < call.lowest_offset;
-        let was_left =
-            !succeeded && self.calls_of(self.tenure_of(record)).next_back().is_some_and(is_behind);
-        let was_swept = self.all_hand_backs(record).iter().any(|&it| self.is_sweep(it));
+        let was_left = !succeeded
+            && self.life_of(record).orderly
+            && self.calls_of(self.tenure_of(record)).next_back().is_some_and(is_behind);
+        let was_swept = self.was_swept(record);
         let summary = &mut self.tenures[record.tenure].summary;
         if record.kept() {
             summary.first_kept.get_or_insert(record.received);

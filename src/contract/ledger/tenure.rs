@@ -4,6 +4,8 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use super::search::{before, within};
 use super::summary::Summary;
 use super::{Call, END, Exchange, Ix, Ledger, Life, Pull, Record, Row};
@@ -16,9 +18,9 @@ pub struct Lane<'h> {
     pub queue: &'h Queue,
     /// The first lane of the same reader on this queue.
     pub first_of_reader: usize,
-    pub tenures: Vec<usize>,
+    pub tenures: SmallVec<[usize; 2]>,
     /// Its requests for a position: stored, lowest, highest or by time.
-    pub queries: Vec<usize>,
+    pub queries: SmallVec<[usize; 2]>,
     pub commits: Vec<Commit>,
     /// Commits beyond anything that the client had received or been given.
     pub overshoots: Vec<Commit>,
@@ -67,8 +69,8 @@ pub struct Tenure {
     pub start: i64,
     pub pulls: Vec<Pull>,
     /// By offset.
-    pub records: Vec<Row>,
-    pub(super) calls: Vec<Row>,
+    pub records: SmallVec<[Row; 4]>,
+    pub(super) calls: SmallVec<[Row; 4]>,
     /// From here on the client may have dropped it.
     pub held_until: Ix,
     /// Rising in offset and in time.

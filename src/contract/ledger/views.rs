@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::{BEGINNING, Exchange, Inquiries, Ix, Ledger, Life, Ms, NEVER};
+use super::search::within;
+use super::{BEGINNING, Inquiries, Inquiry, Ix, Ledger, Life, Ms, NEVER};
 use crate::history::RouteEntry;
 use crate::names::{Name, Queue};
 use crate::scenario::Setting;
@@ -65,6 +66,10 @@ impl<'h> Share<'h> {
     }
 }
 
+pub fn lists_server(route: &[RouteEntry], server: &Name) -> bool {
+    route.iter().any(|entry| entry.servers.contains(server))
+}
+
 pub(super) fn same_queues(one: &[RouteEntry], other: &[RouteEntry]) -> bool {
     let alike =
         |a: &RouteEntry, b: &RouteEntry| a.broker == b.broker && a.read_queues == b.read_queues;
@@ -81,7 +86,7 @@ fn same_members(one: &[Name], other: &[Name]) -> bool {
 }
 
 impl<'h> Ledger<'h> {
-    pub(super) fn route_inquiries(&self, process: usize, topic: &str) -> &Inquiries {
+    pub(super) fn route_inquiries(&self, process: usize, topic: &str) -> &Inquiries<'h> {
         self.processes[process].routes.get(topic).unwrap_or(Inquiries::NONE)
     }
 
@@ -91,8 +96,8 @@ impl<'h> Ledger<'h> {
         life: &Life,
         topic: &str,
         range: Range<Ix>,
-    ) -> impl Iterator<Item = &'l Exchange<'h>> + Clone + use<'l, 'h> {
-        self.exchanges_at(self.begun_in(&self.route_inquiries(life.process, topic).asked, range))
+    ) -> impl Iterator<Item = &'l Inquiry<'h>> + Clone + use<'l, 'h> {
+        self.route_inquiries(life.process, topic).asked_in(range).iter()
     }
 
     /// The routes of a topic that the client may be using at an event, newest first.
@@ -102,11 +107,12 @@ impl<'h> Ledger<'h> {
         topic: &str,
         ix: Ix,
     ) -> impl Iterator<Item = &'h [RouteEntry]> + Clone + use<'l, 'h> {
-        self.in_hand(self.route_inquiries(life.process, topic), ix).filter_map(Exchange::route)
+        self.in_hand(self.route_inquiries(life.process, topic), ix).filter_map(Inquiry::route)
     }
 
     pub(super) fn find_views(&mut self) {
         for id in 0..self.lives.len() {
+            self.prefetch_lives(id);
             let life = &self.lives[id];
             let topics = life.topics().filter(|_| !life.broadcasting && life.started != NEVER);
             let lists = self.lists_per_round(life);
@@ -124,27 +130,27 @@ impl<'h> Ledger<'h> {
         life: &Life<'h>,
         topic: &Name,
         topics: usize,
-        within: Range<Ix>,
+        range: Range<Ix>,
     ) -> Vec<View<'h>> {
-        let Range { start: from, end: until } = within;
+        let Range { start: from, end: until } = range;
         let Some(client_id) = life.client_id else { return Vec::new() };
         let routes = self.route_inquiries(life.process, topic);
         let oldest = self.in_hand(routes, from).last().map_or(BEGINNING, |it| it.ix);
-        let routes = self.exchanges_at(self.begun_in(&routes.answered, oldest..until));
-        let lists = self.exchanges_at(self.begun_in(&life.member_lists.asked, within));
-        let mut replies: Vec<_> = routes.chain(lists).filter(|it| it.replied() < until).collect();
-        replies.sort_by_key(|reply| reply.replied());
+        let routes = within(&routes.answered, |it| it.ix, oldest..until).iter();
+        let lists = life.member_lists.asked_in(range);
+        let mut replies: Vec<_> = routes.chain(lists).filter(|it| it.replied < until).collect();
+        replies.sort_by_key(|reply| reply.replied);
 
         let mut views = Vec::new();
-        let (mut route, mut new_route, mut run) = (None, false, Vec::<&Exchange>::new());
-        let mut close = |run: &mut Vec<&Exchange<'h>>, route, new_route, until| {
+        let (mut route, mut new_route, mut run) = (None, false, Vec::<&Inquiry>::new());
+        let mut close = |run: &mut Vec<&Inquiry<'h>>, route, new_route, until| {
             views.extend(self.view(life, (topic, client_id, topics), run, route, new_route, until));
             run.clear();
         };
         for reply in replies {
             if let Some(latest) = reply.route() {
                 if route.is_some_and(|known| !same_queues(known, latest)) {
-                    close(&mut run, route, new_route, reply.replied());
+                    close(&mut run, route, new_route, reply.replied);
                     new_route = true;
                 }
                 route = Some(latest);
@@ -154,7 +160,7 @@ impl<'h> Ledger<'h> {
             if known
                 .is_some_and(|known| reply.members().is_none_or(|list| !same_members(known, list)))
             {
-                close(&mut run, route, std::mem::take(&mut new_route), reply.replied());
+                close(&mut run, route, std::mem::take(&mut new_route), reply.replied);
             }
             if route.is_some() && reply.members().is_some() {
                 run.push(reply);
@@ -167,9 +173,8 @@ impl<'h> Ledger<'h> {
     fn lists_per_round(&self, life: &Life) -> usize {
         // A member list does not say which topic it is for, so wait for one for each topic. Some
         // clients end a round at the first topic that changed.
-        let rounds = life.member_lists.asked.chunk_by(|&a, &b| {
-            self.between(self.exchanges[a].ix, self.exchanges[b].ix) <= self.slack
-        });
+        let rounds =
+            life.member_lists.asked.chunk_by(|a, b| self.between(a.ix, b.ix) <= self.slack);
         // Such a client would ask once for each topic in a round that changes nothing.
         let asks_once = rounds.map(|round| if round.len() == 1 { 1 } else { -1 }).sum::<i64>() > 1;
         if asks_once { 1 } else { life.topics().count() }
@@ -179,13 +184,13 @@ impl<'h> Ledger<'h> {
         &self,
         life: &Life,
         (topic, client_id, topics): (&Name, &str, usize),
-        lists: &[&Exchange<'h>],
+        lists: &[&Inquiry<'h>],
         route: Option<&'h [RouteEntry]>,
         new_route: bool,
         until: Ix,
     ) -> Option<View<'h>> {
         let first = lists.first()?;
-        let round = lists.get(topics.saturating_sub(1)).map_or(NEVER, |last| last.replied());
+        let round = lists.get(topics.saturating_sub(1)).map_or(NEVER, |last| last.replied);
         let rounds = if topics > 2 { topics as Ms - 2 } else { 0 };
         // Another client in the process may have fetched the route first.
         let shared = self.processes[life.process].is_shared;
@@ -193,7 +198,7 @@ impl<'h> Ledger<'h> {
         Some(View {
             topic: topic.clone(),
             share: Share::of(client_id, first.members()?, route?),
-            from: first.replied(),
+            from: first.replied,
             applied_ms: self.at(round)
                 + rounds * life.millis(Setting::RebalanceInterval)
                 + route_lag

@@ -76,13 +76,13 @@ fn every_route_since_the_last_that_was_surely_heard_may_be_in_use() {
     let (life, mut left_out) = (&ledger.lives[0], 0);
     for ix in events(&ledger).into_iter().step_by(7) {
         let mut all = Vec::new();
-        for exchange in
-            ledger.routes_asked(life, "orders", BEGINNING..ix).filter(|it| it.replied() <= ix)
+        for inquiry in
+            ledger.routes_asked(life, "orders", BEGINNING..ix).filter(|it| it.replied <= ix)
         {
-            if ledger.between(exchange.replied(), ix) > 120_000 && ledger.surely_heard(exchange) {
+            if ledger.between(inquiry.replied, ix) > 120_000 && ledger.was_heard(inquiry) {
                 all.clear();
             }
-            all.extend(exchange.route().map(|route| route[0].read_queues));
+            all.extend(inquiry.route().map(|route| route[0].read_queues));
         }
         let listed: Vec<_> =
             ledger.routes_at(life, "orders", ix).map(|route| route[0].read_queues).collect();

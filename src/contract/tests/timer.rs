@@ -64,6 +64,22 @@ fn a_silent_broker_stays_in_the_routes_and_is_then_forgotten() {
 }
 
 #[test]
+fn a_broker_that_returns_to_the_routes_in_a_silence_is_owed_heartbeats_from_then_on() {
+    let run = |returns| {
+        let mut s = with_a_slave();
+        s.history.header.scenario.broker.slave = false;
+        s.wait("10m").halt(Routine::Heartbeat);
+        s.history.header.scenario.broker.slave = returns;
+        s.wait("5m").finish()
+    };
+    let names_the_slave = |judged: Judged| {
+        let findings = judged.judgement.findings.iter().filter(|it| it.clause == "timer-heartbeat");
+        findings.flat_map(|it| &it.violations).any(|it| it.summary.contains(SLAVE))
+    };
+    assert_eq!([run(true), run(false)].map(names_the_slave), [true, false]);
+}
+
+#[test]
 fn a_new_queue_waits_for_a_route_and_a_round() {
     let run = |refreshes: bool| {
         let mut s = Script::new();
