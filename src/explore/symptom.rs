@@ -17,9 +17,26 @@ pub fn symptoms(result: &ScenarioResult) -> Vec<Symptom> {
         clauses.extend(result.clauses.iter().filter(doubted));
     }
     if clauses.is_empty() && result.verdict != Verdict::Pass {
-        // Step numbers and ports differ between cases that fail alike.
-        let what = result.headline().split(char::is_numeric).collect();
+        let what = without_numbers(&result.headline());
         return vec![Symptom { verdict: result.verdict, what, level: None }];
     }
     clauses.into_iter().map(of_clause).collect()
+}
+
+/// Step numbers and ports differ between cases that fail alike, so each number becomes `N`.
+fn without_numbers(text: &str) -> String {
+    let letters: Vec<_> = text.chars().collect();
+    let runs = letters.chunk_by(|a, b| a.is_numeric() && b.is_numeric());
+    runs.map(|run| if run[0].is_numeric() { 'N' } else { run[0] }).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_of_any_length_read_alike() {
+        let texts = ["step 7 met its limit of 256 MiB", "step 12 met its limit of 1024 MiB"];
+        assert_eq!(texts.map(without_numbers), ["step N met its limit of N MiB"; 2]);
+    }
 }
