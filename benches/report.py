@@ -30,7 +30,8 @@ for (const label of [...Array(10).fill("Zoom in"), ...Array(10).fill("Zoom out")
   zooms.push(Math.round(performance.now() - began));
 }
 zooms.sort((a, b) => a - b);
-console.log(`[[opens in ${Math.round(opened)} ms; zooms in ${zooms[10]}, at most ${zooms[19]} ms]]`);
+const zooming = `zooms in ${zooms[10]}, at most ${zooms[19]} ms`;
+console.log(`[[opens in ${Math.round(opened)} ms; ${zooming}]]`);
 </script>"""
 FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
 --disable-component-update --disable-sync --enable-logging=stderr --window-size=1280,1000""".split()
