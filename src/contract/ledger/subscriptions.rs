@@ -18,9 +18,12 @@ pub struct Subscribed<'h> {
     unchanged_from: Ix,
 }
 
-/// By topic. Within a topic, `from`, `doubted` and `until` all rise.
+/// One topic's subscriptions. `from`, `doubted` and `until` all rise.
+type Succession<'h> = SmallVec<[Subscribed<'h>; 1]>;
+
+/// By topic.
 #[derive(Default)]
-pub struct Subscriptions<'h>(SmallVec<[(&'h Name, SmallVec<[Subscribed<'h>; 1]>); 1]>);
+pub struct Subscriptions<'h>(SmallVec<[(&'h Name, Succession<'h>); 1]>);
 
 impl Subscribed<'_> {
     pub fn takes_all(&self) -> bool {
