@@ -1,6 +1,6 @@
 //! Infers from the chain of pulls on a queue where one tenure ends and the next begins.
 
-use super::{Exchange, IDLE, Lane, Ledger, NEVER, Opened, Pull, Share, Tenure};
+use super::{Exchange, IDLE, Inquiry, Lane, Ledger, NEVER, Opened, Pull, Share, Tenure};
 use crate::history::code;
 
 impl Ledger<'_> {
@@ -94,7 +94,10 @@ impl Ledger<'_> {
         // A broadcasting client asks for no offset when a queue comes back.
         let was_unrouted = || {
             let newest = self.routes_at(life, &queue.topic, tenure.held_until).next();
-            newest.is_some_and(|route| !Share::all(route).contains(queue))
+            let later = self.in_hand(self.route_inquiries(life.process, &queue.topic), pull.ix);
+            let later = later.take_while(|it| it.replied > tenure.held_until);
+            let mut routes = later.filter_map(Inquiry::route).chain(newest);
+            routes.any(|route| !Share::all(route).contains(queue))
         };
         self.between(previous.ix, pull.ix) > IDLE
             || (life.broadcasting && (previous.replied > pull.ix || was_unrouted()))
