@@ -121,6 +121,8 @@ pub struct Ledger<'h> {
     pub full_copies: Vec<usize>,
     /// Those of them that follow a record.
     full_copies_by_message: BTreeMap<MessageId, Vec<usize>>,
+    /// Those that fit several records.
+    guessed_copies: BTreeMap<MessageId, Vec<usize>>,
     /// The `DeadLetter` events of each message that has any.
     pub dead_letters: BTreeMap<MessageId, Vec<Ix>>,
     /// When a listener was first told to change each message.
@@ -212,6 +214,7 @@ impl<'h> Ledger<'h> {
             stray_send_backs: Vec::new(),
             full_copies: Vec::new(),
             full_copies_by_message: BTreeMap::new(),
+            guessed_copies: BTreeMap::new(),
             dead_letters: BTreeMap::new(),
             mutations: BTreeMap::new(),
             milestones: Vec::new(),

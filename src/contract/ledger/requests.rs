@@ -124,6 +124,9 @@ impl<'h> Builder<'_, 'h> {
                 if let Some((message, (_, is_guessed))) = copy.message.zip(joined) {
                     self.ledger.full_copies_by_message.entry(message).or_default().push(id);
                     self.ledger.exchanges[id].is_guessed = is_guessed;
+                    if is_guessed {
+                        self.ledger.guessed_copies.entry(message).or_default().push(id);
+                    }
                 }
                 self.hand_back(joined.map(|(record, _)| record), id);
             }

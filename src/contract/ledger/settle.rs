@@ -139,6 +139,7 @@ impl Ledger<'_> {
             .chain(accepted)
             .min()
             .unwrap_or(NEVER);
+        let earliest = self.guessed_away(record, earliest).unwrap_or(earliest);
 
         let last = self.attempts(record).next_back();
         let heard = self
@@ -154,5 +155,23 @@ impl Ledger<'_> {
         let tried =
             self.hand_backs(record, BEGINNING).next().filter(|it| it.accepted() == NEVER)?;
         Some(self.copy_accepted(record, tried.ix.just_after(), |life| Some(life) == tried.life))
+    }
+
+    /// The same before `limit`, for a copy that fitted several records. A cut can swallow the
+    /// send-back that would have told them apart, and leave this one without any hand-back.
+    fn guessed_away(&self, record: &Record, limit: Ix) -> Option<Ix> {
+        let guessed = self.guessed_copies.get(&record.wire.message?)?;
+        let first = self.attempts(record).next()?;
+        let is_due = |ix| (first.failed && first.call.ended < ix) || self.may_expire(record, ix);
+        let name = self.life_of(record).name();
+        let mut accepted = limit;
+        for copy in self.exchanges_at(self.begun_in(guessed, first.call.ix..limit)) {
+            if copy.ix > accepted {
+                break;
+            } else if copy.life.is_some_and(|it| self.lives[it].name() == name) && is_due(copy.ix) {
+                accepted = accepted.min(copy.accepted());
+            }
+        }
+        Some(accepted)
     }
 }
