@@ -4,6 +4,7 @@ const embedded = (id) => JSON.parse(document.getElementById(id).textContent);
 const { summary, headlines, clauses, grid, results } = embedded("data");
 const WORST_FIRST = ["fail", "error", "inconclusive", "pass", "skipped"];
 const LOSSES = ["dropped", "skipped", "stranded"];
+const MOST_MESSAGES = 1e6;
 
 const status = (word) => element("span", { className: `status ${word}` }, word);
 const clauseLink = (id) => element("a", { href: `#clause=${id}` }, id);
@@ -93,10 +94,8 @@ function ranges(messages) {
 }
 
 function lossFinder(fates) {
-  const losses = fates.filter((it) => LOSSES.includes(it.fate)).map((it) => ({ ...it, ids: new Set() }));
-  for (const loss of losses) {
-    for (const [first, end] of ranges(loss.messages)) for (let id = first; id < end; id++) loss.ids.add(id);
-  }
+  const ids = (messages) => new Set(ranges(messages).flatMap(([first, end]) => series(first, end - 1, 1, MOST_MESSAGES)));
+  const losses = fates.filter((it) => LOSSES.includes(it.fate)).map((it) => ({ ...it, ids: ids(it.messages) }));
   return (lane, message) =>
     losses.find((it) => it.group === lane.group && (it.consumer ?? lane.consumer) === lane.consumer && it.ids.has(message))?.fate;
 }
@@ -113,12 +112,7 @@ async function unpack(packed) {
   return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("gzip"))).json();
 }
 
-async function scenarioPage(index) {
-  const scenario = results.scenarios[index];
-  if (!scenario) return overview();
-  const packed = embedded(`timeline-${index}`);
-  const data = packed && (await unpack(packed));
-  const timeline = data && new Timeline(data, lossFinder(scenario.fates));
+function scenarioPage(scenario, data, timeline) {
   const boxes = findings(scenario).map((it) => findingBox(it, timeline));
   boxes[0]?.click();
   const judged = scenario.clauses.map((it) => [clauseLink(it.id), it.level.toUpperCase(), status(statusOf(it)), it.hits]);
@@ -133,11 +127,22 @@ async function scenarioPage(index) {
   ];
 }
 
+let latestVisit = 0;
+let openTimeline = null;
+
 async function route() {
+  const visit = ++latestVisit;
   const place = new URLSearchParams(location.hash.slice(1));
   const only = results.scenarios.length === 1 && !location.href.includes("#") ? "0" : null;
-  const scenario = place.get("scenario") ?? only;
-  const page = scenario ? await scenarioPage(Number(scenario)) : clausePage(place.get("clause"));
+  const index = Number.parseInt(place.get("scenario") ?? only, 10);
+  const scenario = results.scenarios[index];
+  const packed = scenario && embedded(`timeline-${index}`);
+  const data = packed && (await unpack(packed));
+  // The reader has gone on while the timeline was unpacked.
+  if (visit !== latestVisit) return;
+  openTimeline?.close();
+  openTimeline = data ? new Timeline(data, lossFinder(scenario.fates)) : null;
+  const page = scenario ? scenarioPage(scenario, data, openTimeline) : clausePage(place.get("clause"));
   document.querySelector("main").replaceWith(element("main", {}, page));
   scrollTo(0, 0);
 }

@@ -26,6 +26,12 @@ function clock(ms, exact = true) {
   return exact ? `${seconds}.${pad(ms % 1e3, 3)}` : seconds;
 }
 
+// `first`, `first + step` and so on up to `last`, but at most `most` numbers whatever the step is.
+function series(first, last, step, most) {
+  const length = step > 0 ? Math.min(Math.floor((last - first) / step) + 1, most) : 0;
+  return Array.from({ length }, (_, index) => first + index * step);
+}
+
 class Timeline {
   // `lossOf(lane, message)` names the fate of a message that was lost to the lane's consumer.
   constructor(data, lossOf) {
@@ -37,7 +43,16 @@ class Timeline {
       this.redraw();
     }, { rootMargin: "600px" });
     this.root = element("div", { id: "timeline" }, this.controls(), this.row(null), data.lanes.map((lane) => this.row(lane)), this.tip);
-    new ResizeObserver(() => this.redraw()).observe(this.root);
+    this.resizer = new ResizeObserver(() => this.redraw());
+    this.resizer.observe(this.root);
+  }
+
+  // Observers and a pending frame would outlive the page that showed the timeline.
+  close() {
+    this.watcher.disconnect();
+    this.resizer.disconnect();
+    this.visible.clear();
+    cancelAnimationFrame(this.frame);
   }
 
   controls() {
@@ -166,6 +181,7 @@ class Painter {
   }
 
   paint() {
+    if (this.width <= GUTTER + MARGIN || this.height === 0) return;
     this.grid();
     this.breach();
     if (!this.lane) return;
@@ -184,7 +200,7 @@ class Painter {
   grid() {
     const { from, to } = this.timeline;
     const tick = TICKS_MS.find((ms) => (to - from) / ms < this.width / 110) ?? TICKS_MS.at(-1);
-    for (let ms = Math.ceil(from / tick) * tick; ms <= to; ms += tick) {
+    for (const ms of series(Math.ceil(from / tick) * tick, to, tick, this.width)) {
       this.box(COLOURS.grid, this.x(ms), this.lane ? 0 : 16, 1, this.height);
       if (!this.lane) this.text(clock(ms, tick < 1000), this.x(ms), 9, COLOURS.faint);
     }
@@ -211,7 +227,7 @@ class Painter {
     if (this.low > this.high) this.low = 0;
     this.high = Math.max(this.high, this.low + 1);
     const every = Math.ceil(((this.high - this.low) * 16) / (this.height - 30));
-    for (let offset = this.low; offset <= this.high; offset += every) this.text(offset, GUTTER - 14, this.y(offset), COLOURS.faint, "right");
+    for (const offset of series(this.low, this.high, every, this.height)) this.text(offset, GUTTER - 14, this.y(offset), COLOURS.faint, "right");
     this.pen.beginPath();
     this.pen.rect(GUTTER - 10, 0, this.width, this.height);
     this.pen.clip();
