@@ -87,7 +87,7 @@ pub fn load(path: &Path, overrides: &Overrides) -> Result<Scenario, Failure> {
     let source = Source::open_yaml(path)?;
     let mut scenario = scenario::load(&source, &known_ids())?;
     overrides.apply(&mut scenario);
-    scenario.validate().map_err(|invalid| source.locate(invalid))?;
+    scenario.validate().map_err(|invalid| scenario::locate(&source, invalid))?;
     Ok(scenario)
 }
 

@@ -1,9 +1,15 @@
 //! Reading JSON: results, and the lines of a history.
 
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::source::Versioned;
 use super::{InputError, Source, check_format, unknown};
+
+/// The part of a document that is read first, since a newer format may have unknown fields.
+#[derive(Deserialize)]
+pub(super) struct Versioned {
+    pub format: u64,
+}
 
 impl Source {
     /// Reads the whole text as JSON with a `format` of at most `newest`.

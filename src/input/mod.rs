@@ -1,12 +1,20 @@
 //! Files that people hand us: their encodings, their limits, and errors that point into them.
 
+mod document;
 mod error;
 mod json;
+mod look_alike;
+mod misfit;
+mod reader;
 mod source;
 mod suggest;
+mod tree;
 mod yaml;
 
+pub use document::{Document, Spelling};
 pub use error::{InputError, Invalid, Path as Place};
+pub use look_alike::{describe, is_invisible, resembles, with_look_alike};
+pub use reader::{flag, read_entry};
 pub use source::Source;
 pub use suggest::unknown;
 

@@ -1,10 +1,9 @@
-//! The text of a file, whatever editor saved it.
+//! The text of a file: UTF-8, or the UTF-16 that its byte-order mark names.
 
 use std::fs::File;
 use std::io::Read;
+use std::ops::Range;
 use std::path::Path;
-
-use serde::Deserialize;
 
 use super::InputError;
 
@@ -18,18 +17,11 @@ pub struct Source {
     pub text: String,
 }
 
-/// The part of a document that is read first, since a newer format may have unknown fields.
-#[derive(Deserialize)]
-pub(super) struct Versioned {
-    pub format: u64,
-}
-
 impl Source {
     pub fn new(name: impl Into<String>, text: &str) -> Self {
         Self::owning(name.into(), text.into())
     }
 
-    /// A history can be too large to hold twice, so the text is copied only if it must change.
     fn owning(name: String, mut text: String) -> Self {
         text.drain(..text.len() - text.trim_start_matches('\u{feff}').len());
         if text.contains('\r') {
@@ -39,15 +31,23 @@ impl Source {
     }
 
     pub fn open_yaml(path: &Path) -> Result<Self, InputError> {
-        Self::open(path, MOST_YAML_BYTES, |_| true)
+        Self::open(path, MOST_YAML_BYTES, |_| true)?.undamaged()
     }
 
     /// A file whose top holds no `{` is read no further, since that is enough to refuse it.
     pub fn open_json(path: &Path, most_bytes: u64) -> Result<Self, InputError> {
-        Self::open(path, most_bytes, |top| top.contains(&b'{'))
+        let mut decoded = Self::open(path, most_bytes, |top| top.contains(&b'{'))?;
+        // A writer that was killed can leave half a character, in a line that is cut off anyway.
+        let text = &mut decoded.source.text;
+        text.truncate(text.trim_end_matches(char::REPLACEMENT_CHARACTER).len());
+        decoded.undamaged()
     }
 
-    fn open(path: &Path, most_bytes: u64, read_on: fn(&[u8]) -> bool) -> Result<Self, InputError> {
+    fn open(
+        path: &Path,
+        most_bytes: u64,
+        read_on: fn(&[u8]) -> bool,
+    ) -> Result<Decoded, InputError> {
         let name = path.display().to_string();
         let too_large = || {
             let cause = format!("the file is larger than the limit of {} MiB", most_bytes >> 20);
@@ -67,46 +67,44 @@ impl Source {
         if bytes.len() as u64 > most_bytes {
             return Err(too_large());
         }
-        let text = decode(bytes).map_err(|read| {
-            let cause = "the file is neither UTF-8 nor UTF-16; save it as UTF-8";
-            let last = read.rsplit('\n').next().unwrap_or_default();
-            let (line, column) = (read.matches('\n').count() + 1, last.chars().count() + 1);
-            InputError::new(&name, cause).at(line, column, last)
-        })?;
-        Ok(Self::owning(name, text))
+        let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+        Ok(Decoded { source: Self::owning(name, text.into_owned()), malformed })
     }
 
     /// An error at a line and a column, both from 1.
     pub fn error_at(&self, line: usize, column: usize, cause: impl Into<String>) -> InputError {
+        self.error_in_line(line, column..column + 1, cause.into())
+    }
+
+    /// An error about some bytes of the text, as far as they are in one line.
+    pub(super) fn error_over(&self, span: Range<usize>, cause: impl Into<String>) -> InputError {
+        let before = self.text.get(..span.start).unwrap_or_default();
+        let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
+        let length = self.text.get(span).map_or(0, |marked| marked.chars().count());
+        self.error_in_line(before.matches('\n').count() + 1, column..column + length, cause.into())
+    }
+
+    fn error_in_line(&self, line: usize, columns: Range<usize>, cause: String) -> InputError {
         let text = self.text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
-        InputError::new(&self.name, cause.into()).at(line, column, text)
+        InputError::new(&self.name, cause).at(line, columns, text)
     }
 }
 
-/// Decodes UTF-8 or UTF-16. The error is the text before the first byte that is neither.
-fn decode(bytes: Vec<u8>) -> Result<String, String> {
-    let unit: fn([u8; 2]) -> u16 = match bytes.as_slice() {
-        [0xff, 0xfe, ..] | [1..=127, 0, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] | [0, 1..=127, ..] => u16::from_be_bytes,
-        _ => return decode_utf8(bytes),
-    };
-    let mut text = String::new();
-    for decoded in char::decode_utf16(bytes.as_chunks().0.iter().copied().map(unit)) {
-        match decoded {
-            Ok(c) => text.push(c),
-            Err(_) => return Err(text),
-        }
-    }
-    Ok(text)
+struct Decoded {
+    source: Source,
+    /// Whether replacement characters stand for bytes that are no text.
+    malformed: bool,
 }
 
-fn decode_utf8(bytes: Vec<u8>) -> Result<String, String> {
-    String::from_utf8(bytes).or_else(|error| {
-        let (fault, bytes) = (error.utf8_error(), error.as_bytes());
-        match fault.error_len() {
-            // A file that was cut off in the middle of a character.
-            None => Ok(String::from_utf8_lossy(bytes).into_owned()),
-            Some(_) => Err(String::from_utf8_lossy(&bytes[..fault.valid_up_to()]).into_owned()),
+impl Decoded {
+    fn undamaged(self) -> Result<Source, InputError> {
+        let text = &self.source.text;
+        let replaced = self.malformed.then(|| text.find(char::REPLACEMENT_CHARACTER)).flatten();
+        let cause =
+            "the file is neither UTF-8, nor UTF-16 with a byte-order mark; save it as UTF-8";
+        match text.find('\0').or(replaced) {
+            Some(at) => Err(self.source.error_over(at..at, cause)),
+            None => Ok(self.source),
         }
-    })
+    }
 }

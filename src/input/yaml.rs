@@ -1,79 +1,107 @@
-//! Reading YAML. No other module names the parser.
+//! Parsing YAML into a tree. No other module names the parser.
 
 use std::fmt;
+use std::ops::Range;
 
-use serde::de::{self, DeserializeOwned, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
-use serde_saphyr::{Error, Location, MessageFormatter, Spanned, UserMessageFormatter};
+use serde_json::Value as Json;
+use serde_saphyr::{
+    DuplicateKeyPolicy, Error, Location, MessageFormatter, NonFiniteFloatPolicy, Spanned,
+    UserMessageFormatter,
+};
 
-use super::source::Versioned;
-use super::{InputError, Invalid, Place, Source, check_format, unknown};
+use super::tree::{Node, Scalar, Value};
+use super::{InputError, Source, with_look_alike};
 
 const MOST_DEPTH: usize = 32;
 const MOST_ALIASES: usize = 1000;
 const MOST_VALUES: usize = 200_000;
 const MOST_TEXT_MIB: usize = 64;
-const LOOK_ALIKES: [(char, &str); 4] = [
-    ('\u{a0}', "a no-break space"),
-    ('\u{3000}', "a full-width space"),
-    ('：', "a full-width colon"),
-    ('，', "a full-width comma"),
-];
+/// What YAML takes for its own syntax at the start of a value.
+const INDICATORS: &str = "*&!%@`|>";
 
 impl Source {
-    /// Reads the text as one YAML document with a `format` of at most `newest`.
-    pub fn yaml<T: DeserializeOwned>(&self, newest: u32) -> Result<T, InputError> {
-        if let Ok(Versioned { format }) = read(&self.text) {
-            check_format(format, newest)
-                .map_err(|cause| self.locate(Place::of("format").invalid(cause)))?;
+    /// The tree of the file's one document. A mistake that leaves it readable joins `mistakes`.
+    pub(super) fn tree(&self, mistakes: &mut Vec<InputError>) -> Result<Node, InputError> {
+        let documents = parse(&self.text, DuplicateKeyPolicy::Error).or_else(|error| {
+            if !matches!(error.original_error(), Error::DuplicateMappingKey { .. }) {
+                return Err(error);
+            }
+            mistakes.push(self.explain(&error));
+            parse(&self.text, DuplicateKeyPolicy::FirstWins)
+        });
+        let documents = documents.map_err(|error| self.explain(&error))?;
+        let mut roots = documents.into_iter().map(|document| self.node(document));
+        let root = roots.next().ok_or_else(|| InputError::new(&self.name, "the file is empty"))?;
+        if let Some(second) = roots.next() {
+            let cause = "a file holds one document, and this is a second";
+            mistakes.push(self.error_over(second.span, cause));
         }
-        if self.text.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with('#')) {
-            return Err(InputError::new(&self.name, "the file is empty"));
-        }
-        read(&self.text).map_err(|error| match error.location() {
-            Some(at) => self.error_near(at, self.explain(&error, at)),
-            None => InputError::new(&self.name, cause(&error)),
-        })
+        Ok(root)
     }
 
-    /// Points at the value that is invalid or, if that was left out, at what should hold it.
-    pub fn locate(&self, invalid: Invalid) -> InputError {
-        let Ok(root) = read::<Spanned<Outline>>(&self.text) else {
-            return InputError::new(&self.name, invalid);
+    /// The error for a file that was pasted with the Markdown around it, which explains all others.
+    pub(super) fn fence(&self) -> Option<InputError> {
+        let is_fence = |line: &str| line.starts_with("```") || line.starts_with("~~~");
+        let cause = "this is a Markdown fence; keep only what stands between the fences";
+        self.text.lines().position(is_fence).map(|index| self.error_at(index + 1, 1, cause))
+    }
+
+    fn node(&self, parsed: Spanned<Parsed>) -> Node {
+        let span = bytes(parsed.defined);
+        let typed = self.text.get(span.clone()).unwrap_or_default();
+        let quoted = typed.starts_with(['"', '\'']);
+        let value = match parsed.value {
+            Parsed::Nothing if matches!(typed, "~" | "null" | "Null" | "NULL") => Value::Null,
+            Parsed::Nothing => Value::Blank,
+            Parsed::Text(text) => Value::Scalar(Scalar { text, resolved: Json::Null, quoted }),
+            // As a tag, `007` is not `7`.
+            Parsed::Resolved(resolved) => {
+                let text = typed.trim_matches(['"', '\'']).into();
+                Value::Scalar(Scalar { text, resolved, quoted })
+            }
+            Parsed::List(items) => Value::List(items.into_iter().map(|it| self.node(it)).collect()),
+            Parsed::Map(entries) => {
+                let entry = |(key, value)| (self.node(key), self.node(value));
+                Value::Map(entries.into_iter().map(entry).collect())
+            }
         };
-        let (mut at, mut outline) = (root.referenced, &root.value);
-        for key in &invalid.path.0 {
-            let Some(child) = outline.0.iter().find(|child| child.key == *key) else { break };
-            (at, outline) = (child.at, &child.outline);
-        }
-        self.error_near(at, invalid.cause)
-    }
-
-    fn error_near(&self, at: Location, cause: String) -> InputError {
-        self.error_at(at.line() as usize, at.column() as usize, cause)
+        Node::new(span, value)
     }
 
     /// Looks at the faulty line, for the mistakes that editors and pasting make and eyes miss.
-    fn explain(&self, error: &Error, at: Location) -> String {
-        let line =
-            self.text.lines().nth((at.line() as usize).saturating_sub(1)).unwrap_or_default();
-        let quoted = line.chars().nth((at.column() as usize).saturating_sub(1));
-        let (cause, code) = (cause(error), line.split('#').next().unwrap_or_default());
-        if line.chars().take_while(|c| c.is_whitespace()).any(|c| c == '\t') {
+    fn explain(&self, error: &Error) -> InputError {
+        let Some(at) = error.location() else { return InputError::new(&self.name, cause(error)) };
+        let (number, column) = (at.line() as usize, at.column() as usize);
+        let line = self.text.lines().nth(number.saturating_sub(1)).unwrap_or_default();
+        let code = line.split(" #").next().unwrap_or_default();
+        let cause = if line.chars().take_while(|c| c.is_whitespace()).any(|c| c == '\t') {
             "this line is indented with a tab; YAML allows only spaces".into()
-        } else if line.starts_with("```") {
-            "this is a Markdown fence; keep only what stands between the fences".into()
-        } else if let Some((_, name)) = LOOK_ALIKES.iter().find(|(c, _)| code.contains(*c)) {
-            format!("{cause} (this line has {name}, which YAML takes for a letter)")
-        } else if matches!(quoted, Some('"' | '\'')) && cause.contains("whole number") {
-            format!("{cause}, without quotes")
+        } else if let Some(value) = bare_indicator(code, column).filter(|_| !is_past_limit(error)) {
+            format!("YAML takes the start of `{value}` for its own syntax; write `\"{value}\"`")
         } else {
-            cause
-        }
+            with_look_alike(cause(error), code)
+        };
+        self.error_at(number, column, cause)
     }
 }
 
-fn read<T: DeserializeOwned>(text: &str) -> Result<T, Box<Error>> {
+/// The value at `column` of `line`, if it would need quotes for its first character.
+fn bare_indicator(line: &str, column: usize) -> Option<&str> {
+    let at = line.char_indices().nth(column.saturating_sub(1)).map_or(line.len(), |(at, _)| at);
+    let start = line[..at].rfind([':', '[', ',']).map(|colon| colon + 1)?;
+    let value = line[start..].split([',', '}', ']']).next()?.trim();
+    value.starts_with(|c| INDICATORS.contains(c)).then_some(value)
+}
+
+fn bytes(at: Location) -> Range<usize> {
+    let start = at.span().byte_offset().unwrap_or(0) as usize;
+    start..start + at.span().byte_len().unwrap_or(0) as usize
+}
+
+/// The documents that are not empty.
+fn parse(text: &str, duplicates: DuplicateKeyPolicy) -> Result<Vec<Spanned<Parsed>>, Box<Error>> {
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! {
             max_depth: MOST_DEPTH,
@@ -82,44 +110,28 @@ fn read<T: DeserializeOwned>(text: &str) -> Result<T, Box<Error>> {
             max_total_scalar_bytes: MOST_TEXT_MIB << 20,
             enforce_alias_anchor_ratio: false,
         },
+        duplicate_keys: duplicates,
         // Otherwise a consumer called `y` or a tag `no` would be a boolean.
         strict_booleans: true,
+        // serde_yaml writes `start: a` as `!start a`.
+        local_tags_as_maps: true,
+        non_finite_float_policy: NonFiniteFloatPolicy::PassThrough,
         with_snippet: false,
     };
-    serde_saphyr::from_str_with_options(text, options).map_err(Box::new)
+    serde_saphyr::from_multiple_with_options(text, options).map_err(Box::new)
+}
+
+fn is_past_limit(error: &Error) -> bool {
+    matches!(error.original_error(), Error::Budget { .. } | Error::AliasReplayLimitExceeded { .. })
 }
 
 /// The parser's complaint, in the words of someone who writes YAML and not Rust.
 fn cause(error: &Error) -> String {
     match error.original_error() {
-        Error::SerdeUnknownField { field, expected, .. } => {
-            unknown("key", field, expected.iter().copied())
-        }
-        Error::SerdeUnknownVariant { variant, expected, .. } => {
-            unknown("word", variant, expected.iter().copied())
-        }
-        Error::SerdeMissingField { field, .. } => format!("the key `{field}` is missing"),
         Error::DuplicateMappingKey { key: Some(key), .. } => {
             format!("the key `{key}` stands twice")
         }
-        Error::NullIntoString { .. } => "a value is missing here".into(),
-        Error::InvalidScalar { ty, .. } => format!("expected {}", describe_type(ty)),
-        Error::Unexpected { expected, .. } => format!("expected {}", describe_type(expected)),
-        Error::ExpectedMappingEndAfterEnumVariantValue { .. } => {
-            "only one key belongs here; begin each step with its own `- `".into()
-        }
-        Error::SerdeInvalidType { unexpected, .. } if unexpected == "unit variant" => {
-            "this word needs a colon and a value after it, such as `stop: a` or `release: {}`"
-                .into()
-        }
-        Error::UnexpectedValueForUnitEnumVariant { .. } => {
-            "this word stands alone, without a colon or a value".into()
-        }
-        Error::ExternallyTaggedEnumExpectedScalarOrMapping { .. } => {
-            "expected a word, or one key with its value; not a list".into()
-        }
-        Error::MultipleDocuments { .. } => "a file holds one document, and this is a second".into(),
-        Error::Budget { .. } | Error::AliasReplayLimitExceeded { .. } => format!(
+        _ if is_past_limit(error) => format!(
             "the document is past a limit: {MOST_DEPTH} levels of nesting, {MOST_ALIASES} aliases, \
              or with aliases expanded {MOST_VALUES} values or {MOST_TEXT_MIB} MiB of text"
         ),
@@ -127,63 +139,60 @@ fn cause(error: &Error) -> String {
     }
 }
 
-fn describe_type(name: &str) -> &str {
-    match name {
-        "u8" => "a whole number from 0 to 255",
-        "u32" => "a whole number from 0 to 4294967295",
-        "u64" => "a whole number, not negative",
-        "i32" | "i64" => "a whole number",
-        "mapping start" => "keys with values, such as `{key: value}`",
-        "sequence start" => "a list, such as `[a, b]`",
-        "string scalar" | "scalar" => "a single value, not a list or keys with values",
-        other => other,
-    }
+/// Any value, as the parser gives it.
+enum Parsed {
+    Nothing,
+    Text(String),
+    Resolved(Json),
+    List(Vec<Spanned<Parsed>>),
+    Map(Vec<(Spanned<Parsed>, Spanned<Parsed>)>),
 }
 
-/// Where each part of a value stands.
-#[derive(Default)]
-struct Outline(Vec<Part>);
-
-struct Part {
-    key: String,
-    at: Location,
-    outline: Outline,
-}
-
-impl<'de> Deserialize<'de> for Outline {
+impl<'de> Deserialize<'de> for Parsed {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        from.deserialize_any(Self::default())
+        from.deserialize_any(AnyValue)
     }
 }
 
-macro_rules! no_parts {
-    ($($visit:ident($($type:ty)?)),*) => {
-        $(fn $visit<E: de::Error>(self $(, _: $type)?) -> Result<Self, E> { Ok(self) })*
+struct AnyValue;
+
+macro_rules! resolved {
+    ($($visit:ident($type:ty)),*) => {
+        $(fn $visit<E: de::Error>(self, value: $type) -> Result<Parsed, E> {
+            Ok(Parsed::Resolved(serde_json::to_value(value).unwrap_or_default()))
+        })*
     };
 }
 
-impl<'de> Visitor<'de> for Outline {
-    type Value = Self;
+impl<'de> Visitor<'de> for AnyValue {
+    type Value = Parsed;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("any value")
     }
 
-    no_parts!(visit_unit(), visit_none(), visit_bool(bool), visit_str(&str));
-    no_parts!(visit_u64(u64), visit_i64(i64), visit_f64(f64));
+    resolved!(visit_bool(bool), visit_u64(u64), visit_i64(i64), visit_f64(f64));
+    resolved!(visit_u128(u128), visit_i128(i128));
 
-    fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<Self, A::Error> {
-        while let Some(item) = items.next_element::<Spanned<Self>>()? {
-            let key = self.0.len().to_string();
-            self.0.push(Part { key, at: item.referenced, outline: item.value });
-        }
-        Ok(self)
+    fn visit_unit<E: de::Error>(self) -> Result<Parsed, E> {
+        Ok(Parsed::Nothing)
     }
 
-    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some((key, outline)) = map.next_entry::<Spanned<String>, Self>()? {
-            self.0.push(Part { key: key.value, at: key.referenced, outline });
-        }
-        Ok(self)
+    fn visit_none<E: de::Error>(self) -> Result<Parsed, E> {
+        Ok(Parsed::Nothing)
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Parsed, E> {
+        Ok(Parsed::Text(text.into()))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Parsed, A::Error> {
+        let items = std::iter::from_fn(|| items.next_element().transpose());
+        items.collect::<Result<_, _>>().map(Parsed::List)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Parsed, A::Error> {
+        let entries = std::iter::from_fn(|| map.next_entry().transpose());
+        entries.collect::<Result<_, _>>().map(Parsed::Map)
     }
 }

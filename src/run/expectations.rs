@@ -56,9 +56,8 @@ impl Expectations {
     }
 
     pub fn read(source: &Source) -> Result<Self, InputError> {
-        let expectations: Self = source.yaml(FORMAT)?;
-        expectations.validate().map_err(|invalid| source.locate(invalid))?;
-        Ok(expectations)
+        let check = |it: &Self, _: &_| Vec::from_iter(it.validate().err());
+        source.document(FORMAT)?.read(&["scenarios"], check)
     }
 
     fn validate(&self) -> Result<(), Invalid> {

@@ -9,7 +9,7 @@ impl Runner {
     pub fn profile(&self, scenario: &Scenario) -> &'static str {
         let unmet = self.stage.declaration().unmet(scenario);
         let broker_lacks = unmet.is_empty() && self.stage.obstacle(scenario).is_some();
-        let faults = scenario.steps.iter().any(is_fault).then_some(profile::FAULTS);
+        let faults = scenario.steps.iter().any(Step::is_fault).then_some(profile::FAULTS);
         let proved = CLAUSES.iter().filter(|it| scenario.proves.iter().any(|id| id == it.id));
         mode(&unmet)
             .or(faults.filter(|_| broker_lacks))
@@ -26,27 +26,4 @@ fn mode(needs: &[Need]) -> Option<&'static str> {
         (Capability::Broadcasting, profile::BROADCASTING),
     ];
     modes.into_iter().find(|(it, _)| needs.contains(&Need::Capability(*it))).map(|(_, name)| name)
-}
-
-fn is_fault(step: &Step) -> bool {
-    use Step::*;
-    matches!(
-        step,
-        Fault(_)
-            | Kill(_)
-            | Pause(_)
-            | Partition(_)
-            | PartitionOutbound(_)
-            | PartitionInbound(_)
-            | Hold(_)
-            | Latency(_)
-            | KillServer(_)
-            | StopServer(_)
-            | MoveServer(_)
-            | PauseServer(_)
-            | ReadOnly(_)
-            | Trim(_)
-            | ResetOffset(_)
-            | StaleRoutes(_)
-    )
 }

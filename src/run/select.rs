@@ -88,7 +88,7 @@ pub fn select(targets: &[String], overrides: &Overrides) -> Result<Vec<Case>, Se
                 Some(_) if cases.iter().any(|other| other.scenario == case.scenario) => {}
                 Some(other) => {
                     let cause = format!("{other} has a scenario of this name too");
-                    errors.push(source.locate(Place::of("name").invalid(cause)));
+                    errors.push(scenario::locate(&source, Place::of("name").invalid(cause)));
                 }
             },
         }
@@ -108,7 +108,7 @@ fn load(origin: Origin, overrides: &Overrides) -> Result<(Case, Source), InputEr
         overrides.apply(&mut scenario);
         scenario.validate().map_err(|mut invalid| {
             invalid.cause.insert_str(0, "with what --set says, ");
-            source.locate(invalid)
+            scenario::locate(&source, invalid)
         })?;
     }
     Ok((Case { scenario, target, suite, seed: None }, source))

@@ -38,6 +38,9 @@ impl Sum {
                 sum.constant = sum.constant.saturating_add(constant(term)?);
             }
         }
+        if sum.multiples.is_empty() && sum.constant < 0 {
+            return Err(format!("`{text}` is below zero; `-` subtracts, and makes no range"));
+        }
         Ok(sum)
     }
 

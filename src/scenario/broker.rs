@@ -79,6 +79,12 @@ impl Default for BrokerSettings {
     }
 }
 
+/// `text` with the unit that broker.conf implies for a bare number under `key`, if it implies one.
+pub fn with_implied_unit(key: &str, text: &str) -> Option<String> {
+    let millis: u64 = text.trim().parse().ok()?;
+    (key == "flushConsumerOffsetInterval").then(|| format!("{millis}ms"))
+}
+
 pub const SLAVE: &str = "broker-a-slave";
 
 impl BrokerSettings {

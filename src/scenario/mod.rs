@@ -7,12 +7,14 @@ mod generate;
 mod listener;
 mod load;
 mod model;
+mod nature;
 mod needs;
 mod numbers;
 mod overrides;
 mod settings;
 mod settings_text;
 mod shrink;
+mod spelling;
 mod step;
 mod units;
 mod validate;
@@ -20,6 +22,8 @@ mod write;
 
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod typed_tests;
 
 pub use broker::{BrokerSettings, DelayLevels, Generation, SLAVE};
 pub use fault::{Effect, Fault, RequestKind, Times};
@@ -27,10 +31,11 @@ pub use generate::Space;
 pub use listener::{Action, Mutation, Rule};
 #[cfg(test)]
 pub use load::parse;
-pub use load::{KnownIds, load};
+pub use load::{KnownIds, load, locate};
 pub use model::{
     CLIENTS_OWN_INSTANCE, Consumer, DEFAULT_GROUP, FORMAT, MOST_MESSAGES, Member, Scenario, Topic,
 };
+pub use nature::Reach;
 pub use needs::{Capability, Declaration, Need};
 pub use numbers::Numbers;
 pub use overrides::Overrides;

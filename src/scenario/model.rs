@@ -115,11 +115,7 @@ impl Scenario {
                 .map(|(name, consumer)| self.member(name, consumer))
                 .collect();
         }
-        let started = self.steps.iter().filter_map(|step| match step {
-            Step::Start(name) | Step::Launch(name) => Some(name),
-            _ => None,
-        });
-        let names: BTreeSet<_> = started.collect();
+        let names: BTreeSet<_> = self.steps.iter().filter_map(Step::starts).collect();
         names.into_iter().map(|name| self.member(name, &Consumer::default())).collect()
     }
 
@@ -140,8 +136,7 @@ impl Scenario {
     /// How many messages the steps produce, and how many bytes their bodies have.
     pub fn volume(&self) -> (u64, u64) {
         let settings = self.consumer.or_defaults();
-        self.steps.iter().fold((0, 0), |(messages, bytes), step| {
-            let Step::Produce(produce) = step else { return (messages, bytes) };
+        self.steps.iter().filter_map(Step::produces).fold((0, 0), |(messages, bytes), produce| {
             let count = u64::from(produce.count.resolve(&settings));
             (messages + count, count.saturating_mul(produce.body_size().0).saturating_add(bytes))
         })

@@ -10,7 +10,6 @@ use strum::{Display, EnumIter, IntoEnumIterator, IntoStaticStr};
 
 use super::listener::{Action, Rule};
 use super::settings::{Setting, Settings};
-use super::step::{Compression, Produce, Step};
 use super::units::scalar;
 use super::unknown;
 use super::{Member, Scenario};
@@ -162,13 +161,15 @@ impl Scenario {
         let of_names = named
             .map(|name| (name != super::CLIENTS_OWN_INSTANCE).then_some(Capability::InstanceName));
         let of_rules = self.listener.iter().flat_map(rule_needs);
-        let used =
-            of_members.chain(of_names).chain(of_rules).chain(self.steps.iter().map(step_need));
+        let used = of_members
+            .chain(of_names)
+            .chain(of_rules)
+            .chain(self.steps.iter().map(|step| step.nature().need));
         used.flatten().map(Need::Capability).chain(self.needs.iter().copied()).collect()
     }
 }
 
-fn action_need(action: Action) -> Option<Capability> {
+pub(super) fn action_need(action: Action) -> Option<Capability> {
     match action {
         Action::ReturnNull => Some(Capability::ReturnNull),
         Action::Throw => Some(Capability::Throw),
@@ -186,18 +187,4 @@ fn rule_needs(rule: &Rule) -> [Option<Capability>; 6] {
         rule.suspend.map(|_| Capability::AskSuspend),
         rule.mutate.map(|_| Capability::Mutate),
     ]
-}
-
-fn step_need(step: &Step) -> Option<Capability> {
-    match step {
-        Step::Produce(Produce { compress: Some(Compression::Lz4), .. }) => Some(Capability::Lz4),
-        Step::Produce(Produce { compress: Some(Compression::Zstd), .. }) => Some(Capability::Zstd),
-        Step::RestartInProcess(_) => Some(Capability::RestartInProcess),
-        Step::NewIdentity(_) => Some(Capability::InstanceName),
-        Step::Subscribe(_) => Some(Capability::Subscribe),
-        Step::Unsubscribe(_) => Some(Capability::Unsubscribe),
-        Step::Suspend(_) | Step::Resume(_) => Some(Capability::Suspend),
-        Step::Release(release) => action_need(release.then),
-        _ => None,
-    }
 }

@@ -59,6 +59,13 @@ impl FromStr for Numbers {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
+        if text
+            .split(',')
+            .skip(1)
+            .any(|it| it.starts_with('0') && it.parse::<u32>().is_ok() && it.len() == 3)
+        {
+            return Err(format!("a comma separates numbers, so write `{}`", text.replace(',', "")));
+        }
         let ranges = text.split(',').map(parse_range).collect::<Option<_>>();
         ranges.map(Self).ok_or(format!("`{text}` is not {EXPECTING}"))
     }

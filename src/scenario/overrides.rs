@@ -3,7 +3,9 @@
 use serde_json::{Map, Value as Json};
 use strum::IntoEnumIterator;
 
+use super::broker::with_implied_unit;
 use super::{BrokerSettings, Scenario, Setting, Settings, unknown};
+use crate::input::{read_entry, with_look_alike};
 
 /// What `--set` has said.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -17,28 +19,30 @@ impl Overrides {
     /// Takes a consumer or broker setting, under our name or Java's. `consumer.` or `broker.` may
     /// stand before it.
     pub fn set(&mut self, key: &str, value: &str) -> Result<(), String> {
-        match key.split_once('.') {
+        let (key, value) = (key.trim(), value.trim());
+        let set = match key.split_once('.') {
+            _ if value.is_empty() => Err("a value is missing after `=`".into()),
             Some(("consumer", name)) => self.consumer.set(name, value),
             Some(("broker", name)) => self.set_broker(name, value),
             _ if key.parse::<Setting>().is_ok() => self.consumer.set(key, value),
             _ => self.set_broker(key, value),
-        }
+        };
+        set.map_err(|cause| with_look_alike(cause, &format!("{key}{value}")))
     }
 
     fn set_broker(&mut self, name: &str, text: &str) -> Result<(), String> {
-        let value = serde_json::from_str(text).unwrap_or_else(|_| Json::from(text));
-        let read = |entries| serde_json::from_value::<BrokerSettings>(Json::Object(entries));
-        let alone = read(Map::from_iter([(name.into(), value.clone())])).map_err(|error| {
-            if error.to_string().starts_with("unknown field") {
-                unknown_setting(name)
-            } else {
-                format!("`{text}` does not suit `{name}`: {error}")
-            }
+        let spelled = with_implied_unit(name, text).unwrap_or_else(|| text.into());
+        let alone = read_entry(name, &spelled).map_err(|cause| match cause {
+            _ if cause.starts_with("unknown key") => unknown_setting(name),
+            _ => format!("`{text}` does not suit `{name}`: {cause}"),
         })?;
         // Java's name and ours are one field, which serde will not take twice.
-        let clashes = |ours: &String, default: &Json| {
-            let both = [(ours.clone(), default.clone()), (name.into(), value.clone())];
-            ours == name || read(Map::from_iter(both)).is_err()
+        let clashes = |ours: &String, value: &Json| {
+            let both =
+                Map::from_iter([(ours.clone(), value.clone()), (name.into(), value.clone())]);
+            let read = serde_json::from_value::<BrokerSettings>(Json::Object(both));
+            ours == name
+                || read.is_err_and(|error| error.to_string().starts_with("duplicate field"))
         };
         self.broker.extend(fields(&alone).into_iter().filter(|(ours, it)| clashes(ours, it)));
         Ok(())

@@ -12,6 +12,7 @@ use strum::IntoEnumIterator;
 use super::settings::{Domain, Setting, Settings, Value};
 use super::units::{ScalarVisitor, Size, Span};
 use super::unknown;
+use crate::input::flag;
 
 /// A setting under one of its names.
 #[derive(Clone, Copy)]
@@ -65,10 +66,9 @@ impl Key {
                 scaled.map_or(text.parse(), |n| Ok(Span::millis(n))).map(Value::Duration)
             }
             Domain::Size(_) => scaled.map_or(text.parse(), |n| Ok(Size(n))).map(Value::Size),
-            Domain::Flag => text
-                .parse()
+            Domain::Flag => flag(text)
                 .map(Value::Flag)
-                .map_err(|_| format!("`{setting}` is true or false, not `{text}`")),
+                .ok_or_else(|| format!("`{setting}` is true or false, not `{text}`")),
             Domain::Choice(choices) => {
                 let found = choices.iter().find(|(ours, java)| text == *ours || text == *java);
                 let names = choices.iter().map(|(ours, _)| *ours);

@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use super::*;
 use crate::input::Source;
 
-const HEAD: &str = "format: 1\nname: x\ntopics: {orders: {queues: 2}}\n";
+pub const HEAD: &str = "format: 1\nname: x\ntopics: {orders: {queues: 2}}\n";
 
 const EVERYTHING: &str = r#"format: 1
 name: 订单-everything
@@ -33,9 +33,9 @@ steps:
   - wait: 4m30s
 "#;
 
-fn assert_reads_back(scenario: &Scenario) {
+pub fn assert_reads_back(scenario: &Scenario) {
     let text = scenario.to_yaml();
-    assert_eq!(&parse(&text).unwrap(), scenario, "{text}");
+    assert_eq!(&parse(&text).unwrap_or_else(|error| panic!("{error}")), scenario, "{text}");
     let other = serde_yaml::Deserializer::from_str(&text);
     let other: Scenario = serde_yaml::with::singleton_map_recursive::deserialize(other).unwrap();
     assert_eq!(&other, scenario, "{text}");
@@ -72,12 +72,14 @@ fn files_as_editors_save_them_read_the_same() {
         windows.clone().into_bytes(),
         utf16(&windows, u16::to_le_bytes),
         utf16(&windows, u16::to_be_bytes),
-        utf16(EVERYTHING, u16::to_le_bytes),
     ] {
         std::fs::write(&file, bytes).unwrap();
         let source = Source::open_yaml(file.path()).unwrap();
         assert_eq!(load(&source, &known), parse(EVERYTHING));
     }
+    std::fs::write(&file, utf16(HEAD, u16::to_le_bytes)).unwrap();
+    let error = Source::open_yaml(file.path()).unwrap_err().to_string();
+    assert!(error.contains("byte-order mark; save it as UTF-8"), "{error}");
 }
 
 /// Each case is what follows [`HEAD`], with `#!` on the faulty line, and a part of the message.
@@ -87,16 +89,15 @@ const MISTAKES: &[(&str, &str)] = &[
     ("steps:\n- wait: 90 #!", "has no unit"),
     ("steps:\n- heal\n- produce: {queue: many} #!", "a whole number"),
     ("steps:\n- produce: 40 #!", "keys with values"),
-    ("steps:\n- start: [a, b] #!", "a single value"),
-    ("steps:\n- release #!", "needs a colon and a value"),
+    ("steps:\n- start: {a: b} #!", "a single value"),
+    ("steps:\n- trim #!", "needs a colon and a value"),
     ("steps:\n- fault: {request: pull, do: answer} #!", "needs a colon and a value"),
-    ("steps:\n- heal: {} #!", "stands alone"),
+    ("steps:\n- heal: a #!", "stands alone"),
     ("steps:\n- [heal] #!", "not a list"),
     ("steps:\n- start: a\n  wait: 1s #!", "its own `- `"),
     ("steps:\n- start：a #!", "a full-width colon"),
     ("steps:\n- start:\u{a0}a #!", "a no-break space"),
-    ("steps:\n- produce: {queue: '1'} #!", "without quotes"),
-    ("steps: []\nabout: #!", "a value is missing"),
+    ("steps: []\ntick: #!", "a value is missing"),
     ("steps:\n\t- heal #!", "a tab"),
     ("steps: []\nname: y #!", "stands twice"),
     ("steps: []\n---\nname: y #!", "one document"),

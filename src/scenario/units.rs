@@ -29,8 +29,17 @@ impl FromStr for Span {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let text = text.trim();
-        if text.parse::<f64>().is_ok() {
+        if text == "0" {
+            return Ok(Self::default());
+        }
+        if text.parse::<f64>().is_ok_and(f64::is_finite) {
             return Err(format!("`{text}` has no unit; write `{text}s`, `{text}ms` or `{text}m`"));
+        }
+        if text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M") {
+            let minutes = text.replace('M', "m");
+            return Err(format!(
+                "in `{text}`, `M` stands for months; for minutes write `{minutes}`"
+            ));
         }
         match humantime::parse_duration(text) {
             Ok(duration) if duration <= LONGEST_SPAN => Ok(Self(duration)),

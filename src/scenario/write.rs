@@ -1,6 +1,6 @@
 //! Writing a scenario as short YAML: no defaults, and one line for each step.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Write};
 
 use serde::de::{self, DeserializeOwned, MapAccess, SeqAccess, Visitor};
@@ -8,6 +8,8 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value as Json;
 
 use super::Scenario;
+use super::spelling::{escape, expression_doubt, is_padding, sent_tags, subscribed_tag_doubt};
+use crate::input::{is_invisible, resembles};
 use crate::names::Name;
 
 impl Scenario {
@@ -29,7 +31,9 @@ impl Scenario {
         line("topics", Node::least_of_each(&self.topics));
         line("broker", Node::least(&self.broker));
         line("consumer", Node::of(&self.consumer));
-        line("consumers", Node::least_of_each(&self.consumers));
+        let (mut consumers, sent) = (Node::least_of_each(&self.consumers), sent_tags(self));
+        consumers.escape_expressions(&["*", "subscribe", "*"], &sent);
+        line("consumers", consumers);
         if !self.listener.is_empty() {
             text.push_str("listener:\n");
         }
@@ -38,7 +42,9 @@ impl Scenario {
         }
         text.push_str(if self.steps.is_empty() { "steps: []\n" } else { "steps:\n" });
         for step in &self.steps {
-            let _ = writeln!(text, "  - {}", step.to_yaml());
+            let mut step = Node::least(step);
+            step.escape_expressions(&["subscribe", "tags"], &sent);
+            let _ = writeln!(text, "  - {}", step.without_braces());
         }
         text
     }
@@ -47,10 +53,7 @@ impl Scenario {
 impl super::Step {
     /// The step as it stands in a file, such as `start: a`.
     pub fn to_yaml(&self) -> String {
-        match Node::least(self) {
-            Node::Map(entries) => entries.iter().map(|(key, it)| format!("{key}: {it}")).collect(),
-            word => word.to_string(),
-        }
+        Node::least(self).without_braces()
     }
 }
 
@@ -58,6 +61,8 @@ impl super::Step {
 #[derive(Clone)]
 enum Node {
     Scalar(Json),
+    /// A text, with its quotes and escapes.
+    Spelled(String),
     List(Vec<Node>),
     Map(Vec<(String, Node)>),
 }
@@ -95,8 +100,30 @@ impl Node {
         Self::Map(entries)
     }
 
+    /// Escapes what looks like syntax in the tag expressions at `path`, where `*` is any key.
+    fn escape_expressions(&mut self, path: &[&str], sent: &BTreeSet<&str>) {
+        match (&mut *self, path) {
+            (Self::Map(entries), [first, rest @ ..]) => {
+                let on_path = entries.iter_mut().filter(|(key, _)| *first == "*" || key == first);
+                on_path.for_each(|(_, value)| value.escape_expressions(rest, sent));
+            }
+            (Self::Scalar(Json::String(text)), []) if needs_escapes(text, sent) => {
+                *self = Self::Spelled(escaped_expression(text, sent));
+            }
+            _ => {}
+        }
+    }
+
+    fn without_braces(&self) -> String {
+        match self {
+            Self::Map(entries) => entries.iter().map(|(key, it)| format!("{key}: {it}")).collect(),
+            word => word.to_string(),
+        }
+    }
+
     fn json(&self) -> Json {
         match self {
+            Self::Spelled(text) => text.as_str().into(),
             Self::Scalar(value) => value.clone(),
             Self::List(items) => items.iter().map(Self::json).collect(),
             Self::Map(entries) => entries.iter().map(|(key, it)| (key, it.json())).collect(),
@@ -106,6 +133,7 @@ impl Node {
     fn is_empty(&self) -> bool {
         match self {
             Self::Scalar(value) => value.is_null() || value == "",
+            Self::Spelled(_) => false,
             Self::List(items) => items.is_empty(),
             Self::Map(entries) => entries.is_empty(),
         }
@@ -117,6 +145,7 @@ impl fmt::Display for Node {
         match self {
             Self::Scalar(Json::String(text)) => f.write_str(&yaml_text(text)),
             Self::Scalar(other) => other.fmt(f),
+            Self::Spelled(text) => f.write_str(text),
             Self::List(items) => {
                 write!(f, "[{}]", items.iter().map(Self::to_string).collect::<Vec<_>>().join(", "))
             }
@@ -131,7 +160,9 @@ impl fmt::Display for Node {
 /// `text` as a YAML scalar, in quotes unless every parser reads it as text without them.
 pub fn yaml_text(text: &str) -> String {
     const OTHER_TYPES: [&str; 9] = ["true", "false", "null", "yes", "no", "on", "off", "y", "n"];
-    let harmless = |c: char| c.is_alphanumeric() || "_-.+*/ ".contains(c);
+    let harmless = |c: char| {
+        c.is_alphanumeric() && !is_invisible(c) && resembles(c) == c || "_-.+*/ ".contains(c)
+    };
     let amount = text.contains("..") || text.ends_with(['s', 'm', 'h']) || text.ends_with("iB");
     let begins_well = text.starts_with(|c: char| c.is_alphabetic() || c.is_ascii_digit() && amount);
     if begins_well
@@ -142,16 +173,38 @@ pub fn yaml_text(text: &str) -> String {
     {
         return text.into();
     }
-    let escape = |c: char| match c {
+    format!("\"{}\"", text.chars().map(within_quotes).collect::<String>())
+}
+
+fn within_quotes(c: char) -> String {
+    match c {
         '"' | '\\' => format!("\\{c}"),
         '\n' => "\\n".into(),
-        '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {
-            format!("\\u{:04x}", c as u32)
-        }
-        _ if c.is_control() => format!("\\x{:02x}", c as u32),
+        _ if is_invisible(c) || matches!(c, '\u{fffe}' | '\u{ffff}') => escape(c),
         _ => c.into(),
+    }
+}
+
+/// A tag with an escape in it is no longer spelled like the tag that is sent, so it is judged alone.
+fn needs_escapes(expression: &str, sent: &BTreeSet<&str>) -> bool {
+    expression_doubt(expression, sent).is_some()
+        || expression.chars().any(|c| within_quotes(c).starts_with('\\'))
+}
+
+/// `expression` in quotes, with all but letters and digits escaped in each tag that looks odd.
+fn escaped_expression(expression: &str, sent: &BTreeSet<&str>) -> String {
+    let spelled = |padded: &str| -> String {
+        let tag = padded.trim_matches(is_padding);
+        let is_odd = subscribed_tag_doubt(tag, sent).is_some() || padded.trim_matches(' ') != tag;
+        let start = padded.len() - padded.trim_start_matches(' ').len();
+        let inside = start..padded.trim_end_matches(' ').len();
+        let spell = |(at, c): (usize, char)| {
+            let is_letter = c.is_alphanumeric() && resembles(c) == c;
+            if is_odd && inside.contains(&at) && !is_letter { escape(c) } else { within_quotes(c) }
+        };
+        padded.char_indices().map(spell).collect()
     };
-    format!("\"{}\"", text.chars().map(escape).collect::<String>())
+    format!("\"{}\"", expression.split("||").map(spelled).collect::<Vec<_>>().join("||"))
 }
 
 impl<'de> Deserialize<'de> for Node {

@@ -47,7 +47,7 @@ fn bad_usage_names_its_cause() {
         ("run small.yaml --expect known.yaml", "known.yaml:3:"),
         ("run small.yaml --write-expect known.yaml", "replaces nothing"),
         ("check small.yaml", "no history"),
-        ("check /dev/zero", "no history"),
+        ("check /dev/zero", "save it as UTF-8"),
         ("check newer.jsonl", "upgrade hotfire"),
         ("merge newer", "upgrade hotfire"),
         ("merge hollow", "no results.json"),
@@ -103,7 +103,7 @@ fn another_tools_results_hide_no_scenario() {
 #[test]
 fn a_huge_mistake_gets_a_short_message() {
     let (kit, huge) = (Kit::new(), "x".repeat(1 << 20));
-    for (word, cause) in [("offset-no-pass", "did you mean"), ("5", "is not a count")] {
+    for (word, cause) in [("offset-no-pass", "unknown clause"), ("5", "is not a count")] {
         let run = kit.write("huge.yaml", SMALL.replace(word, &huge)).run("run huge.yaml");
         assert!(run.exits(2).says(cause).text.len() < 1000);
     }
@@ -116,6 +116,8 @@ fn a_mistake_in_expectations_is_named_with_its_line() {
     for (line, cause) in [
         ("  - {clause: retry-count, reason: x, flakey: true}", "did you mean `flaky`"),
         ("  - {clause: retry-count, reason: x, level: mst}", "did you mean `must`"),
+        ("  - {clause: retry-count, reason: x, scenarios: }", "missing after `scenarios`"),
+        ("  - {clause: retry-count, reason: x, flaky: }", "missing after `flaky`"),
         ("  - {clause: retry-count}", "`reason` is missing"),
         ("\t- {clause: retry-count, reason: x}", "a tab"),
         ("  - {clause: retry-count, reason: x, reason: y}", "stands twice"),
@@ -123,6 +125,30 @@ fn a_mistake_in_expectations_is_named_with_its_line() {
         kit.write("known.yaml", format!("format: 1\nfailures:\n{line}\n"));
         kit.run("run small.yaml --expect known.yaml").exits(2).says("known.yaml:3:").says(cause);
     }
+}
+
+#[test]
+fn a_typed_file_is_refused_for_a_tag_that_a_history_may_hold() {
+    let kit = Kit::new();
+    let subscribed =
+        |tags| format!("{SMALL}consumers: {{a: {{subscribe: {{orders: \"{tags}\"}}}}}}");
+    kit.write("typed.yaml", subscribed("paid｜｜draft"));
+    for command in ["run typed.yaml", "replay typed.yaml", "explore --from typed.yaml --cases 1"] {
+        kit.run(command).exits(2).says("typed.yaml:10:").says("U+FF5C");
+    }
+    let sent = subscribed(r"paid\uff5c\uff5cdraft || x").replace("count: 5", "count: 5, tag: x");
+    kit.write("meant.yaml", sent).run("run meant.yaml --out one").exits(0);
+    assert!(kit.read("one/histories/small.jsonl").contains("paid｜｜draft"));
+    kit.run("check one/histories/small.jsonl").exits(0);
+}
+
+#[test]
+fn a_history_that_ends_in_half_a_character_is_judged_as_far_as_it_goes() {
+    let kit = Kit::new();
+    kit.write("small.yaml", SMALL.replace(": a", ": 甲")).run("run small.yaml --out one").exits(0);
+    let history = kit.read("one/histories/small.jsonl");
+    kit.write("cut.jsonl", &history.as_bytes()[..=history.rfind('甲').unwrap()]);
+    kit.run("check cut.jsonl").exits(3).says("ends before");
 }
 
 #[test]

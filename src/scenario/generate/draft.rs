@@ -9,6 +9,7 @@ use super::load::Load;
 use super::setup;
 use super::trouble::Trouble;
 use crate::names::{MessageId, Name};
+use crate::scenario::nature::Role;
 use crate::scenario::{
     Capability, Member, Produce, Scenario, Setting, Settings, Span, Step, Until,
 };
@@ -125,17 +126,19 @@ impl<'a> Draft<'a> {
     }
 
     pub fn step(&mut self, step: Step) {
-        match &step {
-            Step::Start(name) | Step::Launch(name) => drop(self.running.insert(name.clone())),
-            Step::Stop(name) => drop(self.running.remove(name)),
-            Step::Kill(name) => {
+        match step.nature().role {
+            Role::Starts(name) => drop(self.running.insert(name.clone())),
+            Role::Stops(name) => drop(self.running.remove(name)),
+            Role::Kills(name) => {
                 let process = self.members.iter().find(|it| it.name == *name).map(|it| &it.process);
                 for member in self.members.iter().filter(|it| Some(&it.process) == process) {
                     self.running.remove(&member.name);
                 }
             }
-            Step::Heal if self.scenario.steps.last() == Some(&Step::Heal) => return,
-            _ => {}
+            Role::Undoes if step == Step::Heal && self.scenario.steps.last() == Some(&step) => {
+                return;
+            }
+            Role::Undoes | Role::Produces(_) | Role::Disturbs | Role::Ordinary => {}
         }
         self.scenario.steps.push(step);
     }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use serde_json::Value as Json;
 
 use crate::names::{MessageId, Name};
+use crate::scenario::nature::instant_step;
 use crate::scenario::{Numbers, Scenario, Span, Step, Times};
 
 #[derive(Clone, Debug)]
@@ -106,10 +107,7 @@ impl Scenario {
     /// The ids of the messages that a step produces.
     fn ids(&self, index: usize) -> Range<MessageId> {
         let settings = self.consumer.or_defaults();
-        let count = |step: &Step| match step {
-            Step::Produce(produce) => produce.count.resolve(&settings),
-            _ => 0,
-        };
+        let count = |step: &Step| step.produces().map_or(0, |it| it.count.resolve(&settings));
         let first = self.steps.iter().take(index).map(count).sum();
         first..first + self.steps.get(index).map_or(0, count)
     }
@@ -170,7 +168,7 @@ impl Scenario {
                 Times::Count(count) => share.lower(count),
                 Times::Always => return None,
             },
-            _ => return None,
+            Step::Produce(_) | Step::Until(_) | Step::Release(_) | instant_step!() => return None,
         }
         Some(())
     }
@@ -189,11 +187,7 @@ impl Scenario {
             !ranges.is_empty()
         };
         self.listener.retain_mut(|rule| stays(&mut rule.messages));
-        self.steps.retain_mut(|step| match step {
-            Step::Until(until) => stays(&mut until.delivered) && stays(&mut until.succeeded),
-            Step::Release(release) => stays(&mut release.messages),
-            _ => true,
-        });
+        self.steps.retain_mut(|step| step.message_ids().into_iter().all(stays));
     }
 }
 

@@ -3,12 +3,12 @@
 mod names;
 mod steps;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
 use super::{
-    Action, Member, Numbers, Rule, Scenario, Setting, Settings, Size, Span, Step, unknown,
+    Action, Member, Numbers, Rule, Scenario, Setting, Settings, Size, Span, Step, Topic, unknown,
 };
 use crate::input::{Invalid, Place};
 use crate::names::Name;
@@ -18,6 +18,8 @@ const MOST_QUEUES: u32 = 1024;
 const MOST_CONSUMERS: usize = 64;
 const MOST_RULES: usize = 10_000;
 const MOST_STEPS: usize = 10_000;
+/// More than are ever shown for one file.
+pub const MOST_MISTAKES: usize = 100;
 const TICKS: RangeInclusive<Span> = Span::millis(1)..=Span::seconds(1);
 
 type Checked<T = ()> = Result<T, Invalid>;
@@ -25,19 +27,38 @@ type Checked<T = ()> = Result<T, Invalid>;
 impl Scenario {
     /// Finds the first thing that is unknown, contradictory or past a limit.
     pub fn validate(&self) -> Result<(), Invalid> {
-        names::label(&Place::of("name"), "scenario", &self.name)?;
+        self.mistakes().into_iter().next().map_or(Ok(()), Err)
+    }
+
+    /// The first mistake of each setting, topic, consumer, rule and step.
+    pub(super) fn mistakes(&self) -> Vec<Invalid> {
+        if let Err(invalid) = self.sizes() {
+            return vec![invalid];
+        }
+        let context = Context::new(self);
+        let head = [
+            names::label(&Place::of("name"), "scenario", &self.name),
+            self.tick.map_or(Ok(()), |tick| within(&Place::of("tick"), "`tick`", tick, TICKS)),
+        ];
+        let topics = self.topics.iter().map(|(name, topic)| context.declared_topic(name, topic));
+        let consumers = (0..context.members.len()).flat_map(|index| context.member(index));
+        let rules = self.listener.iter().enumerate();
+        let rules = rules.map(|(index, it)| context.rule(&Place::of("listener").join(index), it));
+        let checks = head.into_iter().chain(context.broker()).chain(topics).chain(consumers);
+        let checks = checks.chain(rules).chain(context.steps());
+        checks.filter_map(Result::err).take(MOST_MISTAKES).collect()
+    }
+
+    /// The limits within which the other checks are quick.
+    pub(super) fn sizes(&self) -> Checked {
         within(&Place::of("steps"), "the number of steps", self.steps.len(), 0..=MOST_STEPS)?;
         within(&Place::of("listener"), "the number of rules", self.listener.len(), 0..=MOST_RULES)?;
         within(&Place::of("topics"), "the number of topics", self.topics.len(), 1..=MOST_TOPICS)?;
-        self.tick.map_or(Ok(()), |tick| within(&Place::of("tick"), "`tick`", tick, TICKS))?;
-        let context = Context::new(self);
-        context.broker()?;
-        context.topics()?;
-        context.consumers()?;
-        for (index, rule) in self.listener.iter().enumerate() {
-            context.rule(&Place::of("listener").join(index), rule)?;
-        }
-        context.steps()
+        let consumers = match self.consumers.len() {
+            0 => BTreeSet::from_iter(self.steps.iter().filter_map(Step::starts)).len(),
+            declared => declared,
+        };
+        within(&Place::of("consumers"), "the number of consumers", consumers, 0..=MOST_CONSUMERS)
     }
 }
 
@@ -70,68 +91,64 @@ impl<'a> Context<'a> {
         Self { scenario, members: scenario.members(), settings, messages, queues }
     }
 
-    fn broker(&self) -> Checked {
+    fn broker(&self) -> [Checked; 8] {
         let (broker, at) = (&self.scenario.broker, Place::of("broker"));
         let count =
             |key, value: u32, most| within(&at.join(key), format!("`{key}`"), value, 1..=most);
-        count("brokers", broker.brokers.into(), 2)?;
-        count("name_servers", broker.name_servers.into(), 2)?;
-        count("retry_queues", broker.retry_queues, MOST_QUEUES)?;
-        count("reply_max_messages", broker.reply_max_messages, 1024)?;
-        count("cold_reply_max_messages", broker.cold_reply_max_messages, 1024)?;
         let size =
             |key, value| within(&at.join(key), format!("`{key}`"), value, Size(1)..=Size(8 << 20));
-        size("reply_max_size", broker.reply_max_size)?;
-        size("cold_reply_max_size", broker.cold_reply_max_size)?;
         let (key, range) = ("offset_flush_interval", Span::millis(100)..=Span::seconds(24 * 3600));
-        within(&at.join(key), format!("`{key}`"), broker.offset_flush_interval, range)
+        [
+            count("brokers", broker.brokers.into(), 2),
+            count("name_servers", broker.name_servers.into(), 2),
+            count("retry_queues", broker.retry_queues, MOST_QUEUES),
+            count("reply_max_messages", broker.reply_max_messages, 1024),
+            count("cold_reply_max_messages", broker.cold_reply_max_messages, 1024),
+            size("reply_max_size", broker.reply_max_size),
+            size("cold_reply_max_size", broker.cold_reply_max_size),
+            within(&at.join(key), format!("`{key}`"), broker.offset_flush_interval, range),
+        ]
     }
 
-    fn topics(&self) -> Checked {
-        for (name, topic) in &self.scenario.topics {
-            let at = Place::of("topics").join(name);
-            names::topic(&at, name)?;
-            queue_counts(&at, topic.queues, topic.read_queues)?;
-            let brokers = self.scenario.broker.broker_names();
-            for (index, broker) in topic.brokers.iter().enumerate() {
-                one_of(&at.join("brokers").join(index), "broker", broker, &brokers)?;
-            }
-        }
-        Ok(())
+    fn declared_topic(&self, name: &Name, topic: &Topic) -> Checked {
+        let at = Place::of("topics").join(name);
+        names::topic(&at, name)?;
+        queue_counts(&at, topic.queues, topic.read_queues)?;
+        let brokers = self.scenario.broker.broker_names();
+        topic.brokers.iter().enumerate().try_for_each(|(index, broker)| {
+            server(&at.join("brokers").join(index), "broker", broker, &brokers)
+        })
     }
 
-    fn consumers(&self) -> Checked {
-        let count = self.members.len();
-        within(&Place::of("consumers"), "the number of consumers", count, 0..=MOST_CONSUMERS)?;
-        for (index, member) in self.members.iter().enumerate() {
-            let at = self.place_of(member);
+    fn member(&self, index: usize) -> [Checked; 4] {
+        let member = &self.members[index];
+        let at = self.place_of(member);
+        let named = || {
             names::label(&at, "consumer", &member.name)?;
             names::label(&at.join("process"), "process", &member.process)?;
             names::group(&at.join("group"), &member.group)?;
-            if let Some(instance) = &member.instance {
-                names::label(&at.join("instance"), "instance", instance)?;
-            }
-            for (topic, tags) in &member.subscriptions {
-                let at = at.join("subscribe").join(topic);
-                self.topic(&at, topic)?;
-                names::tag_expression(&at, tags)?;
-            }
-            self.threads(&at, member)?;
-            let together = |it: &&Member| it.process == member.process && it.group == member.group;
-            if let Some(other) = self.members.iter().take(index).find(together) {
-                return Err(at.join("process").invalid(format!(
-                    "`{}` and `{}` are both of group `{}` in process `{}`, which clients refuse",
-                    other.name, member.name, member.group, member.process
-                )));
-            }
-        }
-        Ok(())
+            let mut instance = member.instance.iter();
+            instance.try_for_each(|it| names::label(&at.join("instance"), "instance", it))
+        };
+        let subscribed = member.subscriptions.iter().try_for_each(|(topic, tags)| {
+            let at = at.join("subscribe").join(topic);
+            self.topic(&at, topic)?;
+            names::tag_expression(&at, tags)
+        });
+        let together = |it: &&Member| it.process == member.process && it.group == member.group;
+        let apart = self.members.iter().take(index).find(together).map_or(Ok(()), |other| {
+            let cause = format!(
+                "`{}` and `{}` are both of group `{}` in process `{}`, which clients refuse",
+                other.name, member.name, member.group, member.process
+            );
+            Err(at.join("process").invalid(cause).resting_on(&["consumers"]))
+        });
+        [named(), subscribed, self.threads(&at, member), apart]
     }
 
     /// Where a consumer is declared, or else where it is first started.
     fn place_of(&self, member: &Member) -> Place {
-        let starts =
-            |step: &Step| matches!(step, Step::Start(it) | Step::Launch(it) if *it == member.name);
+        let starts = |step: &Step| step.starts() == Some(&member.name);
         match self.scenario.steps.iter().position(starts) {
             Some(index) if self.scenario.consumers.is_empty() => Place::of("steps").join(index),
             _ => Place::of("consumers").join(&member.name),
@@ -147,7 +164,7 @@ impl<'a> Context<'a> {
             None => at.join("settings").join(Setting::MaxThreads),
         };
         let cause = format_args!("`max_threads` is {most}, below `threads`, which is {least}");
-        at.require(least <= most, cause)
+        at.require(least <= most, cause).map_err(|it| it.resting_on(&["consumer", "settings"]))
     }
 
     fn rule(&self, at: &Place, rule: &Rule) -> Checked {
@@ -165,7 +182,7 @@ impl<'a> Context<'a> {
     fn consumer(&self, at: &Place, name: &Name) -> Checked<&Member> {
         let names = self.members.iter().map(|member| member.name.as_str());
         let found = self.members.iter().find(|member| member.name == *name);
-        found.ok_or_else(|| at.invalid(unknown("consumer", name, names)))
+        found.ok_or_else(|| at.invalid(unknown("consumer", name, names)).resting_on(&[name]))
     }
 
     fn some_consumer(&self, at: &Place, name: &Option<Name>) -> Checked {
@@ -182,7 +199,7 @@ impl<'a> Context<'a> {
         let count = self.messages;
         let cause =
             format_args!("no message is `{messages}`: the steps produce {count}, from 0 on");
-        at.require(exists, cause)
+        at.require(exists, cause).map_err(|it| it.resting_on(&["produce", "count", "consumer"]))
     }
 }
 
@@ -211,5 +228,15 @@ fn one_of<'a>(
     if known.clone().into_iter().any(|it| it == name) {
         return Ok(());
     }
-    Err(at.invalid(unknown(kind, name, known.into_iter().map(Name::as_str))))
+    Err(at.invalid(unknown(kind, name, known.into_iter().map(Name::as_str))).resting_on(&[name]))
+}
+
+/// The `broker` section says which servers there are.
+fn server<'a>(
+    at: &Place,
+    kind: &str,
+    name: &Name,
+    known: impl IntoIterator<Item = &'a Name> + Clone,
+) -> Checked {
+    one_of(at, kind, name, known).map_err(|it| it.resting_on(&["broker"]))
 }

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use super::{Checked, Context, names, one_of, queue_counts, within};
+use super::{Checked, Context, names, one_of, queue_counts, server, within};
 use crate::input::Place;
 use crate::names::{Name, dead_letter_topic, retry_topic};
+use crate::scenario::nature::instant_step;
 use crate::scenario::{
     Action, DEFAULT_GROUP, Effect, Fault, MOST_MESSAGES, Produce, RequestKind, SLAVE, Size, Span,
     Step, Until,
@@ -29,14 +30,13 @@ struct Totals {
 }
 
 impl Context<'_> {
-    pub(super) fn steps(&self) -> Checked {
+    pub(super) fn steps(&self) -> impl Iterator<Item = Checked> {
         let mut totals = Totals::default();
-        for (index, step) in self.scenario.steps.iter().enumerate() {
+        self.scenario.steps.iter().enumerate().map(move |(index, step)| {
             let at = Place::of("steps").join(index).join(<&str>::from(step));
-            self.step(&at, step)?;
-            self.add_up(&at, step, &mut totals)?;
-        }
-        Ok(())
+            let added = self.add_up(&at, step, &mut totals);
+            self.step(&at, step).and(added)
+        })
     }
 
     fn step(&self, at: &Place, step: &Step) -> Checked {
@@ -59,12 +59,12 @@ impl Context<'_> {
             | PartitionInbound(name)
             | Hold(name) => self.consumer(at, name).map(drop),
             KillServer(name) | StopServer(name) | StartServer(name) | PauseServer(name)
-            | UnpauseServer(name) => one_of(at, "server", name, &broker.server_names()),
+            | UnpauseServer(name) => server(at, "server", name, &broker.server_names()),
             MoveServer(name) | ReadOnly(name) | Writable(name) => {
                 let slave = broker.slave.then(|| Name::from(SLAVE));
-                one_of(at, "broker", name, broker.broker_names().iter().chain(&slave))
+                server(at, "broker", name, broker.broker_names().iter().chain(&slave))
             }
-            StaleRoutes(name) => one_of(at, "name server", name, &broker.name_server_names()),
+            StaleRoutes(name) => server(at, "name server", name, &broker.name_server_names()),
             CreateTopic(name) => self.topic(at, name),
             Produce(produce) => self.produce(at, produce),
             Until(until) => self.until(at, until),
@@ -108,24 +108,37 @@ impl Context<'_> {
             Step::Produce(produce) => {
                 let count = produce.count.resolve(&self.settings);
                 totals.messages += u64::from(count);
-                totals.bytes += u64::from(count) * produce.body_size().0;
+                let bytes = u64::from(count).saturating_mul(produce.body_size().0);
+                totals.bytes = totals.bytes.saturating_add(bytes);
                 wait = produce.every.unwrap_or_default().0.saturating_mul(count);
             }
             Step::Wait(time) => wait = time.resolve(&self.settings),
             Step::Fault(_) => totals.faults += 1,
             Step::Until(until) => {
                 let possible = until.fired.is_none() || totals.faults > 0;
-                at.join("fired").require(possible, "no `fault` step comes before this one")?;
+                let fired =
+                    at.join("fired").require(possible, "no `fault` step comes before this one");
+                fired.map_err(|it| it.resting_on(&["fault", "request"]))?;
                 wait = until.within.as_ref().map_or(wait, |it| it.resolve(&self.settings));
             }
-            _ => {}
+            Step::Release(_) | instant_step!() => {}
         }
         totals.waits = totals.waits.saturating_add(wait);
         let past = "this step takes the scenario past the limit of";
         let Totals { messages, bytes, waits, .. } = *totals;
-        at.require(messages <= MOST_MESSAGES, format_args!("{past} {MOST_MESSAGES} messages"))?;
-        at.require(bytes <= MOST_BODY_BYTES.0, format_args!("{past} {MOST_BODY_BYTES} of bodies"))?;
-        at.require(waits <= LONGEST_SCENARIO.0, format_args!("{past} {LONGEST_SCENARIO} of waits"))
+        let limits = || {
+            at.require(messages <= MOST_MESSAGES, format_args!("{past} {MOST_MESSAGES} messages"))?;
+            at.require(
+                bytes <= MOST_BODY_BYTES.0,
+                format_args!("{past} {MOST_BODY_BYTES} of bodies"),
+            )?;
+            at.require(
+                waits <= LONGEST_SCENARIO.0,
+                format_args!("{past} {LONGEST_SCENARIO} of waits"),
+            )
+        };
+        // Later steps are not to blame for this one.
+        limits().inspect_err(|_| *totals = Totals { faults: totals.faults, ..Totals::default() })
     }
 
     fn produce(&self, at: &Place, produce: &Produce) -> Checked {
@@ -135,7 +148,7 @@ impl Context<'_> {
             let hosts = self.scenario.topics.get(topic).map(|it| it.brokers.clone());
             let hosts = hosts.filter(|named| !named.is_empty());
             let hosts = hosts.unwrap_or_else(|| self.scenario.broker.broker_names());
-            one_of(&at.join("broker"), &format!("broker of `{topic}`"), broker, &hosts)?;
+            server(&at.join("broker"), &format!("broker of `{topic}`"), broker, &hosts)?;
         }
         let one_body = produce.size.is_none() || produce.body.is_none();
         at.join("body").require(one_body, "give `size` or `body`, not both")?;
@@ -211,5 +224,6 @@ impl Context<'_> {
             None => self.queues.values().copied().fold(retry_queues, u32::max),
         };
         within(&at.join("queue"), "`queue`", queue, 0..=count.saturating_sub(1))
+            .map_err(|it| it.resting_on(&["topics", "resize", "broker"]))
     }
 }

@@ -10,15 +10,7 @@ use crate::tap::{Link, Switchboard};
 
 /// Whether a step needs a listener or a process, which only a driver can lend.
 pub fn needs_driver(step: &Step) -> bool {
-    use Step::*;
-
-    match step {
-        Until(until) => until.delivered.is_some() || until.succeeded.is_some(),
-        Stop(_) | Kill(_) | Pause(_) | Unpause(_) | Restart(_) | RestartInProcess(_) => true,
-        NewIdentity(_) | Subscribe(_) | Unsubscribe(_) | Suspend(_) | Resume(_) => true,
-        DamageOffsets(_) | Release(_) => true,
-        _ => false,
-    }
+    step.nature().reach == crate::scenario::Reach::Driver
 }
 
 impl Interpreter {

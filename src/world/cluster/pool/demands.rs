@@ -1,6 +1,6 @@
 //! What a scenario's steps ask of the servers themselves.
 
-use crate::scenario::{Scenario, Step};
+use crate::scenario::{Reach, Scenario, Step};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Demands {
@@ -14,24 +14,9 @@ impl Demands {
     pub fn of(scenario: &Scenario) -> Self {
         let any = |test: fn(&Step) -> bool| scenario.steps.iter().any(test);
         Self {
-            control: any(controls),
+            control: any(|step| step.nature().reach == Reach::Server),
             moves: any(|step| matches!(step, Step::MoveServer(_))),
             retention: any(|step| matches!(step, Step::Trim(_))),
         }
     }
-}
-
-fn controls(step: &Step) -> bool {
-    use Step::*;
-    matches!(
-        step,
-        KillServer(_)
-            | StopServer(_)
-            | StartServer(_)
-            | MoveServer(_)
-            | PauseServer(_)
-            | UnpauseServer(_)
-            | ReadOnly(_)
-            | Writable(_)
-    )
 }
