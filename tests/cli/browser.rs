@@ -6,6 +6,8 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 
 use serde_json::{Value, json};
 
+use crate::kit::{BROKEN, Kit, SMALL, eventually};
+
 /// Chromium reads commands on descriptor 3 and answers on 4. It exits when they close.
 const LAUNCH: &str = "exec chromium --remote-debugging-pipe \"$@\" 3<&0 4>&1 </dev/null >&2";
 
@@ -42,9 +44,10 @@ impl Browser {
         self.session = Some(self.ask("Target.attachToTarget", attach)["sessionId"].take());
     }
 
-    /// The value of a JavaScript expression, or null if it has none yet.
+    /// The value of a JavaScript expression or promise, or null if it has none yet.
     pub fn evaluate(&mut self, expression: &str) -> Value {
-        let command = json!({"expression": expression, "returnByValue": true});
+        let command =
+            json!({"expression": expression, "returnByValue": true, "awaitPromise": true});
         self.ask("Runtime.evaluate", command)["result"]["value"].take()
     }
 
@@ -73,4 +76,39 @@ impl Drop for Browser {
         self.process.stdin.take();
         let _ = self.process.wait();
     }
+}
+
+/// Opens a timeline and goes back, fifty times. It returns how many timelines were drawn, and how
+/// often a canvas was painted after it had left the page.
+const OPEN_AND_LEAVE: &str = "(async () => {
+    const frame = () => new Promise(requestAnimationFrame);
+    const until = async (holds) => { while (!holds()) await frame(); };
+    const [getContext, seen] = [HTMLCanvasElement.prototype.getContext, { drawn: 0, stray: 0 }];
+    HTMLCanvasElement.prototype.getContext = function (kind) {
+        seen.stray += !this.isConnected;
+        return getContext.call(this, kind);
+    };
+    for (let visit = 0; visit < 50; visit++) {
+        location.hash = 'scenario=0';
+        await until(() => document.querySelector('#timeline')?.dataset.drawn > 0);
+        seen.drawn++;
+        history.back();
+        await until(() => document.querySelector('.sides'));
+        await frame();
+        await frame();
+    }
+    return seen;
+})()";
+
+#[test]
+#[ignore = "needs chromium on PATH"]
+fn live_the_page_still_answers_after_fifty_timelines() {
+    let kit = Kit::new();
+    kit.write("small.yaml", SMALL).run(&format!("run small.yaml {BROKEN}")).exits(1);
+    let mut browser = Browser::launch(&kit.path("profile"));
+    browser.open(&format!("file://{}#", kit.path("hotfire-out/report.html").display()));
+    let has_overview = "document.querySelector('.sides') != null";
+    eventually(has_overview, || browser.evaluate(has_overview) == true);
+    assert_eq!(browser.evaluate(OPEN_AND_LEAVE), json!({"drawn": 50, "stray": 0}));
+    assert_eq!(browser.evaluate(has_overview), true);
 }
