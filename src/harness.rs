@@ -1,5 +1,7 @@
 //! The library's face: scenarios as tests of another crate.
 
+mod strategy;
+
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -30,8 +32,22 @@ impl fmt::Debug for Error {
 }
 
 /// A valid scenario. Parse one from YAML with [`str::parse`]; it displays as YAML too.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Scenario(pub(crate) scenario::Scenario);
+#[derive(Clone, PartialEq)]
+pub struct Scenario(pub(crate) scenario::Scenario, Origin);
+
+/// Only a written scenario must exercise a clause, and fire every one of its faults.
+#[derive(Clone, Copy, PartialEq)]
+enum Origin {
+    Written,
+    Generated,
+}
+
+/// proptest shows a failing scenario in this form, which can be saved as a file.
+impl fmt::Debug for Scenario {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "\n{self}")
+    }
+}
 
 impl Scenario {
     /// Every scenario that comes with hotfire.
@@ -46,7 +62,14 @@ impl Scenario {
 
     fn select(targets: &[String]) -> Result<Vec<Self>, Error> {
         let cases = select(targets, &Overrides::default()).map_err(Error::new)?;
-        Ok(cases.into_iter().map(|case| Self(case.scenario)).collect())
+        Ok(cases.into_iter().map(|case| Self(case.scenario, Origin::Written)).collect())
+    }
+
+    fn attempt(&self) -> Attempt {
+        match self.1 {
+            Origin::Written => Attempt::default(),
+            Origin::Generated => crate::explore::attempt(&self.0),
+        }
     }
 
     /// Its `name`.
@@ -64,7 +87,9 @@ impl FromStr for Scenario {
     type Err = Error;
 
     fn from_str(yaml: &str) -> Result<Self, Error> {
-        scenario::load(&Source::new("scenario", yaml), &known_ids()).map(Self).map_err(Error::new)
+        scenario::load(&Source::new("scenario", yaml), &known_ids())
+            .map(|it| Self(it, Origin::Written))
+            .map_err(Error::new)
     }
 }
 
@@ -130,7 +155,7 @@ impl Harness {
     /// Runs and judges `scenario`. It blocks, and must not be called inside an async runtime.
     pub fn run(&self, scenario: &Scenario) -> Result<Outcome, Error> {
         let Trial { mut result, history, .. } =
-            self.runner()?.trial(&scenario.0, Attempt::default());
+            self.runner()?.trial(&scenario.0, scenario.attempt());
         self.expectations.apply(&mut result);
         if let Some((folder, history)) = self.out.as_ref().zip(history) {
             let saved = Out::open(folder).and_then(|out| out.save_history(&result.name, &history));

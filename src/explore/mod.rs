@@ -11,7 +11,7 @@ mod tests;
 
 use std::hash::{BuildHasher, RandomState};
 
-pub use reduce::Reducer;
+pub use reduce::{LEEWAY, Reducer};
 pub use search::{Observer, Plan, Search};
 
 use crate::run::{Case, Runner};
@@ -19,7 +19,7 @@ use crate::scenario::{Scenario, Space, Span};
 use crate::world::{Attempt, Stage};
 
 /// Seeds stay below 2^48, which every JSON reader holds exactly.
-const SEED_BITS: u32 = 48;
+pub const SEED_BITS: u32 = 48;
 /// How many of a seed's draws a stage may refuse.
 const MOST_DRAWS: usize = 500;
 /// The waits of a live case, which cost wall time.
@@ -63,7 +63,7 @@ pub fn case(space: &Space, stage: &Stage, seed: u64) -> Case {
 }
 
 /// A case and all that is shrunk from it run alike, so that their histories can be compared.
-fn attempt(scenario: &Scenario) -> Attempt {
+pub fn attempt(scenario: &Scenario) -> Attempt {
     Attempt { seed: scenario.seed().unwrap_or(0), generated: true, speed: None }
 }
 

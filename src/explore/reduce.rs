@@ -15,7 +15,7 @@ const LIVE_BUDGET: Duration = Duration::from_secs(120);
 const LIVE_WIDTH: usize = 24;
 const LIVE_REPEATS: usize = 5;
 /// How much longer in scenario time a smaller scenario may be, as when a setting gets its default.
-const LEEWAY: Duration = Duration::from_secs(15);
+pub const LEEWAY: Duration = Duration::from_secs(15);
 
 /// Runs and shrinks generated cases.
 #[derive(Clone, Copy)]

@@ -41,7 +41,7 @@ pub use numbers::Numbers;
 pub use overrides::Overrides;
 pub use settings::{Setting, Settings, StartFrom, Value};
 pub use settings_text::plain;
-pub use shrink::{Oracle, shrink};
+pub use shrink::{Oracle, ScenarioTree, shrink};
 pub use step::{
     Compression, Damage, DamageOffsets, End, Latency, Produce, Release, ResetOffset, Resize, Step,
     Subscribe, Trim, Unsubscribe, Until,

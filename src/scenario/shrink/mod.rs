@@ -2,12 +2,16 @@
 
 mod edit;
 mod passes;
+mod tree;
+mod walk;
 
 #[cfg(test)]
 mod tests;
 
 use super::Scenario;
 use edit::Edit;
+pub use tree::ScenarioTree;
+use walk::Walk;
 
 /// A scenario with its proof, if it still fails.
 type Shown<Proof> = Option<(Scenario, Proof)>;
@@ -32,44 +36,38 @@ pub trait Oracle {
 /// The smallest valid scenario that was found, with its proof unless it is `scenario` itself.
 /// Its name and its tick stay as they are.
 pub fn shrink<O: Oracle>(scenario: Scenario, oracle: &mut O) -> (Scenario, Option<O::Proof>) {
-    let mut search = Search { oracle, best: scenario, proof: None, refuted: Vec::new() };
+    let mut search = Search { oracle, walk: Walk::from(scenario), proof: None };
     search.exhaust();
-    (search.best, search.proof)
+    (search.walk.best().clone(), search.proof)
 }
 
+/// A walk whose proposals run side by side.
 struct Search<'a, O: Oracle> {
     oracle: &'a mut O,
-    best: Scenario,
+    walk: Walk,
     proof: Option<O::Proof>,
-    /// Proposals that have run, and did not show it.
-    refuted: Vec<Scenario>,
 }
 
 impl<O: Oracle> Search<'_, O> {
     fn exhaust(&mut self) -> Option<()> {
-        loop {
-            let before = self.best.clone();
-            for pass in passes::ALL {
-                self.pass(pass(&self.best))?;
-            }
-            if self.best == before {
-                return Some(());
-            }
-        }
-    }
-
-    fn pass(&mut self, edits: Vec<Edit>) -> Option<()> {
-        let mut edits = edits.into_iter().peekable();
-        while edits.peek().is_some() {
-            let proposed =
-                edits.by_ref().filter_map(|it| Some((self.edited(&self.best, &it)?, it)));
-            let (singles, edits): (Vec<_>, Vec<_>) = proposed.take(self.oracle.width()).unzip();
-            let mut good = self.try_all(singles)?.into_iter().zip(edits);
-            let Some((scenario, proof)) = good.find_map(|(shown, _)| shown) else { continue };
-            (self.best, self.proof) = (scenario, Some(proof));
-            self.combine(good.filter_map(|(shown, edit)| shown.map(|_| edit)).collect())?;
+        while self.walk.begin_pass() {
+            self.pass()?;
         }
         Some(())
+    }
+
+    fn pass(&mut self) -> Option<()> {
+        loop {
+            let proposed = std::iter::from_fn(|| self.walk.propose(&|it| self.oracle.admits(it)));
+            let (singles, edits): (Vec<_>, Vec<_>) = proposed.take(self.oracle.width()).unzip();
+            if singles.is_empty() {
+                return Some(());
+            }
+            let mut good = self.try_all(singles)?.into_iter().zip(edits);
+            let Some(shown) = good.find_map(|(shown, _)| shown) else { continue };
+            self.accept(shown);
+            self.combine(good.filter_map(|(shown, edit)| shown.map(|_| edit)).collect())?;
+        }
     }
 
     /// Takes as many of `edits`, each good alone, as are good together. A few runs at a time try
@@ -78,7 +76,8 @@ impl<O: Oracle> Search<'_, O> {
         loop {
             let mut chain: Vec<Scenario> = Vec::new();
             edits.retain(|edit| {
-                let next = self.edited(chain.last().unwrap_or(&self.best), edit);
+                let base = chain.last().unwrap_or(self.walk.best());
+                let next = self.walk.edited(base, edit, &|it| self.oracle.admits(it));
                 next.map(|it| chain.push(it)).is_some()
             });
             let Some(last) = chain.len().checked_sub(1) else { return Some(()) };
@@ -86,17 +85,16 @@ impl<O: Oracle> Search<'_, O> {
             ends.dedup();
             let shown = self.try_all(ends.iter().map(|&end| chain[end].clone()).collect())?;
             let longest = shown.into_iter().zip(ends).rev().find_map(|(it, end)| Some((it?, end)));
-            if let Some(((scenario, proof), end)) = longest {
-                (self.best, self.proof) = (scenario, Some(proof));
+            if let Some((shown, end)) = longest {
+                self.accept(shown);
                 edits.drain(..=end);
             }
         }
     }
 
-    fn edited(&self, base: &Scenario, edit: &Edit) -> Option<Scenario> {
-        let mut scenario = edit.apply(base)?;
-        let admitted = self.oracle.admits(&mut scenario) && scenario.validate().is_ok();
-        (admitted && scenario != *base && !self.refuted.contains(&scenario)).then_some(scenario)
+    fn accept(&mut self, (scenario, proof): (Scenario, O::Proof)) {
+        self.walk.accept(scenario);
+        self.proof = Some(proof);
     }
 
     fn try_all(&mut self, scenarios: Vec<Scenario>) -> Option<Vec<Shown<O::Proof>>> {
@@ -104,7 +102,7 @@ impl<O: Oracle> Search<'_, O> {
         let sort = |(scenario, proof)| match proof {
             Some(proof) => Some((scenario, proof)),
             None => {
-                self.refuted.push(scenario);
+                self.walk.refute(scenario);
                 None
             }
         };

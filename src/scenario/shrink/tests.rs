@@ -1,6 +1,7 @@
 //! What shrinking keeps and removes.
 
 use proptest::prelude::*;
+use proptest::test_runner::{Config, TestError, TestRunner};
 
 use super::*;
 use crate::scenario::{Action, Overrides, Setting, Space, Step, parse};
@@ -69,6 +70,24 @@ fn only_what_a_bug_needs_is_left_at_any_width() {
         assert_eq!(least.to_yaml(), expected);
         assert_eq!(proof, Some(least));
     }
+}
+
+#[test]
+fn proptest_walks_to_the_same_scenario_and_stops_at_one_that_fails() {
+    let large = parse(LARGE).unwrap();
+    let shrunk = |max_shrink_iters| {
+        let mut runner = TestRunner::new(Config { max_shrink_iters, ..Config::default() });
+        let failed = runner.run_one(ScenarioTree::new(large.clone(), |_| true), |scenario| {
+            prop_assert!(!planted_bug(&scenario));
+            Ok(())
+        });
+        let Err(TestError::Fail(_, least)) = failed else { panic!("{failed:?}") };
+        least
+    };
+    let mut oracle = Planted { shows: planted_bug, width: 1, runs_left: 1000 };
+    assert_eq!(shrunk(1000), shrink(large.clone(), &mut oracle).0);
+    let cut_short = shrunk(12);
+    assert!(planted_bug(&cut_short) && cut_short.steps.len() < large.steps.len());
 }
 
 #[test]

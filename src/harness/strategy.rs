@@ -1,0 +1,136 @@
+//! Generated scenarios as a proptest `Strategy`.
+
+use std::fmt;
+
+use proptest::strategy::{NewTree, Strategy, ValueTree};
+use proptest::test_runner::TestRunner;
+
+use super::{Error, Harness, Scenario};
+use crate::explore::{self, LEEWAY, SEED_BITS};
+use crate::scenario::{self, Overrides, ScenarioTree, Space};
+
+impl Harness {
+    /// The cases that `hotfire explore` generates for this client and broker, for `proptest!`.
+    /// A failing one shrinks by the edits that `explore` makes.
+    ///
+    /// ```
+    /// use proptest::prelude::*;
+    ///
+    /// let harness = hotfire::Harness::new();
+    /// proptest!(ProptestConfig::with_cases(4), |(scenario in harness.scenarios()?)| {
+    ///     harness.test(&scenario)?;
+    /// });
+    /// # Ok::<(), hotfire::Error>(())
+    /// ```
+    pub fn scenarios(&self) -> Result<impl Strategy<Value = Scenario> + Clone + use<>, Error> {
+        Scenarios::new(self, None)
+    }
+
+    /// As [`Self::scenarios`], but each case begins with the topics, consumers and settings of
+    /// `template`, as with `hotfire explore --from`.
+    pub fn scenarios_from(
+        &self,
+        template: &Scenario,
+    ) -> Result<impl Strategy<Value = Scenario> + Clone + use<>, Error> {
+        Scenarios::new(self, Some(template.0.clone()))
+    }
+}
+
+#[derive(Clone)]
+struct Scenarios {
+    harness: Harness,
+    space: Space,
+}
+
+impl Scenarios {
+    fn new(harness: &Harness, template: Option<scenario::Scenario>) -> Result<Self, Error> {
+        let space = Space::new(template, Overrides::default()).map_err(Error::new)?;
+        let space = space.for_client(harness.runner()?.stage.declaration());
+        Ok(Self { harness: harness.clone(), space })
+    }
+}
+
+impl fmt::Debug for Scenarios {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.space.fmt(f)
+    }
+}
+
+impl Strategy for Scenarios {
+    type Tree = Generated;
+    type Value = Scenario;
+
+    /// Only the seed comes from proptest, so `hotfire replay SEED` runs the same case.
+    fn new_tree(&self, runner: &mut TestRunner) -> NewTree<Self> {
+        let seed = (0..1_u64 << SEED_BITS).new_tree(runner)?.current();
+        let stage = &self.harness.runner().map_err(|error| error.to_string())?.stage;
+        let case = explore::case(&self.space, stage, seed).scenario;
+        let (harness, longest) = (self.harness.clone(), stage.length(&case) + LEEWAY);
+        let admits = move |smaller: &scenario::Scenario| {
+            harness.runner().is_ok_and(|runner| {
+                runner.stage.length(smaller) <= longest && runner.stage.obstacle(smaller).is_none()
+            })
+        };
+        Ok(Generated(ScenarioTree::new(case, admits)))
+    }
+}
+
+struct Generated(ScenarioTree);
+
+impl ValueTree for Generated {
+    type Value = Scenario;
+
+    fn current(&self) -> Scenario {
+        Scenario(self.0.current(), super::Origin::Generated)
+    }
+
+    fn simplify(&mut self) -> bool {
+        self.0.simplify()
+    }
+
+    fn complicate(&mut self) -> bool {
+        self.0.complicate()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::test_runner::{Config, RngAlgorithm, TestError, TestRng};
+
+    use super::*;
+    use crate::Verdict;
+
+    fn runner(cases: u32) -> TestRunner {
+        let config = Config { cases, failure_persistence: None, ..Config::default() };
+        TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha))
+    }
+
+    #[test]
+    fn the_reference_passes_what_is_generated() {
+        let harness = Harness::new();
+        runner(8).run(&harness.scenarios().unwrap(), |it| Ok(harness.test(&it)?)).unwrap();
+    }
+
+    #[test]
+    fn a_mutants_failure_shrinks_to_a_short_file_that_fails_too() {
+        let harness = Harness::new().client("mutant:commits-highest-finished");
+        let result = runner(200).run(&harness.scenarios().unwrap(), |it| Ok(harness.test(&it)?));
+        let Err(TestError::Fail(_, least)) = result else { panic!("{result:?}") };
+        assert!(least.0.steps.len() <= 4, "{least}");
+        let saved: Scenario = format!("{least:?}").parse().unwrap();
+        assert_eq!(harness.run(&saved).unwrap().verdict(), Verdict::Fail, "{least}");
+    }
+
+    #[test]
+    fn a_case_is_that_of_its_seed_and_has_its_templates_topics() {
+        let (harness, template) =
+            (Harness::new(), "{format: 1, name: x, topics: [pay], steps: []}");
+        let template: Scenario = template.parse().unwrap();
+        let tree = harness.scenarios_from(&template).unwrap().new_tree(&mut runner(1)).unwrap();
+        let case = tree.current().0;
+        assert_eq!(case.topics, template.0.topics);
+        let space = Space::new(Some(template.0), Overrides::default()).unwrap();
+        let stage = &harness.runner().unwrap().stage;
+        assert_eq!(explore::case(&space, stage, case.seed().unwrap()).scenario, case);
+    }
+}
