@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::{Arc, OnceLock};
 
+use crate::history::History;
 use crate::input::Source;
-use crate::report::{Out, ScenarioResult, Status, Verdict, terminal};
-use crate::run::{DEFAULT_MAX_WALL, Expectations, Rules, Runner, Trial, known_ids, select};
+use crate::report::{Expectations, Out, OutError, ScenarioResult, Status, Verdict, terminal};
+use crate::run::{DEFAULT_MAX_WALL, Rules, Runner, Trial, known_ids, select};
 use crate::scenario::{self, Overrides};
 use crate::world::{Attempt, Stage, StageOptions};
 
@@ -132,7 +133,8 @@ impl Harness {
         self.changed(|it| it.rules.strict = true)
     }
 
-    /// Keeps each scenario's history, and its drivers' logs, under `folder`.
+    /// Keeps each scenario's latest history, and its drivers' logs, under `folder`. A history that did
+    /// not pass is also kept in `failures/` there, where no later test replaces it.
     pub fn out(self, folder: impl Into<PathBuf>) -> Self {
         self.changed(|it| it.out = Some(folder.into()))
     }
@@ -154,12 +156,16 @@ impl Harness {
 
     /// Runs and judges `scenario`. It blocks, and must not be called inside an async runtime.
     pub fn run(&self, scenario: &Scenario) -> Result<Outcome, Error> {
-        let Trial { mut result, history, .. } =
-            self.runner()?.trial(&scenario.0, scenario.attempt());
+        let runner = self.runner()?;
+        if let Some(folder) = &self.out {
+            Out::join(folder)
+                .and_then(|out| runner.claim_logs(&scenario.0, &out))
+                .map_err(Error::new)?;
+        }
+        let Trial { mut result, history, .. } = runner.trial(&scenario.0, scenario.attempt());
         self.expectations.apply(&mut result);
         if let Some((folder, history)) = self.out.as_ref().zip(history) {
-            let saved = Out::open(folder).and_then(|out| out.save_history(&result.name, &history));
-            let file = folder.join(saved.map_err(Error::new)?);
+            let file = folder.join(save(folder, &result, &history).map_err(Error::new)?);
             result.repeat = format!("hotfire check {}", file.display());
         }
         Ok(Outcome(result))
@@ -176,12 +182,22 @@ impl Harness {
     fn runner(&self) -> Result<&Runner, Error> {
         let prepare = || {
             let (logs, max_wall) =
-                (self.out.as_ref().map(|it| it.join("logs")), DEFAULT_MAX_WALL.0);
+                (self.out.as_ref().map(|it| it.join(Out::LOGS)), DEFAULT_MAX_WALL.0);
             let options = StageOptions { logs, max_wall: Some(max_wall), ..self.options.clone() };
             let stage = Stage::prepare(options).map_err(Error::new)?;
             Ok(Runner { stage, rules: self.rules, max_wall })
         };
         self.runner.get_or_init(prepare).as_ref().map_err(Error::clone)
+    }
+}
+
+fn save(folder: &Path, result: &ScenarioResult, history: &History) -> Result<String, OutError> {
+    let out = Out::join(folder)?;
+    let latest = out.replace_history(&result.name, history)?;
+    if result.verdict == Verdict::Pass {
+        Ok(latest)
+    } else {
+        out.preserve_history(&result.name, history)
     }
 }
 

@@ -5,11 +5,13 @@ use std::time::Duration;
 use clap::Args;
 
 use super::options::Options;
+use super::reporting::Reporting;
+use super::run::LONG_COPIES;
 use super::session::Session;
 use super::{Failure, console};
 use crate::explore;
-use crate::report::{Certification, Exit, contract_version, rounded};
-use crate::run::{CERTIFIED_SEEDS, Case, cores, select};
+use crate::report::{Certificate, Certification, Exit, Out, Results, contract_version, rounded};
+use crate::run::{CERTIFIED_SEEDS, Case, Rules, cores, select};
 use crate::scenario::Space;
 
 const EXAMPLES: &str = "\
@@ -19,7 +21,7 @@ Examples:
   hotfire certify --client go:./my-client --expect known.yaml";
 
 /// Suites about users' mistakes, and hours-long copies of scenarios that are in other suites.
-const NOT_ABOUT_THE_CLIENT: [&str; 2] = ["incidents", "defaults"];
+const NOT_ABOUT_THE_CLIENT: [&str; 2] = ["incidents", LONG_COPIES];
 
 /// About how much processor time a consumer's process takes in a live scenario.
 const PROCESS_COST: Duration = Duration::from_secs(2);
@@ -34,21 +36,26 @@ pub struct Certify {
 
 impl Certify {
     pub fn execute(self) -> Result<Exit, Failure> {
+        let reports = &[Certificate::JSON_FILE, Certificate::MARKDOWN_FILE];
+        Reporting { reports, ..self.options.reporting([]) }.run(|out| self.work(out))
+    }
+
+    fn work(&self, out: &Out) -> Result<Results, Failure> {
         let overrides = self.options.overrides()?;
         let mut cases = select(&[], &overrides)?;
         cases.retain(|case| case.suite.is_none_or(|suite| !NOT_ABOUT_THE_CLIENT.contains(&suite)));
         let space = Space::new(None, overrides).map_err(Failure::usage)?;
-        let session = Session::open(self.options, true)?;
+        let session =
+            Session::open(&self.options, out, Rules { client_only: true, ..Rules::default() })?;
         let stage = &session.runner.stage;
         let space = space.for_client(stage.declaration());
         cases.extend(CERTIFIED_SEEDS.map(|seed| explore::case(&space, stage, seed)));
+        // A loss that `--set` causes says nothing of the client.
+        cases.iter_mut().for_each(|case| case.scenario.expect.absent.clear());
+        let mut results = session.results_of("certify", cases.iter().map(|case| &case.scenario));
         let cases = session.share(cases);
         if let Some(estimate) = estimate(&session, &cases) {
             console::say(&format!("{:>12} about {}", "estimate", rounded(estimate)));
-        }
-        let mut results = session.run(&cases)?;
-        for (result, case) in results.scenarios.iter_mut().zip(&cases) {
-            result.profile = Some(session.runner.profile(&case.scenario).into());
         }
         let driver = stage.driver();
         results.certification = Some(Certification {
@@ -57,7 +64,11 @@ impl Certify {
             contract: contract_version(),
             command: session.options.seeded_command(&["certify"]),
         });
-        session.conclude(&mut results)
+        let mut results = session.run(results, &cases)?;
+        for (result, case) in results.scenarios.iter_mut().zip(&cases) {
+            result.profile = Some(session.runner.profile(&case.scenario).into());
+        }
+        Ok(session.settle(results))
     }
 }
 

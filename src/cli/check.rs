@@ -8,7 +8,7 @@ use super::options::{Judging, shell_word};
 use super::{Failure, console};
 use crate::contract::judge;
 use crate::history::History;
-use crate::report::{Exit, Out, Results, Verdict, terminal};
+use crate::report::{Exit, Out, Results, terminal};
 use crate::run::{Rules, Stopwatch, grade};
 
 const EXAMPLES: &str = "\
@@ -27,12 +27,15 @@ pub struct Check {
 
 impl Check {
     pub fn execute(self) -> Result<Exit, Failure> {
+        self.judging.reporting([self.history.clone()]).run(|out| self.work(out))
+    }
+
+    fn work(&self, out: &Out) -> Result<Results, Failure> {
         let watch = Stopwatch::start();
         let history = History::open(&self.history)?;
         let expectations = self.judging.expectations()?;
-        let out = Out::open(&self.judging.out)?;
         let (header, strict) = (&history.header, self.judging.strict);
-        let rules = Rules { strict, client_only: header.generated };
+        let rules = Rules { strict, every_breach: false, client_only: header.generated };
         let mut result = grade(&history, judge(&history), rules);
         // Writing it again would lose a cut-off line, and fields that a later release added.
         let save = || out.save_history(&result.name, &history);
@@ -41,18 +44,12 @@ impl Check {
         result.repeat = format!("hotfire check {file}{}", if strict { " --strict" } else { "" });
         result.wall_ms = watch.millis();
         expectations.apply(&mut result);
-        // No expectation speaks for what the missing events would have shown.
-        if history.is_cut_off() {
-            result.verdict = result.verdict.max(Verdict::Inconclusive);
-        }
         console::say(&terminal::status_line(&result));
         let mut results = Results::new(&header.client, &header.broker, result.speed);
         // The report may read it again.
         drop(history);
         results.wall_ms = result.wall_ms;
         results.scenarios.push(result);
-        results.stale_expectations = expectations.stale(&results);
-        self.judging.write_expectations(&results)?;
-        console::conclude(&results, &out)
+        Ok(self.judging.settle(&expectations, results))
     }
 }

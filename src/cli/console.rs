@@ -6,7 +6,7 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::Failure;
-use crate::report::{Certificate, Exit, Out, REPORT_FILE, Results, terminal};
+use crate::report::Exit;
 
 /// Prints a command's whole answer. A reader such as `head` may leave early.
 pub fn answer(text: &str) -> Result<Exit, Failure> {
@@ -31,23 +31,6 @@ pub fn say(line: &str) {
 
 pub fn complain(line: &str) {
     let _ = writeln!(anstream::stderr(), "{line}");
-}
-
-/// Saves the results, prints their details with the summary last, and gives their exit code.
-pub fn conclude(results: &Results, out: &Out) -> Result<Exit, Failure> {
-    let saved = out.save(results);
-    let mut text = format!("\n{}", terminal::all_details(results));
-    let mut file = out.folder().join(REPORT_FILE);
-    if let Some(certificate) = Certificate::of(results) {
-        text += &(terminal::columns(&certificate.overview()) + "\n");
-        file.set_file_name(Certificate::MARKDOWN_FILE);
-    }
-    if saved.is_ok() {
-        text += &format!("see {}\n", terminal::paint(terminal::STRONG, file.display()));
-    }
-    say(&(text + &terminal::summary(results)));
-    saved?;
-    Ok(results.exit())
 }
 
 /// A bar on standard error, which is gone once this is dropped.

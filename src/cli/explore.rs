@@ -11,15 +11,18 @@ use super::Failure;
 use super::console::{self, Progress};
 use super::options::Options;
 use super::session::Session;
-use crate::explore::{Observer, Plan, Reducer, Search, fresh_seed};
+use crate::explore::{Observer, Plan, Reducer, Saved, Search, fresh_seed};
 use crate::input::{Source, printable};
-use crate::report::{Exit, Explored, ScenarioResult, Symptom, terminal};
-use crate::run::known_ids;
+use crate::report::{Exit, Explored, Out, Results, ScenarioResult, Symptom, terminal};
+use crate::run::{Rules, known_ids};
 use crate::scenario::{self, Overrides, Scenario, Space, Span};
 use crate::world::host;
 
 const SIMULATED_TIME: Span = Span::seconds(60);
 const LIVE_TIME: Span = Span::seconds(300);
+
+/// Every breach counts in a generated case, and a loss only if pinned settings cause it.
+pub const RULES: Rules = Rules { strict: false, every_breach: true, client_only: true };
 
 const EXAMPLES: &str = "\
 Examples:
@@ -28,7 +31,7 @@ Examples:
   hotfire explore --from production.yaml --cases 5000
   hotfire explore --seed 7 --cases 40000 --shard 2/4 --out shard-2";
 
-/// Run generated scenarios, and shrink the first that fails.
+/// Run generated scenarios, and shrink those that fail.
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Explore {
@@ -38,7 +41,7 @@ pub struct Explore {
     /// Begin no case after this time [default without --cases: 1m, or 5m in a live world].
     #[arg(long = "for", value_name = "DURATION")]
     time: Option<Span>,
-    /// Go on after a failure.
+    /// Go on after any failure, and not only after a SHOULD breach.
     #[arg(long)]
     keep_going: bool,
     /// Shrink at most this many cases for each clause and level. The rest are saved as they are
@@ -56,7 +59,7 @@ pub struct Explore {
 pub struct Generating {
     /// Give every case the topics, consumers and settings of this scenario file.
     #[arg(long, value_name = "FILE")]
-    from: Option<PathBuf>,
+    pub from: Option<PathBuf>,
     /// How long the shrinking of one case may go on [default: 8s, or 2m in a live world].
     #[arg(long, value_name = "DURATION")]
     shrink_for: Option<Span>,
@@ -93,21 +96,27 @@ pub fn load(path: &Path, overrides: &Overrides) -> Result<Scenario, Failure> {
 
 impl Explore {
     pub fn execute(self) -> Result<Exit, Failure> {
+        self.options.reporting(self.generating.from.clone()).run(|out| self.work(out))
+    }
+
+    fn work(&self, out: &Out) -> Result<Results, Failure> {
         let space = self.generating.space(&self.options)?;
-        let session = Session::open(self.options.clone(), true)?;
+        let session = Session::open(&self.options, out, RULES)?;
         let space = space.for_client(session.runner.stage.declaration());
-        let (plan, results) = (self.plan(&session), session.results());
-        let exploring = terminal::paint(terminal::STRONG, format_args!("{:>12}", "exploring"));
-        let stage = terminal::stage(&results);
+        let plan = self.plan(&session);
+        let command =
+            plan.cases.map_or("explore".into(), |cases| format!("explore --cases {cases}"));
+        let results = session.results_of(&command, [&space.pinned()]);
+        let (exploring, stage) = (terminal::label("exploring"), terminal::stage(&results));
         console::say(&format!("{exploring} {}, with --seed {}", printable(&stage), plan.seed));
 
-        let saved = saved_failures(&session, &space);
+        let saved = saved_failures(out, &space);
         let screen = Screen { session: &session, progress: Progress::spinning(String::new()) };
         let reducer = self.generating.reducer(&session, &space);
-        let results =
-            Search::new(&plan, &space, reducer, &session.out, &screen, results).run(saved);
-        drop(screen);
-        session.conclude(&mut results?)
+        let (results, written) =
+            Search::new(&plan, &space, reducer, out, &screen, results).run(saved);
+        let abort = written.err().map(|error| Failure::from(error).objection());
+        Ok(session.settle(Results { abort, ..results }))
     }
 
     fn plan(&self, session: &Session) -> Plan {
@@ -125,21 +134,23 @@ impl Explore {
 }
 
 /// The reproductions of earlier runs. One that cannot be used stays where it is.
-fn saved_failures(session: &Session, space: &Space) -> Vec<Scenario> {
-    let entries = fs::read_dir(session.out.folder().join(Search::REPRODUCTIONS));
+fn saved_failures(out: &Out, space: &Space) -> Vec<Saved> {
+    let entries = fs::read_dir(out.folder().join(Out::REPRODUCTIONS));
     let mut files: Vec<_> = entries.into_iter().flatten().flatten().map(|it| it.path()).collect();
-    files.retain(|file| file.extension().is_some_and(|it| it == "yaml"));
+    files.retain(|file| file.extension().is_some_and(|it| it == "yaml" || it == "yml"));
     files.sort();
     let usable = |file: PathBuf| {
         let leave_out =
             |it: Failure| host::notice(&format!("leaving out a saved failure: {}", it.message));
-        load(&file, space.overrides()).map_err(leave_out).ok()
+        let scenario = load(&file, space.overrides()).map_err(leave_out).ok()?;
+        let file = format!("{}/{}", Out::REPRODUCTIONS, file.file_name()?.display());
+        Some(Saved { file, scenario })
     };
     files.into_iter().filter_map(usable).collect()
 }
 
 struct Screen<'a> {
-    session: &'a Session,
+    session: &'a Session<'a>,
     progress: Progress,
 }
 
@@ -155,7 +166,7 @@ impl Observer for Screen<'_> {
     }
 
     fn shrinking(&self, name: &str, symptom: &Symptom) {
-        let shrinking = terminal::paint(terminal::STRONG, format_args!("{:>12}", "shrinking"));
+        let shrinking = terminal::label("shrinking");
         self.progress.say(&format!("{shrinking} {}", printable(&format!("{name}: {symptom}"))));
     }
 

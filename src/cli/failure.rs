@@ -2,8 +2,8 @@
 
 use std::fmt::Display;
 
-use crate::input::InputError;
-use crate::report::{Exit, OutError};
+use crate::input::{InputError, secrets};
+use crate::report::{Exit, Objection, OutError};
 use crate::run::SelectError;
 use crate::world::StageError;
 use crate::world::host::EnvError;
@@ -21,6 +21,11 @@ impl Failure {
 
     pub fn environment(message: impl Display) -> Self {
         Self { exit: Exit::Environment, message: message.to_string() }
+    }
+
+    /// The failure as results hold it.
+    pub fn objection(&self) -> Objection {
+        Objection::aborted(self.exit, secrets::mask(&self.message))
     }
 }
 
@@ -54,8 +59,8 @@ impl From<StageError> for Failure {
 impl From<OutError> for Failure {
     fn from(error: OutError) -> Self {
         match error {
-            OutError::Foreign(_) | OutError::NoFolder(_) => Self::usage(error),
             OutError::Io(..) => Self::environment(error),
+            _ => Self::usage(error),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Ctrl-C and SIGTERM: first ask every run to stop, then end what it started, then leave.
 
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
@@ -8,7 +9,7 @@ use std::{io, process, thread};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::Failure;
-use crate::report::Exit;
+use crate::report::{Exit, Results};
 use crate::run::Runner;
 use crate::world::host::{self, Context, EnvError};
 
@@ -18,7 +19,8 @@ const PATIENCE: Duration = Duration::from_secs(3);
 #[derive(Clone, Default)]
 pub struct Interrupt {
     pub flag: Arc<AtomicBool>,
-    runner: Arc<OnceLock<Weak<Runner>>>,
+    /// With the output folder.
+    runner: Arc<OnceLock<(Weak<Runner>, PathBuf)>>,
 }
 
 impl Interrupt {
@@ -29,8 +31,8 @@ impl Interrupt {
     }
 
     /// From now on there are results to keep, and brokers to end.
-    pub fn guard(&self, runner: &Arc<Runner>) {
-        self.runner.get_or_init(|| Arc::downgrade(runner));
+    pub fn guard(&self, runner: &Arc<Runner>, out: &Path) {
+        self.runner.get_or_init(|| (Arc::downgrade(runner), out.into()));
     }
 
     pub fn happened(&self) -> bool {
@@ -66,12 +68,14 @@ impl Interrupt {
     /// The main thread ends the process as soon as it has saved the results.
     fn stop(&self) {
         self.flag.store(true, Ordering::Relaxed);
-        if let Some(runner) = self.runner.get() {
+        if let Some((runner, _)) = self.runner.get() {
             thread::sleep(PATIENCE);
             runner.upgrade().inspect(|runner| runner.stage.shut_down());
         }
         host::shut_down();
         thread::sleep(PATIENCE);
-        process::exit(Exit::Inconclusive as i32);
+        let saved =
+            self.runner.get().and_then(|(_, out)| Results::open(&out.join(Results::FILE)).ok());
+        process::exit(saved.map_or(Exit::Inconclusive, |results| results.exit()) as i32);
     }
 }

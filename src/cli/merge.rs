@@ -2,15 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 
+use super::reporting::Reporting;
 use super::{Failure, console};
 use crate::input::InputError;
-use crate::report::{Exit, Grid, Out, Results, terminal};
+use crate::report::{Exit, Grid, Out, Results, Whole, is_inside, terminal};
 use crate::run::Shard;
-use crate::world::host;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -37,31 +37,32 @@ struct Part {
 
 impl Merge {
     pub fn execute(self) -> Result<Exit, Failure> {
+        let named = self.folders.iter().map(|folder| folder.join(Results::FILE));
+        let (named, blank) =
+            (named.filter(|file| file.exists()).collect(), Results::new("", "", None));
+        Reporting { folder: &self.out, named, reports: &[Grid::FILE], blank }
+            .run(|out| self.work(out))
+    }
+
+    fn work(&self, out: &Out) -> Result<Results, Failure> {
         let mut stages: BTreeMap<_, Vec<Part>> = BTreeMap::new();
         for folder in self.inputs()? {
             let results = Results::open(&folder.join(Results::FILE))?;
             let stage = (results.client.clone(), results.broker.clone());
             stages.entry(stage).or_default().push(Part { folder, results });
         }
-        stages.values().try_for_each(|parts| refuse_overlap(parts))?;
-        let out = Out::open(&self.out)?;
+        stages.values().try_for_each(|parts| refuse_strangers(parts).and(refuse_overlap(parts)))?;
         let several = stages.len() > 1;
         let mut runs = Vec::new();
         for (number, parts) in (1..).zip(stages.into_values()) {
             let prefix = if several { format!("client-{number}/") } else { String::new() };
-            runs.extend(join(parts, &out, &prefix)?);
+            runs.extend(join(parts, out, &prefix)?);
         }
         if !several && let Some(results) = runs.pop() {
-            out.write_text(Grid::FILE, &Grid::of(&results).markdown())?;
-            return console::conclude(&results, &out);
+            return Ok(Results { is_merged: true, ..results });
         }
-        let summaries: Vec<_> = runs.iter().map(terminal::summary).collect();
-        let results = Results::side_by_side(runs);
-        let grid = Grid::of(&results);
-        out.save(&results)?;
-        out.write_text(Grid::FILE, &grid.markdown())?;
-        console::say(&format!("{}\n{}", grid.differences(), summaries.join("\n")));
-        Ok(results.exit())
+        runs.iter().for_each(|run| console::say(&terminal::summary(run)));
+        Ok(Results { is_merged: true, ..Results::side_by_side(runs) })
     }
 
     fn inputs(&self) -> Result<Vec<PathBuf>, Failure> {
@@ -70,10 +71,6 @@ impl Merge {
         let is_out = |folder: &Path| out.is_some() && folder.canonicalize().ok() == out;
         let mut inputs = Vec::new();
         for folder in &self.folders {
-            if has_results(folder) && is_out(folder) {
-                let cause = "merging would replace these results; choose another --out";
-                return Err(InputError::new(folder.display(), cause).into());
-            }
             let within = fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path());
             let within: BTreeSet<_> = within.filter(|it| has_results(it) && !is_out(it)).collect();
             match within.is_empty() {
@@ -87,6 +84,34 @@ impl Merge {
         }
         Ok(inputs)
     }
+}
+
+/// Refuses shards that are not of one run.
+fn refuse_strangers(parts: &[Part]) -> Result<(), InputError> {
+    let mut shards = parts.iter().filter(|part| part.results.shard.is_some());
+    let Some(first) = shards.next() else { return Ok(()) };
+    shards.try_for_each(|part| match difference(&first.results, &part.results) {
+        Some(difference) => {
+            let other = first.folder.display();
+            let cause =
+                format!("this shard and {other} are not of one run: they differ in {difference}");
+            Err(InputError::new(part.folder.join(Results::FILE).display(), cause))
+        }
+        None => Ok(()),
+    })
+}
+
+fn difference(first: &Results, second: &Results) -> Option<String> {
+    let (one, other) = match (&first.whole, &second.whole) {
+        (Some(one), Some(other)) if first.hotfire == second.hotfire => (one, other),
+        (None, None) if first.hotfire == second.hotfire => return None,
+        _ => return Some("the release of hotfire".into()),
+    };
+    let mut terms = one.terms.iter().filter_map(|(name, value)| {
+        let others = other.terms.get(name).map_or("", String::as_str);
+        (others != value).then(|| format!("{name} (`{others}` and `{value}`)"))
+    });
+    terms.next().or_else(|| (one.expectations != other.expectations).then(|| "--expect".into()))
 }
 
 fn refuse_overlap(parts: &[Part]) -> Result<(), InputError> {
@@ -121,41 +146,49 @@ fn refuse_overlap(parts: &[Part]) -> Result<(), InputError> {
 fn join(parts: Vec<Part>, out: &Out, prefix: &str) -> Result<Option<Results>, Failure> {
     let shards: Vec<Shard> =
         parts.iter().filter_map(|part| part.results.shard.as_ref()?.parse().ok()).collect();
-    let mut whole: Option<Results> = None;
+    let (mut sharded, mut others): (Option<Results>, Vec<Results>) = (None, Vec::new());
     for Part { folder, mut results } in parts {
         let files =
             results.scenarios.iter_mut().flat_map(|it| [&mut it.history, &mut it.reproduction]);
         for file in files {
             *file = file.as_ref().map(|it| copy(&folder, it, out, prefix)).transpose()?.flatten();
         }
-        match &mut whole {
-            Some(whole) => whole.absorb(results),
-            None => whole = Some(results),
+        match &mut sharded {
+            _ if results.shard.is_none() => others.push(results),
+            Some(sharded) => sharded.absorb(results),
+            None => sharded = Some(results),
         }
     }
-    let Some(mut whole) = whole else { return Ok(None) };
-    whole.shard = None;
-    whole.scenarios.sort_by(|a, b| a.name.cmp(&b.name));
+    let mut runs = sharded.map(|results| as_one_run(results, &shards)).into_iter().chain(others);
+    let Some(mut all) = runs.next() else { return Ok(None) };
+    runs.for_each(|run| all.absorb(run));
+    all.scenarios.sort_by(|a, b| a.name.cmp(&b.name));
+    Ok(Some(all))
+}
+
+/// Judges what no shard could: whether all are here, and whether a known failure is gone from all.
+fn as_one_run(mut results: Results, shards: &[Shard]) -> Results {
+    results.shard = None;
     if let Some(Shard { count, .. }) = shards.first().filter(|it| it.count > shards.len() as u64) {
-        host::notice(&format!("only {} of {count} shards are here", shards.len()));
-        whole.interrupted = true;
+        results.missing_shards = Some(format!("only {} of {count} shards are here", shards.len()));
+        results.interrupted = true;
     }
-    Ok(Some(whole))
+    if let Some(Whole { expectations, .. }) = results.whole.take() {
+        results.stale_expectations = expectations.stale(&results);
+    }
+    results
 }
 
 /// Gives the file's path in `out`, or nothing if it was not kept with its results.
 fn copy(folder: &Path, file: &str, out: &Out, prefix: &str) -> Result<Option<String>, Failure> {
-    let inside = Path::new(file).components().all(|part| matches!(part, Component::Normal(_)));
     let linked_out = match (folder.join(file).canonicalize(), folder.canonicalize()) {
         (Ok(file), Ok(folder)) => !file.starts_with(folder),
         _ => false,
     };
-    if !inside || linked_out {
+    if !is_inside(file) || linked_out {
         let cause = format!("`{file}` is not a path within its folder");
         return Err(InputError::new(folder.join(Results::FILE).display(), cause).into());
     }
     let Ok(mut original) = File::open(folder.join(file)) else { return Ok(None) };
-    let relative = format!("{prefix}{file}");
-    out.copy(&relative, &mut original)?;
-    Ok(Some(relative))
+    Ok(Some(out.copy(&format!("{prefix}{file}"), &mut original)?))
 }

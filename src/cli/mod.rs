@@ -12,6 +12,7 @@ mod list;
 mod merge;
 mod options;
 mod replay;
+mod reporting;
 mod run;
 mod self_check;
 mod serve;
@@ -21,6 +22,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 
+use crate::input::secrets;
 use crate::report::{Exit, terminal};
 use failure::Failure;
 
@@ -96,7 +98,7 @@ pub fn main() -> ExitCode {
         Command::Completions { shell } => completions(shell),
     };
     let exit = outcome.unwrap_or_else(|failure| {
-        console::complain(&terminal::error(&failure.message));
+        console::complain(&terminal::error(&secrets::mask(&failure.message)));
         failure.exit
     });
     ExitCode::from(exit as u8)

@@ -1,22 +1,28 @@
 //! The flags that several commands share.
 
 use std::collections::BTreeMap;
-use std::io::Write;
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 
 use clap::Args;
 
 use super::Failure;
-use crate::report::{Results, write_whole};
-use crate::run::{DEFAULT_MAX_WALL, Expectations, Shard};
+use super::reporting::Reporting;
+use crate::input::secrets;
+use crate::report::{Expectations, Results, write_new};
+use crate::run::{DEFAULT_MAX_WALL, Shard};
 use crate::scenario::{Overrides, Span};
+use crate::world::host;
+
+/// Before the name of the environment variable that holds a vendor setting's value.
+const FROM_ENVIRONMENT: &str = "env:";
 
 /// How results are judged, and where they go.
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Results")]
 pub struct Judging {
-    /// The folder for results.json, junit.xml, report.html and the histories.
+    /// The folder for results.json, junit.xml, report.html and the histories. An earlier run in it
+    /// moves to earlier/ there.
     #[arg(long, value_name = "DIR", default_value = "hotfire-out")]
     pub out: PathBuf,
     /// Fail on a SHOULD breach too.
@@ -42,10 +48,27 @@ impl Judging {
         Ok(self.expect.as_deref().map(Expectations::open).transpose()?.unwrap_or_default())
     }
 
-    /// Writes the file that `--write-expect` names, if it names one.
-    pub fn write_expectations(&self, results: &Results) -> Result<(), Failure> {
-        let Some(path) = &self.write_expect else { return Ok(()) };
-        Ok(write_whole(path, |file| file.write_all(Expectations::draft(results).as_bytes()))?)
+    /// Notes the entries that `results` refute, and writes the file that `--write-expect` names.
+    pub fn settle(&self, expectations: &Expectations, mut results: Results) -> Results {
+        results.stale_expectations = expectations.stale(&results);
+        match &self.write_expect {
+            Some(path) if results.is_finished() => {
+                let written = write_new(path, &Expectations::draft(&results));
+                results.abort = written.err().map(|error| Failure::from(error).objection());
+            }
+            Some(_) => {
+                host::notice("the run did not reach its end, so --write-expect wrote nothing")
+            }
+            None => {}
+        }
+        results
+    }
+
+    /// For a command that reads `inputs`.
+    pub fn reporting(&self, inputs: impl IntoIterator<Item = PathBuf>) -> Reporting<'_> {
+        let files = self.expect.iter().chain(&self.write_expect).cloned();
+        let (named, blank) = (files.chain(inputs).collect(), Results::new("", "", None));
+        Reporting { folder: &self.out, named, reports: &[], blank }
     }
 }
 
@@ -61,7 +84,8 @@ pub struct Options {
     /// clients), apache:VERSION, container:IMAGE or external:HOST:PORT.
     #[arg(long)]
     pub broker: Option<String>,
-    /// Override a consumer or broker setting. vendor.KEY=VALUE goes to the client's driver as it is.
+    /// Override a consumer or broker setting. vendor.KEY=VALUE goes to the client's driver as it is,
+    /// and vendor.KEY=env:NAME takes the value from the environment.
     #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
     pub set: Vec<(String, String)>,
     /// A flag for the tool that builds a bundled driver, such as -race for Go.
@@ -70,7 +94,7 @@ pub struct Options {
     /// How much faster than the wall a live world's clock runs [default: chosen and reported].
     #[arg(long, value_name = "N")]
     pub speed: Option<NonZeroU32>,
-    /// Skip a live scenario that would take longer.
+    /// Skip a live scenario that would take longer, which makes the run inconclusive.
     #[arg(long, value_name = "DURATION", default_value_t = DEFAULT_MAX_WALL)]
     pub max_wall: Span,
     /// How many scenarios run at once [default: one per core; live, as many as the machine allows].
@@ -88,7 +112,11 @@ pub struct Options {
 
 pub fn key_and_value(text: &str) -> Result<(String, String), String> {
     let (key, value) = text.split_once('=').ok_or("write KEY=VALUE, such as threads=4")?;
-    Ok((key.trim().into(), value.trim().into()))
+    let (key, value) = (key.trim(), value.trim());
+    if !value.starts_with(FROM_ENVIRONMENT) {
+        secrets::learn_from_setting(key, value);
+    }
+    Ok((key.into(), value.into()))
 }
 
 impl Options {
@@ -101,24 +129,77 @@ impl Options {
         Ok(overrides)
     }
 
-    pub fn vendor_settings(&self) -> BTreeMap<String, String> {
-        let vendors = |(key, value): &(String, String)| {
-            Some((key.strip_prefix("vendor.")?.to_string(), value.clone()))
-        };
-        self.set.iter().filter_map(vendors).collect()
+    /// For a command that reads `inputs`.
+    pub fn reporting(&self, inputs: impl IntoIterator<Item = PathBuf>) -> Reporting<'_> {
+        let client = secrets::mask_command(self.client.as_deref().unwrap_or("reference"));
+        let blank =
+            Results::new(&client, self.broker.as_deref().unwrap_or("its usual broker"), None);
+        Reporting { blank, ..self.judging.reporting(inputs) }
+    }
+
+    /// Refuses a command that was pasted from a report, with masks in place of its secrets.
+    pub fn refuse_masks(&self) -> Result<(), Failure> {
+        let settings = self.set.iter().map(|(key, value)| format!("{key}={value}"));
+        let mut words = settings.chain(self.client.iter().chain(&self.build_flag).cloned());
+        words.find(|word| secrets::holds_mask(word)).map_or(Ok(()), |word| {
+            Err(Failure::usage(format!(
+                "in `{word}`, {} stands for a secret that a report left out; put it back, or pass \
+                 it by the environment, as in `--set vendor.KEY={FROM_ENVIRONMENT}NAME`",
+                secrets::MASK
+            )))
+        })
+    }
+
+    pub fn vendor_settings(&self) -> Result<BTreeMap<String, String>, Failure> {
+        let mut settings = BTreeMap::new();
+        for (key, value) in &self.set {
+            let Some(vendors_key) = key.strip_prefix("vendor.") else { continue };
+            let value = match value.strip_prefix(FROM_ENVIRONMENT) {
+                Some(name) => std::env::var(name)
+                    .inspect(|secret| secrets::learn(secret))
+                    .map_err(|cause| Failure::usage(format!("--set {key}={value}: {cause}")))?,
+                None => value.clone(),
+            };
+            settings.insert(vendors_key.into(), value);
+        }
+        Ok(settings)
+    }
+
+    /// Each `KEY=VALUE` of `--set` as reports may show it.
+    fn shown_settings(&self) -> impl Iterator<Item = String> {
+        self.set.iter().map(|(key, value)| match value.starts_with(FROM_ENVIRONMENT) {
+            true => format!("{key}={value}"),
+            false => format!("{key}={}", secrets::mask_setting(key, value)),
+        })
+    }
+
+    fn shown_build_flags(&self) -> impl Iterator<Item = String> {
+        self.build_flag.iter().map(|flag| secrets::mask_command(flag))
+    }
+
+    /// The flags in which the shards of one run must agree.
+    pub fn terms(&self) -> BTreeMap<String, String> {
+        let keys = self.set.iter().map(|(key, _)| key);
+        let settings: BTreeMap<_, _> = keys.zip(self.shown_settings()).collect();
+        let terms = [
+            ("--set", Vec::from_iter(settings.into_values()).join(" ")),
+            ("--build-flag", Vec::from_iter(self.shown_build_flags()).join(" ")),
+            ("--strict", self.judging.strict.to_string()),
+            ("--seed", self.seed.map(|seed| seed.to_string()).unwrap_or_default()),
+        ];
+        terms.into_iter().map(|(flag, value)| (flag.into(), value)).collect()
     }
 
     /// A command line of `words` and those of these flags that bear on a verdict, but for the seed.
     pub fn command(&self, words: &[&str]) -> String {
         let flags = [
-            ("--client", self.client.clone()),
+            ("--client", self.client.as_deref().map(secrets::mask_command)),
             ("--broker", self.broker.clone()),
             ("--speed", self.speed.map(|speed| speed.to_string())),
             ("--max-wall", (self.max_wall != DEFAULT_MAX_WALL).then(|| self.max_wall.to_string())),
         ];
-        let settings =
-            self.set.iter().map(|(key, value)| ("--set", Some(format!("{key}={value}"))));
-        let build = self.build_flag.iter().map(|flag| ("--build-flag", Some(flag.clone())));
+        let settings = self.shown_settings().map(|setting| ("--set", Some(setting)));
+        let build = self.shown_build_flags().map(|flag| ("--build-flag", Some(flag)));
         let mut line = vec!["hotfire".to_string()];
         line.extend(words.iter().map(|word| shell_word(word)));
         for (flag, value) in flags.into_iter().chain(settings).chain(build) {

@@ -1,15 +1,19 @@
 //! `hotfire replay`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::explore::{Generating, load};
+use super::explore::{Generating, RULES, load};
+use super::interrupt::Interrupt;
 use super::options::Options;
-use super::session::Session;
+use super::session::{Session, prepare};
 use super::{Failure, console};
-use crate::explore::{Search, case};
-use crate::report::{Exit, ScenarioResult, terminal};
+use crate::explore::case;
+use crate::report::{Exit, Out, Results, ScenarioResult, terminal};
+use crate::run::Rules;
+use crate::scenario::{Scenario, Space};
+use crate::world::Stage;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -36,37 +40,65 @@ pub struct Replay {
     options: Options,
 }
 
+enum Target {
+    Seed(u64),
+    File(Box<Scenario>),
+}
+
+impl Target {
+    fn scenario(self, space: &Space, stage: &Stage) -> Scenario {
+        match self {
+            Self::Seed(seed) => case(space, stage, seed).scenario,
+            Self::File(scenario) => *scenario,
+        }
+    }
+}
+
 impl Replay {
     pub fn execute(self) -> Result<Exit, Failure> {
-        let space = self.generating.space(&self.options)?;
-        let seed = self.target.parse::<u64>();
-        let saved = seed.is_err().then(|| load(Path::new(&self.target), space.overrides()));
-        let saved = saved.transpose()?;
-        let session = Session::open(self.options, true)?;
-        let (stage, out) = (&session.runner.stage, &session.out);
-        let space = space.for_client(stage.declaration());
-        let scenario = saved.unwrap_or_else(|| case(&space, stage, seed.unwrap_or(0)).scenario);
         if self.print {
-            return console::answer(&scenario.to_yaml());
+            return self.print();
         }
+        let inputs = [PathBuf::from(&self.target)].into_iter().chain(self.generating.from.clone());
+        self.options.reporting(inputs).run(|out| self.work(out))
+    }
+
+    fn read(&self) -> Result<(Space, Target), Failure> {
+        let space = self.generating.space(&self.options)?;
+        let target = match self.target.parse() {
+            Ok(seed) => Target::Seed(seed),
+            Err(_) => Target::File(load(Path::new(&self.target), space.overrides())?.into()),
+        };
+        Ok((space, target))
+    }
+
+    fn print(&self) -> Result<Exit, Failure> {
+        let (space, target) = self.read()?;
+        let stage = prepare(&self.options, None, &Interrupt::watch()?)?;
+        console::answer(&target.scenario(&space.for_client(stage.declaration()), &stage).to_yaml())
+    }
+
+    fn work(&self, out: &Out) -> Result<Results, Failure> {
+        let (space, target) = self.read()?;
+        // A scenario that a person wrote is judged as `run` judges it.
+        let is_written = matches!(&target, Target::File(scenario) if scenario.seed().is_none());
+        let session =
+            Session::open(&self.options, out, if is_written { Rules::default() } else { RULES })?;
+        let space = space.for_client(session.runner.stage.declaration());
+        let scenario = target.scenario(&space, &session.runner.stage);
 
         let reducer = self.generating.reducer(&session, &space);
-        let trial = reducer.trial(&scenario);
+        let trial = reducer.logged_trial(&scenario, out)?;
         let (scenario, trial) =
             if self.shrink { reducer.reduce_any(scenario, trial) } else { (scenario, trial) };
         session.interrupt.check()?;
-        let shrunk = trial.result.shrinking.is_some();
-        let result = trial.save(
-            &scenario,
-            if shrunk { Search::REPRODUCTIONS } else { Search::CASES },
-            out,
-        )?;
+        let result = trial.save(&scenario, None, out)?;
         let file = out.folder().join(result.reproduction.as_deref().unwrap_or_default());
         let repeat = session.options.command(&["replay", &file.display().to_string()]);
         console::say(&terminal::status_line(&result));
         let mut results = session.results();
         results.wall_ms = result.wall_ms;
         results.scenarios.push(ScenarioResult { repeat, ..result });
-        session.conclude(&mut results)
+        Ok(session.settle(results))
     }
 }

@@ -1,12 +1,15 @@
 //! `hotfire run`.
 
+use std::path::PathBuf;
+
 use clap::Args;
 
 use super::options::Options;
 use super::session::Session;
 use super::{Failure, list};
-use crate::report::Exit;
-use crate::run::select;
+use crate::report::{Exit, Out, Results, counted};
+use crate::run::{Case, Rules, select};
+use crate::world::host;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -15,11 +18,15 @@ Examples:
   hotfire run my-scenarios/ --client go:./my-client --set threads=1
   hotfire run --proves expiry-bound --client java:4.9.8";
 
+/// The suite that holds hours-long copies of scenarios in other suites.
+pub const LONG_COPIES: &str = "defaults";
+
 /// Run scenarios, and judge what the consumer did.
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Run {
-    /// Scenario files and folders, or built-in suites and scenarios [default: all that are built in].
+    /// Scenario files and folders, or built-in suites and scenarios, which can be written
+    /// built-in:NAME [default: all that are built in].
     #[arg(value_name = "FILE|DIR|NAME")]
     targets: Vec<String>,
     /// Run only the scenarios that prove this clause.
@@ -31,6 +38,10 @@ pub struct Run {
 
 impl Run {
     pub fn execute(self) -> Result<Exit, Failure> {
+        self.options.reporting(self.targets.iter().map(PathBuf::from)).run(|out| self.work(out))
+    }
+
+    fn work(&self, out: &Out) -> Result<Results, Failure> {
         let mut cases = select(&self.targets, &self.options.overrides()?)?;
         if let Some(id) = &self.proves {
             let id = list::clause(id)?.id;
@@ -39,7 +50,25 @@ impl Run {
                 return Err(Failure::usage(format!("none of these scenarios proves {id}")));
             }
         }
-        let session = Session::open(self.options, false)?;
-        session.conclude(&mut session.run(&session.share(cases))?)
+        let session = Session::open(&self.options, out, Rules::default())?;
+        if self.targets.is_empty() {
+            leave_out_long_copies(&mut cases, &session);
+        }
+        let results = session.results_of("run", cases.iter().map(|case| &case.scenario));
+        Ok(session.settle(session.run(results, &session.share(cases))?))
+    }
+}
+
+/// Nobody has asked for hours of wall time by naming no scenario.
+fn leave_out_long_copies(cases: &mut Vec<Case>, session: &Session) {
+    let before = cases.len();
+    let fits = |case: &Case| session.runner.stage.too_long(&case.scenario).is_none();
+    cases.retain(|case| case.suite != Some(LONG_COPIES) || fits(case));
+    if cases.len() < before {
+        let left_out = counted(before - cases.len(), "scenario");
+        host::notice(&format!(
+            "left out for outlasting --max-wall: {left_out} of the suite `{LONG_COPIES}`, whose \
+             shorter copies run"
+        ));
     }
 }

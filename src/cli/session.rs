@@ -1,4 +1,4 @@
-//! What every command that runs scenarios sets up: the output folder, the stage and Ctrl-C.
+//! What every command that runs scenarios sets up: the stage and Ctrl-C.
 
 use std::cmp::Reverse;
 use std::ops::ControlFlow;
@@ -9,39 +9,31 @@ use super::checkpoint::Checkpoints;
 use super::console::{self, Progress};
 use super::interrupt::Interrupt;
 use super::options::Options;
-use crate::report::{Exit, Out, OutError, Results, ScenarioResult, Verdict, counted, terminal};
-use crate::run::{Case, Expectations, Rules, Runner, Stopwatch, Trial, side_by_side};
+use crate::report::{
+    Expectations, Out, OutError, Results, ScenarioResult, Verdict, Whole, counted, terminal,
+};
+use crate::run::{Case, Rules, Runner, Stopwatch, Trial, side_by_side};
+use crate::scenario::Scenario;
 use crate::world::{Attempt, Stage, StageOptions};
 
-pub struct Session {
-    pub options: Options,
-    pub out: Out,
+pub struct Session<'a> {
+    pub options: &'a Options,
+    pub out: &'a Out,
     pub runner: Arc<Runner>,
     pub interrupt: Interrupt,
     pub expectations: Expectations,
 }
 
-impl Session {
-    /// Fetches and builds what the client and the broker need. See [`Rules`] for `client_only`.
-    pub fn open(options: Options, client_only: bool) -> Result<Self, Failure> {
+impl<'a> Session<'a> {
+    /// Fetches and builds what the client and the broker need. `--strict` is added to `rules`.
+    pub fn open(options: &'a Options, out: &'a Out, rules: Rules) -> Result<Self, Failure> {
         let expectations = options.judging.expectations()?;
-        let out = Out::open(&options.judging.out)?;
         let interrupt = Interrupt::watch()?;
-        let max_wall = options.max_wall.0;
-        let stage = Stage::prepare(StageOptions {
-            client: options.client.clone(),
-            broker: options.broker.clone(),
-            speed: options.speed.map(u32::from),
-            vendor: options.vendor_settings(),
-            build_flags: options.build_flag.clone(),
-            logs: Some(out.folder().join("logs")),
-            max_wall: Some(max_wall),
-            cancel: interrupt.flag.clone(),
-        });
-        interrupt.check()?;
-        let rules = Rules { strict: options.judging.strict, client_only };
-        let runner = Arc::new(Runner { stage: stage?, rules, max_wall });
-        interrupt.guard(&runner);
+        let stage = prepare(options, Some(out), &interrupt)?;
+        let (rules, max_wall) =
+            (Rules { strict: options.judging.strict, ..rules }, options.max_wall.0);
+        let runner = Arc::new(Runner { stage, rules, max_wall });
+        interrupt.guard(&runner, out.folder());
         Ok(Self { options, out, runner, interrupt, expectations })
     }
 
@@ -52,23 +44,46 @@ impl Session {
         Results { shard, ..Results::new(stage.client(), stage.broker(), stage.speed()) }
     }
 
+    /// Results with no scenario yet, of a run that may be one shard of `command` on `scenarios`.
+    pub fn results_of<'s>(
+        &self,
+        command: &str,
+        scenarios: impl IntoIterator<Item = &'s Scenario>,
+    ) -> Results {
+        let whole = self.options.shard.map(|_| {
+            let (mut sum, mut count) = (crc32fast::Hasher::new(), 0);
+            for scenario in scenarios {
+                sum.update(scenario.to_yaml().as_bytes());
+                count += 1;
+            }
+            let scenarios = format!("{count} with checksum {:08x}", sum.finalize());
+            let mut terms = self.options.terms();
+            terms.extend([("command".into(), command.into()), ("scenarios".into(), scenarios)]);
+            Whole { terms, expectations: self.expectations.clone() }
+        });
+        Results { whole, ..self.results() }
+    }
+
     /// Those of `cases` that are this shard's.
     pub fn share(&self, cases: Vec<Case>) -> Vec<Case> {
         let held = |position| self.options.shard.is_none_or(|shard| shard.holds(position));
         (0..).zip(cases).filter_map(|(position, case)| held(position).then_some(case)).collect()
     }
 
-    /// Runs `cases` side by side and saves their histories.
-    pub fn run(&self, cases: &[Case]) -> Result<Results, Failure> {
-        let mut results = self.results();
+    /// Runs `cases` side by side, saves their histories, and fills in `results`.
+    pub fn run(&self, mut results: Results, cases: &[Case]) -> Result<Results, Failure> {
         results.scenarios = cases.iter().map(not_finished).collect();
         results.interrupted = true;
         self.out.checkpoint(&results)?;
         console::say(&self.announcement(cases, &results));
         let watch = Stopwatch::start();
         let (mut results, interrupted) =
-            Checkpoints::during(&self.out, results, |results| self.run_all(cases, results));
-        (results.interrupted, results.wall_ms) = (interrupted?, watch.millis());
+            Checkpoints::during(self.out, results, |results| self.run_all(cases, results));
+        results.wall_ms = watch.millis();
+        match interrupted {
+            Ok(interrupted) => results.interrupted = interrupted,
+            Err(error) => results.abort = Some(Failure::from(error).objection()),
+        }
         Ok(results)
     }
 
@@ -109,11 +124,9 @@ impl Session {
         Ok(ending.break_value().transpose()?.is_some())
     }
 
-    /// Holds the results against the expectations, saves and prints them, and gives the exit code.
-    pub fn conclude(&self, results: &mut Results) -> Result<Exit, Failure> {
-        results.stale_expectations = self.expectations.stale(results);
-        let exit = console::conclude(results, &self.out)?;
-        self.options.judging.write_expectations(results).map(|()| exit)
+    /// Holds the results against the expectations.
+    pub fn settle(&self, results: Results) -> Results {
+        self.options.judging.settle(&self.expectations, results)
     }
 
     fn abandon(&self, error: OutError) -> ControlFlow<Result<(), OutError>> {
@@ -122,6 +135,9 @@ impl Session {
     }
 
     fn run_one(&self, case: &Case) -> (Result<ScenarioResult, OutError>, bool) {
+        if let Err(error) = self.runner.claim_logs(&case.scenario, self.out) {
+            return (Err(error), false);
+        }
         let seed = case.seed.or(self.options.seed).unwrap_or(0);
         let attempt = Attempt { seed, generated: case.seed.is_some(), speed: None };
         let Trial { result, history, lagged } = self.runner.trial(&case.scenario, attempt);
@@ -141,9 +157,29 @@ impl Session {
 
     fn announcement(&self, cases: &[Case], results: &Results) -> String {
         let what = format!("{}: {}", counted(cases.len(), "scenario"), terminal::stage(results));
-        let running = terminal::paint(terminal::STRONG, format_args!("{:>12}", "running"));
-        format!("{running} {}", crate::input::printable(&what))
+        format!("{} {}", terminal::label("running"), crate::input::printable(&what))
     }
+}
+
+/// Fetches and builds what the client and the broker need. Drivers' logs go to `out`.
+pub fn prepare(
+    options: &Options,
+    out: Option<&Out>,
+    interrupt: &Interrupt,
+) -> Result<Stage, Failure> {
+    options.refuse_masks()?;
+    let stage = Stage::prepare(StageOptions {
+        client: options.client.clone(),
+        broker: options.broker.clone(),
+        speed: options.speed.map(u32::from),
+        vendor: options.vendor_settings()?,
+        build_flags: options.build_flag.clone(),
+        logs: out.map(|out| out.folder().join(Out::LOGS)),
+        max_wall: Some(options.max_wall.0),
+        cancel: interrupt.flag.clone(),
+    });
+    interrupt.check()?;
+    Ok(stage?)
 }
 
 fn not_finished(case: &Case) -> ScenarioResult {

@@ -4,8 +4,8 @@ use strum::IntoEnumIterator;
 
 use crate::history::{History, Kind, ProcessChange, ServerChange};
 use crate::names::Name;
-use crate::report::{Explored, Status, Verdict};
-use crate::run::Trial;
+use crate::report::{Explored, Reach, Standing, Status, Verdict};
+use crate::run::{Trial, delivers};
 use crate::scenario::{RequestKind, Step};
 
 const NETWORK: &str = "network";
@@ -29,6 +29,11 @@ pub fn of(trial: &Trial) -> Explored {
     for clause in trial.result.clauses.iter().filter(|it| it.status != Status::Unsupported) {
         *it.hits.entry(clause.id.clone()).or_default() += clause.hits;
     }
+    for clause in &trial.result.clauses {
+        let reach = Reach { status: Standing::of(clause), hits: clause.hits };
+        it.clauses.entry(clause.id.clone()).or_default().insert(clause.level, reach);
+    }
+    it.idle_cases = it.cases * u64::from(!trial.history.as_ref().is_some_and(delivers));
     let Some(history) = &trial.history else { return it };
     it.events = history.events.len() as u64;
     for (target, kind) in history.events.iter().filter_map(|event| fault(history, &event.kind)) {

@@ -1,6 +1,7 @@
 //! Exploration: generated cases by the thousand, and a small reproduction for each that fails.
 
 mod coverage;
+mod pinned;
 mod reduce;
 mod search;
 mod symptom;
@@ -12,7 +13,7 @@ mod tests;
 use std::hash::{BuildHasher, RandomState};
 
 pub use reduce::{LEEWAY, Reducer};
-pub use search::{Observer, Plan, Search};
+pub use search::{Observer, Plan, Saved, Search};
 
 use crate::run::{Case, Runner};
 use crate::scenario::{Scenario, Space, Span};
@@ -59,12 +60,14 @@ pub fn case(space: &Space, stage: &Stage, seed: u64) -> Case {
             (least, best) = (flaws(&next), next);
         }
     }
+    best.expect.absent = pinned::harms(&space.pinned());
     Case { scenario: best, target: seed.to_string(), suite: None, seed: Some(seed) }
 }
 
 /// A case and all that is shrunk from it run alike, so that their histories can be compared.
 pub fn attempt(scenario: &Scenario) -> Attempt {
-    Attempt { seed: scenario.seed().unwrap_or(0), generated: true, speed: None }
+    let seed = scenario.seed();
+    Attempt { seed: seed.unwrap_or(0), generated: seed.is_some(), speed: None }
 }
 
 fn is_live(runner: &Runner) -> bool {

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::symptom::symptoms;
 use super::{attempt, is_live};
-use crate::report::{Recurrence, Shrinking, Symptom, Verdict};
-use crate::run::{Expectations, Runner, Stopwatch, Trial, Width, side_by_side};
+use crate::report::{Expectations, Out, OutError, Recurrence, Shrinking, Symptom, Verdict};
+use crate::run::{Runner, Stopwatch, Trial, Width, side_by_side};
 use crate::scenario::{Oracle, Overrides, Scenario, shrink};
 
 const SIMULATED_BUDGET: Duration = Duration::from_secs(8);
@@ -30,8 +30,10 @@ pub struct Reducer<'a> {
 }
 
 impl Reducer<'_> {
-    pub fn trial(&self, scenario: &Scenario) -> Trial {
-        self.excused(self.runner.trial(scenario, attempt(scenario)))
+    /// Runs a case, whose drivers write their logs to `out`.
+    pub fn logged_trial(&self, scenario: &Scenario, out: &Out) -> Result<Trial, OutError> {
+        self.runner.claim_logs(scenario, out)?;
+        Ok(self.excused(self.runner.trial(scenario, attempt(scenario))))
     }
 
     fn once(&self, scenario: &Scenario) -> Trial {

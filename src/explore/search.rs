@@ -1,13 +1,12 @@
 //! The run of an exploration: saved failures first, then new cases until something ends it.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::ops::ControlFlow;
-use std::path::Path;
 use std::time::Duration;
 
 use super::triage::{Finding, Triage};
 use super::{Reducer, attempt, case, case_seed, coverage, is_live};
+use crate::contract::Level;
 use crate::report::{Explored, Out, OutError, Results, ScenarioResult, Status, Symptom, Verdict};
 use crate::run::{Shard, Stopwatch, Trial, Width, side_by_side};
 use crate::scenario::{Scenario, Space};
@@ -23,6 +22,13 @@ pub struct Plan {
     pub keep_going: bool,
     /// How many cases of one symptom are shrunk.
     pub most_shrunk: usize,
+}
+
+/// A reproduction that an earlier exploration left, or that the user put there.
+pub struct Saved {
+    /// Relative to the output folder.
+    pub file: String,
+    pub scenario: Scenario,
 }
 
 impl Plan {
@@ -59,11 +65,6 @@ pub struct Search<'a> {
 type Flow = ControlFlow<Result<(), OutError>>;
 
 impl<'a> Search<'a> {
-    /// Where the shrunk scenarios go, within the output folder.
-    pub const REPRODUCTIONS: &'static str = Out::REPRODUCTIONS;
-    /// Where the others go.
-    pub const CASES: &'static str = Out::CASES;
-
     pub fn new(
         plan: &'a Plan,
         space: &'a Space,
@@ -78,17 +79,18 @@ impl<'a> Search<'a> {
         Self { plan, space, reducer, out, observer, results, began, saved: began }
     }
 
-    pub fn run(mut self, saved: Vec<Scenario>) -> Result<Results, OutError> {
-        self.out.checkpoint(&self.results)?;
-        let ending = match self.retry(saved) {
-            ControlFlow::Continue(()) => self.generate(),
-            ended => ended,
+    /// Gives the results so far, also if a file could not be written.
+    pub fn run(mut self, saved: Vec<Saved>) -> (Results, Result<(), OutError>) {
+        let ending = match self.out.checkpoint(&self.results).map(|()| self.retry(saved)) {
+            Ok(ControlFlow::Continue(())) => self.generate(),
+            Ok(ended) => ended,
+            Err(error) => self.end(Err(error)),
         };
-        self.results.interrupted &= ending.break_value().transpose()?.is_some();
+        self.results.interrupted &= ending.is_break();
         let wall_ms = self.began.millis();
         (self.results.wall_ms, self.explored().wall_ms) = (wall_ms, wall_ms);
         self.results.scenarios.sort_by(|a, b| a.name.cmp(&b.name));
-        Ok(self.results)
+        (self.results, ending.break_value().unwrap_or(Ok(())))
     }
 
     fn explored(&mut self) -> &mut Explored {
@@ -96,19 +98,22 @@ impl<'a> Search<'a> {
     }
 
     /// Only a breach counts here: a file may not even suit this client.
-    fn retry(&mut self, saved: Vec<Scenario>) -> Flow {
-        let reducer = self.reducer;
-        let run = |scenario: Scenario| {
-            let trial = reducer.trial(&scenario);
-            let lagged = trial.lagged;
-            ((scenario, trial), lagged)
+    fn retry(&mut self, saved: Vec<Saved>) -> Flow {
+        let (reducer, out) = (self.reducer, self.out);
+        let run = |saved: Saved| {
+            let trial = reducer.logged_trial(&saved.scenario, out);
+            let lagged = trial.as_ref().is_ok_and(|trial| trial.lagged);
+            ((saved, trial), lagged)
         };
-        side_by_side(saved, reducer.width, run, |(scenario, trial)| {
+        side_by_side(saved, reducer.width, run, |(Saved { file, scenario }, trial)| {
             self.heed_interruption()?;
-            if trial.result.verdict != Verdict::Fail {
-                return ControlFlow::Continue(());
+            match trial {
+                Ok(trial) if trial.result.verdict == Verdict::Fail => {
+                    self.keep(Finding::new(scenario, trial), Some(file))
+                }
+                Ok(_) => ControlFlow::Continue(()),
+                Err(error) => self.end(Err(error)),
             }
-            self.keep(Finding::new(scenario, trial), Self::REPRODUCTIONS)
         })
     }
 
@@ -123,25 +128,39 @@ impl<'a> Search<'a> {
         };
         let triage = Triage::new(Reducer { width, ..reducer }, self.observer, plan.most_shrunk);
         let listed: Vec<_> = self.results.scenarios.iter().map(|it| it.name.clone()).collect();
-        let logs = self.out.folder().join("logs");
+        let out = self.out;
         let run = |(turn, seed)| {
-            let (reached, finding, lagged) = run_case(space, reducer, seed, &logs);
-            let finding = finding.filter(|it| !listed.contains(&it.scenario.name));
-            let finding = finding.map(|it| if aside { triage.examine(it) } else { it });
-            ((turn, (reached, finding)), lagged)
+            let scenario = case(space, &reducer.runner.stage, seed).scenario;
+            let trial = reducer.logged_trial(&scenario, out);
+            let lagged = trial.as_ref().is_ok_and(|trial| trial.lagged);
+            let examine = |trial: Trial| {
+                let reached = coverage::of(&trial);
+                if listed.contains(&scenario.name) {
+                    return (reached, None);
+                } else if trial.result.verdict == Verdict::Pass {
+                    reducer.runner.stage.driver().inspect(|_| out.discard_logs(&scenario));
+                    return (reached, None);
+                }
+                let finding = Finding::new(scenario, trial);
+                (reached, Some(if aside { triage.examine(finding) } else { finding }))
+            };
+            ((turn, trial.map(examine)), lagged)
         };
         // Simulated cases count in their order, so that what is found does not depend on --jobs.
         let (mut waiting, mut due) = (BTreeMap::new(), 0);
         side_by_side((0_u64..).zip(plan.seeds(began)), reducer.width, run, |(turn, outcome)| {
             waiting.insert(if is_live(reducer.runner) { due } else { turn }, outcome);
-            while let Some((reached, finding)) = waiting.remove(&due) {
+            while let Some(outcome) = waiting.remove(&due) {
                 due += 1;
                 self.heed_interruption()?;
+                let (reached, finding) = match outcome {
+                    Ok(outcome) => outcome,
+                    Err(error) => return self.end(Err(error)),
+                };
                 self.count(reached)?;
                 if let Some(finding) = finding {
                     let finding = if aside { finding } else { triage.examine(finding) };
-                    let shrunk = finding.trial.result.shrinking.is_some();
-                    self.keep(finding, if shrunk { Self::REPRODUCTIONS } else { Self::CASES })?;
+                    self.keep(finding, None)?;
                 }
             }
             ControlFlow::Continue(())
@@ -155,18 +174,22 @@ impl<'a> Search<'a> {
         self.checkpoint().map_or_else(|it| self.end(Err(it)), ControlFlow::Continue)
     }
 
-    fn keep(&mut self, finding: Finding, folder: &str) -> Flow {
+    /// Lists a finding, whose scenario is saved unless it has a `file`, and says whether to go on.
+    fn keep(&mut self, finding: Finding, file: Option<String>) -> Flow {
         let Finding { scenario, mut trial, symptoms } = finding;
+        let Reducer { runner, .. } = self.reducer;
+        let only_should = symptoms.iter().all(|it| it.level == Some(Level::Should));
+        let goes_on = self.plan.keep_going || only_should && !runner.rules.strict;
         for symptom in symptoms {
             self.explored().note(symptom, [attempt(&scenario).seed]);
         }
-        if folder == Self::CASES && self.plan.keep_going && !is_live(self.reducer.runner) {
+        if goes_on && file.is_none() && trial.result.shrinking.is_none() && !is_live(runner) {
             // There can be thousands, and a replay brings back the rest.
             abridge(&mut trial);
         }
-        match self.list(&scenario, trial, folder) {
+        match self.list(&scenario, trial, file) {
             Ok(Verdict::Pass | Verdict::Inconclusive) => ControlFlow::Continue(()),
-            Ok(Verdict::Fail | Verdict::Error) if self.plan.keep_going => ControlFlow::Continue(()),
+            Ok(Verdict::Fail | Verdict::Error) if goes_on => ControlFlow::Continue(()),
             // A skipped case means that the stage can run none.
             listed => self.end(listed.map(drop)),
         }
@@ -176,9 +199,9 @@ impl<'a> Search<'a> {
         &mut self,
         scenario: &Scenario,
         trial: Trial,
-        folder: &str,
+        file: Option<String>,
     ) -> Result<Verdict, OutError> {
-        let mut result = trial.save(scenario, folder, self.out)?;
+        let mut result = trial.save(scenario, file, self.out)?;
         let file = result.reproduction.iter().map(|it| self.out.folder().join(it));
         result.repeat = file.map(|it| self.observer.repeat(&it.display().to_string())).collect();
         if result.history.is_some() || !result.reasons.is_empty() {
@@ -212,42 +235,26 @@ impl<'a> Search<'a> {
     }
 }
 
-/// What a case reached, the case itself unless it passed, and whether the machine lagged.
-fn run_case(
-    space: &Space,
-    reducer: Reducer,
-    seed: u64,
-    logs: &Path,
-) -> (Explored, Option<Finding>, bool) {
-    let scenario = case(space, &reducer.runner.stage, seed).scenario;
-    let trial = reducer.trial(&scenario);
-    let (reached, lagged) = (coverage::of(&trial), trial.lagged);
-    let passed = trial.result.verdict == Verdict::Pass;
-    if passed && is_live(reducer.runner) {
-        fs::remove_dir_all(logs.join(scenario.name.as_str())).ok();
-    }
-    (reached, (!passed).then(|| Finding::new(scenario, trial)), lagged)
-}
-
 /// Keeps only the first breach of each clause.
 fn abridge(trial: &mut Trial) {
     let result = &mut trial.result;
     result.clauses.retain(|it| matches!(it.status, Status::Fail | Status::Inconclusive));
     result.clauses.iter_mut().for_each(|it| it.violations.truncate(1));
     result.clauses.shrink_to_fit();
-    (result.fates, result.diagnoses, trial.history) = (Vec::new(), Vec::new(), None);
+    result.diagnoses.retain(|it| it.status == Status::Fail);
+    (result.fates, trial.history) = (Vec::new(), None);
 }
 
 impl Trial {
-    /// Saves a generated scenario in `folder`, with its history, and gives the result.
+    /// Saves a generated scenario unless it has a `file` in `out`, saves its history, and gives the result.
     pub fn save(
         self,
         scenario: &Scenario,
-        folder: &str,
+        file: Option<String>,
         out: &Out,
     ) -> Result<ScenarioResult, OutError> {
-        let file = format!("{folder}/{}.yaml", scenario.name);
-        out.write_text(&file, &scenario.to_yaml())?;
+        let folder = if self.result.shrinking.is_some() { Out::REPRODUCTIONS } else { Out::CASES };
+        let file = file.map_or_else(|| out.save_scenario(folder, scenario), Ok)?;
         let history = self.history.map(|it| out.save_history(&scenario.name, &it)).transpose()?;
         Ok(ScenarioResult {
             history,

@@ -1,8 +1,9 @@
 //! What is wrong with a case, in a form that two cases can have in common.
 
+use crate::contract::{Diagnosis, Level};
 use crate::report::{ClauseResult, ScenarioResult, Status, Symptom, Verdict};
 
-/// Those of `result`, the likeliest cause first: MUST before SHOULD, and then the clause that
+/// Those of `result`, the likeliest cause first: MUST, diagnoses, SHOULD, and then the clause that
 /// applied least often, since those that apply to every message show only the consequence.
 pub fn symptoms(result: &ScenarioResult) -> Vec<Symptom> {
     let of_clause = |it: &ClauseResult| Symptom {
@@ -16,11 +17,17 @@ pub fn symptoms(result: &ScenarioResult) -> Vec<Symptom> {
         let doubted = |it: &&ClauseResult| it.status == Status::Inconclusive && !it.warning;
         clauses.extend(result.clauses.iter().filter(doubted));
     }
-    if clauses.is_empty() && result.verdict != Verdict::Pass {
+    let of_harm =
+        |it: &Diagnosis| Symptom { verdict: Verdict::Fail, what: it.id.to_string(), level: None };
+    let harms: Vec<_> =
+        result.harms().filter(|_| result.verdict == Verdict::Fail).map(of_harm).collect();
+    if clauses.is_empty() && harms.is_empty() && result.verdict != Verdict::Pass {
         let what = without_numbers(&result.headline());
         return vec![Symptom { verdict: result.verdict, what, level: None }];
     }
-    clauses.into_iter().map(of_clause).collect()
+    let mut all: Vec<_> = clauses.into_iter().map(of_clause).chain(harms).collect();
+    all.sort_by_key(|symptom| symptom.level == Some(Level::Should));
+    all
 }
 
 /// Step numbers and ports differ between cases that fail alike, so each number becomes `N`.

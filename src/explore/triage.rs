@@ -36,21 +36,21 @@ impl<'a> Triage<'a> {
         Self { reducer, observer, most, shrunk: Mutex::default() }
     }
 
-    /// Shrinks a case for the first of its symptoms that still wants a reproduction, if any does.
+    /// Shrinks a case for the symptom with the fewest reproductions, if any still wants one.
     pub fn examine(&self, finding: Finding) -> Finding {
-        let Some(symptom) = finding.symptoms.iter().find(|it| self.claim(it)) else {
-            return finding;
-        };
+        let Some(symptom) = self.claim(&finding.symptoms) else { return finding };
         self.observer.shrinking(&finding.scenario.name, symptom);
         let (scenario, trial) = self.reducer.reduce(finding.scenario, finding.trial, symptom);
         Finding { scenario, trial, symptoms: finding.symptoms }
     }
 
-    fn claim(&self, symptom: &Symptom) -> bool {
+    fn claim<'s>(&self, symptoms: &'s [Symptom]) -> Option<&'s Symptom> {
         let mut shrunk = self.shrunk.lock().unwrap_or_else(PoisonError::into_inner);
-        let count = shrunk.entry(symptom.clone()).or_default();
-        let claimed = *count < self.most && self.reducer.can_shrink(symptom);
-        *count += usize::from(claimed);
-        claimed
+        let count = |symptom: &&Symptom| shrunk.get(*symptom).copied().unwrap_or(0);
+        let wanting =
+            symptoms.iter().filter(|it| count(it) < self.most && self.reducer.can_shrink(it));
+        let symptom = wanting.min_by_key(count)?;
+        *shrunk.entry(symptom.clone()).or_default() += 1;
+        Some(symptom)
     }
 }

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use super::{Event, FORMAT, Header, History};
-use crate::input::{InputError, Source};
+use crate::input::{InputError, Source, secrets};
 
 const MOST_BYTES: u64 = 2 << 30;
 
@@ -29,7 +29,8 @@ impl History {
             let cause = "this is no history; `hotfire run` writes them, as .jsonl files";
             return Err(source.error_at(1, 1, cause));
         }
-        let header: Header = source.versioned_json(first, FORMAT)?;
+        let mut header: Header = source.versioned_json(first, FORMAT)?;
+        header.client = secrets::mask_command(&header.client);
         (header.scenario.validate())
             .map_err(|invalid| source.error_at(1, 1, format!("in its scenario, {invalid}")))?;
         let numbered = (1..).zip(source.text.lines()).skip(1);

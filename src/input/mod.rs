@@ -6,6 +6,7 @@ mod json;
 mod look_alike;
 mod misfit;
 mod reader;
+pub mod secrets;
 mod source;
 mod suggest;
 mod tree;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Command, FORMAT, Hello, Report};
+use crate::input::secrets;
 use crate::names::Name;
 
 /// The longest line, in bytes with its newline.
@@ -42,12 +43,14 @@ impl Referee {
     /// The report on a line, or `Broken` if the line breaks the protocol, or none if it is no news.
     pub fn hear(&mut self, line: &[u8]) -> Option<Report> {
         let heard = parse(line).and_then(|report| Ok(self.admit(&report, line)?.then_some(report)));
-        heard.unwrap_or_else(|problem| {
-            let start = String::from_utf8_lossy(&line[..line.len().min(QUOTED_BYTES)]);
+        let report = heard.unwrap_or_else(|problem| {
+            let line = secrets::mask(&String::from_utf8_lossy(line));
+            let start = String::from_utf8_lossy(&line.as_bytes()[..line.len().min(QUOTED_BYTES)]);
             Some(Report::Broken {
                 reason: format!("{problem}, in the line {:?}", start.trim_end()),
             })
-        })
+        });
+        report.map(without_secrets)
     }
 
     fn admit(&mut self, report: &Report, line: &[u8]) -> Result<bool, String> {
@@ -89,6 +92,16 @@ impl Referee {
         }
         Ok(())
     }
+}
+
+fn without_secrets(mut report: Report) -> Report {
+    if let Report::Hello(Hello { client: text, .. })
+    | Report::Refused { reason: text, .. }
+    | Report::Broken { reason: text } = &mut report
+    {
+        *text = secrets::mask(text);
+    }
+    report
 }
 
 fn parse(line: &[u8]) -> Result<Report, String> {

@@ -5,7 +5,7 @@ use strum::Display;
 
 use super::grid::{Cell, Standing};
 use super::markdown::{table, text};
-use super::{Results, ScenarioResult, Verdict, levels};
+use super::{Outcome, Results, ScenarioResult, Verdict, levels};
 use crate::contract::{CLAUSES, Clause, Level, profile};
 use crate::names::Name;
 
@@ -47,6 +47,8 @@ pub struct Certificate<'a> {
     #[serde(flatten)]
     certification: &'a Certification,
     shard: Option<&'a str>,
+    #[serde(flatten)]
+    outcome: Outcome,
     scenarios: usize,
     profiles: Vec<Profile<'a>>,
     clauses: Vec<Entry>,
@@ -116,6 +118,7 @@ impl<'a> Certificate<'a> {
             speed: results.speed,
             certification,
             shard: results.shard.as_deref(),
+            outcome: results.outcome(),
             scenarios: results.scenarios.len(),
             profiles: PROFILES.map(|name| Profile::of(name, results, &clauses)).into(),
             clauses,
@@ -161,7 +164,11 @@ impl<'a> Certificate<'a> {
         let Certification { client_name, digest, contract, .. } = self.certification;
         let clock =
             self.speed.map_or("simulated".into(), |speed| format!("{speed} times the wall"));
+        let Outcome { exit_code, objections } = &self.outcome;
+        let mut outcome = format!("{exit_code} (exit code {})", *exit_code as u8);
+        outcome.extend(objections.iter().map(|it| format!("; {}", it.text)));
         let facts = [
+            ("Outcome", Some(outcome)),
             ("Client", client_name.clone()),
             ("Artifact digest", digest.clone()),
             ("Broker", Some(self.broker.into())),
@@ -195,7 +202,7 @@ impl<'a> Profile<'a> {
         let own = results.scenarios.iter().filter(|it| it.profile.as_deref() == Some(name));
         let gaps: Vec<_> = own.filter_map(gap).collect();
         let (must, should) = (tally(Level::Must), tally(Level::Should));
-        let whole = results.shard.is_none() && !results.interrupted;
+        let whole = results.shard.is_none() && results.is_finished();
         let complete = whole && gaps.is_empty() && must.unjudged + should.unjudged == 0;
         let coverage = if complete { Coverage::Complete } else { Coverage::Partial };
         Self { name, coverage, must, should, gaps }

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::terminal::{STRONG, columns, paint, wrapped};
-use super::{Verdict, counted, rounded};
+use super::{Standing, Verdict, counted, rounded};
 use crate::contract::Level;
 use crate::names::Name;
 
@@ -19,22 +19,32 @@ pub struct Explored {
     /// As `--seed` takes it. Shards that differ in it have none together.
     pub seed: Option<u64>,
     pub cases: u64,
+    /// Those of the cases in which no message reached a listener.
+    pub idle_cases: u64,
     pub events: u64,
     pub scenario_ms: u64,
     pub wall_ms: u64,
     /// For each clause that the client supports, how often its precondition held.
     pub hits: BTreeMap<Name, u64>,
+    /// What all cases together say of each clause, at each of its levels.
+    pub clauses: BTreeMap<Name, BTreeMap<Level, Reach>>,
     /// How often faults fired, by what they struck and how.
     pub faults: BTreeMap<Name, BTreeMap<Name, u64>>,
     /// What the cases showed before they were shrunk.
     pub symptoms: Vec<Occurrences>,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Reach {
+    pub status: Standing,
+    pub hits: u64,
+}
+
 /// A way not to pass.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Symptom {
     pub verdict: Verdict,
-    /// A clause's id, or else the reason for the verdict.
+    /// A clause's or a diagnosis's id, or else the reason for the verdict.
     pub what: String,
     /// Set for a clause.
     pub level: Option<Level>,
@@ -75,10 +85,19 @@ impl Explored {
     pub fn absorb(&mut self, more: Self) {
         self.seed = self.seed.filter(|&seed| more.seed.is_none_or(|other| other == seed));
         self.cases = self.cases.saturating_add(more.cases);
+        self.idle_cases = self.idle_cases.saturating_add(more.idle_cases);
         self.events = self.events.saturating_add(more.events);
         self.scenario_ms = self.scenario_ms.saturating_add(more.scenario_ms);
         self.wall_ms = self.wall_ms.max(more.wall_ms);
         add(&mut self.hits, more.hits);
+        for (id, levels) in more.clauses {
+            let known = self.clauses.entry(id).or_default();
+            for (level, Reach { status, hits }) in levels {
+                let sum = known.entry(level).or_default();
+                *sum =
+                    Reach { status: sum.status.max(status), hits: sum.hits.saturating_add(hits) };
+            }
+        }
         for (target, kinds) in more.faults {
             add(self.faults.entry(target).or_default(), kinds);
         }

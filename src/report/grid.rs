@@ -1,14 +1,16 @@
 //! One status for each clause and level, over all of a client's scenarios.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::{ClauseResult, Results, ScenarioResult, Status, levels, markdown};
+use super::{ClauseResult, Column, Results, ScenarioResult, Status, levels, markdown};
 use crate::contract::{CLAUSES, Level};
 use crate::names::Name;
 
 /// What many scenarios say of a clause together. A later one outweighs an earlier one.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Display)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Standing {
@@ -18,6 +20,20 @@ pub enum Standing {
     Inconclusive,
     Pass,
     Fail,
+}
+
+impl Standing {
+    pub fn of(clause: &ClauseResult) -> Self {
+        match clause.status {
+            Status::Pass => Self::Pass,
+            Status::Fail => Self::Fail,
+            // A known failure is still one. A breach that the scenario provokes says nothing.
+            Status::Expected if clause.known.is_some() => Self::Fail,
+            Status::Expected | Status::Unexercised => Self::Unexercised,
+            Status::Inconclusive => Self::Inconclusive,
+            Status::Unsupported => Self::Unsupported,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -48,16 +64,21 @@ impl Cell {
         cell
     }
 
+    /// An exploration lists only the cases that did not pass, and counts all of them.
+    fn of_column(column: &Column, id: &str, level: Level) -> Self {
+        let listed = Self::of(column.scenarios, id, level);
+        match column.explored.and_then(|it| it.clauses.get(id)?.get(&level)) {
+            Some(all) => Self {
+                status: all.status.max(listed.status),
+                hits: all.hits.max(listed.hits),
+                ..listed
+            },
+            None => listed,
+        }
+    }
+
     fn add(&mut self, scenario: &Name, clause: &ClauseResult) {
-        let standing = match clause.status {
-            Status::Pass => Standing::Pass,
-            Status::Fail => Standing::Fail,
-            // A known failure is still one. A breach that the scenario provokes says nothing.
-            Status::Expected if clause.known.is_some() => Standing::Fail,
-            Status::Expected | Status::Unexercised => Standing::Unexercised,
-            Status::Inconclusive => Standing::Inconclusive,
-            Status::Unsupported => Standing::Unsupported,
-        };
+        let standing = Standing::of(clause);
         self.status = self.status.max(standing);
         self.hits = self.hits.saturating_add(clause.hits);
         if standing == Standing::Fail {
@@ -95,18 +116,14 @@ impl Grid {
     pub const FILE: &str = "grid.md";
 
     pub fn of(results: &Results) -> Self {
-        let column = |scenario: &'_ ScenarioResult| -> String {
-            scenario.client.clone().unwrap_or_else(|| results.client.clone())
-        };
-        let runs = results.scenarios.chunk_by(|a, b| a.client == b.client);
-        let runs: Vec<_> = runs.filter_map(|run| Some((column(run.first()?), run))).collect();
+        let columns = results.columns();
         let row = |id, level| {
-            let cells = runs.iter().map(|(_, run)| Cell::of(*run, id, level)).collect();
+            let cells = columns.iter().map(|column| Cell::of_column(column, id, level)).collect();
             Row { id, level, cells }
         };
         let rows =
             CLAUSES.iter().flat_map(|it| levels(it).map(|level| row(it.id, level))).collect();
-        Self { rows, columns: runs.into_iter().map(|(column, _)| column).collect() }
+        Self { rows, columns: columns.iter().map(|column| column.client.into()).collect() }
     }
 
     pub fn markdown(&self) -> String {

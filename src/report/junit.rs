@@ -1,26 +1,35 @@
-//! Results as JUnit XML, with one test case for each scenario.
+//! Results as JUnit XML, with one test case for each scenario and each objection.
 
 use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::{Exit, Results, ScenarioResult, Verdict, terminal};
+use super::{Exit, Objection, Results, ScenarioResult, Verdict, terminal};
 use crate::input::printable;
+
+pub const FILE: &str = "junit.xml";
 
 pub fn report(results: &Results) -> Report {
     let mut suite = TestSuite::new(printable(&format!("{} on {}", results.client, results.broker)));
     suite.add_test_cases(results.scenarios.iter().map(case));
-    for stale in &results.stale_expectations {
-        let mut status = TestCaseStatus::non_success(NonSuccessKind::Failure);
-        status.set_message(printable(stale));
-        suite.add_test_case(TestCase::new("expectations", status));
-    }
-    if results.explored.is_some() && results.exit() == Exit::Passed {
+    let outcome = results.outcome();
+    suite.add_test_cases(outcome.objections.iter().map(objection));
+    if results.explored.is_some() && outcome.exit_code == Exit::Passed {
         suite.add_test_case(TestCase::new("explore", TestCaseStatus::success()));
     }
     let mut report = Report::new("hotfire");
     report.add_test_suite(suite).set_time(Duration::from_millis(results.wall_ms));
     report
+}
+
+fn objection(objection: &Objection) -> TestCase {
+    let (name, kind) = match objection.exit_code {
+        Exit::Breached => ("expectations", NonSuccessKind::Failure),
+        _ => (objection.what.as_str(), NonSuccessKind::Error),
+    };
+    let mut status = TestCaseStatus::non_success(kind);
+    status.set_message(printable(&objection.text));
+    TestCase::new(printable(name), status)
 }
 
 fn case(result: &ScenarioResult) -> TestCase {

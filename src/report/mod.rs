@@ -7,19 +7,26 @@ mod finding;
 mod grid;
 mod html;
 mod junit;
+mod known;
 mod markdown;
 mod out;
+mod outcome;
 mod results;
 pub mod terminal;
 
 pub use certificate::{Certificate, Certification, contract_version};
-pub use explored::{Explored, Recurrence, Shrinking, Symptom};
+pub use explored::{Explored, Reach, Recurrence, Shrinking, Symptom};
 pub use fates::FateGroup;
 pub use finding::{Finding, Mistake, Sign, Subscriptions, differences, subscriptions};
-pub use grid::Grid;
+pub use grid::{Grid, Standing};
 pub use html::FILE as REPORT_FILE;
-pub use out::{Out, OutError, write_whole};
-pub use results::{ClauseResult, DiagnosisResult, Exit, Results, ScenarioResult, Status, Verdict};
+pub use known::{Excuse, Expectations, KnownFailure};
+pub use out::{Out, OutError, is_inside, log_file, write_new};
+pub use outcome::{Exit, Objection, Outcome};
+pub use results::{
+    ClauseResult, Column, DiagnosisResult, Ground, Reason, Results, ScenarioResult, Status,
+    Verdict, Whole,
+};
 
 use crate::contract::{Clause, Level};
 

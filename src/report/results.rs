@@ -1,14 +1,14 @@
 //! What a run found, as results.json holds it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use strum::{Display, EnumIter};
+use strum::{Display, EnumIter, IntoStaticStr};
 
-use super::{Certification, Explored, FateGroup, Shrinking};
+use super::{Certification, Expectations, Explored, FateGroup, Objection, Outcome, Shrinking};
 use crate::contract::{Diagnosis, Level, Violation};
-use crate::input::{InputError, Source};
+use crate::input::{InputError, Source, secrets};
 use crate::names::Name;
 use crate::scenario::MOST_MESSAGES;
 
@@ -32,6 +32,18 @@ pub struct Results {
     /// As given to `--shard`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shard: Option<String>,
+    /// What this shard is a part of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub whole: Option<Whole>,
+    /// Which shards a merge lacked. Such a run is `interrupted` too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub missing_shards: Option<String>,
+    /// The error that ended the command.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub abort: Option<Objection>,
+    /// Whether `merge` made them, so that they have a grid.md.
+    #[serde(skip)]
+    pub is_merged: bool,
     /// Whether the run ended, or was last saved, before its last scenario.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub interrupted: bool,
@@ -40,9 +52,27 @@ pub struct Results {
     pub stale_expectations: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub explored: Option<Explored>,
+    /// In a comparison, each client's part of `explored`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub explored_by_client: BTreeMap<String, Explored>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub certification: Option<Certification>,
     pub scenarios: Vec<ScenarioResult>,
+}
+
+/// What all shards of one run have in common.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Whole {
+    /// All that bears on verdicts, by the flag or the word that a user knows it by.
+    pub terms: BTreeMap<String, String>,
+    pub expectations: Expectations,
+}
+
+/// One client's part of the results.
+pub struct Column<'a> {
+    pub client: &'a str,
+    pub scenarios: &'a [ScenarioResult],
+    pub explored: Option<&'a Explored>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -55,6 +85,9 @@ pub struct ScenarioResult {
     /// What decided the verdict, apart from clauses and diagnoses.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub reasons: Vec<Reason>,
+    /// What would have counted against it, were it not declared or beside the point.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waived: Vec<String>,
     /// Relative to the folder of results.json. A scenario that never began has none.
     pub history: Option<String>,
     pub wall_ms: u64,
@@ -118,6 +151,28 @@ pub enum Verdict {
 pub struct Reason {
     pub verdict: Verdict,
     pub text: String,
+    #[serde(default)]
+    pub ground: Ground,
+}
+
+/// The kind of a reason, by which an excuse covers it.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, EnumIter, IntoStaticStr,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Ground {
+    /// Something that the scenario asks for did not happen.
+    #[default]
+    NotAsWritten,
+    /// A limit on events or time ended it.
+    CutShort,
+    /// It would outlast `--max-wall`.
+    MaxWall,
+    /// The machine fell behind during a seeming breach.
+    Lag,
+    /// Nothing excuses it: the harness failed or was interrupted, or the history's file is cut off.
+    Unfinished,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -130,6 +185,9 @@ pub struct ClauseResult {
     pub violations: Vec<Violation>,
     #[serde(default, skip_serializing_if = "is_zero")]
     pub breaches: u64,
+    /// Whether one of the breaches is that a process crashed, hung or broke the protocol.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub crash: bool,
     /// Whether a `fail` or `inconclusive` here leaves the scenario's verdict alone.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub warning: bool,
@@ -165,16 +223,6 @@ pub struct DiagnosisResult {
     pub status: Status,
 }
 
-/// The process's exit code.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Exit {
-    Passed = 0,
-    Breached = 1,
-    Usage = 2,
-    Inconclusive = 3,
-    Environment = 4,
-}
-
 impl Results {
     pub const FILE: &str = "results.json";
 
@@ -187,16 +235,21 @@ impl Results {
             speed,
             wall_ms: 0,
             shard: None,
+            whole: None,
+            missing_shards: None,
+            abort: None,
+            is_merged: false,
             interrupted: false,
             stale_expectations: Vec::new(),
             explored: None,
+            explored_by_client: BTreeMap::new(),
             certification: None,
             scenarios: Vec::new(),
         }
     }
 
     pub fn open(path: &Path) -> Result<Self, InputError> {
-        let results: Self = Source::open_json(path, MOST_BYTES)?.json(FORMAT)?;
+        let mut results: Self = Source::open_json(path, MOST_BYTES)?.json(FORMAT)?;
         // Reports walk through these numbers.
         for fate in results.scenarios.iter().flat_map(|it| &it.fates) {
             if fate.messages.0.iter().any(|range| u64::from(range.end) > MOST_MESSAGES) {
@@ -204,13 +257,52 @@ impl Results {
                 return Err(InputError::new(path.display(), cause));
             }
         }
+        let commands = results.scenarios.iter_mut().map(|it| &mut it.repeat);
+        let commands = commands.chain(results.certification.iter_mut().map(|it| &mut it.command));
+        commands.chain([&mut results.client]).for_each(|line| *line = secrets::mask_command(line));
         Ok(results)
+    }
+
+    /// The results with their outcome, as results.json holds them.
+    pub fn stored(&self) -> impl Serialize {
+        #[derive(Serialize)]
+        struct Stored<'a> {
+            #[serde(flatten)]
+            results: &'a Results,
+            #[serde(flatten)]
+            outcome: Outcome,
+        }
+        Stored { results: self, outcome: self.outcome() }
+    }
+
+    /// One for each client, and so at least one.
+    pub fn columns(&self) -> Vec<Column<'_>> {
+        let runs = self.scenarios.chunk_by(|a, b| a.client == b.client);
+        let runs = runs.filter_map(|run| Some((run.first()?.client.as_deref()?, run)));
+        let mut runs: Vec<_> = runs.collect();
+        for client in self.explored_by_client.keys() {
+            if runs.iter().all(|(listed, _)| listed != client) {
+                runs.push((client, &[]));
+            }
+        }
+        if runs.is_empty() {
+            let (scenarios, explored) = (&self.scenarios, self.explored.as_ref());
+            return vec![Column { client: &self.client, scenarios, explored }];
+        }
+        let explored = |client| self.explored_by_client.get(client);
+        let columns = runs.into_iter();
+        columns
+            .map(|(client, scenarios)| Column { client, scenarios, explored: explored(client) })
+            .collect()
     }
 
     /// Adds another part of the same run.
     pub fn absorb(&mut self, part: Self) {
         self.wall_ms = self.wall_ms.max(part.wall_ms);
         self.interrupted |= part.interrupted;
+        self.missing_shards = self.missing_shards.take().or(part.missing_shards);
+        self.abort = self.abort.take().or(part.abort);
+        self.explored_by_client.extend(part.explored_by_client);
         self.stale_expectations.extend(part.stale_expectations);
         self.scenarios.extend(part.scenarios);
         if let Some(more) = part.explored {
@@ -231,32 +323,39 @@ impl Results {
             let Self { client, broker, .. } = &run;
             let label = if one_broker { client.clone() } else { format!("{client} on {broker}") };
             run.scenarios.iter_mut().for_each(|scenario| scenario.client = Some(label.clone()));
+            run.explored_by_client =
+                run.explored.iter().map(|it| (label.clone(), it.clone())).collect();
             all.absorb(run);
         }
         all
     }
 
-    pub fn count(&self, verdict: Verdict) -> usize {
-        self.scenarios.iter().filter(|scenario| scenario.verdict == verdict).count()
+    pub fn is_finished(&self) -> bool {
+        !self.interrupted && self.abort.is_none()
     }
 
-    pub fn exit(&self) -> Exit {
-        let explored = self.explored.as_ref().is_some_and(|explored| explored.cases > 0);
-        let judged = explored || self.count(Verdict::Pass) > 0;
-        match self.scenarios.iter().map(|scenario| scenario.verdict).max().unwrap_or_default() {
-            _ if !self.stale_expectations.is_empty() => Exit::Breached,
-            Verdict::Fail => Exit::Breached,
-            Verdict::Error => Exit::Environment,
-            Verdict::Pass | Verdict::Skipped if judged && !self.interrupted => Exit::Passed,
-            _ => Exit::Inconclusive,
-        }
+    pub fn count(&self, verdict: Verdict) -> usize {
+        self.scenarios.iter().filter(|scenario| scenario.verdict == verdict).count()
     }
 }
 
 impl ScenarioResult {
     pub fn add_reason(&mut self, verdict: Verdict, text: impl Into<String>) {
-        self.reasons.push(Reason { verdict, text: text.into() });
+        self.add_reason_on(Ground::default(), verdict, text);
+    }
+
+    pub fn add_reason_on(&mut self, ground: Ground, verdict: Verdict, text: impl Into<String>) {
+        self.reasons.push(Reason { verdict, text: text.into(), ground });
         self.verdict = self.verdict.max(verdict);
+    }
+
+    pub fn has_ground(&self, ground: Ground) -> bool {
+        self.reasons.iter().any(|reason| reason.ground == ground)
+    }
+
+    /// The diagnoses that fail it.
+    pub fn harms(&self) -> impl Iterator<Item = &Diagnosis> {
+        self.diagnoses.iter().filter(|it| it.status == Status::Fail).map(|it| &it.diagnosis)
     }
 
     /// Derives the verdict from the clauses, diagnoses and reasons.

@@ -1,17 +1,17 @@
 //! Results as a terminal shows them. The text has colours, which the printer removes where they do
 //! not belong; everything that came from a file or a client has its control characters escaped.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
 use anstyle::{AnsiColor, Style};
 use strum::IntoEnumIterator;
 
 use super::{
-    ClauseResult, DiagnosisResult, Exit, Explored, FateGroup, Finding, Results, ScenarioResult,
-    Status, Verdict, counted, rounded,
+    ClauseResult, DiagnosisResult, Exit, Explored, FateGroup, Finding, Objection, Results,
+    ScenarioResult, Status, Verdict, counted, rounded,
 };
-use crate::contract::{CLAUSES, Evidence, Level, messages};
+use crate::contract::{CLAUSES, Evidence, Fate, Level, messages};
 use crate::input::printable;
 
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
@@ -29,6 +29,11 @@ const MOST_WITH_INCIDENTS: usize = 40;
 
 pub fn paint(style: Style, text: impl Display) -> String {
     format!("{style}{}{style:#}", printable(&text.to_string()))
+}
+
+/// The word that begins a line of progress, in line with the verdicts.
+pub fn label(word: &str) -> String {
+    paint(STRONG, format_args!("{word:>12}"))
 }
 
 /// `text` without its colours.
@@ -97,11 +102,25 @@ pub fn status_line(result: &ScenarioResult) -> String {
     let expected = result.diagnoses.iter().filter(|found| found.status == Status::Expected);
     let expected = expected.map(|found| format!("shows {}", found.diagnosis.id));
     let remarks = [result.headline()].into_iter().chain(expected).chain(known).chain(warnings);
+    let remarks = remarks.chain([fate_counts(result)]);
     let remarks: Vec<_> = remarks.filter(|remark| !remark.is_empty()).collect();
     if !remarks.is_empty() {
         line += &format!(": {}", printable(&remarks.join(", ")));
     }
     line
+}
+
+/// Such as `50 consumed, 50 dead-lettered`. Empty if every message was consumed.
+pub fn fate_counts(result: &ScenarioResult) -> String {
+    let mut counts = BTreeMap::<_, usize>::new();
+    for group in &result.fates {
+        let count = counts.entry(group.fate).or_default();
+        *count = count.saturating_add(group.count);
+    }
+    if counts.keys().all(|&fate| fate == Fate::Consumed) {
+        return String::new();
+    }
+    counts.iter().map(|(fate, count)| format!("{count} {fate}")).collect::<Vec<_>>().join(", ")
 }
 
 /// Everything that there is to say about a scenario, in paragraphs. Empty for a plain pass.
@@ -257,8 +276,21 @@ pub fn all_details(results: &Results) -> String {
         }
     }
     text.extend(explored.map(Explored::findings));
-    text.extend(results.stale_expectations.iter().map(|stale| error(stale) + "\n\n"));
-    text
+    text + &objections(results)
+}
+
+/// A paragraph for each objection but the error that ended the command, which goes to standard error.
+pub fn objections(results: &Results) -> String {
+    let objections = results.outcome().objections;
+    let objections = objections.iter().filter(|&it| results.abort.as_ref() != Some(it));
+    objections.map(|it| objection(it) + "\n").collect()
+}
+
+fn objection(objection: &Objection) -> String {
+    match objection.exit_code {
+        Exit::Inconclusive => remark(UNSURE, "inconclusive", &objection.text),
+        _ => error(&objection.text) + "\n",
+    }
 }
 
 pub fn summary(results: &Results) -> String {
@@ -275,14 +307,23 @@ pub fn summary(results: &Results) -> String {
     });
     let warnings = results.scenarios.iter().flat_map(ScenarioResult::warnings).count();
     let warnings = (warnings > 0).then(|| paint(UNSURE, counted(warnings, "warning")));
-    let stale = results.stale_expectations.len();
-    let stale = (stale > 0).then(|| paint(BAD, counted(stale, "stale expectation")));
     let cases = results.explored.as_ref().map(|it| format!("{} cases explored", it.cases));
-    let interrupted = results.interrupted.then(|| paint(UNSURE, "interrupted"));
-    let parts: Vec<_> =
-        tally.chain(warnings).chain(stale).chain(cases).chain(interrupted).collect();
-    let tally = if parts.is_empty() { "nothing ran".into() } else { parts.join(", ") };
-    format!("{tally}: {}, in {}", printable(&stage(results)), rounded(results.wall_ms))
+    let outcome = results.outcome();
+    let objections = outcome.objections.chunk_by(|a, b| a.what == b.what).filter_map(|alike| {
+        let Objection { exit_code, what, .. } = alike.first()?;
+        Some(match exit_code {
+            Exit::Breached => paint(BAD, counted(alike.len(), what)),
+            Exit::Inconclusive => paint(UNSURE, what),
+            _ => paint(BAD, what),
+        })
+    });
+    let parts: Vec<_> = tally.chain(warnings).chain(cases).chain(objections).collect();
+    let (stage, wall) = (printable(&stage(results)), rounded(results.wall_ms));
+    let ending = match outcome.exit_code {
+        Exit::Passed => String::new(),
+        exit => format!("; exit code {}", exit as u8),
+    };
+    format!("{}: {stage}, in {wall}{ending}", parts.join(", "))
 }
 
 /// Such as `java:5.3.3 on apache:5.3.3 at speed 10`.

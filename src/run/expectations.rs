@@ -1,54 +1,40 @@
 //! Known failures, which keep a client's CI green until they are mended or a new one appears.
 
-use std::collections::BTreeMap;
-use std::fmt::Write;
 use std::path::Path;
 
-use serde::Deserialize;
+use strum::IntoEnumIterator;
 
+use super::grade::NEVER_EXERCISED;
+use super::runner::UNCONFIRMED;
 use super::{built_in, known_ids};
-use crate::contract::Level;
 use crate::input::{InputError, Invalid, Place, Source, unknown};
 use crate::names::Name;
-use crate::report::{ClauseResult, Results, ScenarioResult, Status, Verdict};
-use crate::scenario::yaml_text;
+use crate::report::{
+    ClauseResult, Excuse, Expectations, Ground, KnownFailure, Reason, Results, ScenarioResult,
+    Status, Verdict,
+};
 
 /// The newest format of an expectations file.
-const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 1;
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Expectations {
-    #[serde(rename = "format")]
-    _format: u32,
-    #[serde(default)]
-    failures: Vec<KnownFailure>,
-    #[serde(default)]
-    excused: Vec<Excuse>,
-}
+/// An entry without `crash` covers one if its reason has any of these words. The last are from the
+/// summary of such a breach, which `--write-expect` gives as the reason.
+const CRASH_WORDS: [&str; 3] = ["crash", "panic", "so it delivers nothing more"];
 
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct KnownFailure {
-    clause: Name,
-    /// Default: both.
-    level: Option<Level>,
-    /// Default: any.
-    #[serde(default)]
-    scenarios: Vec<Name>,
-    reason: String,
-    /// Whether it may also pass.
-    #[serde(default)]
-    flaky: bool,
-}
-
-/// Scenarios that do not go as written with this client, though it breaches nothing in them.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Excuse {
-    scenarios: Vec<Name>,
-    reason: String,
-}
+/// Harmful diagnoses that a breach of one of these clauses can bring about.
+const CONSEQUENCES: [(&str, &[&str]); 2] = [
+    (
+        "offsets-lost",
+        &[
+            "broadcast-file",
+            "broadcast-resume",
+            "offset-channels",
+            "offset-shutdown",
+            "timer-persist",
+        ],
+    ),
+    ("late-start", &["rebalance-allocation", "rebalance-trigger", "timer-route"]),
+];
 
 impl Expectations {
     pub fn open(path: &Path) -> Result<Self, InputError> {
@@ -72,11 +58,23 @@ impl Expectations {
             }
             explained(at, reason)?;
         }
-        let mut excuses = self.excused.iter().enumerate();
-        excuses.try_for_each(|(index, it)| explained(Place::of("excused").join(index), &it.reason))
+        let grounds = Ground::iter().filter(|&it| it != Ground::Unfinished).map(<&str>::from);
+        let coverable: Vec<_> = grounds.chain(known_ids().diagnoses).collect();
+        for (index, Excuse { covers, reason, .. }) in self.excused.iter().enumerate() {
+            let at = Place::of("excused").join(index);
+            if let Some(id) = covers.iter().flatten().find(|id| !coverable.contains(&id.as_str())) {
+                return Err(at.join("covers").invalid(unknown(
+                    "ground or diagnosis",
+                    id,
+                    coverable,
+                )));
+            }
+            explained(at, reason)?;
+        }
+        Ok(())
     }
 
-    /// Turns the known failures of `result` into `expected`.
+    /// Turns the known failures of `result` into `expected`, and skips it if an excuse covers the rest.
     pub fn apply(&self, result: &mut ScenarioResult) {
         let failed = result.failures().next().is_some();
         for clause in result.clauses.iter_mut().filter(|clause| clause.status == Status::Fail) {
@@ -87,15 +85,47 @@ impl Expectations {
         if result.failures().next().is_some() {
             return;
         }
-        // A breach derails the rest of its scenario, so what follows from it is known too.
         if failed {
-            result.verdict = Verdict::Pass;
-        } else if matches!(result.verdict, Verdict::Fail | Verdict::Inconclusive)
-            && let Some(excuse) = self.excused.iter().find(|it| it.scenarios.contains(&result.name))
-        {
+            self.waive_consequences(result);
+        }
+        let excuses = self.excused.iter().filter(|it| it.scenarios.contains(&result.name));
+        let (excuses, open) = (Vec::from_iter(excuses), open_grounds(result));
+        let excuse_for = |ground: &Name| excuses.iter().find(|excuse| excuse.covers(ground));
+        let used = open.iter().map(excuse_for).collect::<Option<Vec<_>>>().unwrap_or_default();
+        if let Some(excuse) = used.first().filter(|_| !result.has_ground(Ground::Unfinished)) {
+            result.waived.extend(result.reasons.drain(..).map(|reason| reason.text));
             result.verdict = Verdict::Pass;
             result.add_reason(Verdict::Skipped, format!("excused: {}", excuse.reason));
         }
+    }
+
+    /// A breach derails the rest of its scenario, so what then does not happen is known too. A limit,
+    /// a loss with another cause, and a seeming breach of another clause are not.
+    fn waive_consequences(&self, result: &mut ScenarioResult) {
+        let ScenarioResult { name, reasons, waived, clauses, diagnoses, .. } = result;
+        let is_derailed = |it: &mut Reason| {
+            it.ground == Ground::NotAsWritten
+                && !matches!(it.verdict, Verdict::Pass | Verdict::Error)
+        };
+        waived.extend(reasons.extract_if(.., is_derailed).map(|reason| reason.text));
+        for clause in clauses.iter_mut().filter(|it| it.status == Status::Inconclusive) {
+            if !clause.warning
+                && (matches!(clause.doubt.as_deref(), Some(NEVER_EXERCISED | UNCONFIRMED))
+                    || self.failures.iter().any(|known| known.is_about(name, clause)))
+            {
+                clause.warning = true;
+                waived.push(format!("{} is inconclusive", clause.id));
+            }
+        }
+        let is_known = |id: &&str| clauses.iter().any(|it| it.id == *id && it.known.is_some());
+        for found in diagnoses.iter_mut().filter(|found| found.status == Status::Fail) {
+            let id = &found.diagnosis.id;
+            if CONSEQUENCES.iter().any(|(it, causes)| id == it && causes.iter().any(is_known)) {
+                found.status = Status::Pass;
+                waived.push(id.to_string());
+            }
+        }
+        result.settle();
     }
 
     /// The entries that `results` refute. Those about scenarios that were left out say nothing.
@@ -105,7 +135,7 @@ impl Expectations {
         let named = self.failures.iter().map(|it| &it.scenarios);
         let named = named.chain(self.excused.iter().map(|it| &it.scenarios)).flatten();
         // Another shard may have the scenario, and an exploration lists only some.
-        let whole = results.shard.is_none() && results.explored.is_none() && !results.interrupted;
+        let whole = results.shard.is_none() && results.explored.is_none() && results.is_finished();
         // `run` can use the file that `certify` wrote, which may name generated cases.
         let left_out = |name: &str| results.certification.is_none() && name.starts_with("case-");
         let missing = named
@@ -115,58 +145,78 @@ impl Expectations {
                 format!("an expectation matches nothing: {cause}")
             });
         let firm = self.failures.iter().filter(|known| !known.flaky);
-        missing.chain(firm.flat_map(|known| known.refutations(results, whole))).collect()
+        let refuted = firm.flat_map(|known| known.refutations(results, whole));
+        let needless =
+            self.excused.iter().filter(|it| !it.flaky).flat_map(|it| it.refutations(results));
+        missing.chain(refuted).chain(needless).collect()
+    }
+}
+
+/// The grounds and the diagnoses that keep `result` from passing, apart from breaches.
+pub fn open_grounds(result: &ScenarioResult) -> Vec<Name> {
+    let counts = |it: &&Reason| it.verdict > Verdict::Skipped || it.ground == Ground::MaxWall;
+    let reasons = result.reasons.iter().filter(counts).map(|reason| reason.ground);
+    let doubted =
+        result.clauses.iter().filter(|it| it.status == Status::Inconclusive && !it.warning);
+    let doubts = doubted.map(|clause| match clause.doubt.as_deref() {
+        Some(NEVER_EXERCISED) => Ground::NotAsWritten,
+        _ => Ground::Lag,
+    });
+    let grounds = reasons.chain(doubts).map(|ground| Name::new_static(ground.into()));
+    let mut all: Vec<_> = grounds.chain(result.harms().map(|it| it.id.clone())).collect();
+    all.sort();
+    all.dedup();
+    all
+}
+
+impl Excuse {
+    fn covers(&self, ground: &Name) -> bool {
+        self.covers.as_ref().is_none_or(|covered| covered.contains(ground))
     }
 
-    /// A first file, in which every breach and every inconclusive scenario of `results` is known.
-    pub fn draft(results: &Results) -> String {
-        let mut failures: BTreeMap<_, (Vec<_>, &str)> = BTreeMap::new();
-        let mut excused = String::new();
-        for result in &results.scenarios {
-            for clause in result.failures() {
-                let summary = clause.violations.first().map_or("breached", |it| &it.summary);
-                let entry = failures.entry((&clause.id, clause.level));
-                entry.or_insert((Vec::new(), summary)).0.push(yaml_text(&result.name));
-            }
-            let unsettled = matches!(result.verdict, Verdict::Fail | Verdict::Inconclusive);
-            if unsettled && result.history.is_some() && result.failures().next().is_none() {
-                let reason = yaml_text(&format!("{}: {}", result.verdict, result.headline()));
-                let name = yaml_text(&result.name);
-                let _ = writeln!(excused, "  - scenarios: [{name}]\n    reason: {reason}");
-            }
-        }
-        let mut text = format!(
-            "# Known failures of {}. Replace each reason with the cause, or a link to the bug.\n\
-             format: {FORMAT}\nfailures:{}\n",
-            crate::input::printable(&results.client),
-            if failures.is_empty() { " []" } else { "" }
-        );
-        for ((id, level), (scenarios, summary)) in failures {
-            let level = level.to_string().to_lowercase();
-            let _ = writeln!(text, "  - clause: {id}\n    level: {level}\n    scenarios:");
-            text.extend(scenarios.iter().map(|name| format!("      - {name}\n")));
-            let _ = writeln!(text, "    reason: {}", yaml_text(summary));
-        }
-        if excused.is_empty() { text } else { format!("{text}excused:\n{excused}") }
+    /// Whether a scenario outlasts `--max-wall` depends on the machine, so passing refutes no such excuse.
+    fn refutations(&self, results: &Results) -> Vec<String> {
+        let is_about_wall =
+            self.covers.iter().flatten().any(|it| it == <&str>::from(Ground::MaxWall));
+        let named = results.scenarios.iter().filter(|it| self.scenarios.contains(&it.name));
+        let passed = named.filter(|it| it.verdict == Verdict::Pass && it.waived.is_empty());
+        let text = |it: &ScenarioResult| {
+            format!("{} is excused, but it passed; remove the entry", it.name)
+        };
+        passed.filter(|_| !is_about_wall).map(text).collect()
     }
 }
 
 impl KnownFailure {
-    fn covers(&self, scenario: &Name, clause: &ClauseResult) -> bool {
+    fn is_about(&self, scenario: &Name, clause: &ClauseResult) -> bool {
         (self.scenarios.is_empty() || self.scenarios.contains(scenario))
             && self.clause == clause.id
             && self.level.is_none_or(|level| level == clause.level)
     }
 
+    fn covers(&self, scenario: &Name, clause: &ClauseResult) -> bool {
+        let tells_of_crash =
+            || CRASH_WORDS.iter().any(|it| self.reason.to_lowercase().contains(it));
+        self.is_about(scenario, clause)
+            && match self.crash {
+                Some(crash) => crash == clause.crash,
+                None => !clause.crash || tells_of_crash(),
+            }
+    }
+
     fn refutations(&self, results: &Results, whole: bool) -> Vec<String> {
         let clause = &self.clause;
         let shows = |result: &ScenarioResult, statuses: &[Status]| {
-            let mut covered = result.clauses.iter().filter(|it| self.covers(&result.name, it));
-            covered.any(|it| statuses.contains(&it.status))
+            let mut own = result.clauses.iter().filter(|it| self.is_about(&result.name, it));
+            own.any(|it| {
+                statuses.contains(&it.status)
+                    && (it.status != Status::Expected || self.covers(&result.name, it))
+            })
         };
+        // A breach that no entry covers fails the run by itself, and may hide this one.
         let cleared = |result: &&ScenarioResult| {
             matches!(result.verdict, Verdict::Pass | Verdict::Fail)
-                && !shows(result, &[Status::Expected, Status::Inconclusive])
+                && !shows(result, &[Status::Expected, Status::Inconclusive, Status::Fail])
         };
         let all = || results.scenarios.iter();
         if self.scenarios.is_empty() {

@@ -1,10 +1,10 @@
 //! From the facts about a history to statuses and a verdict.
 
-use crate::contract::{CLAUSES, Diagnosis, Finding, Judgement, Level};
-use crate::history::{Event, History, Kind, Timing};
+use crate::contract::{CLAUSES, Diagnosis, Fate, Finding, Judgement, Level, Violation};
+use crate::history::{Event, Header, History, Kind, ProcessChange, Timing};
 use crate::names::Name;
 use crate::report::{
-    ClauseResult, DiagnosisResult, FateGroup, ScenarioResult, Status, Verdict, levels,
+    ClauseResult, DiagnosisResult, FateGroup, Ground, ScenarioResult, Status, Verdict, levels,
 };
 use crate::scenario::Scenario;
 
@@ -13,13 +13,18 @@ const UNFIRED_SHOWN: usize = 3;
 
 pub const NEVER_EXERCISED: &str = "the scenario proves this clause, but never exercised it";
 
+/// The clause that any crash of a process breaches, beside the loss of a message.
+pub const NO_CRASH: &str = "delivery-at-least-once";
+
 /// What counts against a scenario.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Rules {
     /// Whether every SHOULD breach fails it.
     pub strict: bool,
-    /// Whether only the client is on trial, and not how the scenario sets it up. Then diagnoses
-    /// never count, and neither does an expected breach that the client avoids.
+    /// Whether every SHOULD breach fails it, though doubt of one does not as with `strict`.
+    pub every_breach: bool,
+    /// Whether only the client is on trial, and not how the scenario sets it up. Then a diagnosis
+    /// counts only if the scenario rules it out, and an expected breach that the client avoids never.
     pub client_only: bool,
 }
 
@@ -38,14 +43,17 @@ pub fn grade(history: &History, judgement: Judgement, rules: Rules) -> ScenarioR
         fates: FateGroup::of(&fates),
         ..ScenarioResult::of(scenario)
     };
+    note_crashes(history, &mut result);
     // A mended client need not even reach the clause that a reproduction breached.
     if !header.generated {
         demand_proofs(scenario, &mut result);
-        demand_any_hit(&mut result);
     }
+    demand_any_test(history, &mut result);
     if !complete {
         let early = || "the history ends before the scenario drained".into();
-        result.add_reason(Verdict::Inconclusive, history.overflow().unwrap_or_else(early));
+        let ground = if history.is_cut_off() { Ground::Unfinished } else { Ground::CutShort };
+        let text = history.overflow().unwrap_or_else(early);
+        result.add_reason_on(ground, Verdict::Inconclusive, text);
     }
     let refused = |event: &Event| matches!(event.kind, Kind::Completed { refused: Some(_), .. });
     if history.events.iter().any(refused) && lagged(history) {
@@ -59,14 +67,15 @@ pub fn grade(history: &History, judgement: Judgement, rules: Rules) -> ScenarioR
         let text = format!("step {} never fired: `{step}`", index + 1);
         result.add_reason(Verdict::Inconclusive, text);
     }
-    if !rules.client_only {
-        let sure = complete && !lagged(history);
-        demand_expected(
-            scenario,
-            if sure { Verdict::Fail } else { Verdict::Inconclusive },
-            &mut result,
-        );
+    let sure = complete && !lagged(history);
+    let if_missing = if sure { Verdict::Fail } else { Verdict::Inconclusive };
+    for (verdict, text) in unmet_expectations(scenario, if_missing, &result) {
+        if rules.client_only { result.waived.push(text) } else { result.add_reason(verdict, text) }
     }
+    let spared = result.diagnoses.iter().filter(|it| it.status == Status::Pass);
+    result
+        .waived
+        .extend(spared.filter(|it| it.diagnosis.harmful).map(|it| it.diagnosis.id.to_string()));
     result.settle();
     result
 }
@@ -94,8 +103,30 @@ fn clause(scenario: &Scenario, finding: Finding, rules: Rules) -> ClauseResult {
         0 => Status::Unexercised,
     };
     let counts = level == Level::Must || rules.strict || scenario.proves.contains(&id);
-    let warning = !counts && matches!(status, Status::Fail | Status::Inconclusive);
-    ClauseResult { id, level, hits, status, violations, breaches, warning, doubt, known: None }
+    let warning = match status {
+        Status::Fail => !counts && !rules.every_breach,
+        Status::Inconclusive => !counts,
+        _ => false,
+    };
+    let (crash, known) = (false, None);
+    ClauseResult { id, level, hits, status, violations, breaches, crash, warning, doubt, known }
+}
+
+/// Marks the clause that a process's end breached, and puts that breach before what it stranded.
+fn note_crashes(history: &History, result: &mut ScenarioResult) {
+    use ProcessChange::{Crashed, Hung, Misbehaved};
+    let is_crash = |event: &Event| {
+        matches!(event.kind, Kind::Process { change: Crashed(_) | Hung(_) | Misbehaved(_), .. })
+    };
+    let shows_crash = |violation: &Violation| {
+        violation.evidence.iter().filter_map(|it| history.events.get(it.event)).any(is_crash)
+    };
+    for clause in result.clauses.iter_mut().filter(|it| it.id == NO_CRASH && it.breaches > 0) {
+        let some_are_unlisted = clause.breaches > clause.violations.len() as u64;
+        clause.crash = clause.violations.iter().any(shows_crash)
+            || some_are_unlisted && history.events.iter().any(is_crash);
+        clause.violations.sort_by_key(|violation| !shows_crash(violation));
+    }
 }
 
 /// The clauses that `scenario` proves, for a client that cannot run it.
@@ -118,6 +149,7 @@ pub fn unsupported(scenario: &Scenario) -> Vec<ClauseResult> {
 fn diagnosis(scenario: &Scenario, diagnosis: Diagnosis, rules: Rules) -> DiagnosisResult {
     let status = match diagnosis.harmful {
         _ if scenario.expect.diagnoses.contains(&diagnosis.id) => Status::Expected,
+        _ if scenario.expect.absent.contains(&diagnosis.id) => Status::Fail,
         true if !rules.client_only => Status::Fail,
         _ => Status::Pass,
     };
@@ -144,19 +176,51 @@ fn demand_proofs(scenario: &Scenario, result: &mut ScenarioResult) {
     }
 }
 
-fn demand_any_hit(result: &mut ScenarioResult) {
+/// A scenario that names nothing to prove or to find is about its messages, so one must arrive.
+fn demand_any_test(history: &History, result: &mut ScenarioResult) {
+    let Header { scenario, generated, .. } = &history.header;
+    let (breaches, diagnoses) = (&scenario.expect.breaches, &scenario.expect.diagnoses);
     let is_idle =
         |it: &ClauseResult| matches!(it.status, Status::Unexercised | Status::Unsupported);
-    if !result.clauses.is_empty()
-        && result.clauses.iter().all(is_idle)
-        && result.diagnoses.is_empty()
-        && result.proves.is_empty()
-    {
+    if result.clauses.is_empty() || !scenario.proves.is_empty() && !generated {
+        return;
+    }
+    if result.clauses.iter().all(is_idle) && result.diagnoses.is_empty() {
         result.add_reason(Verdict::Inconclusive, "it exercised no clause");
+    } else if !generated && breaches.is_empty() && diagnoses.is_empty() && !delivers(history) {
+        let text = format!("no message reached a listener: {}", why_undelivered(history, result));
+        result.add_reason(Verdict::Inconclusive, text);
     }
 }
 
-fn demand_expected(scenario: &Scenario, if_missing: Verdict, result: &mut ScenarioResult) {
+pub fn delivers(history: &History) -> bool {
+    history.events.iter().any(|event| matches!(event.kind, Kind::Call { .. }))
+}
+
+fn why_undelivered(history: &History, result: &ScenarioResult) -> String {
+    let kinds = || history.events.iter().map(|event| &event.kind);
+    let stored = kinds().any(|kind| matches!(kind, Kind::Produced { .. }));
+    let refusal = kinds().find_map(|kind| match kind {
+        Kind::ProduceFailed { cause, .. } => Some(cause),
+        _ => None,
+    });
+    match refusal {
+        Some(cause) if !stored => format!("every send failed ({cause})"),
+        None if !stored => "nothing was produced".into(),
+        _ if result.fates.is_empty() => "no consumer subscribed to their topic".into(),
+        _ if result.fates.iter().all(|group| group.fate == Fate::Filtered) => {
+            "no subscription matches their tags".into()
+        }
+        _ => "the consumers skipped them, or never pulled them".into(),
+    }
+}
+
+fn unmet_expectations(
+    scenario: &Scenario,
+    if_missing: Verdict,
+    result: &ScenarioResult,
+) -> Vec<(Verdict, String)> {
+    let mut unmet = Vec::new();
     for id in &scenario.expect.breaches {
         let has = |status| result.clauses.iter().any(|it| it.id == *id && it.status == status);
         let verdict = match () {
@@ -165,11 +229,12 @@ fn demand_expected(scenario: &Scenario, if_missing: Verdict, result: &mut Scenar
             () if has(Status::Inconclusive) => Verdict::Inconclusive,
             () => if_missing,
         };
-        result.add_reason(verdict, format!("the expected breach of {id} did not happen"));
+        unmet.push((verdict, format!("the expected breach of {id} did not happen")));
     }
     for id in &scenario.expect.diagnoses {
         if !result.diagnoses.iter().any(|found| found.diagnosis.id == *id) {
-            result.add_reason(if_missing, format!("the expected diagnosis {id} was not made"));
+            unmet.push((if_missing, format!("the expected diagnosis {id} was not made")));
         }
     }
+    unmet
 }

@@ -1,5 +1,6 @@
 //! Running scenarios: which, how many at once, and what their judgements mean.
 
+mod draft;
 mod expectations;
 mod grade;
 mod profiles;
@@ -11,8 +12,7 @@ mod stopwatch;
 #[cfg(test)]
 mod tests;
 
-pub use expectations::Expectations;
-pub use grade::{Rules, grade};
+pub use grade::{Rules, delivers, grade};
 pub use runner::{DEFAULT_MAX_WALL, Runner, Trial};
 pub use schedule::{Width, cores, side_by_side};
 pub use select::{Case, SelectError, Shard, built_in, known_ids, select};

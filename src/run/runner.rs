@@ -6,7 +6,7 @@ use super::grade::{NEVER_EXERCISED, Rules, grade, lagged, unsupported};
 use super::{Stopwatch, Width};
 use crate::contract::judge;
 use crate::history::History;
-use crate::report::{ClauseResult, ScenarioResult, Status, Verdict};
+use crate::report::{ClauseResult, Ground, Out, OutError, ScenarioResult, Status, Verdict};
 use crate::scenario::{Scenario, Span};
 use crate::world::{self, Attempt, Cause, Stage};
 
@@ -16,6 +16,8 @@ pub const DEFAULT_MAX_WALL: Span = Span::seconds(600);
 const SLOWDOWN_AFTER_LAG: u32 = 3;
 const SLOWDOWN: u32 = 2;
 const MOST_REPEATS: usize = 2;
+
+pub const UNCONFIRMED: &str = "a slower run did not confirm this breach";
 
 /// Runs scenarios on one stage. Any number of threads can share it.
 pub struct Runner {
@@ -46,11 +48,21 @@ impl Runner {
 
     /// The result of `scenario` if it cannot run here.
     pub fn skip(&self, scenario: &Scenario) -> Option<Trial> {
-        let mut trial = Trial::unjudged(scenario, Verdict::Skipped, self.stage.obstacle(scenario)?);
+        let obstacle = self.stage.obstacle(scenario)?;
+        let is_too_long = self.stage.too_long(scenario).as_ref() == Some(&obstacle);
+        let ground = if is_too_long { Ground::MaxWall } else { Ground::NotAsWritten };
+        let mut result = ScenarioResult::of(scenario);
+        result.add_reason_on(ground, Verdict::Skipped, obstacle);
+        let mut trial = Trial { result, history: None, lagged: false };
         if !self.stage.declaration().unmet(scenario).is_empty() {
             trial.result.clauses = unsupported(scenario);
         }
         Some(trial)
+    }
+
+    /// Makes room in `out` for what the drivers of `scenario` will print.
+    pub fn claim_logs(&self, scenario: &Scenario, out: &Out) -> Result<(), OutError> {
+        self.stage.driver().map_or(Ok(()), |_| out.claim_logs(scenario))
     }
 
     /// Skips or runs `scenario`. It blocks, and must not be called inside an async runtime.
@@ -100,7 +112,7 @@ impl Runner {
 impl Trial {
     pub fn unjudged(scenario: &Scenario, verdict: Verdict, reason: String) -> Self {
         let mut result = ScenarioResult::of(scenario);
-        result.add_reason(verdict, reason);
+        result.add_reason_on(Ground::Unfinished, verdict, reason);
         Self { result, history: None, lagged: false }
     }
 
@@ -126,7 +138,7 @@ impl Trial {
         }
         for clause in self.result.clauses.iter_mut().filter(|it| rests_on_time(it) && !recurs(it)) {
             clause.status = Status::Inconclusive;
-            clause.doubt = Some("a slower run did not confirm this breach".into());
+            clause.doubt = Some(UNCONFIRMED.into());
         }
         Self { lagged, ..self }
     }

@@ -1,6 +1,6 @@
 //! Finding the scenarios that a command line means: files, folders, and built-in ones by name.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::{fmt, fs};
@@ -8,11 +8,15 @@ use std::{fmt, fs};
 use include_dir::{Dir, include_dir};
 
 use crate::contract::{CLAUSES, DIAGNOSES};
-use crate::input::{InputError, Place, Source, unknown};
-use crate::report::Out;
+use crate::input::{InputError, Place, Source, printable, unknown};
+use crate::report::{Out, counted};
 use crate::scenario::{self, KnownIds, Overrides, Scenario};
+use crate::world::host;
 
 static SUITES: Dir = include_dir!("$CARGO_MANIFEST_DIR/suites");
+
+/// Before a name, it says that no folder of that name is meant.
+const BUILT_IN_PREFIX: &str = "built-in:";
 
 /// A scenario, and how to ask for it again.
 #[derive(Clone, Debug)]
@@ -100,7 +104,9 @@ fn load(origin: Origin, overrides: &Overrides) -> Result<(Case, Source), InputEr
     let (source, target, suite) = match origin {
         Origin::File(path) => (Source::open_yaml(&path)?, path.display().to_string(), None),
         Origin::BuiltIn(BuiltIn { suite, name, text }) => {
-            (Source::new(format!("suites/{suite}/{name}.yaml"), text), name.into(), Some(suite))
+            let prefix = if Path::new(name).is_dir() { BUILT_IN_PREFIX } else { "" };
+            let source = Source::new(format!("suites/{suite}/{name}.yaml"), text);
+            (source, format!("{prefix}{name}"), Some(suite))
         }
     };
     let mut scenario = scenario::load(&source, &known_ids())?;
@@ -114,25 +120,29 @@ fn load(origin: Origin, overrides: &Overrides) -> Result<(Case, Source), InputEr
     Ok((Case { scenario, target, suite, seed: None }, source))
 }
 
-/// A folder of the user's wins over a suite of its name only if it holds scenarios.
 fn resolve(target: &str) -> Result<Vec<Origin>, SelectError> {
-    let path = Path::new(target);
-    let mut files = Vec::new();
+    let (path, mut walk) = (Path::new(target), Walk::default());
     if path.is_dir() {
-        walk(path, &mut files).map_err(|error| SelectError::Files(vec![error]))?;
+        walk.enter(path, &|_| false, true).map_err(|error| SelectError::Files(vec![error]))?;
     } else if is_yaml(path) {
-        files.push(path.into());
-    }
-    if !files.is_empty() {
-        return Ok(files.into_iter().map(Origin::File).collect());
+        walk.files.push(path.into());
     }
     let all = built_in();
-    let name = target.trim_end_matches('/');
+    let name = target.strip_prefix(BUILT_IN_PREFIX).unwrap_or(target).trim_end_matches('/');
     let named = all.iter().filter(|it| {
         it.suite == name || it.name == name || name.split_once('/') == Some((it.suite, it.name))
     });
     let named: Vec<_> = named.copied().map(Origin::BuiltIn).collect();
-    if !named.is_empty() {
+    if !walk.files.is_empty() && !named.is_empty() && name == target {
+        return Err(SelectError::Unknown(format!(
+            "`{name}` is both a folder here and built in; write `./{name}` for the folder, or \
+             `{BUILT_IN_PREFIX}{name}`"
+        )));
+    }
+    walk.tell_what_is_left_out();
+    if !walk.files.is_empty() {
+        Ok(walk.files.into_iter().map(Origin::File).collect())
+    } else if !named.is_empty() {
         Ok(named)
     } else if path.is_dir() {
         Err(SelectError::Unknown(format!("the folder `{target}` holds no .yaml or .yml file")))
@@ -140,28 +150,75 @@ fn resolve(target: &str) -> Result<Vec<Origin>, SelectError> {
         Ok(vec![Origin::File(path.into())])
     } else {
         let names = all.iter().flat_map(|it| [it.suite, it.name]);
-        Err(SelectError::Unknown(unknown("file, folder, suite or scenario", target, names)))
+        Err(SelectError::Unknown(unknown("file, folder, suite or scenario", name, names)))
     }
 }
 
-/// Collects scenario files in the order of their names. It follows no link to a folder.
-fn walk(folder: &Path, files: &mut Vec<PathBuf>) -> Result<(), InputError> {
-    let entries = fs::read_dir(folder).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-    let mut entries = entries.map_err(|cause| {
-        InputError::new(folder.display(), format!("cannot read the folder: {cause}"))
-    })?;
-    entries.retain(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
-    entries.sort_by_key(fs::DirEntry::file_name);
-    for entry in entries {
-        let path = entry.path();
-        if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-            files.extend(is_yaml(&path).then_some(path));
-        } else if !Out::is_at(&path) {
-            // An output folder's reproductions run only when they are asked for.
-            walk(&path, files)?;
+/// The scenario files under a folder, in the order of their names.
+#[derive(Default)]
+struct Walk {
+    files: Vec<PathBuf>,
+    hidden: Vec<PathBuf>,
+    /// An output folder's cases and reproductions, which run only when they are asked for.
+    generated: Vec<PathBuf>,
+    /// So that a link to a folder leads into it once.
+    entered: BTreeSet<PathBuf>,
+}
+
+impl Walk {
+    fn enter(
+        &mut self,
+        folder: &Path,
+        is_output_above: &dyn Fn(&Path) -> bool,
+        is_asked_for: bool,
+    ) -> Result<(), InputError> {
+        let unreadable =
+            |cause| InputError::new(folder.display(), format!("cannot read the folder: {cause}"));
+        if !self.entered.insert(folder.canonicalize().map_err(unreadable)?) {
+            return Ok(());
+        }
+        let entries = fs::read_dir(folder).and_then(Iterator::collect::<Result<Vec<_>, _>>);
+        let mut entries = entries.map_err(unreadable)?;
+        entries.sort_by_key(fs::DirEntry::file_name);
+        let is_written_here = Out::written_in(folder);
+        let is_output = |path: &Path| {
+            is_output_above(path) || is_written_here(path) && (!is_asked_for || path.is_dir())
+        };
+        for entry in entries {
+            let path = entry.path();
+            if entry.file_name().as_encoded_bytes().starts_with(b".") {
+                self.hidden.extend(holds_yaml(&path).then_some(path));
+            } else if (path.is_dir() || is_yaml(&path)) && is_output(&path) {
+                self.generated.extend(holds_yaml(&path).then_some(path));
+            } else if path.is_dir() {
+                self.enter(&path, &is_output, false)?;
+            } else if is_yaml(&path) {
+                self.files.push(path);
+            }
+        }
+        Ok(())
+    }
+
+    fn tell_what_is_left_out(&self) {
+        for (paths, why) in [(&self.hidden, "hidden"), (&self.generated, "hotfire's own output")] {
+            let Some((first, rest)) = paths.split_first() else { continue };
+            let first = printable(&first.display().to_string());
+            let more = if rest.is_empty() {
+                String::new()
+            } else {
+                format!(" and {}", counted(rest.len(), "other"))
+            };
+            host::notice(&format!("left out as {why}, unless you name them: {first}{more}"));
         }
     }
-    Ok(())
+}
+
+/// It follows no link to a folder.
+fn holds_yaml(path: &Path) -> bool {
+    if !path.symlink_metadata().is_ok_and(|it| it.is_dir()) {
+        return is_yaml(path);
+    }
+    fs::read_dir(path).into_iter().flatten().flatten().any(|entry| holds_yaml(&entry.path()))
 }
 
 fn is_yaml(path: &Path) -> bool {

@@ -9,8 +9,8 @@ use crate::history::{Event, Header, History, Kind, Timing};
 use crate::report::{Exit, Results, ScenarioResult, Status, Verdict};
 use crate::scenario::{Declaration, Generation, Overrides, Scenario, parse};
 
-const CLIENT_ONLY: Rules = Rules { strict: false, client_only: true };
-const STRICT: Rules = Rules { strict: true, client_only: false };
+const CLIENT_ONLY: Rules = Rules { strict: false, every_breach: false, client_only: true };
+const STRICT: Rules = Rules { strict: true, every_breach: false, client_only: false };
 
 fn history(keys: &str) -> History {
     let scenario =
@@ -26,7 +26,8 @@ fn history(keys: &str) -> History {
         seed: 0,
         generated: false,
     };
-    History { header, events: Vec::new() }
+    let call = Kind::Call { consumer: "a".into(), call: 0, messages: Vec::new() };
+    History { header, events: vec![Event { at_ms: 0, kind: call }] }
 }
 
 fn held(clause: &'static str, level: Level) -> Finding {

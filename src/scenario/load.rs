@@ -72,6 +72,7 @@ impl KnownIds {
             unknown_ids(&Place::of("proves"), "clause", &scenario.proves, &self.clauses),
             unknown_ids(&at.join("breaches"), "clause", &expect.breaches, &self.clauses),
             unknown_ids(&at.join("diagnoses"), "diagnosis", &expect.diagnoses, &self.diagnoses),
+            unknown_ids(&at.join("absent"), "diagnosis", &expect.absent, &self.diagnoses),
         ]
         .concat()
     }

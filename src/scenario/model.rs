@@ -58,6 +58,9 @@ pub struct Expect {
     /// Clause ids.
     pub breaches: Vec<Name>,
     pub diagnoses: Vec<Name>,
+    /// Diagnoses that must not be made, even in a generated case.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub absent: Vec<Name>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

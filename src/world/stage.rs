@@ -138,7 +138,7 @@ impl Stage {
         length::estimate(scenario, &self.declaration)
     }
 
-    fn too_long(&self, scenario: &Scenario) -> Option<String> {
+    pub fn too_long(&self, scenario: &Scenario) -> Option<String> {
         let (speed, limit) = self.speed.zip(self.options.max_wall)?;
         let wall = self.length(scenario) / speed;
         let (wall_text, limit_text) = (Span::seconds(wall.as_secs()), Span(limit));

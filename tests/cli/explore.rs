@@ -8,7 +8,8 @@ const RESULTS: &str = "hotfire-out/results.json";
 
 /// The only failure of an exploration that stops at its first.
 fn first_failure(kit: &Kit, flags: &str) -> Value {
-    kit.run(&format!("explore {BROKEN} --seed 1 --cases 500 --shrink-for 10m {flags}")).exits(1);
+    kit.run(&format!("explore {BROKEN} --strict --seed 1 --cases 500 --shrink-for 10m {flags}"))
+        .exits(1);
     let results = kit.results();
     assert_eq!(results["scenarios"].as_array().unwrap().len(), 1);
     results["scenarios"][0].clone()
@@ -127,6 +128,70 @@ fn from_and_set_pin_a_case() {
         .exits(0)
         .says(&format!("{ours}, batch_size: 5}}"));
     kit.run(&format!("explore --strict --seed 1 --cases 5 {pins}")).exits(0);
+}
+
+#[test]
+fn a_should_breach_fails_an_exploration_which_goes_on_to_find_all_that_strict_finds() {
+    let kit = Kit::new();
+    let explore =
+        "explore --client mutant:pulls-carry-no-commit --seed 1 --cases 12 --max-shrunk 1";
+    kit.run(&format!("{explore} --strict --keep-going --out strict")).exits(1);
+    kit.ends(explore, 1).says("offset-channels (SHOULD)").says("12 cases explored");
+    let results = kit.results();
+    let symptoms = &results["explored"]["symptoms"];
+    assert_eq!(*symptoms, kit.json("strict/results.json")["explored"]["symptoms"]);
+    let cases = results["scenarios"].as_array().unwrap();
+    let (shrunk, listed): (Vec<_>, Vec<_>) =
+        cases.iter().partition(|it| it["shrinking"].is_object());
+    for case in [shrunk[0], listed[0]] {
+        kit.ends(case["repeat"].as_str().unwrap().strip_prefix("hotfire ").unwrap(), 1);
+    }
+}
+
+#[test]
+fn a_loss_that_the_users_settings_cause_fails_with_a_reproduction() {
+    let kit = Kit::new();
+    let ours = "format: 1\nname: ours\ntopics: {orders: {queues: 2}}\nsteps: []\n\
+                consumers: {x: {subscribe: {orders: a}}, y: {subscribe: {orders: b}}}\n";
+    let explore = "explore --from ours.yaml --seed 1 --cases 12";
+    kit.write("ours.yaml", ours).ends(explore, 1).says("error[tags-differ]");
+    let failure = kit.results()["scenarios"][0].clone();
+    assert!(failure["shrinking"].is_object());
+    kit.ends(&format!("replay {}", path(&failure, "reproduction")), 1).says("error[tags-differ]");
+
+    kit.write("ours.yaml", format!("{ours}expect: {{diagnoses: [tags-differ]}}"));
+    kit.run(&format!("{explore} --out declared")).exits(0);
+    kit.write(
+        "ours.yaml",
+        "{format: 1, name: x, topics: {o: {queues: 3, read_queues: 1}}, steps: []}",
+    );
+    kit.run(&format!("{explore} --max-shrunk 0 --out unread"))
+        .exits(1)
+        .says("error[unread-queues]");
+}
+
+#[test]
+fn the_clauses_of_an_exploration_are_those_of_all_its_cases() {
+    let kit = Kit::new();
+    kit.run("explore --seed 1 --cases 8 --out sound").exits(0);
+    kit.run(&format!(
+        "explore {BROKEN} --seed 3 --cases 30 --keep-going --max-shrunk 0 --out broken"
+    ));
+    kit.run("merge broken sound").exits(1);
+    for (out, column, of) in
+        [("sound", 0, "sound"), ("broken", 0, "broken"), ("hotfire-out", 1, "sound")]
+    {
+        let page = kit.read(&format!("{out}/report.html"));
+        let data = page.split_once("id=\"data\">").unwrap().1.split_once("</script>").unwrap().0;
+        let data: Value = serde_json::from_str(data).unwrap();
+        let hits = kit.json(&format!("{of}/results.json"))["explored"]["hits"].take();
+        for (id, hits) in hits.as_object().unwrap() {
+            let rows = data["grid"]["rows"].as_array().unwrap().iter().filter(|it| it["id"] == *id);
+            let cells: Vec<_> = rows.map(|row| &row["cells"][column]).collect();
+            assert_eq!(*hits, cells.iter().map(|it| it["hits"].as_u64().unwrap()).sum::<u64>());
+            assert_eq!(*hits == 0, cells.iter().all(|it| it["status"] == "unexercised"), "{id}");
+        }
+    }
 }
 
 #[test]

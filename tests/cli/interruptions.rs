@@ -1,13 +1,12 @@
 //! Signals and full disks cost no finished result, and leave nothing behind.
 
-use std::fs;
 use std::io::{BufRead, BufReader};
 use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
-use crate::kit::{BROKEN, Kit, Run, SMALL, eventually};
+use crate::kit::{BROKEN, Kit, Run, SMALL, eventually, on_full_disk};
 
 #[test]
 fn a_signal_keeps_the_results_so_far() {
@@ -63,32 +62,25 @@ fn a_signal_ends_the_wait_for_a_hello() {
     kit.is_left_clean();
 }
 
-/// `command` on a disk that takes no file over `blocks` of 512 bytes.
-fn cramped(command: &Command, blocks: u32) -> Run {
-    let mut shell = Command::new("sh");
-    shell.args(["-c", &format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$@\""), "sh"]);
-    shell.arg(command.get_program()).args(command.get_args());
-    Run::of(shell.current_dir(command.get_current_dir().unwrap()))
-}
-
 #[test]
 fn a_full_disk_is_exit_4_and_leaves_no_half_file() {
     for (blocks, file) in [(0, "results.json"), (8, "histories/small.jsonl"), (56, "report.html")] {
         let kit = Kit::new();
         kit.write("small.yaml", SMALL).run("run small.yaml").exits(0);
-        let file = format!("hotfire-out/{file}");
-        let earlier = kit.read(&file);
-        let run = cramped(&kit.command(&format!("run small.yaml {BROKEN}")), blocks);
-        run.exits(4).says(&format!("cannot write {file}"));
-        assert_eq!((kit.read(&file), kit.results()["format"].as_u64()), (earlier, Some(1)));
-        let count = |folder| fs::read_dir(kit.path(folder)).unwrap().count();
-        assert_eq!(["hotfire-out", "hotfire-out/histories"].map(count), [4, 1]);
+        let earlier = kit.read(&format!("hotfire-out/{file}"));
+        let run =
+            Run::of(&mut on_full_disk(&kit.command(&format!("run small.yaml {BROKEN}")), blocks));
+        run.exits(4).says("cannot write hotfire-out/");
+        assert_eq!(kit.reports_agreeing("hotfire-out", 4), if blocks == 0 { 0 } else { 2 });
+        let files = kit.files("hotfire-out");
+        assert!(!files.contains_key(file) && files.values().any(|text| *text == earlier));
+        assert!(!files.keys().any(|name| name.contains("draft")));
     }
 }
 
 #[test]
 fn no_client_is_tried_where_it_could_not_write() {
     let kit = Kit::new();
-    let run = cramped(&kit.scenario("any", "start: a").rogue(), 4);
+    let run = Run::of(&mut on_full_disk(&kit.scenario("any", "start: a").rogue(), 4));
     run.exits(4).says("cannot make a temporary folder");
 }

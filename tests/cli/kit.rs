@@ -1,7 +1,8 @@
 //! The binary, run in an empty folder.
 
+use std::collections::BTreeMap;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
@@ -75,9 +76,62 @@ impl Kit {
             .clone()
     }
 
+    /// Each file under `folder`, by its path within it.
+    pub fn files(&self, folder: &str) -> BTreeMap<String, String> {
+        fn all(path: &Path) -> Vec<PathBuf> {
+            match fs::read_dir(path) {
+                Ok(entries) => entries.flat_map(|entry| all(&entry.unwrap().path())).collect(),
+                Err(_) => Vec::from_iter(path.exists().then(|| path.into())),
+            }
+        }
+        let root = self.path(folder);
+        let name = |file: &Path| file.strip_prefix(&root).unwrap().display().to_string();
+        all(&root).iter().map(|file| (name(file), fs::read_to_string(file).unwrap())).collect()
+    }
+
+    /// Holds each report in `out` to the exit code `code`, and counts them.
+    #[track_caller]
+    pub fn reports_agreeing(&self, out: &str, code: i32) -> usize {
+        let is_green = |junit: &str| !junit.contains("<failure") && !junit.contains("<error");
+        let stated = |json: &str| serde_json::from_str::<Value>(json).unwrap()["exit_code"] == code;
+        type Agrees<'a> = &'a dyn Fn(&str) -> bool;
+        let reports: [(&str, Agrees); 5] = [
+            ("results.json", &stated),
+            ("certificate.json", &stated),
+            ("certificate.md", &|text| text.contains(&format!("(exit code {code})"))),
+            ("junit.xml", &|text| is_green(text) == (code == 0)),
+            ("report.html", &|text| text.contains(&format!("\"outcome\":{{\"exit_code\":{code},"))),
+        ];
+        let mut count = 0;
+        for (name, agrees) in reports {
+            let Ok(text) = fs::read_to_string(self.path(out).join(name)) else { continue };
+            assert!(agrees(&text), "{name} disagrees with exit code {code}");
+            count += 1;
+        }
+        count
+    }
+
+    /// Runs a command that writes to the usual folder, and whose exit code and reports say `code`.
+    #[track_caller]
+    pub fn ends(&self, arguments: &str, code: i32) -> Run {
+        let run = self.run(arguments);
+        run.exits(code);
+        assert!(self.reports_agreeing("hotfire-out", code) >= 3, "{}", run.text);
+        run
+    }
+
     pub fn run(&self, arguments: &str) -> Run {
         Run::of(&mut self.command(arguments))
     }
+}
+
+/// `command` on a disk that takes no file over `blocks` of 512 bytes.
+pub fn on_full_disk(command: &Command, blocks: u32) -> Command {
+    let mut shell = Command::new("sh");
+    shell.args(["-c", &format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$@\""), "sh"]);
+    shell.arg(command.get_program()).args(command.get_args());
+    shell.current_dir(command.get_current_dir().unwrap());
+    shell
 }
 
 impl Run {

@@ -43,7 +43,8 @@ pub fn write(
     }
     let data = json!({
         "summary": terminal::plain(&terminal::summary(results)),
-        "headlines": Vec::from_iter(results.scenarios.iter().map(ScenarioResult::headline)),
+        "headlines": Vec::from_iter(results.scenarios.iter().map(headline)),
+        "outcome": results.outcome(),
         "clauses": Vec::from_iter(clauses),
         "grid": Grid::of(results),
         "results": shown,
@@ -53,6 +54,12 @@ pub fn write(
         embed(out, &format!("timeline-{index}"), &packed(scenario))?;
     }
     writeln!(out, "<script type=\"module\">\n{}</script>", SCRIPTS.join("\n"))
+}
+
+fn headline(result: &ScenarioResult) -> String {
+    let mut parts = vec![result.headline(), terminal::fate_counts(result)];
+    parts.retain(|part| !part.is_empty());
+    parts.join(", ")
 }
 
 /// With no `<` in it, no text can end the element. The scripts put text only into text nodes.

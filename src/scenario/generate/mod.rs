@@ -36,15 +36,22 @@ impl Space {
     /// For a client that can do everything. Fails if the overrides contradict each other or the
     /// template.
     pub fn new(template: Option<Scenario>, overrides: Overrides) -> Result<Self, Invalid> {
-        let mut least = template.clone().unwrap_or_else(setup::blank);
-        least.consumers.entry("a".into()).or_default();
+        let space = Self { declaration: Declaration::complete(), template, overrides };
+        space.pinned().validate().map(|()| space)
+    }
+
+    /// A scenario of nothing but what every case has.
+    pub fn pinned(&self) -> Scenario {
+        let mut least = self.template.clone().unwrap_or_else(setup::blank);
+        if least.members().is_empty() {
+            least.consumers.entry("a".into()).or_default();
+        }
+        for member in least.members() {
+            least.consumers.entry(member.name).or_default();
+        }
         (least.listener, least.steps) = (Vec::new(), Vec::new());
-        overrides.apply(&mut least);
-        least.validate().map(|()| Self {
-            declaration: Declaration::complete(),
-            template,
-            overrides,
-        })
+        self.overrides.apply(&mut least);
+        least
     }
 
     pub fn for_client(self, declaration: &Declaration) -> Self {

@@ -26,6 +26,7 @@ pub use spec::{ClientSpec, Vendor};
 pub use starvation::Starvation;
 
 use super::host::{Cache, Context, EnvError, TempFolder, fast_clock};
+use crate::input::secrets;
 use crate::net::Pace;
 use crate::protocol::{DriverClock, HarnessEnd, Hello};
 use crate::scenario::Declaration;
@@ -43,6 +44,7 @@ impl Driver {
     ///
     /// `flags` go to the ecosystem's build tool, or for Java to the JVM.
     pub fn prepare(vendor: &Vendor, flags: &[String]) -> Result<Self, EnvError> {
+        flags.iter().for_each(|flag| secrets::learn_from_command(flag));
         let prepared = build(vendor, flags).and_then(|program| {
             let hello = probe(&program)?;
             Ok(Self { program, hello })

@@ -8,6 +8,7 @@ use std::time::SystemTime;
 use super::home::offsets_folder;
 use super::sources::file_digest;
 use super::spec::CommandLine;
+use crate::input::secrets;
 use crate::net::Pace;
 use crate::protocol::DriverClock;
 use crate::world::host::{Context, EnvError, digest, fast_clock, jvm};
@@ -38,7 +39,7 @@ impl Program {
             return Err(error.advise("put its arguments in the command"));
         }
         let words = || std::iter::once(&line.program).chain(&line.arguments);
-        let fingerprint = |word: &String| file_digest(word.as_ref()).unwrap_or(word.clone());
+        let fingerprint = |word: &String| file_digest(word.as_ref()).unwrap_or(secrets::mask(word));
         Ok(Self {
             runner: Runner::Executable(line.program.clone().into()),
             arguments: line.arguments.iter().map(OsString::from).collect(),

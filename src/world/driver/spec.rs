@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use crate::input::secrets;
 use crate::names::Name;
 use crate::scenario::unknown;
 use crate::world::host::maven::Artifact;
@@ -115,6 +116,7 @@ impl FromStr for CommandLine {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
+        secrets::learn_from_command(text);
         let mut words = split(text)?.into_iter();
         let program = words.next().filter(|word| !word.is_empty()).ok_or("the command is empty")?;
         Ok(Self { text: text.into(), program, arguments: words.collect() })
@@ -160,7 +162,7 @@ impl fmt::Display for Vendor {
             Self::Go(source) => write!(f, "go:{source}"),
             Self::Python(source) => write!(f, "python:{source}"),
             Self::Rust(source) => write!(f, "rust:{source}"),
-            Self::Exec(line) => write!(f, "exec:{}", line.text),
+            Self::Exec(line) => write!(f, "exec:{}", secrets::mask_command(&line.text)),
         }
     }
 }

@@ -60,7 +60,8 @@ impl Child {
         let program = command.get_program().to_owned();
         let open = || File::options().create(true).append(true).open(log);
         let output = || open().context(format!("cannot write {}", log.display()));
-        command.stdin(Stdio::null()).stdout(output()?).stderr(output()?);
+        let copying = super::log::attach(command.stdin(Stdio::null()), output()?);
+        let copying = copying.context(format!("cannot write {}", log.display()))?;
 
         // The keys to an external cluster are not for every tool and client to see.
         let secret = |name: &String| name.starts_with("HOTFIRE_") && name.ends_with("_KEY");
@@ -71,12 +72,16 @@ impl Child {
 
         let leader = Guardian::start(Ward::Group, &[&program])?;
         let spawned = leader.with_id(|id| command.process_group(id.as_raw_pid()).spawn())?;
+        super::log::release(command);
         let mut process = spawned.context(format!("cannot start {}", program.display()))?;
         let (id, exit) = (process.id(), Arc::new(Exit::default()));
         let (announced, awaited, file) = (Arc::clone(&exit), Arc::clone(&exit), output()?);
         let thread = |job: &str| std::thread::Builder::new().name(format!("{job}-{id}"));
-        let wait =
-            move || announced.announce(process.wait().unwrap_or(ExitStatus::from_raw(1 << 8)));
+        let wait = move || {
+            let status = process.wait().unwrap_or(ExitStatus::from_raw(1 << 8));
+            copying.drain();
+            announced.announce(status);
+        };
         thread("child").spawn(wait).context("cannot start a thread")?;
         thread("log").spawn(move || bound_log(file, &awaited)).context("cannot start a thread")?;
         let leftovers = fast_clock::leftovers(command, id);

@@ -9,6 +9,7 @@ pub mod fast_clock;
 mod folder;
 mod guardian;
 pub mod jvm;
+mod log;
 pub mod maven;
 mod tool;
 

@@ -12,6 +12,7 @@ use super::lag::Clients;
 use crate::names::Name;
 use crate::net::{LocalFuture, Pace};
 use crate::protocol::HarnessEnd;
+use crate::report::log_file;
 use crate::scenario::{Damage, Scenario, Step};
 use crate::world::driver::{self, Driver};
 use crate::world::host::{Context, EnvError, TempFolder};
@@ -40,9 +41,9 @@ impl Vendor {
         watched: Clients,
     ) -> Result<Self, EnvError> {
         let home = TempFolder::home("client")?;
-        let folder = logs.map_or(home.path().into(), |logs| logs.join(file_name(&scenario.name)));
-        let log = folder.join(file_name(process) + ".log");
-        let emptied = fs::create_dir_all(&folder).and_then(|()| fs::write(&log, ""));
+        let log = logs.unwrap_or(home.path()).join(log_file(&scenario.name, process));
+        let folder = log.parent().unwrap_or(home.path());
+        let emptied = fs::create_dir_all(folder).and_then(|()| fs::write(&log, ""));
         emptied.context(format!("cannot write {}", log.display()))?;
         let vendor = Self { spares: RefCell::default(), watched, driver, pace, log, home };
         for _ in 0..incarnations(scenario, process).min(MOST_SPARES) {
@@ -115,8 +116,4 @@ fn incarnations(scenario: &Scenario, process: &Name) -> usize {
         }
     }
     launches
-}
-
-fn file_name(name: &str) -> String {
-    name.replace(|c: char| !c.is_alphanumeric() && c != '-', "_")
 }
