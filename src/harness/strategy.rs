@@ -9,6 +9,13 @@ use super::{Error, Harness, Scenario};
 use crate::explore::{self, LEEWAY, SEED_BITS};
 use crate::scenario::{self, Overrides, ScenarioTree, Space};
 
+impl Scenario {
+    /// Each step as it stands in a file, such as `start: a`, for a `prop_filter`.
+    pub fn steps(&self) -> impl Iterator<Item = String> {
+        self.0.steps.iter().map(scenario::Step::to_yaml)
+    }
+}
+
 impl Harness {
     /// The cases that `hotfire explore` generates for this client and broker, for `proptest!`.
     /// A failing one shrinks by the edits that `explore` makes.

@@ -1,46 +1,44 @@
-//! A property test: proptest makes scenarios, hotfire judges them, and a failure is shrunk.
+//! A property test: hotfire generates scenarios for this consumer, and proptest shrinks a failure.
 
 use hotfire::{Harness, Scenario};
 use libtest_mimic::Failed;
 use proptest::prelude::*;
-use proptest::sample::subsequence;
-use proptest::test_runner::{Config, TestError, TestRunner};
+use proptest::test_runner::RngSeed;
 
-const MESSAGES: u32 = 12;
-
-fn scenarios() -> impl Strategy<Value = String> {
-    let failing = subsequence(Vec::from_iter(0..MESSAGES), 1..=4);
-    (1..=4, failing, 1..=3).prop_map(|(queues, failing, refusals)| {
-        format!(
-            "
+/// The stand-in consumer has one member and one broker. A whole client needs no template and no
+/// filter: it takes `harness.scenarios()`.
+const TEMPLATE: &str = "
 format: 1
-name: some-messages-fail
-topics: {{orders: {{queues: {queues}}}}}
-broker: {{delay_levels: 1s}}
-listener: [{{messages: {failing:?}, attempt: 1, then: fail}}]
-steps:
-  - fault: {{request: send_back, times: {refusals}, do: {{answer: 1}}}}
-  - produce: {{count: {MESSAGES}}}
-  - start: a
-  - until: {{succeeded: 0..{MESSAGES}, within: 30s}}
-"
-        )
+name: one-member
+topics: {orders: {queues: 2}}
+broker: {delay_levels: 1s}
+consumers: [a]
+steps: []
+";
+
+/// The stand-in neither reconnects nor inflates bodies. Of all faults it survives refused send-backs.
+fn suits_the_stand_in(scenario: &Scenario) -> bool {
+    let harmless = ["produce", "start:", "launch", "wait", "until", "release", "heal"];
+    scenario.steps().all(|step| {
+        let is_refusal = step.starts_with("fault: {request: send") && step.contains("answer");
+        let is_harmless = harmless.iter().any(|kind| step.starts_with(kind));
+        is_refusal || is_harmless && !step.contains("compress")
     })
 }
 
 pub fn check(harness: &Harness) -> Result<(), Failed> {
-    // Each case runs on real sockets, and takes a second or more.
-    let config = Config {
+    let scenarios = harness.scenarios_from(&TEMPLATE.parse()?)?;
+    let scenarios = scenarios.prop_filter("it asks too much of the stand-in", suits_the_stand_in);
+    // Each case runs on real sockets, and takes seconds. PROPTEST_RNG_SEED chooses other cases.
+    let config = ProptestConfig {
         cases: 4,
-        max_shrink_time: 30_000,
-        failure_persistence: None,
-        ..Config::default()
+        rng_seed: RngSeed::Fixed(1),
+        max_shrink_iters: 500,
+        max_shrink_time: 60_000,
+        ..ProptestConfig::default()
     };
-    let outcome = TestRunner::new(config).run(&scenarios(), |yaml| {
-        let scenario: Scenario = yaml.parse()?;
-        harness.test(&scenario).map_err(|error| TestCaseError::fail(format!("{scenario}\n{error}")))
+    proptest!(config, |(scenario in scenarios)| {
+        harness.test(&scenario)?;
     });
-    outcome.map_err(|error| match error {
-        TestError::Fail(reason, _) | TestError::Abort(reason) => reason.into(),
-    })
+    Ok(())
 }
