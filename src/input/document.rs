@@ -89,9 +89,11 @@ impl Document<'_> {
     }
 
     fn can_tell(&self, invalid: &Invalid) -> bool {
-        self.mistakes.is_empty()
-            || !self.find(&invalid.path).1.is_damaged()
-                && !invalid.rests_on.iter().any(|word| self.unread.contains(word))
+        let (_, node) = self.find(&invalid.path);
+        // A section is empty when its lines are not indented, and those were taken out.
+        let lost_its_lines = matches!(node.value, Value::Blank) && !self.root.dropped.is_empty();
+        let rests_on_unread = invalid.rests_on.iter().any(|word| self.unread.contains(word));
+        self.mistakes.is_empty() || !(node.is_damaged() || lost_its_lines || rests_on_unread)
     }
 
     /// Points at the value that is invalid or, if that was left out, at what should hold it.
@@ -100,17 +102,20 @@ impl Document<'_> {
         self.error(value.scalar().map_or(key, |_| value).span.clone(), invalid.cause)
     }
 
+    /// Adds what YAML made of the text around `span`, where its author hardly meant that.
     fn error(&self, span: Range<usize>, cause: String) -> InputError {
-        let typed = self.source.text.get(span.clone()).unwrap_or_default();
-        let (before, after) =
-            (self.source.text.get(..span.start), self.source.text.get(span.end..));
-        let before = before.and_then(|text| text.rsplit('\n').next()).unwrap_or_default();
+        let part = |range: Range<usize>| self.source.text.get(range).unwrap_or_default();
+        let before = part(0..span.start).rsplit('\n').next().unwrap_or_default();
+        let after = part(span.end..self.source.text.len()).trim_start();
         let is_split_off = before.trim_end().ends_with(',')
             && before.rfind('{') > before.rfind('[')
-            && after.is_some_and(|text| text.trim_start().starts_with([',', '}']));
-        let cause = match is_split_off {
-            true => format!("{cause} [in braces, a comma ends a value that is not in quotes]"),
-            false => with_look_alike(cause, typed),
+            && after.starts_with([',', '}']);
+        let cause = if is_split_off {
+            format!("{cause} [in braces, a comma ends a value that is not in quotes]")
+        } else if after.starts_with(": !") {
+            format!("{cause} [a value that begins with `!` needs quotes]")
+        } else {
+            with_look_alike(cause, part(span.clone()))
         };
         self.source.error_over(span, cause)
     }

@@ -31,6 +31,9 @@ impl Misfit {
         if name.split_once(':').is_some_and(|(key, _)| known.contains(&key)) {
             return Self::new(format!("`{name}` is one word to YAML; put a space after the colon"));
         }
+        if let Some((key, rest)) = name.split_once(' ').filter(|(key, _)| known.contains(key)) {
+            return Self::new(format!("a colon is missing; write `{key}: {rest}`"));
+        }
         Self {
             meant: mistyped(name, known),
             ..Self::new(unknown(kind, name, known.iter().copied()))

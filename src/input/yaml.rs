@@ -135,8 +135,20 @@ fn cause(error: &Error) -> String {
             "the document is past a limit: {MOST_DEPTH} levels of nesting, {MOST_ALIASES} aliases, \
              or with aliases expanded {MOST_VALUES} values or {MOST_TEXT_MIB} MiB of text"
         ),
-        other => UserMessageFormatter.format_message(other).into_owned(),
+        other => with_likely_cause(UserMessageFormatter.format_message(other).into_owned()),
     }
+}
+
+/// The parser notices some mistakes only after them, and names what it then expected.
+fn with_likely_cause(complaint: String) -> String {
+    let likely = if complaint.contains("mapping values are not allowed") {
+        "text with `: ` in it needs quotes, and keys that belong together are indented alike"
+    } else if complaint.contains("while parsing a flow") {
+        "a comma or a closing bracket is missing, here or in the line before"
+    } else {
+        return complaint;
+    };
+    format!("{complaint}; {likely}")
 }
 
 /// Any value, as the parser gives it.

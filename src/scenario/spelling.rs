@@ -101,7 +101,7 @@ pub fn subscribed_tag_doubt(tag: &str, sent: &BTreeSet<&str>) -> Doubt {
     .into_iter()
     .find_map(|(c, advice)| Some((c?, advice)))?;
     Some(format!(
-        "`{tag}` would be one tag with {} in it: {advice}. If that tag is meant, write the \
+        "`{tag}` would be a single tag, and it has {}: {advice}. If that tag is meant, write the \
          character as `{}` within double quotes",
         if c == ' ' { "a space".into() } else { describe(c) },
         escape(c),
@@ -125,8 +125,8 @@ fn word_doubt(kind: &str, Spelling { unescaped, quoted }: &Spelling) -> Doubt {
     let c = first.or(unescaped.chars().find(|&c| is_invisible(c) || separates(c)));
     let found = describe(c.filter(|_| !quoted)?);
     Some(format!(
-        "`{unescaped}` would be one {kind} with {found} in it; if that {kind} is meant, put it in \
-         plain quotes"
+        "`{unescaped}` would be a single {kind}, and it has {found}; if that {kind} is meant, put \
+         it in plain quotes"
     ))
 }
 
