@@ -3,16 +3,17 @@
 use std::fmt;
 
 use proptest::strategy::{NewTree, Strategy, ValueTree};
-use proptest::test_runner::TestRunner;
+use proptest::test_runner::{TestCaseError, TestCaseResult, TestRunner};
 
 use super::{Error, Harness, Scenario};
 use crate::explore::{self, LEEWAY, SEED_BITS};
-use crate::scenario::{self, Overrides, ScenarioTree, Space};
+use crate::report::Verdict;
+use crate::scenario::{self, Overrides, ScenarioTree, Space, Step};
 
 impl Scenario {
     /// Each step as it stands in a file, such as `start: a`, for a `prop_filter`.
     pub fn steps(&self) -> impl Iterator<Item = String> {
-        self.0.steps.iter().map(scenario::Step::to_yaml)
+        self.0.steps.iter().map(Step::to_yaml)
     }
 }
 
@@ -25,7 +26,7 @@ impl Harness {
     ///
     /// let harness = hotfire::Harness::new();
     /// proptest!(ProptestConfig::with_cases(4), |(scenario in harness.scenarios()?)| {
-    ///     harness.test(&scenario)?;
+    ///     harness.check(&scenario)?;
     /// });
     /// # Ok::<(), hotfire::Error>(())
     /// ```
@@ -40,6 +41,19 @@ impl Harness {
         template: &Scenario,
     ) -> Result<impl Strategy<Value = Scenario> + Clone + use<>, Error> {
         Scenarios::new(self, Some(template.0.clone()))
+    }
+
+    /// Runs `scenario` as one case of a property. A case that proves nothing is rejected, so that
+    /// it neither counts as a success nor draws shrinking away from a failure.
+    pub fn check(&self, scenario: &Scenario) -> TestCaseResult {
+        let outcome = self.run(scenario)?;
+        match outcome.verdict() {
+            Verdict::Pass => Ok(()),
+            Verdict::Inconclusive | Verdict::Skipped => {
+                Err(TestCaseError::reject(outcome.0.headline()))
+            }
+            Verdict::Fail | Verdict::Error => Err(TestCaseError::fail(outcome.to_string())),
+        }
     }
 }
 
@@ -74,9 +88,13 @@ impl Strategy for Scenarios {
         let case = explore::case(&self.space, stage, seed).scenario;
         let (harness, longest) = (self.harness.clone(), stage.length(&case) + LEEWAY);
         let admits = move |smaller: &scenario::Scenario| {
-            harness.runner().is_ok_and(|runner| {
-                runner.stage.length(smaller) <= longest && runner.stage.obstacle(smaller).is_none()
-            })
+            // Without a consumer a scenario is inconclusive, which `Harness::test` counts as failing.
+            let has_consumer = smaller.steps.iter().any(|step| step.starts().is_some());
+            has_consumer
+                && harness.runner().is_ok_and(|runner| {
+                    runner.stage.length(smaller) <= longest
+                        && runner.stage.obstacle(smaller).is_none()
+                })
         };
         Ok(Generated(ScenarioTree::new(case, admits)))
     }
@@ -105,7 +123,6 @@ mod tests {
     use proptest::test_runner::{Config, RngAlgorithm, TestError, TestRng};
 
     use super::*;
-    use crate::Verdict;
 
     fn runner(cases: u32) -> TestRunner {
         let config = Config { cases, failure_persistence: None, ..Config::default() };
@@ -115,17 +132,28 @@ mod tests {
     #[test]
     fn the_reference_passes_what_is_generated() {
         let harness = Harness::new();
-        runner(8).run(&harness.scenarios().unwrap(), |it| Ok(harness.test(&it)?)).unwrap();
+        runner(60).run(&harness.scenarios().unwrap(), |it| harness.check(&it)).unwrap();
     }
 
     #[test]
     fn a_mutants_failure_shrinks_to_a_short_file_that_fails_too() {
         let harness = Harness::new().client("mutant:commits-highest-finished");
-        let result = runner(200).run(&harness.scenarios().unwrap(), |it| Ok(harness.test(&it)?));
-        let Err(TestError::Fail(_, least)) = result else { panic!("{result:?}") };
-        assert!(least.0.steps.len() <= 4, "{least}");
-        let saved: Scenario = format!("{least:?}").parse().unwrap();
-        assert_eq!(harness.run(&saved).unwrap().verdict(), Verdict::Fail, "{least}");
+        let (scenarios, test) = (harness.scenarios().unwrap(), |it| Ok(harness.test(&it)?));
+        for result in [
+            runner(200).run(&scenarios, |it| harness.check(&it)),
+            runner(200).run(&scenarios, test),
+        ] {
+            let Err(TestError::Fail(_, least)) = result else { panic!("{result:?}") };
+            assert!(least.0.steps.len() <= 4, "{least}");
+            let saved: Scenario = format!("{least:?}").parse().unwrap();
+            assert_eq!(harness.run(&saved).unwrap().verdict(), Verdict::Fail, "{least}");
+        }
+    }
+
+    #[test]
+    fn a_case_that_tests_nothing_is_rejected() {
+        let idle = "{format: 1, name: x, topics: [pay], steps: []}".parse().unwrap();
+        assert!(matches!(Harness::new().check(&idle), Err(TestCaseError::Reject(_))));
     }
 
     #[test]

@@ -42,36 +42,33 @@ impl Expectations {
     }
 
     pub fn read(source: &Source) -> Result<Self, InputError> {
-        let check = |it: &Self, _: &_| Vec::from_iter(it.validate().err());
-        source.document(FORMAT)?.read(&["scenarios"], check)
+        source.document(FORMAT)?.read(&["scenarios", "covers"], |it: &Self, _| it.mistakes())
     }
 
-    fn validate(&self) -> Result<(), Invalid> {
-        let clauses = known_ids().clauses;
+    fn mistakes(&self) -> Vec<Invalid> {
+        let known = |at: Place, kind: &str, id: &str, ids: &[&str]| match ids.contains(&id) {
+            true => Ok(()),
+            false => Err(at.invalid(unknown(kind, id, ids.iter().copied()))),
+        };
         let explained = |at: Place, reason: &str| {
             at.join("reason").require(!reason.trim().is_empty(), "give the reason")
         };
+        let (clauses, mut checks) = (known_ids().clauses, Vec::new());
         for (index, KnownFailure { clause, reason, .. }) in self.failures.iter().enumerate() {
             let at = Place::of("failures").join(index);
-            if !clauses.contains(&clause.as_str()) {
-                return Err(at.join("clause").invalid(unknown("clause", clause, clauses)));
-            }
-            explained(at, reason)?;
+            checks.push(known(at.join("clause"), "clause", clause, &clauses));
+            checks.push(explained(at, reason));
         }
         let grounds = Ground::iter().filter(|&it| it != Ground::Unfinished).map(<&str>::from);
         let coverable: Vec<_> = grounds.chain(known_ids().diagnoses).collect();
         for (index, Excuse { covers, reason, .. }) in self.excused.iter().enumerate() {
             let at = Place::of("excused").join(index);
-            if let Some(id) = covers.iter().flatten().find(|id| !coverable.contains(&id.as_str())) {
-                return Err(at.join("covers").invalid(unknown(
-                    "ground or diagnosis",
-                    id,
-                    coverable,
-                )));
-            }
-            explained(at, reason)?;
+            let covered =
+                |id: &Name| known(at.join("covers"), "ground or diagnosis", id, &coverable);
+            checks.push(covers.iter().flatten().try_for_each(covered));
+            checks.push(explained(at, reason));
         }
-        Ok(())
+        checks.into_iter().filter_map(Result::err).collect()
     }
 
     /// Turns the known failures of `result` into `expected`, and skips it if an excuse covers the rest.

@@ -84,8 +84,10 @@ impl Runner {
 
     /// Runs and judges `scenario` once, whatever doubt remains.
     pub fn once(&self, scenario: &Scenario, attempt: Attempt) -> Trial {
+        let client_only = self.rules.client_only || attempt.generated;
+        let rules = Rules { client_only, ..self.rules };
         let (cause, history) = match world::execute(scenario, &self.stage, attempt) {
-            Ok(history) => match world::contain(|| grade(&history, judge(&history), self.rules)) {
+            Ok(history) => match world::contain(|| grade(&history, judge(&history), rules)) {
                 Ok(result) => {
                     return Trial { result, lagged: lagged(&history), history: Some(history) };
                 }

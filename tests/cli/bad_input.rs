@@ -125,6 +125,10 @@ fn a_mistake_in_expectations_is_named_with_its_line() {
         kit.write("known.yaml", format!("format: 1\nfailures:\n{line}\n"));
         kit.run("run small.yaml --expect known.yaml").exits(2).says("known.yaml:3:").says(cause);
     }
+    let entries = "- {clause: nope, reason: x}\n- {clause: retry-count}\n- {clause: no, reason: x}";
+    kit.write("known.yaml", format!("format: 1\nfailures:\n{entries}\nexcused:\n"));
+    let run = kit.run("run small.yaml --expect known.yaml");
+    run.exits(2).says("known.yaml:3:").says("known.yaml:4:").says("known.yaml:5:");
 }
 
 #[test]

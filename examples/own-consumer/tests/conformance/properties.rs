@@ -38,7 +38,7 @@ pub fn check(harness: &Harness) -> Result<(), Failed> {
         ..ProptestConfig::default()
     };
     proptest!(config, |(scenario in scenarios)| {
-        harness.test(&scenario)?;
+        harness.check(&scenario)?;
     });
     Ok(())
 }
