@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::options::Options;
 use super::reporting::Reporting;
-use super::run::LONG_COPIES;
+use super::run::NOT_ABOUT_THE_CLIENT;
 use super::session::Session;
 use super::{Failure, console};
 use crate::explore;
@@ -19,9 +19,6 @@ Examples:
   hotfire certify --client java:5.5.0
   hotfire certify --client go:./my-client --write-expect known.yaml
   hotfire certify --client go:./my-client --expect known.yaml";
-
-/// Suites about users' mistakes, and hours-long copies of scenarios that are in other suites.
-const NOT_ABOUT_THE_CLIENT: [&str; 2] = ["incidents", LONG_COPIES];
 
 /// About how much processor time a consumer's process takes in a live scenario.
 const PROCESS_COST: Duration = Duration::from_secs(2);

@@ -7,7 +7,7 @@ use clap::Args;
 use super::options::Options;
 use super::session::Session;
 use super::{Failure, list};
-use crate::report::{Exit, Out, Results, counted};
+use crate::report::{Exit, Out, Results};
 use crate::run::{Case, Rules, select};
 use crate::world::host;
 
@@ -18,8 +18,8 @@ Examples:
   hotfire run my-scenarios/ --client go:./my-client --set threads=1
   hotfire run --proves expiry-bound --client java:4.9.8";
 
-/// The suite that holds hours-long copies of scenarios in other suites.
-pub const LONG_COPIES: &str = "defaults";
+/// Suites about users' mistakes, and hours-long copies of scenarios that are in other suites.
+pub const NOT_ABOUT_THE_CLIENT: [&str; 2] = ["incidents", "defaults"];
 
 /// Run scenarios, and judge what the consumer did.
 #[derive(Args)]
@@ -52,23 +52,25 @@ impl Run {
         }
         let session = Session::open(&self.options, out, Rules::default())?;
         if self.targets.is_empty() {
-            leave_out_long_copies(&mut cases, &session);
+            leave_out_long_extras(&mut cases, &session);
         }
         let results = session.results_of("run", cases.iter().map(|case| &case.scenario));
         Ok(session.settle(session.run(results, &session.share(cases))?))
     }
 }
 
-/// Nobody has asked for hours of wall time by naming no scenario.
-fn leave_out_long_copies(cases: &mut Vec<Case>, session: &Session) {
-    let before = cases.len();
-    let fits = |case: &Case| session.runner.stage.too_long(&case.scenario).is_none();
-    cases.retain(|case| case.suite != Some(LONG_COPIES) || fits(case));
-    if cases.len() < before {
-        let left_out = counted(before - cases.len(), "scenario");
+/// To name no scenario is not to ask for hours that say nothing more of the client.
+fn leave_out_long_extras(cases: &mut Vec<Case>, session: &Session) {
+    let is_long_extra = |case: &mut Case| {
+        case.suite.is_some_and(|suite| NOT_ABOUT_THE_CLIENT.contains(&suite))
+            && session.runner.stage.too_long(&case.scenario).is_some()
+    };
+    let names: Vec<_> =
+        cases.extract_if(.., is_long_extra).map(|case| case.scenario.name).collect();
+    if !names.is_empty() {
+        let names = names.join(", ");
         host::notice(&format!(
-            "left out for outlasting --max-wall: {left_out} of the suite `{LONG_COPIES}`, whose \
-             shorter copies run"
+            "left out unless you name them, as they outlast --max-wall: {names}"
         ));
     }
 }

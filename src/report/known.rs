@@ -38,7 +38,7 @@ pub struct KnownFailure {
 #[serde(deny_unknown_fields)]
 pub struct Excuse {
     pub scenarios: Vec<Name>,
-    /// Grounds and ids of diagnoses. Default: any.
+    /// Grounds and ids of diagnoses. Default: any ground, and the diagnoses that the reason names.
     pub covers: Option<Vec<Name>>,
     pub reason: String,
     /// Whether they may also pass.

@@ -385,7 +385,8 @@ impl ScenarioResult {
     pub fn headline(&self) -> String {
         let status =
             if self.verdict == Verdict::Fail { Status::Fail } else { Status::Inconclusive };
-        let clauses = self.clauses.iter().filter(|it| it.status == status && !it.warning);
+        let counts = |it: &&ClauseResult| !it.warning && self.verdict != Verdict::Skipped;
+        let clauses = self.clauses.iter().filter(|it| it.status == status).filter(counts);
         let diagnoses = self.diagnoses.iter().filter(|it| it.status == status);
         let reasons = self.reasons.iter().filter(|reason| reason.verdict == self.verdict);
         let mut parts: Vec<_> = (clauses.map(|clause| clause.id.as_str()))

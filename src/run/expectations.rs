@@ -168,7 +168,13 @@ pub fn open_grounds(result: &ScenarioResult) -> Vec<Name> {
 
 impl Excuse {
     fn covers(&self, ground: &Name) -> bool {
-        self.covers.as_ref().is_none_or(|covered| covered.contains(ground))
+        match &self.covers {
+            Some(covered) => covered.contains(ground),
+            None => {
+                Ground::iter().any(|it| ground == <&str>::from(it))
+                    || self.reason.contains(ground.as_str())
+            }
+        }
     }
 
     /// Whether a scenario outlasts `--max-wall` depends on the machine, so passing refutes no such excuse.
@@ -176,7 +182,11 @@ impl Excuse {
         let is_about_wall =
             self.covers.iter().flatten().any(|it| it == <&str>::from(Ground::MaxWall));
         let named = results.scenarios.iter().filter(|it| self.scenarios.contains(&it.name));
-        let passed = named.filter(|it| it.verdict == Verdict::Pass && it.waived.is_empty());
+        // A known breach may hide what the excuse is for.
+        let is_derailed = |it: &ScenarioResult| {
+            !it.waived.is_empty() || it.clauses.iter().any(|it| it.known.is_some() && !it.warning)
+        };
+        let passed = named.filter(|it| it.verdict == Verdict::Pass && !is_derailed(it));
         let text = |it: &ScenarioResult| {
             format!("{} is excused, but it passed; remove the entry", it.name)
         };

@@ -57,6 +57,19 @@ fn a_repeat_keeps_the_run_that_it_repeats_with_its_logs() {
 }
 
 #[test]
+fn running_a_scenario_again_within_a_command_keeps_its_first_log() {
+    let kit = Kit::new();
+    kit.scenario("crash", "produce: {}, start: crash").rogue();
+    let mut replay = kit.command("replay scenarios/crash.yaml --shrink --shrink-for 1ms --jobs 1");
+    Run::of(replay.args(["--client", "exec:bash rogue.sh"])).exits(1);
+    let log = kit.read("hotfire-out/logs/crash/crash.log");
+    assert!(
+        log.split_once("[hotfire runs the scenario again").unwrap().0.contains("<img"),
+        "{log}"
+    );
+}
+
+#[test]
 fn checking_histories_leaves_each_where_it_is_and_keeps_their_run() {
     let kit = Kit::new();
     kit.write("all/small.yaml", SMALL).write("all/other.yaml", SMALL.replace("small", "other"));

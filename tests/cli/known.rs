@@ -21,6 +21,9 @@ fn a_known_failure_covers_no_loss_with_another_cause() {
     kit.ends(&format!("{run} --write-expect both.yaml"), 1);
     assert!(kit.read("both.yaml").contains("covers: [retention]"));
     kit.run(&format!("{run} --expect both.yaml")).says("skipped small");
+    let vague = "excused: [{scenarios: [small], reason: a fault never fires}]";
+    kit.write("vague.yaml", format!("format: 1\nfailures: [{KNOWN}]\n{vague}"));
+    kit.ends(&format!("{run} --expect vague.yaml"), 1).says("error[retention]");
 }
 
 #[test]

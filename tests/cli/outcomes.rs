@@ -56,6 +56,17 @@ fn a_skip_for_the_wall_is_inconclusive_unless_it_is_excused() {
 }
 
 #[test]
+fn naming_no_scenario_asks_for_no_long_one_that_is_not_about_the_client() {
+    let kit = Kit::new();
+    let run = kit.ends("run --proves retry-count --broker model --max-wall 1ms", 3);
+    let (_, left_out) = run.text.split_once("as they outlast --max-wall: ").unwrap();
+    let first = left_out.trim_end().split(", ").next().unwrap();
+    assert!(!kit.read("hotfire-out/results.json").contains(first));
+    kit.ends(&format!("run {first} --broker model --max-wall 1ms"), 3)
+        .says(&format!("skipped {first}"));
+}
+
+#[test]
 fn a_command_that_cannot_begin_leaves_no_green_report() {
     let kit = Kit::new();
     kit.write("small.yaml", SMALL).ends("run small.yaml", 0);

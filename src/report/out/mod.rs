@@ -189,13 +189,14 @@ impl Out {
         self.add(wanted, |copy| io::copy(original, copy).map(drop))
     }
 
-    /// Lists the logs that the drivers of `scenario` are about to write.
+    /// Lists the logs that the drivers of `scenario` are about to write, and empties them.
     pub fn claim_logs(&self, scenario: &Scenario) -> Result<(), OutError> {
         let mut journal = self.journal();
         for member in scenario.members() {
             let file = format!("{}/{}", Self::LOGS, log_file(&scenario.name, &member.process));
             if journal.owns(&file) {
-                continue;
+                fs::remove_file(self.folder.join(&file))
+                    .map_err(|cause| self.failed(&file, cause))?;
             } else if self.is_taken(&file) {
                 return Err(OutError::Foreign(self.folder.join(file)));
             }

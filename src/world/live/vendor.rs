@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::{BTreeSet, VecDeque};
 use std::fs;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -42,9 +43,7 @@ impl Vendor {
     ) -> Result<Self, EnvError> {
         let home = TempFolder::home("client")?;
         let log = logs.unwrap_or(home.path()).join(log_file(&scenario.name, process));
-        let folder = log.parent().unwrap_or(home.path());
-        let emptied = fs::create_dir_all(folder).and_then(|()| fs::write(&log, ""));
-        emptied.context(format!("cannot write {}", log.display()))?;
+        open_log(&log, pace).context(format!("cannot write {}", log.display()))?;
         let vendor = Self { spares: RefCell::default(), watched, driver, pace, log, home };
         for _ in 0..incarnations(scenario, process).min(MOST_SPARES) {
             let spare = vendor.boot_one().await?;
@@ -92,6 +91,16 @@ impl Process for driver::Process {
     fn last_words(&self) -> LocalFuture<'_, String> {
         Box::pin(self.last_words())
     }
+}
+
+/// A slower repeat adds to the log, since the first run may be the one that is reported.
+fn open_log(log: &Path, pace: Pace) -> io::Result<()> {
+    log.parent().map_or(Ok(()), fs::create_dir_all)?;
+    let mut file = fs::File::options().create(true).append(true).open(log)?;
+    if file.metadata()?.len() > 0 {
+        writeln!(file, "[hotfire runs the scenario again, at speed {}]", pace.speed)?;
+    }
+    Ok(())
 }
 
 /// How often the steps launch `process`, if it never fails.
