@@ -107,7 +107,8 @@ fn the_doctor_finds_a_message_and_writes_a_scenario_that_explore_takes() {
     let emit = format!("{doctor} --emit-scenario");
     kit.run(&emit).exits(1).says("error[unread-queues]").says("hotfire run queues-are-written");
     serde_yaml::from_str::<Value>(&kit.read("group.yaml")).unwrap();
-    kit.run("explore --from group.yaml --cases 3 --seed 1").exits(0);
+    let explore = kit.run("explore --from group.yaml --cases 3 --seed 1 --max-shrunk 0");
+    explore.exits(1).says("error[unread-queues]");
     kit.run("run group.yaml").exits(1).says("unread-queues");
     kit.run(&emit).exits(2).says("replaces nothing");
 }
