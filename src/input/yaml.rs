@@ -12,7 +12,7 @@ use serde_saphyr::{
 };
 
 use super::tree::{Node, Scalar, Value};
-use super::{InputError, Source, with_look_alike};
+use super::{InputError, Source, describe, is_invisible, with_look_alike};
 
 const MOST_DEPTH: usize = 32;
 const MOST_ALIASES: usize = 1000;
@@ -75,6 +75,9 @@ impl Source {
         let Some(at) = error.location() else { return InputError::new(&self.name, cause(error)) };
         let (number, column) = (at.line() as usize, at.column() as usize);
         let line = self.text.lines().nth(number.saturating_sub(1)).unwrap_or_default();
+        if let Some(error) = self.unfinished_key_before(number).filter(|_| !is_past_limit(error)) {
+            return error;
+        }
         let code = line.split(" #").next().unwrap_or_default();
         let cause = if line.chars().take_while(|c| c.is_whitespace()).any(|c| c == '\t') {
             "this line is indented with a tab; YAML allows only spaces".into()
@@ -84,6 +87,20 @@ impl Source {
             with_look_alike(cause(error), code)
         };
         self.error_at(number, column, cause)
+    }
+
+    /// A key whose colon or space is a look-alike runs on, so the parser stops only at line `number`.
+    fn unfinished_key_before(&self, number: usize) -> Option<InputError> {
+        let is_code =
+            |(_, line): &(usize, &str)| !matches!(line.trim().chars().next(), None | Some('#'));
+        let earlier = (1..number).zip(self.text.lines());
+        let (number, line) = earlier.filter(is_code).last()?;
+        let is_key = |c: char| c.is_ascii_alphanumeric() || " _-".contains(c);
+        let after_key = line.trim_start_matches(is_key);
+        let odd = after_key.strip_prefix(':').unwrap_or(after_key);
+        let c = odd.chars().next().filter(|&c| c != '\t' && is_invisible(c) || c == '：')?;
+        let cause = format!("a key ends in a plain colon and space, and this has {}", describe(c));
+        Some(self.error_at(number, line.len() - odd.len() + 1, cause))
     }
 }
 

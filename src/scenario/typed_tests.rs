@@ -108,6 +108,12 @@ fn what_is_not_plain_is_refused_with_its_cause() {
         let is_right = error.contains(cause) && error.contains(&format!("scenario:{line}:"));
         assert!(is_right && error.matches("-->").count() == 1, "{rest}\n{error}");
     }
+    for (first, cause) in
+        [("format:\u{a0}1", "a no-break space"), ("format：1", "full-width colon")]
+    {
+        let error = refusal(&format!("{first}\n\nname: x\n"));
+        assert!(error.contains(cause) && error.contains("scenario:1:"), "{error}");
+    }
     let pasted = format!("Here is what it needs:\n\n```yaml\n{HEAD}steps: []\n```\n");
     assert!(refusal(&pasted).starts_with("this is a Markdown fence"), "{}", refusal(&pasted));
 }
