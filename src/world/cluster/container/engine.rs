@@ -7,18 +7,21 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use rustix::process::{Pid, test_kill_process};
 use testcontainers::bollard::Docker;
-use testcontainers::bollard::models::ContainerSummary;
-use testcontainers::bollard::query_parameters::{ListContainersOptions, RemoveContainerOptions};
+use testcontainers::bollard::query_parameters::{
+    ListContainersOptions, ListNetworksOptions, RemoveContainerOptions,
+};
 use testcontainers::core::client::docker_client_instance;
 use tokio::runtime::Runtime;
 
 use crate::world::cluster::admin::{block_on, wall_clock};
 use crate::world::host::{Context, EnvError, digest, host_name};
 
-/// The labels of every container: where its owner runs, its owner's process id, and its cluster.
+/// The labels of every container and network: where its owner runs, and its owner's process id.
 pub const MACHINE: &str = "hotfire.machine";
 pub const OWNER: &str = "hotfire.owner";
+/// The label of a container that names its cluster, and that of a network which names the network.
 pub const CLUSTER: &str = "hotfire.cluster";
+pub const NETWORK: &str = "hotfire.network";
 
 const GREETING_LIMIT: Duration = Duration::from_secs(20);
 
@@ -74,32 +77,35 @@ impl Engine {
         self.runtime.spawn(work(self.docker.clone())).await.map_err(failed)?.map_err(failed)
     }
 
-    /// Removes this machine's containers whose `label` passes `test`.
+    /// Removes this machine's containers, and then its networks, whose `label` passes `test`.
     pub fn remove(&self, label: &str, test: impl Fn(&str) -> bool + Sync) -> Result<(), EnvError> {
-        let filters = [("label".into(), vec![format!("{MACHINE}={}", this_machine())])];
-        let ours = ListContainersOptions {
-            all: true,
-            filters: Some(filters.into()),
-            ..Default::default()
-        };
-        let passes = |it: &ContainerSummary| {
-            it.labels.as_ref().and_then(|all| all.get(label)).is_some_and(|it| test(it))
-        };
+        let ours =
+            || Some([("label".into(), vec![format!("{MACHINE}={}", this_machine())])].into());
+        let containers = ListContainersOptions { all: true, filters: ours(), ..Default::default() };
+        let networks = ListNetworksOptions { filters: ours() };
+        let passes = |value: Option<&String>| value.is_some_and(|it| test(it));
+        // Another run may be removing the same ones; what stays is left to the next run.
         block_on(async || {
-            let all = self.run(async |docker| docker.list_containers(Some(ours)).await).await?;
-            let ids = all.into_iter().filter(passes).filter_map(|container| container.id);
-            // Another run may be removing the same ones; what stays is left to the next run.
-            join_all(ids.map(|id| self.remove_one(id))).await;
+            let all = self.run(async |it| it.list_containers(Some(containers)).await).await?;
+            let ids = all.into_iter().filter_map(|it| {
+                it.id.filter(|_| passes(it.labels.unwrap_or_default().get(label)))
+            });
+            join_all(ids.map(|id| self.remove_container(id))).await;
+            let all = self.run(async |it| it.list_networks(Some(networks)).await).await?;
+            let ids = all.into_iter().filter_map(|it| {
+                it.id.filter(|_| passes(it.labels.unwrap_or_default().get(label)))
+            });
+            join_all(ids.map(|id| self.run(async move |it| it.remove_network(&id).await))).await;
             Ok(())
         })
     }
 
-    async fn remove_one(&self, id: String) -> Result<(), EnvError> {
+    async fn remove_container(&self, id: String) -> Result<(), EnvError> {
         let options = RemoveContainerOptions { force: true, v: true, ..Default::default() };
         self.run(async move |docker| docker.remove_container(&id, Some(options)).await).await
     }
 
-    /// Removes the containers of runs that were killed.
+    /// Removes the containers and networks of runs that were killed.
     pub fn remove_orphans(&self) -> Result<(), EnvError> {
         let is_dead = |owner: Pid| test_kill_process(owner) == Err(rustix::io::Errno::SRCH);
         let id = |text: &str| Pid::from_raw(text.parse().ok().filter(|id| *id > 0)?);

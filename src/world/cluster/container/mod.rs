@@ -1,6 +1,7 @@
 //! RocketMQ in containers, from an image with the layout of `apache/rocketmq`.
 
 mod engine;
+mod network;
 mod pod;
 
 #[cfg(test)]
@@ -14,6 +15,7 @@ use testcontainers::{ContainerAsync, ContainerRequest, GenericImage};
 use tokio::sync::RwLock;
 
 use self::engine::{Engine, OWNER};
+use self::network::Network;
 use self::pod::Pod;
 use super::Cluster;
 use super::admin::{Admin, block_on};
@@ -28,6 +30,7 @@ pub struct Image {
     /// Containers are made from the id, so that testcontainers never pulls an image unasked.
     id: String,
     generation: Generation,
+    network: Arc<Network>,
     /// Read while a container starts, so that shutting down misses none.
     shut_down: Arc<RwLock<bool>>,
 }
@@ -39,8 +42,9 @@ impl Image {
             let engine = Engine::connect().await?;
             engine.remove_orphans()?;
             let id = find(&engine, name).await?;
-            let image =
-                Self { engine, id, generation: Generation::Five, shut_down: Arc::default() };
+            let network = Arc::new(Network::create(&engine).await?);
+            let (generation, shut_down) = (Generation::Five, Arc::default());
+            let image = Self { engine, id, generation, network, shut_down };
             let layout =
                 "the image needs the layout of apache/rocketmq, in which `sh mqnamesrv` works";
             let generation = image.try_name_server().await.map_err(|error| error.advise(layout))?;
@@ -73,7 +77,7 @@ impl Image {
         self.engine.run(async move |_| request.start().await.inspect(|_| drop(shut_down))).await
     }
 
-    /// Removes every container of this run, and starts no more.
+    /// Removes every container of this run and its network, and starts no more.
     pub fn shut_down(&self) {
         let owner = std::process::id().to_string();
         // If the engine is gone, the next run removes them.

@@ -45,14 +45,16 @@ impl Pod {
         let idle = pod.request(&["while sleep 3600; do :; done"]);
         let anchor =
             addresses.iter().fold(idle, |it, at| it.with_mapped_port(at.port(), at.port().tcp()));
-        let on_loopback = move |host: &mut HostConfig| {
+        let network = image.network.name.clone();
+        let confined = move |host: &mut HostConfig| {
             let binding = |at: &std::net::SocketAddr| {
                 let (host_ip, host_port) = (Some(at.ip().to_string()), Some(at.port().to_string()));
                 (format!("{}/tcp", at.port()), Some(vec![PortBinding { host_ip, host_port }]))
             };
             host.port_bindings = Some(addresses.iter().map(binding).collect());
+            host.network_mode = Some(network.clone());
         };
-        pod.create(ANCHOR, anchor.with_host_config_modifier(on_loopback)).await?;
+        pod.create(ANCHOR, anchor.with_host_config_modifier(confined)).await?;
         Ok(pod)
     }
 

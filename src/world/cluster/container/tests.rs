@@ -5,7 +5,7 @@ use std::process::Command;
 use super::engine::{MACHINE, OWNER, this_machine};
 use crate::scenario::Generation;
 use crate::world::cluster::tests::live::{CONTROL, obeys_controls};
-use crate::world::cluster::tests::{pool, scenario};
+use crate::world::cluster::tests::{operate, pool, scenario};
 
 const IMAGE: &str = "hotfire-rocketmq:5.3.3";
 /// Held while a test has containers, since one test counts all of this process's.
@@ -23,9 +23,49 @@ fn containers_of(owner: u32) -> usize {
         .count()
 }
 
+fn networks_of(owner: u32) -> usize {
+    docker(&["network", "ls", "--quiet", "--filter", &format!("label={OWNER}={owner}")])
+        .lines()
+        .count()
+}
+
+/// A container on a network of its own, as a killed run leaves them.
 fn leave_container(owner: u32) -> String {
+    let network = format!("hotfire-test-{owner}");
     let [owner, machine] = [format!("{OWNER}={owner}"), format!("{MACHINE}={}", this_machine())];
-    docker(&["create", "--label", &owner, "--label", &machine, IMAGE, "sh"])
+    docker(&["network", "create", "--label", &owner, "--label", &machine, &network]);
+    docker(&["create", "--label", &owner, "--label", &machine, "--network", &network, IMAGE, "sh"])
+}
+
+/// Whether a container on the default bridge can connect to `address`.
+fn neighbour_reaches(address: &str) -> bool {
+    let (host, port) = address.split_once(':').unwrap();
+    let connect = format!("echo >/dev/tcp/{host}/{port} && echo reached & sleep 3");
+    docker(&["run", "--rm", IMAGE, "bash", "-c", &connect]) == "reached"
+}
+
+#[tokio::test]
+#[ignore = "needs scripts/with-docker 5.3.3"]
+async fn live_a_container_on_the_default_bridge_cannot_reach_the_broker() {
+    let _alone = COUNTED.lock().await;
+    let (pool, us) = (pool(&format!("container:{IMAGE}")), std::process::id());
+    let lease = pool.lease(&scenario("", ""), 1).await.unwrap();
+    let master = operate(&lease, async |it| it.master_address("broker-a").await).await.unwrap();
+    let port = master.split_once(':').unwrap().1;
+    let (owned, publishes) = (format!("label={OWNER}={us}"), format!("publish={port}"));
+    let anchor = docker(&["ps", "--quiet", "--filter", &owned, "--filter", &publishes]);
+    let addresses = "{{range .NetworkSettings.Networks}}{{.IPAddress}}{{end}}";
+    let broker = || format!("{}:{port}", docker(&["inspect", "--format", addresses, &anchor]));
+    assert!(!neighbour_reaches(&broker()));
+    // The same probe succeeds once the broker is on the default bridge.
+    docker(&["network", "connect", "bridge", &anchor]);
+    let on_bridge = "{{.NetworkSettings.Networks.bridge.IPAddress}}";
+    assert!(neighbour_reaches(&format!(
+        "{}:{port}",
+        docker(&["inspect", "--format", on_bridge, &anchor])
+    )));
+    drop((lease, pool));
+    assert_eq!((containers_of(us), networks_of(us)), (0, 0));
 }
 
 #[tokio::test]
@@ -39,7 +79,9 @@ async fn live_containers_obey_and_none_is_left() {
     let pool = pool(&format!("container:{IMAGE}"));
     pool.prepare().unwrap();
     assert_eq!([dead, alive, us].map(containers_of), [0, 1, 0]);
+    assert_eq!([dead, alive, us].map(networks_of), [0, 1, 1]);
     docker(&["rm", &others]);
+    docker(&["network", "rm", &format!("hotfire-test-{alive}")]);
 
     let lease = pool.lease(&scenario(r#""slave": true"#, CONTROL), 20).await.unwrap();
     assert_eq!(
@@ -52,7 +94,7 @@ async fn live_containers_obey_and_none_is_left() {
 
     let interrupted = pool.lease(&scenario("", ""), 1).await.unwrap();
     pool.shut_down();
-    assert_eq!(containers_of(us), 0);
+    assert_eq!((containers_of(us), networks_of(us)), (0, 0));
     assert!(interrupted.health().is_err() && pool.lease(&scenario("", ""), 1).await.is_err());
 }
 
