@@ -21,6 +21,7 @@ impl Service for OnLookup {
     fn receive(&mut self, peer: &Peer, request: &Frame) {
         if request.code == request::ROUTE
             && let Ok(TopicHeader { topic }) = request.header()
+            && topic != crate::wire::PROXY_TOPIC
             && !self.masters.iter().any(|broker| broker.borrow().topic(&topic).is_ok())
         {
             self.masters.iter().for_each(|broker| make(&mut broker.borrow_mut(), &topic));

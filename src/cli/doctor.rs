@@ -1,6 +1,7 @@
 //! `hotfire doctor`.
 
-use std::net::SocketAddr;
+use std::fs::File;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
@@ -9,11 +10,13 @@ use clap::builder::NonEmptyStringValueParser;
 use super::console::{self, Progress};
 use super::{Failure, options::shell_word};
 use crate::doctor::{self, DoctorError, Question, Report};
+use crate::names::Name;
 use crate::operator::OperatorError;
 use crate::report::{Exit, counted};
 use crate::scenario::Span;
-use crate::world::cluster::{Admin, ExternalOptions, key_variables, resolve, wall_clock};
-use crate::world::host::{self, Context, write_file};
+use crate::wire::response;
+use crate::world::cluster::{Admin, ExternalOptions, key_variables, wall_clock};
+use crate::world::host::{self, Context};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -22,16 +25,16 @@ Examples:
   hotfire doctor --nameserver 127.0.0.1:9876 --group billing --emit-scenario billing.yaml
 
 ACL keys come from HOTFIRE_OPERATOR_ACCESS_KEY and HOTFIRE_OPERATOR_SECRET_KEY.
-Exit codes: 0 no finding, 1 a finding, 2 bad usage or an unknown group or topic, 3 no finding but
-not all is known, 4 the cluster could not be asked.";
+Exit codes: 0 healthy, 1 a finding, 2 bad usage or an unknown group or topic, 3 inconclusive, since
+something could not be seen, 4 the cluster could not be asked or the scenario not be written.";
 
 /// Find what is wrong with a consumer group on a running cluster. It only reads.
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Doctor {
     /// The cluster's name server, or several with `;` between them.
-    #[arg(long, value_name = "HOST:PORT", required = true, value_delimiter = ';', value_parser = host_and_port)]
-    nameserver: Vec<String>,
+    #[arg(long, value_name = "HOST:PORT", required = true, value_parser = addresses)]
+    nameserver: Vec<Addresses>,
     /// The consumer group.
     #[arg(long, value_parser = NonEmptyStringValueParser::new())]
     group: String,
@@ -41,7 +44,7 @@ pub struct Doctor {
     /// Also trace this message, by its id, its offset id or one of its keys.
     #[arg(long, value_name = "ID", value_parser = NonEmptyStringValueParser::new())]
     message: Option<String>,
-    /// How long a queue must stay unowned, stuck or held back to be a finding.
+    /// How long a queue must stay unowned, stuck, still or held back to be a finding.
     #[arg(long, value_name = "DURATION", default_value_t = Span::seconds(60))]
     watch: Span,
     /// Print the report as JSON.
@@ -52,43 +55,53 @@ pub struct Doctor {
     emit_scenario: Option<PathBuf>,
 }
 
-fn host_and_port(text: &str) -> Result<String, &'static str> {
-    match text.trim().rsplit_once(':') {
-        Some((host, port)) if !host.is_empty() && port.parse::<u16>().is_ok() => {
-            Ok(text.trim().into())
-        }
-        _ => Err("write HOST:PORT, such as 127.0.0.1:9876"),
+/// One value of `--nameserver`.
+#[derive(Clone)]
+struct Addresses(Vec<Name>);
+
+fn addresses(text: &str) -> Result<Addresses, &'static str> {
+    let all: Vec<_> = text.split(';').map(str::trim).filter(|it| !it.is_empty()).collect();
+    let is_address = |text: &&str| {
+        text.rsplit_once(':').is_some_and(|(host, port)| {
+            !host.is_empty() && !host.contains([',', ' ']) && port.parse::<u16>().is_ok()
+        })
+    };
+    match !all.is_empty() && all.iter().all(is_address) {
+        true => Ok(Addresses(all.into_iter().map(Name::from).collect())),
+        false => Err("write HOST:PORT, such as 127.0.0.1:9876, or several with `;` between them"),
     }
 }
 
 impl Doctor {
     pub fn execute(self) -> Result<Exit, Failure> {
-        if let Some(path) = self.emit_scenario.as_ref().filter(|path| path.exists()) {
+        if let Some(path) =
+            self.emit_scenario.as_ref().filter(|path| path.symlink_metadata().is_ok())
+        {
             let path = path.display();
             return Err(Failure::usage(format!(
                 "{path} exists, and --emit-scenario replaces nothing"
             )));
         }
         let keys = ExternalOptions::from_environment().map_err(Failure::usage)?.operator;
-        let name_servers = self.name_servers()?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let session = Admin::session(keys.as_ref(), async |admin| {
-            let doctor =
-                doctor::Doctor::new(admin.operator(name_servers), wall_clock(), self.question());
-            let report = self.examine(&doctor).await?;
-            console::answer(&if self.json { console::json(&report)? } else { report.text() })?;
-            if let Some(path) = &self.emit_scenario {
-                emit(&doctor, &report, path).await?;
+            let name_servers = self.nameserver.iter().flat_map(|it| it.0.clone()).collect();
+            let doctor = doctor::Doctor::new(
+                admin.operator([]),
+                name_servers,
+                wall_clock(),
+                self.question(),
+            );
+            let mut report = self.examine(&doctor).await?;
+            if let Some(path) = &self.emit_scenario
+                && let Err(cause) = emit(&doctor, &mut report, path).await
+            {
+                report.fail(format!("{} was not written: {cause}", path.display()));
             }
+            console::answer(&if self.json { console::json(&report)? } else { report.text() })?;
             Ok(report.exit())
         });
         runtime.context("cannot start a runtime")?.block_on(session)
-    }
-
-    fn name_servers(&self) -> Result<Vec<SocketAddr>, Failure> {
-        let unknown =
-            |name| Failure::environment(format!("cannot find an IPv4 address for {name}"));
-        self.nameserver.iter().map(|name| resolve(name).ok_or_else(|| unknown(name))).collect()
     }
 
     fn question(&self) -> Question {
@@ -103,7 +116,8 @@ impl Doctor {
     async fn examine(&self, doctor: &doctor::Doctor) -> Result<Report, Failure> {
         let progress = Progress::spinning("asking the brokers and the members".into());
         let waiting = |signs| {
-            let text = format!("watching {} for up to {}", counted(signs, "queue"), self.watch);
+            let what = if signs == 0 { "the offsets".into() } else { counted(signs, "sign") };
+            let text = format!("watching {what} for up to {}", self.watch);
             progress.0.set_message(text);
         };
         doctor.examine(waiting).await.map_err(|error| match error {
@@ -112,15 +126,31 @@ impl Doctor {
                 let variables = key_variables("operator").join(" and ");
                 Failure::environment(format!("{error}\nhelp: set or check {variables}"))
             }
+            DoctorError::NoNameServer(ref causes) if causes.iter().any(is_unsupported) => Failure::environment(format!(
+                "{error}\nhelp: give the address of a name server, not that of a broker or a proxy"
+            )),
             _ => Failure::environment(error),
         })
     }
 }
 
-async fn emit(doctor: &doctor::Doctor, report: &Report, path: &Path) -> Result<(), Failure> {
-    let unfit = |cause| Failure::environment(format!("the group does not fit a scenario: {cause}"));
-    write_file(path, doctor.scenario(report).await.map_err(unfit)?.to_yaml())?;
+fn is_unsupported(error: &OperatorError) -> bool {
+    matches!(error, OperatorError::Refused { code: response::NOT_SUPPORTED, .. })
+}
+
+async fn emit(doctor: &doctor::Doctor, report: &mut Report, path: &Path) -> Result<(), String> {
+    let unfit = |cause| format!("the group does not fit a scenario: {cause}");
+    let yaml = doctor.scenario(report).await.map_err(unfit)?.to_yaml();
+    write_new(path, &yaml).map_err(|error| error.to_string())?;
     let file = shell_word(&path.display().to_string());
     host::notice(&format!("wrote the scenario; try `hotfire explore --from {file}`"));
     Ok(())
+}
+
+/// Replaces no file, even one that appeared during the watch, and leaves no half of one.
+fn write_new(path: &Path, text: &str) -> std::io::Result<()> {
+    path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+    File::create_new(path)?
+        .write_all(text.as_bytes())
+        .inspect_err(|_| _ = std::fs::remove_file(path))
 }

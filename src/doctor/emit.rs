@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use strum::IntoEnumIterator;
 
 use super::look::{Look, Member, filters};
+use super::servers::Routes;
 use super::{Doctor, Report};
 use crate::names::{Name, RETRY_PREFIX, retry_topic};
 use crate::scenario::{
@@ -19,19 +20,28 @@ const MOST_QUEUES: u32 = 1024;
 const LONGEST_NAME: usize = 76;
 
 impl Doctor {
-    /// The error says why the group cannot be a scenario.
-    pub async fn scenario(&self, report: &Report) -> Result<Scenario, String> {
-        let mut broker = BrokerSettings::default();
-        if let Some(host) = report.look.routes.values().flatten().next()
-            && let Ok(text) = self.operator.configuration(&host.broker).await
-        {
-            broker = overlay(&broker, &text).unwrap_or(broker);
-            if broker.delay_levels.property() == BrokerSettings::default().delay_levels.property() {
-                broker.delay_levels = Default::default();
-            }
-        }
+    /// The error says why the group cannot be a scenario. The report is told what had to be assumed.
+    pub async fn scenario(&self, report: &mut Report) -> Result<Scenario, String> {
+        let broker = self.broker_settings(&report.look).await.unwrap_or_else(|cause| {
+            report
+                .notes
+                .push(format!("the scenario has RocketMQ's default broker settings: {cause}"));
+            BrokerSettings::default()
+        });
         let scenario = draft(&report.look, broker);
         scenario.validate().map(|()| scenario).map_err(|invalid| invalid.cause)
+    }
+
+    async fn broker_settings(&self, look: &Look) -> Result<BrokerSettings, String> {
+        let (usual, mut hosts) =
+            (BrokerSettings::default(), look.routes.values().flat_map(Routes::hosts));
+        let broker = hosts.next().ok_or("the group has no broker")?.broker;
+        let text = self.operator.configuration(&broker).await.map_err(|error| error.to_string())?;
+        let mut settings = overlay(&usual, &text)?;
+        if settings.delay_levels.property() == usual.delay_levels.property() {
+            settings.delay_levels = usual.delay_levels;
+        }
+        Ok(settings)
     }
 }
 
@@ -39,10 +49,13 @@ fn draft(look: &Look, mut broker: BrokerSettings) -> Scenario {
     let own = look
         .routes
         .iter()
+        .map(|(topic, routes)| (topic, routes.hosts()))
         .filter(|(topic, hosts)| !topic.starts_with(RETRY_PREFIX) && !hosts.is_empty());
     let routes: Vec<_> = own.take(MOST).collect();
     broker.brokers = if routes.iter().any(|(_, hosts)| hosts.len() > 1) { 2 } else { 1 };
-    if let Some(host) = look.routes.get(&retry_topic(&look.group)).and_then(|hosts| hosts.first()) {
+    if let Some(host) =
+        look.routes.get(&retry_topic(&look.group)).and_then(|it| it.hosts().into_iter().next())
+    {
         broker.retry_queues = u32::from(host.read_queues).clamp(1, MOST_QUEUES);
     }
     let mut names = BTreeMap::new();

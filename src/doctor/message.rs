@@ -9,6 +9,8 @@ use serde::Serialize;
 use super::look::{Look, Member};
 use super::{Doctor, DoctorError};
 use crate::names::{Name, Queue, dead_letter_topic, retry_topic};
+use crate::operator::Found;
+use crate::report::counted;
 use crate::wire::{self, ConsumeType, Record, Subscription, property};
 use crate::world::cluster::resolve;
 
@@ -115,7 +117,7 @@ impl Label {
 impl Doctor {
     /// The messages that have `id` as their offset id, their unique key, or one of their keys.
     pub(super) async fn trace(&self, id: &Name, look: &Look) -> Result<Vec<Traced>, DoctorError> {
-        let mut found = Vec::from_iter(self.by_offset_id(id, look).await?);
+        let mut found = Vec::from_iter(self.by_offset_id(id, look).await);
         let is_copy = |record: &Record| record.properties.get(property::RETRY_TOPIC).is_some();
         let key = match found.first() {
             None => Some(id.clone()),
@@ -130,8 +132,8 @@ impl Doctor {
         }
         if found.is_empty() {
             self.gap(format!(
-                "no message {id} is in the group's topics: it was never stored, still waits out a \
-                 delay, was deleted by retention, or is not indexed"
+                "no message {id} was found in the group's topics: it was never stored, still waits \
+                 out a delay, was deleted by retention, is not indexed, or is where nobody answered"
             ));
         }
         let mut traced = Vec::new();
@@ -142,38 +144,43 @@ impl Doctor {
     }
 
     /// An offset id holds an address, but only a broker that the name servers list is asked.
-    async fn by_offset_id(
-        &self,
-        id: &str,
-        look: &Look,
-    ) -> Result<Option<(Name, Record)>, DoctorError> {
-        let digits = id.get(id.len().saturating_sub(16)..).unwrap_or_default();
-        let Ok(offset) = i64::from_str_radix(digits, 16) else { return Ok(None) };
-        for (topic, hosts) in &look.routes {
-            for broker in hosts.iter().map(|host| &host.broker) {
-                let address = self.master(broker).await;
-                if address.is_some_and(|it| wire::offset_id(it, offset).eq_ignore_ascii_case(id)) {
-                    let record =
-                        self.ask(broker, self.operator.view(broker, topic, offset)).await?;
-                    return Ok(record.flatten().map(|record| (broker.clone(), record)));
-                }
-            }
-        }
-        Ok(None)
+    async fn by_offset_id(&self, id: &str, look: &Look) -> Option<(Name, Record)> {
+        let offset = i64::from_str_radix(id.get(id.len().saturating_sub(16)..)?, 16).ok()?;
+        let is_named = |master| wire::offset_id(master, offset).eq_ignore_ascii_case(id);
+        let mut hosts = look.routes.iter().flat_map(|(topic, routes)| {
+            routes.hosts().into_iter().map(move |host| (topic, host.broker))
+        });
+        let (topic, broker) =
+            hosts.find(|(_, broker)| self.master(broker).is_some_and(is_named))?;
+        let view = async || self.operator.view(&broker, topic, offset).await;
+        let record = self.ask(&broker, view).await??;
+        Some((broker, record))
     }
 
-    async fn master(&self, broker: &Name) -> Option<SocketAddr> {
-        let address = self.operator.master_address(broker).await.ok()?;
-        address.parse().ok().or_else(|| resolve(&address))
+    fn master(&self, broker: &Name) -> Option<SocketAddr> {
+        resolve(&self.servers.master(broker)?)
     }
 
     async fn search(&self, topic: &str, key: &str) -> Result<Vec<(Name, Record)>, DoctorError> {
         let mut found = Vec::new();
-        for broker in self.hosts(topic).await?.into_iter().map(|host| host.broker) {
-            let records = self.ask(&broker, self.operator.find_by_key(&broker, topic, key)).await?;
-            found.extend(records.into_iter().flatten().map(|record| (broker.clone(), record)));
+        for broker in self.hosts(topic).await? {
+            let records = self.search_at(&broker, topic, key).await;
+            found.extend(records.into_iter().map(|record| (broker.clone(), record)));
         }
         Ok(found)
+    }
+
+    async fn search_at(&self, broker: &Name, topic: &str, key: &str) -> Vec<Record> {
+        let search = async || self.operator.find_by_key(broker, topic, key).await;
+        let Found { records, shortfall } = self.ask(broker, search).await.unwrap_or_default();
+        if let Some(shortfall) = shortfall {
+            self.gap(format!(
+                "the search of {topic} on {broker} for {key} was cut at {}, since {shortfall}; trace \
+                 another by its own id",
+                counted(records.len(), "message")
+            ));
+        }
+        records
     }
 
     /// How many retries a message has had or awaits, and whether it is a dead letter.
@@ -181,9 +188,7 @@ impl Doctor {
         let (retries, letters) =
             (retry_topic(&self.question.group), dead_letter_topic(&self.question.group));
         let given = self.search(&retries, key).await?.into_iter().map(|(_, record)| record);
-        // Keys that may read the group's topics need not be allowed this one.
-        let mut delayed =
-            self.operator.find_by_key(broker, SCHEDULE_TOPIC, key).await.unwrap_or_default();
+        let mut delayed = self.search_at(broker, SCHEDULE_TOPIC, key).await;
         delayed.retain(|record| record.properties.get(property::REAL_TOPIC) == Some(&retries));
         let rounds: BTreeSet<_> =
             given.chain(delayed).map(|record| record.reconsume_times).collect();
@@ -200,7 +205,7 @@ impl Doctor {
             Some(key) => self.copies(&broker, &key).await?,
             None => (0, false),
         };
-        let is_at_home = self.master(&broker).await == Some(record.store_host);
+        let is_at_home = self.master(&broker) == Some(record.store_host);
         let queue = Queue { topic: record.topic.clone(), broker, id: record.queue_id };
         let (track_4, track_5) = labels(look, &queue, record, is_at_home);
         let (proves, does_not_prove) = track_5.meaning();

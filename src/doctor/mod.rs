@@ -1,10 +1,13 @@
 //! The doctor: it looks at one group on a running cluster, changes nothing, and names its mistakes.
 
 mod emit;
+mod gather;
 mod look;
 mod message;
 mod report;
+mod servers;
 mod signs;
+mod watch;
 
 #[cfg(test)]
 mod tests;
@@ -15,15 +18,15 @@ use std::time::Duration;
 
 pub use report::Report;
 
+use self::look::Look;
+use self::servers::Servers;
+use self::watch::Watch;
 use crate::names::Name;
 use crate::net::Clock;
 use crate::operator::{Operator, OperatorError};
-use crate::report::Sign;
 
-/// For a reply, and for a server that is away.
+/// For a broker's reply, and for a broker that is away.
 const PATIENCE: Duration = Duration::from_secs(15);
-const FIRST_PAUSE: Duration = Duration::from_secs(1);
-const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 
 pub struct Question {
     pub group: Name,
@@ -40,6 +43,8 @@ pub enum DoctorError {
     NoGroup(Name),
     #[error("the name servers know no topic {0}")]
     NoTopic(Name),
+    #[error("no name server answers: {}", Vec::from_iter(.0.iter().map(ToString::to_string)).join("; "))]
+    NoNameServer(Vec<OperatorError>),
     #[error("no broker of the group answers: {0}")]
     NoAnswer(String),
     #[error(transparent)]
@@ -50,69 +55,42 @@ pub struct Doctor {
     operator: Operator,
     clock: Clock,
     question: Question,
-    /// Brokers that did not answer, and members that did not report. Neither is asked again.
-    lost: RefCell<BTreeSet<Name>>,
+    servers: Servers,
+    /// Members that did not report, which are not asked again.
     silent: RefCell<BTreeSet<Name>>,
     /// What could not be found out.
     gaps: RefCell<BTreeSet<String>>,
 }
 
 impl Doctor {
-    pub fn new(operator: Operator, clock: Clock, question: Question) -> Self {
-        let (lost, silent, gaps) = Default::default();
+    /// `operator` has no name servers of its own. Each of `name_servers` is `HOST:PORT`.
+    pub fn new(
+        operator: Operator,
+        name_servers: Vec<Name>,
+        clock: Clock,
+        question: Question,
+    ) -> Self {
+        let (servers, (silent, gaps)) = (Servers::new(name_servers), Default::default());
         let operator = operator.read_only().with_patience(PATIENCE);
-        Self { operator, clock, question, lost, silent, gaps }
+        Self { operator, clock, question, servers, silent, gaps }
     }
 
     /// `waiting` hears, before each pause, how many signs are still being watched.
     pub async fn examine(&self, waiting: impl Fn(usize)) -> Result<Report, DoctorError> {
-        // One try, so that a wrong address fails at once.
-        self.operator.find_masters().await?;
-        let mut look = self.look().await?;
-        let (began, mut pause) = (self.clock.now(), FIRST_PAUSE);
-        let mut lasting = signs::passing(&look);
-        let mut watched = Duration::ZERO;
-        while !lasting.is_empty() && watched < self.question.watch {
-            waiting(lasting.len());
-            self.clock.sleep(pause.min(self.question.watch - watched)).await;
-            pause = LONGEST_PAUSE.min(pause * 2);
-            watched = self.clock.now().saturating_sub(began);
-            look = self.look().await?;
-            let before: BTreeSet<_> = lasting.iter().map(Sign::subject).collect();
-            lasting = signs::passing(&look);
-            lasting.retain(|sign| before.contains(&sign.subject()));
-        }
-        if watched.is_zero() && !std::mem::take(&mut lasting).is_empty() {
-            self.gap("one look cannot tell whether queues are unowned, stuck or held back".into());
-        }
+        let watch = match self.watch(&waiting).await {
+            Err(absent @ (DoctorError::NoGroup(_) | DoctorError::NoTopic(_)))
+                if !self.gaps.borrow().is_empty() =>
+            {
+                self.gap(format!("as far as it could be asked, {absent}"));
+                Watch::from(Look::of(&self.question))
+            }
+            other => other?,
+        };
         let messages = match &self.question.message {
-            Some(id) => self.trace(id, &look).await?,
+            Some(id) => self.trace(id, &watch.look).await?,
             None => Vec::new(),
         };
-        Ok(Report::new(look, lasting, watched, messages, self.gaps.take()))
-    }
-
-    /// A broker's answer. One broker's failure is a gap, so that the others are still looked at.
-    async fn ask<T>(
-        &self,
-        broker: &Name,
-        answer: impl Future<Output = Result<T, OperatorError>>,
-    ) -> Result<Option<T>, DoctorError> {
-        if self.lost.borrow().contains(broker) {
-            return Ok(None);
-        }
-        match answer.await {
-            Ok(answer) => return Ok(Some(answer)),
-            Err(error @ (OperatorError::Keys { .. } | OperatorError::WouldWrite(_))) => {
-                return Err(error.into());
-            }
-            Err(error) if error.may_pass() => {
-                self.gap(format!("{broker} was left out: {error}"));
-                self.lost.borrow_mut().insert(broker.clone());
-            }
-            Err(error) => self.gap(error.to_string()),
-        }
-        Ok(None)
+        Ok(Report::new(watch, messages, self.gaps.take()))
     }
 
     fn gap(&self, text: String) {

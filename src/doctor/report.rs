@@ -1,16 +1,16 @@
 //! What the doctor found, for programs and for people.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
-use serde::Serialize;
+use serde::ser::SerializeMap;
+use serde::{Serialize, Serializer};
 
 use super::look::Look;
 use super::message::Traced;
-use super::signs;
+use super::watch::{Conclusion, Watch};
 use crate::names::{Name, Queue};
 use crate::report::terminal::{self, GOOD, NOTE, STRONG, UNSURE, footnote, paint};
-use crate::report::{Exit, Finding, Sign, Subscriptions, counted, rounded};
+use crate::report::{Exit, Finding, Subscriptions, counted, rounded};
 
 const FORMAT: u32 = 1;
 const MOST_ROWS: usize = 20;
@@ -18,6 +18,8 @@ const MOST_ROWS: usize = 20;
 #[derive(Debug, Serialize)]
 pub struct Report {
     format: u32,
+    #[serde(flatten)]
+    verdict: Verdict,
     pub group: Name,
     /// Unknown without a member.
     pub mode: Option<&'static str>,
@@ -31,6 +33,38 @@ pub struct Report {
     pub watched_ms: u64,
     #[serde(skip)]
     pub(super) look: Look,
+}
+
+/// The one source of the exit code, the last line and the JSON's `verdict` and `exit_code`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+enum Verdict {
+    Healthy,
+    Unhealthy,
+    /// Nothing was found, and something was not seen.
+    Inconclusive,
+    /// Something else that was asked for could not be done.
+    Failed,
+}
+
+impl Verdict {
+    fn exit(self) -> Exit {
+        match self {
+            Self::Healthy => Exit::Passed,
+            Self::Unhealthy => Exit::Breached,
+            Self::Inconclusive => Exit::Inconclusive,
+            Self::Failed => Exit::Environment,
+        }
+    }
+}
+
+impl Serialize for Verdict {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut fields = serializer.serialize_map(Some(2))?;
+        fields.serialize_entry("verdict", <&str>::from(self))?;
+        fields.serialize_entry("exit_code", &(self.exit() as u8))?;
+        fields.end()
+    }
 }
 
 #[derive(Debug, Serialize)]
@@ -55,27 +89,25 @@ pub struct QueueRow {
 }
 
 impl Report {
-    pub(super) fn new(
-        look: Look,
-        lasting: Vec<Sign>,
-        watched: Duration,
-        messages: Vec<Traced>,
-        mut gaps: BTreeSet<String>,
-    ) -> Self {
-        if !look.members.is_empty() && !look.is_push() {
-            gaps.insert(
-                "the members are not push consumers, so their queues were not judged".into(),
-            );
-        }
+    pub(super) fn new(watch: Watch, messages: Vec<Traced>, mut gaps: BTreeSet<String>) -> Self {
+        let Conclusion { signs, notes, gaps: undecided } = watch.conclude();
+        gaps.extend(undecided);
+        let verdict = match (signs.is_empty(), gaps.is_empty()) {
+            (false, _) => Verdict::Unhealthy,
+            (true, false) => Verdict::Inconclusive,
+            (true, true) => Verdict::Healthy,
+        };
+        let Watch { look, length: watched, .. } = watch;
         let mode = if look.broadcasts() { "broadcasting" } else { "clustering" };
         Self {
             format: FORMAT,
+            verdict,
             group: look.group.clone(),
             mode: look.registered.is_some().then_some(mode),
             members: member_rows(&look),
             queues: queue_rows(&look),
-            findings: Finding::gather(signs::certain(&look).into_iter().chain(lasting)),
-            notes: signs::notes(&look),
+            findings: Finding::gather(signs),
+            notes,
             gaps: gaps.into_iter().collect(),
             watched_ms: watched.as_millis().try_into().unwrap_or(u64::MAX),
             messages,
@@ -83,12 +115,14 @@ impl Report {
         }
     }
 
+    /// Keeps what was found, beside the cause of a failure that came after the examination.
+    pub fn fail(&mut self, cause: String) {
+        self.verdict = Verdict::Failed;
+        self.gaps.push(cause);
+    }
+
     pub fn exit(&self) -> Exit {
-        match (self.findings.is_empty(), self.gaps.is_empty()) {
-            (false, _) => Exit::Breached,
-            (true, false) => Exit::Inconclusive,
-            (true, true) => Exit::Passed,
-        }
+        self.verdict.exit()
     }
 
     pub fn text(&self) -> String {
@@ -96,7 +130,7 @@ impl Report {
         parts.extend(self.findings.iter().map(terminal::finding));
         parts.extend(self.messages.iter().map(message));
         let notes = self.notes.iter().map(|note| terminal::remark(NOTE, "note", note));
-        let gaps = self.gaps.iter().map(|gap| terminal::remark(UNSURE, "unknown", gap));
+        let gaps = self.gaps.iter().map(|gap| terminal::remark(UNSURE, "gap", gap));
         parts.extend([notes.chain(gaps).collect(), self.summary()]);
         parts.retain(|part| !part.is_empty());
         parts.join("\n")
@@ -132,10 +166,14 @@ impl Report {
     }
 
     fn summary(&self) -> String {
-        let verdict = match self.exit() {
-            Exit::Passed => paint(GOOD, "no finding"),
-            Exit::Breached => paint(terminal::BAD, counted(self.findings.len(), "finding")),
-            _ => paint(UNSURE, "no finding, but not all is known"),
+        let (findings, gaps) =
+            (counted(self.findings.len(), "finding"), counted(self.gaps.len(), "gap"));
+        let verdict = match self.verdict {
+            Verdict::Healthy => paint(GOOD, "no finding"),
+            Verdict::Unhealthy if self.gaps.is_empty() => paint(terminal::BAD, findings),
+            Verdict::Unhealthy => paint(terminal::BAD, format!("{findings} and {gaps}")),
+            Verdict::Inconclusive => paint(UNSURE, format!("inconclusive, with {gaps}")),
+            Verdict::Failed => paint(terminal::BAD, "failed"),
         };
         let mode = self.mode.map(|mode| format!("{mode} ")).unwrap_or_default();
         let (group, members) = (paint(STRONG, &self.group), counted(self.members.len(), "member"));

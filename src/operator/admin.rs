@@ -1,12 +1,12 @@
 //! Topics, groups and brokers: making them, changing them and looking at them.
 
-use super::{Operator, OperatorError, Result, accept};
+use super::{BRIEF_LIMIT, Operator, OperatorError, Result, accept};
 use crate::names::Name;
 use crate::scenario::Generation;
 use crate::wire::codes::{permission, version};
 use crate::wire::{
-    ConsumeStats, DeleteGroup, Frame, GroupConfig, GroupList, Route, StatsHeader, TopicHeader,
-    UpdateTopic, request, response,
+    ClusterInfo, ConsumeStats, DeleteGroup, Frame, GroupConfig, GroupList, Route, StatsHeader,
+    TopicHeader, UpdateTopic, request, response,
 };
 
 /// How many queues a topic has on one broker name.
@@ -59,23 +59,30 @@ impl Operator {
     /// What each name server that answers says, which is an empty route if it has none.
     async fn routes(&self, topic: &str) -> Result<Vec<Route>> {
         let replies = self.ask_name_servers(&about_topic(request::ROUTE, topic)).await?;
-        let route = |(server, reply): (&Name, Frame)| match reply.code {
-            response::TOPIC_NOT_EXIST => Ok(Route::default()),
-            _ => Ok(accept(reply, server, &format!("route topic {topic}"))?.json()?),
-        };
-        replies.into_iter().map(route).collect()
+        replies.into_iter().map(|(server, reply)| read_route(reply, server, topic)).collect()
     }
 
-    /// Removes a topic from every broker and name server.
-    pub async fn delete_topic(&self, topic: &str) -> Result<()> {
+    /// One try at one name server for a topic's route, which is empty if it has none.
+    pub async fn route_at(&self, name_server: &str, topic: &str) -> Result<Route> {
+        let reply =
+            self.call(name_server, &about_topic(request::ROUTE, topic), BRIEF_LIMIT).await?;
+        read_route(reply, name_server, topic)
+    }
+
+    /// One try at one name server for the brokers that it knows.
+    pub async fn brokers_at(&self, name_server: &str) -> Result<ClusterInfo> {
+        let request = Frame::request(request::CLUSTER_INFO);
+        let reply = self.call(name_server, &request, BRIEF_LIMIT).await?;
+        Ok(accept(reply, name_server, "list the brokers")?.json()?)
+    }
+
+    /// Removes a topic from one broker name, and its route from the name servers.
+    pub async fn delete_topic(&self, broker: &str, topic: &str) -> Result<()> {
         let purpose = format!("delete topic {topic}");
-        for broker in self.broker_names().await? {
-            let reply =
-                self.ask(&broker, &purpose, about_topic(request::DELETE_TOPIC, topic)).await?;
-            // With its timer wheel off, 5.3.3 deletes the topic and then reports an error.
-            if reply.code != response::SYSTEM_ERROR || self.has_topic(&broker, topic).await? {
-                accept(reply, &broker, &purpose)?;
-            }
+        let reply = self.ask(broker, &purpose, about_topic(request::DELETE_TOPIC, topic)).await?;
+        // With its timer wheel off, 5.3.3 deletes the topic and then reports an error.
+        if reply.code != response::SYSTEM_ERROR || self.has_topic(broker, topic).await? {
+            accept(reply, broker, &purpose)?;
         }
         let replies = self.ask_name_servers(&about_topic(request::DELETE_ROUTE, topic)).await?;
         replies
@@ -89,16 +96,13 @@ impl Operator {
         self.configure(broker, &format!("set up group {}", config.group), request).await
     }
 
-    /// Removes a group and its offsets from every broker. Its retry and dead-letter topics stay.
-    pub async fn delete_group(&self, group: &str) -> Result<()> {
+    /// Removes a group and its offsets from one broker name. Its retry and dead-letter topics stay.
+    pub async fn delete_group(&self, broker: &str, group: &str) -> Result<()> {
         let request = Frame::request(request::DELETE_GROUP)
             .with_header(&DeleteGroup { group: group.into(), clean_offsets: Some(true) })
             // The same field, as 4.x calls it.
             .with_field("removeOffset", true);
-        for broker in self.broker_names().await? {
-            self.demand(&broker, &format!("delete group {group}"), request.clone()).await?;
-        }
-        Ok(())
+        self.demand(broker, &format!("delete group {group}"), request).await.map(drop)
     }
 
     /// A read-only broker refuses send-backs and leaves producers' routes, but stores a plain send.
@@ -131,6 +135,13 @@ impl Operator {
 
 pub fn generation_of(reply: &Frame) -> Generation {
     if reply.version < version::V5_0_0 { Generation::Four } else { Generation::Five }
+}
+
+fn read_route(reply: Frame, name_server: &str, topic: &str) -> Result<Route> {
+    match reply.code {
+        response::TOPIC_NOT_EXIST => Ok(Route::default()),
+        _ => Ok(accept(reply, name_server, &format!("route topic {topic}"))?.json()?),
+    }
 }
 
 fn about_topic(code: i32, topic: &str) -> Frame {

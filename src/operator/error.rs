@@ -52,6 +52,7 @@ impl OperatorError {
 
     pub fn may_pass(&self) -> bool {
         match self {
+            Self::Network(RemotingError::TooLarge { .. }) => false,
             Self::Network(_) | Self::HangsUp(_) => true,
             Self::NoBrokers | Self::NoMaster(_) | Self::NotRouted { .. } => true,
             Self::Refused { code, .. } => *code == response::SYSTEM_BUSY,

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::{Operator, Result, accept};
+use super::{Operator, OperatorError, Result, accept};
 use crate::names::{Name, Queue};
+use crate::remoting::RemotingError;
 use crate::wire::{
     self, AskMember, Frame, GroupConnections, GroupHeader, OffsetHeader, QueryMessage, QueueEnds,
-    Record, RunningInfo, TopicHeader, TopicStats, request, response,
+    Record, RunningInfo, TopicHeader, TopicStats, WireError, request, response,
 };
 
 /// All that a read-only operator sends. A pull is not among them, since it can make its group.
@@ -27,7 +28,25 @@ const READS: [i32; 12] = [
 ];
 /// A broker gives a member 10 s.
 const MEMBER_LIMIT: Duration = Duration::from_secs(12);
-const MOST_BY_KEY: i32 = 32;
+const MOST_BY_KEY: usize = 32;
+/// So many messages of a broker's usual greatest size, 4 MiB, fit into one frame.
+const MOST_LARGE_BY_KEY: usize = 3;
+
+/// What a search by key brings.
+#[derive(Default)]
+pub struct Found {
+    pub records: Vec<Record>,
+    /// Why there may be more.
+    pub shortfall: Option<Shortfall>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Shortfall {
+    #[error("more than {MOST_BY_KEY} messages match")]
+    TooMany,
+    #[error("the messages that match are too large for one reply: {0}")]
+    TooLarge(WireError),
+}
 
 impl Operator {
     /// From now on, a request that could change the cluster is an error, and is not sent.
@@ -46,13 +65,20 @@ impl Operator {
         }
     }
 
-    /// What a member says of itself. It is asked once, since each try holds a thread of the broker.
-    pub async fn running_info(&self, broker: &str, group: &str, id: &str) -> Result<RunningInfo> {
+    /// What a member says of itself, unless its report is empty. It is asked once, since each try
+    /// holds a thread of the broker.
+    pub async fn running_info(
+        &self,
+        broker: &str,
+        group: &str,
+        id: &str,
+    ) -> Result<Option<RunningInfo>> {
         let purpose = "get a member's report";
         let header = AskMember { group: group.into(), client_id: id.into(), with_stacks: false };
         let request = Frame::request(request::RUNNING_INFO).with_header(&header);
         let reply = self.call(&self.master_address(broker).await?, &request, MEMBER_LIMIT).await?;
-        Ok(accept(reply, broker, purpose)?.json()?)
+        let reply = accept(reply, broker, purpose)?;
+        Ok((!reply.body.is_empty()).then(|| reply.json()).transpose()?)
     }
 
     pub async fn queue_ends(
@@ -79,12 +105,35 @@ impl Operator {
     }
 
     /// The records of a topic that have `key` as their unique key, or among their keys.
-    pub async fn find_by_key(&self, broker: &str, topic: &str, key: &str) -> Result<Vec<Record>> {
+    pub async fn find_by_key(&self, broker: &str, topic: &str, key: &str) -> Result<Found> {
+        let (mut records, shortfall) = match self.query(broker, topic, key, MOST_BY_KEY + 1).await {
+            Ok(records) if records.len() > MOST_BY_KEY => (records, Some(Shortfall::TooMany)),
+            Err(OperatorError::Network(RemotingError::TooLarge { cause, .. })) => {
+                let few = self.query(broker, topic, key, MOST_LARGE_BY_KEY).await?;
+                (few, Some(Shortfall::TooLarge(cause)))
+            }
+            outcome => (outcome?, None),
+        };
+        // The index holds hashes, and lists a record once for each of its keys.
+        records.retain(|record| record.topic == topic && record.properties.has_key(key));
+        records.sort_by_key(|record| record.commit_log_offset);
+        records.dedup_by_key(|record| record.commit_log_offset);
+        records.drain(..records.len().saturating_sub(MOST_BY_KEY));
+        Ok(Found { records, shortfall })
+    }
+
+    async fn query(
+        &self,
+        broker: &str,
+        topic: &str,
+        key: &str,
+        most: usize,
+    ) -> Result<Vec<Record>> {
         let purpose = format!("search topic {topic}");
         let request = Frame::request(request::QUERY_MESSAGE).with_header(&QueryMessage {
             topic: topic.into(),
             key: key.into(),
-            most: MOST_BY_KEY,
+            most: most as i32,
             from_ms: 0,
             to_ms: i64::MAX,
         });
@@ -92,12 +141,7 @@ impl Operator {
             reply if reply.code == response::QUERY_NOT_FOUND => return Ok(Vec::new()),
             reply => accept(reply, broker, &purpose)?,
         };
-        let mut records = wire::records(&reply.body).collect::<std::result::Result<Vec<_>, _>>()?;
-        // The index holds hashes, and lists a record once for each of its keys.
-        records.retain(|record| record.topic == topic && record.properties.has_key(key));
-        records.sort_by_key(|record| record.commit_log_offset);
-        records.dedup_by_key(|record| record.commit_log_offset);
-        Ok(records)
+        Ok(wire::records(&reply.body).collect::<std::result::Result<_, _>>()?)
     }
 
     /// The record at a commit-log offset. 5.x wants a topic, for its ACL alone.
@@ -108,7 +152,7 @@ impl Operator {
             .with_field("topic", topic.clone());
         match accept(self.ask(broker, purpose, request).await?, broker, purpose) {
             Ok(reply) => Ok(wire::records(&reply.body).next().transpose()?),
-            Err(super::OperatorError::Refused { code: response::SYSTEM_ERROR, .. }) => Ok(None),
+            Err(OperatorError::Refused { code: response::SYSTEM_ERROR, .. }) => Ok(None),
             Err(error) => Err(error),
         }
     }

@@ -14,6 +14,7 @@ use std::time::Duration;
 
 pub use admin::{QueueCounts, generation_of};
 pub use error::OperatorError;
+pub use inspect::Found;
 pub use messages::Message;
 pub use offsets::ResetTo;
 
@@ -77,14 +78,10 @@ impl Operator {
         Self { patience, ..self }
     }
 
-    /// The broker names that have a master, once there is one.
-    pub async fn broker_names(&self) -> Result<Vec<Name>> {
-        self.persist(async || {
-            self.find_masters().await?;
-            let names: Vec<_> = self.masters.borrow().keys().cloned().collect();
-            if names.is_empty() { Err(OperatorError::NoBrokers) } else { Ok(names) }
-        })
-        .await
+    /// Sends a broker name's requests to this address, which may be a slave's. It is for an operator
+    /// without name servers of its own.
+    pub fn point_at(&self, broker: &Name, address: &Name) {
+        self.masters.borrow_mut().insert(broker.clone(), address.clone());
     }
 
     /// The address that a broker name's master advertises.
@@ -97,7 +94,7 @@ impl Operator {
     }
 
     /// Asks the name servers, once, where the brokers are.
-    pub async fn find_masters(&self) -> Result<()> {
+    async fn find_masters(&self) -> Result<()> {
         let replies = self.ask_name_servers(&Frame::request(request::CLUSTER_INFO)).await?;
         for (server, reply) in replies.into_iter().rev() {
             let info: ClusterInfo = accept(reply, server, "list the brokers")?.json()?;

@@ -9,7 +9,6 @@ use crate::wire::{Compression, GroupConfig, property};
 
 /// Everything that the operator does, on a topic and a group of its own. Real brokers run it too.
 pub async fn does_its_whole_job(operator: &Operator, name: &str) {
-    assert_eq!(operator.broker_names().await.unwrap(), [BROKER]);
     for queues in [QueueCounts::both(3), QueueCounts { read: 1, write: 2 }] {
         operator.put_topic(BROKER, name, queues).await.unwrap();
         operator.wait_until_routed(BROKER, name, queues).await.unwrap();
@@ -34,8 +33,8 @@ pub async fn does_its_whole_job(operator: &Operator, name: &str) {
         operator.set_writable(BROKER, writable).await.unwrap();
     }
 
-    operator.delete_group(name).await.unwrap();
-    operator.delete_topic(name).await.unwrap();
+    operator.delete_group(BROKER, name).await.unwrap();
+    operator.delete_topic(BROKER, name).await.unwrap();
     assert_eq!(operator.route(name).await, Ok(None));
 }
 
@@ -121,7 +120,12 @@ async fn complaint(rig: &Rig, react: Option<fn(&Outbox, Frame)>) -> String {
         }
         drop(listener);
     });
-    operator.with_patience(Duration::from_secs(1)).broker_names().await.unwrap_err().to_string()
+    operator
+        .with_patience(Duration::from_secs(1))
+        .master_address(BROKER)
+        .await
+        .unwrap_err()
+        .to_string()
 }
 
 #[test]
@@ -129,6 +133,10 @@ fn errors_say_the_cause_and_never_the_key() {
     on_both(async |rig| {
         assert!(complaint(rig, None).await.starts_with("cannot connect to 127.0.0.1:"));
         assert!(complaint(rig, Some(|outbox, _| outbox.close())).await.contains("insists on TLS"));
+        let flood = |outbox: &Outbox, request: Frame| {
+            outbox.send(&request.success().with_body(vec![0; 17 << 20].into()));
+        };
+        assert!(complaint(rig, Some(flood)).await.ends_with("over the limit of 16777216"));
         let refuse = |outbox: &Outbox, request: Frame| {
             let remark = "org.apache.rocketmq.acl.common.AclException: No acl config for my-key, \
                           org.apache.rocketmq.acl.plain.PlainPermissionManager.validate";

@@ -12,7 +12,7 @@ use tokio::sync::{mpsc, oneshot};
 use super::{Outbox, pump};
 use crate::names::{Credentials, Name};
 use crate::net::{Clock, Network, Spawner, Stream};
-use crate::wire::{self, Encoding, Frame, RawFrame};
+use crate::wire::{self, Encoding, Frame, RawFrame, WireError};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(3);
 
@@ -48,6 +48,8 @@ pub enum RemotingError {
     /// `ever_answered` is whether any frame had come over the connection.
     #[error("the connection to {address} ended before the reply came: {cause}")]
     Closed { address: Name, cause: String, ever_answered: bool },
+    #[error("the reply of {address} cannot be read: {cause}")]
+    TooLarge { address: Name, cause: WireError },
 }
 
 /// Clones share the connections, which close when the last clone is dropped.
@@ -153,7 +155,7 @@ async fn connect(
     clock: Clock,
     socket: Option<SocketAddr>,
 ) -> io::Result<Stream> {
-    let socket = socket.ok_or_else(|| io::Error::other("it is not an IP address and a port"))?;
+    let socket = socket.ok_or_else(|| io::Error::other("it has no IPv4 address"))?;
     let connected = clock.timeout(CONNECT_LIMIT, network.connect(socket)).await;
     connected.unwrap_or_else(|| Err(io::ErrorKind::TimedOut.into()))
 }
@@ -179,7 +181,7 @@ impl Link {
                 }
                 match pump(stream, &self.outbox, |frame| self.receive(&frame)).await {
                     Ok(()) => self.closed("it was closed"),
-                    Err(error) => self.closed(&error.to_string()),
+                    Err(error) => self.broken(&error),
                 }
             }
         };
@@ -207,6 +209,15 @@ impl Link {
     fn closed(&self, cause: &str) -> RemotingError {
         let (address, ever_answered) = (self.address.clone(), self.ever_answered.get());
         RemotingError::Closed { address, cause: cause.into(), ever_answered }
+    }
+
+    fn broken(&self, error: &io::Error) -> RemotingError {
+        match error.get_ref().and_then(|cause| cause.downcast_ref()) {
+            Some(cause @ WireError::TooLarge { .. }) => {
+                RemotingError::TooLarge { address: self.address.clone(), cause: cause.clone() }
+            }
+            _ => self.closed(&error.to_string()),
+        }
     }
 
     fn fail(&self, error: &RemotingError) {

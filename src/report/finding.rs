@@ -11,6 +11,7 @@ use crate::names::{Name, Queue, RETRY_PREFIX};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumIter, IntoStaticStr)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Mistake {
+    NameServersDisagree,
     NoMembers,
     TopicsDiffer,
     TagsDiffer,
@@ -55,6 +56,11 @@ impl Mistake {
     fn own_words(self) -> (Option<&'static str>, Option<&'static str>) {
         let both = |cause, cure| (Some(cause), Some(cure));
         match self {
+            Self::NameServersDisagree => both(
+                "The name servers give different routes. A client asks just one of them, so producers \
+                 can write to queues that no member knows of, and members share out different queues.",
+                "List every name server in each broker's namesrvAddr, and check that it reaches them all.",
+            ),
             Self::NoMembers => both(
                 "No member of the group is connected, so nobody owns its queues.",
                 "Start a member, and check its name server address, its group's name and its access keys.",
@@ -81,9 +87,10 @@ impl Mistake {
                 None,
             ),
             Self::OffsetStandsStill => both(
-                "Messages wait and the group's offset does not move. A member did not report, so it \
-                 is unknown whether a listener is stuck or the queue has no owner.",
-                "Look at the threads and the log of each member that did not report.",
+                "Messages wait and the group's offset does not move. The queue's owner is suspended, \
+                 the broker refuses its pulls or commits, or it did not report and may be stuck.",
+                "Check that the group has consumeEnable=true and that no member has called suspend(). \
+                 Then look at the owner's log and threads.",
             ),
             Self::DeadLetters => both(
                 "Messages ran out of retries, or a listener gave them up. The console's track calls \
@@ -100,13 +107,15 @@ impl Mistake {
 
     fn scenario(self) -> &'static str {
         match self {
+            Self::NameServersDisagree => "name-server-gives-stale-routes",
             Self::NoMembers => "broadcast-not-online",
             Self::TopicsDiffer | Self::UnownedQueues => "inconsistent-subscriptions",
             Self::TagsDiffer => "members-subscribe-to-different-tags",
             Self::DuplicateClientId => "containers-share-a-client-id",
             Self::MixedModes => "group-mixes-modes",
             Self::UnreadQueues => "queues-are-written-but-not-read",
-            Self::StuckListener | Self::OffsetStandsStill => "stuck-listener-pins-offset",
+            Self::StuckListener => "stuck-listener-pins-offset",
+            Self::OffsetStandsStill => "suspended-consumer-stops-pulling",
             Self::FlowControl => "flow-control",
             Self::DeadLetters => "retries-then-dead-letters",
             Self::CommitSkipsMessages => "offset-waits-for-stuck-message",

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::json::{or_default, queue_map};
-use super::{Body, Subscription};
+use super::json::{loose_number, or_default, parse, queue_map, quote_keys};
+use super::{Body, Subscription, WireError};
 use crate::names::{Name, Queue};
 
 /// The reply to request 307, which a broker passes on to one member.
@@ -34,20 +34,20 @@ impl RunningInfo {
 #[serde(default)]
 pub struct HeldQueue {
     /// Negative where it has none.
-    #[serde(rename = "commitOffset")]
+    #[serde(rename = "commitOffset", deserialize_with = "loose_number")]
     pub committed: i64,
-    #[serde(rename = "cachedMsgMinOffset")]
+    #[serde(rename = "cachedMsgMinOffset", deserialize_with = "loose_number")]
     pub lowest: i64,
-    #[serde(rename = "cachedMsgMaxOffset")]
+    #[serde(rename = "cachedMsgMaxOffset", deserialize_with = "loose_number")]
     pub highest: i64,
-    #[serde(rename = "cachedMsgCount")]
+    #[serde(rename = "cachedMsgCount", deserialize_with = "loose_number")]
     pub count: i64,
-    #[serde(rename = "cachedMsgSizeInMiB")]
+    #[serde(rename = "cachedMsgSizeInMiB", deserialize_with = "loose_number")]
     pub size_mib: i64,
     /// The batch that an orderly listener has, which is apart from the cache.
-    #[serde(rename = "transactionMsgMinOffset")]
+    #[serde(rename = "transactionMsgMinOffset", deserialize_with = "loose_number")]
     pub batch_lowest: i64,
-    #[serde(rename = "transactionMsgCount")]
+    #[serde(rename = "transactionMsgCount", deserialize_with = "loose_number")]
     pub batch_count: i64,
     #[serde(rename = "droped", alias = "dropped")]
     pub dropped: bool,
@@ -57,7 +57,9 @@ impl HeldQueue {
     /// The offset of the oldest message that is not finished.
     pub fn head(&self) -> Option<i64> {
         let batch = (self.batch_count > 0).then_some(self.batch_lowest);
-        batch.or((self.count > 0).then_some(self.lowest))
+        // C++ counts an orderly listener's message, and gives 0 as the offset if none waits behind it.
+        let lowest = if self.lowest == 0 { self.committed.max(0) } else { self.lowest };
+        batch.or((self.count > 0).then_some(lowest))
     }
 }
 
@@ -89,6 +91,14 @@ impl QueueEnds {
 impl Body for RunningInfo {
     const WHAT: &'static str = "a member's report";
     const BARE_KEYS: bool = true;
+
+    /// A C++ member that holds no queue leaves out the brace that opens its table.
+    fn decode(bytes: &[u8]) -> Result<Self, WireError> {
+        match bytes.strip_prefix(br#"{"mqTable":},"#) {
+            Some(rest) => parse(&quote_keys(&[b"{", rest].concat()), Self::WHAT),
+            None => parse(&quote_keys(bytes), Self::WHAT),
+        }
+    }
 }
 
 impl Body for TopicStats {

@@ -86,7 +86,7 @@ fn map_keys(mut json: &[u8], write_key: impl Fn(&[u8], &mut Vec<u8>)) -> Vec<u8>
     out
 }
 
-fn quote_keys(json: &[u8]) -> Vec<u8> {
+pub fn quote_keys(json: &[u8]) -> Vec<u8> {
     map_keys(json, |key, out| match key {
         [b'"', ..] => out.extend_from_slice(key),
         _ => serde_json::to_writer(out, &String::from_utf8_lossy(key)).expect("text serializes"),
@@ -128,8 +128,14 @@ impl<T: FromStr> Loose<T> {
     }
 }
 
+/// C++ writes some as unsigned, so that its -1 is 18446744073709551615.
 pub fn loose_number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<i64, D::Error> {
-    Loose::deserialize(deserializer)?.number()
+    match Loose::deserialize(deserializer)? {
+        Loose::Text(text) if !text.starts_with('-') => {
+            Loose::Text(text).number().map(u64::cast_signed)
+        }
+        signed => signed.number(),
+    }
 }
 
 /// Go writes an empty list as `null`.

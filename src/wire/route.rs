@@ -12,6 +12,9 @@ use crate::names::{Name, Queue};
 /// The id of a broker name's master; its slaves have higher ones.
 pub const MASTER_ID: i64 = 0;
 
+/// A 5.x proxy that runs apart from the brokers makes this topic, so its route shows that one has run.
+pub const PROXY_TOPIC: &str = "DefaultHeartBeatSyncerTopic";
+
 /// The reply to request 105.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -78,6 +81,12 @@ impl BrokerData {
     }
 }
 
+impl QueueData {
+    pub fn is_readable(&self) -> bool {
+        self.permission & permission::READ != 0
+    }
+}
+
 impl Route {
     pub fn broker(&self, name: &str) -> Option<&BrokerData> {
         self.brokers.iter().find(|broker| broker.name == name)
@@ -85,7 +94,7 @@ impl Route {
 
     /// The queues that consumers share out, in order.
     pub fn readable_queues(&self, topic: &Name) -> Vec<Queue> {
-        let readable = self.queues.iter().filter(|data| data.permission & permission::READ != 0);
+        let readable = self.queues.iter().filter(|data| data.is_readable());
         let mut queues: Vec<_> = readable
             .flat_map(|data| (0..data.read_queues).map(|id| (data.broker.clone(), id.into())))
             .map(|(broker, id)| Queue { topic: topic.clone(), broker, id })

@@ -6,6 +6,7 @@ mod bad_input;
 mod browser;
 mod catalogue;
 mod certify;
+mod doctor;
 mod explore;
 mod field;
 mod folder;

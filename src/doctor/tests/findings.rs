@@ -6,19 +6,13 @@ fn caching(lowest: i64, highest: i64, count: i64) -> HeldQueue {
     HeldQueue { committed: lowest, lowest, highest, count, ..HeldQueue::default() }
 }
 
-/// Runs the doctor while `member` moves on by one offset each second.
+/// Runs the doctor while `member` moves on by one offset each second, and commits.
 async fn examine_busy(rig: &Rig, member: &Fake, held: impl Fn(i64) -> HeldQueue) -> Report {
-    let work = async {
-        for second in 0.. {
-            member.hold(held(second));
-            rig.clock.sleep(Duration::from_secs(1)).await;
-        }
+    let work = async |second| {
+        member.hold(held(second));
+        rig.operator.store_offset(GROUP, &queue(TOPIC, 0), held(second).committed).await.unwrap();
     };
-    tokio::select! {
-        biased;
-        () = work => unreachable!(),
-        report = examine(rig) => report,
-    }
+    examine_while(rig, work).await
 }
 
 #[test]
@@ -53,7 +47,6 @@ fn members_that_differ_are_named() {
 #[test]
 fn broadcasting_members_may_share_an_id_but_each_must_read_every_queue() {
     on_both(async |rig| {
-        rig.produce(3, "x", 1).await;
         let (first, _twin) =
             (Fake::broadcasting(rig, "a").await, Fake::broadcasting(rig, "a").await);
         let report = examine(rig).await;
@@ -100,6 +93,7 @@ fn queues_are_unread_unless_a_topic_was_shrunk_with_care() {
             rig.operator.produce(&queue(TOPIC, 1), &message).await.unwrap();
         }
         resize(2, 1).await;
+        rig.operator.store_offset(GROUP, &queue(TOPIC, 1), 2).await.unwrap();
         assert_eq!(examine(rig).await.exit(), Exit::Passed);
         resize(1, 1).await;
         for (committed, exit) in [(1, Exit::Breached), (2, Exit::Passed)] {
@@ -146,6 +140,44 @@ fn each_limit_holds_a_queue_back_only_while_messages_wait() {
             assert_eq!(ids(&report), Vec::from_iter(expected.then_some("flow-control")), "{limit}");
         });
     }
+}
+
+#[test]
+fn an_owner_that_takes_nothing_is_a_finding_while_messages_wait() {
+    on_both(async |rig| {
+        let member = Fake::clustering(rig, "a", "*", &[0, 1]).await;
+        assert_eq!(examine(rig).await.exit(), Exit::Passed);
+        rig.produce(100, "x", 1).await;
+        let report = examine(rig).await;
+        assert_eq!((ids(&report), report.watched_ms), (vec!["offset-stands-still"], 60_000));
+        assert_eq!(report.findings[0].evidence[0].member.as_deref(), Some("a"));
+        let late = |second: i64| caching((second - 40).max(0), 0, 0);
+        assert_eq!(examine_busy(rig, &member, late).await.exit(), Exit::Passed);
+    });
+}
+
+#[test]
+fn an_owner_whose_commits_do_not_arrive_is_a_finding() {
+    on_both(async |rig| {
+        rig.produce(100, "x", 1).await;
+        let member = Fake::clustering(rig, "a", "*", &[0, 1]).await;
+        let uncommitted = async |second| member.hold(caching(second, 99, 5));
+        assert_eq!(ids(&examine_while(rig, uncommitted).await), ["offset-stands-still"]);
+    });
+}
+
+#[test]
+fn a_broadcasting_member_that_takes_nothing_is_named() {
+    on_both(async |rig| {
+        rig.produce(3, "x", 1).await;
+        Fake::broadcasting(rig, "a").await.hold(caching(3, 0, 0));
+        Fake::broadcasting(rig, "b").await.hold(caching(1, 0, 0));
+        let report = examine(rig).await;
+        assert_eq!(ids(&report), ["offset-stands-still"]);
+        let members =
+            Vec::from_iter(report.findings[0].evidence.iter().map(|it| it.member.as_deref()));
+        assert_eq!(members, [Some("b")]);
+    });
 }
 
 #[test]

@@ -6,7 +6,8 @@ use futures_util::{StreamExt, stream};
 use super::*;
 use crate::doctor::message::{Label, State};
 use crate::scenario::{Setting, Value};
-use crate::world::cluster::{Admin, Cluster, Pool, RealBroker, wall_clock};
+use crate::wire::GroupConfig;
+use crate::world::cluster::{Admin, Cluster, Control, Pool, RealBroker, wall_clock};
 use crate::world::serve::tests::apps::App;
 
 /// Each is a group, an instance, a topic, tags and habits. Instances are shared to save threads.
@@ -35,6 +36,8 @@ const JAVA: &[&str] = &[
     "stuck-in-order a poisoned * hangs orderly",
     "slow a backlog * slow",
     "failing a poisoned * fails",
+    "suspended a poisoned * suspended",
+    "disabled a poisoned *",
 ];
 const SECOND_JAVA: &[&str] = &["twins a quiet *"];
 const GO: &[&str] = &[
@@ -46,7 +49,7 @@ const GO: &[&str] = &[
 
 const HEALTHY: [&str; 7] =
     ["plain", "crowded", "ordered", "broadcast", "mixed", "go-ordered", "go-broadcast"];
-const MISTAKEN: [(&str, &[&str]); 11] = [
+const MISTAKEN: [(&str, &[&str]); 13] = [
     ("topics", &["topics-differ", "unowned-queues"]),
     ("tags", &["tags-differ"]),
     ("twins", &["duplicate-client-id", "unowned-queues"]),
@@ -58,6 +61,8 @@ const MISTAKEN: [(&str, &[&str]); 11] = [
     ("go-stuck", &["stuck-listener"]),
     ("slow", &["flow-control"]),
     ("failing", &["dead-letters"]),
+    ("suspended", &["offset-stands-still"]),
+    ("disabled", &["offset-stands-still"]),
 ];
 
 fn message(key: &str) -> Message {
@@ -82,6 +87,9 @@ async fn set_up(operator: &Operator) -> Name {
         operator.put_topic(BROKER, topic, QueueCounts { read, write }).await.unwrap();
         operator.wait_until_routed(BROKER, topic, QueueCounts { read, write }).await.unwrap();
     }
+    let disabled =
+        GroupConfig { group: "disabled".into(), may_consume: false, ..GroupConfig::default() };
+    operator.put_group(BROKER, &disabled).await.unwrap();
     let poison = operator.produce(&queue("poisoned", 0), &message("poison")).await.unwrap();
     for (topic, key, count) in
         [("poisoned", "sound", 5), ("backlog", "sound", 1000), ("busy", "first", 1)]
@@ -109,7 +117,7 @@ impl Clinic<'_> {
             watch: Duration::from_secs(seconds),
             ..question(message)
         };
-        Doctor::new(self.0.operator([self.1]), wall_clock(), question)
+        Doctor::new(self.0.operator([]), vec![self.1.to_string().into()], wall_clock(), question)
     }
 
     async fn examine(&self, group: &str, message: Option<&str>, seconds: u64) -> Report {
@@ -159,9 +167,24 @@ impl Clinic<'_> {
         }
     }
 
+    async fn says_where_a_search_is_cut(&self, operator: &Operator) {
+        let large = Message { body: vec![7; 3 << 20].into(), ..message("large") };
+        for _ in 0..6 {
+            operator.produce(&queue("backlog", 0), &large).await.unwrap();
+        }
+        for (key, cause) in
+            [("sound", "more than 32 messages"), ("large", "too large for one reply")]
+        {
+            // A broker indexes a message a moment after it has stored it.
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            let report = self.examine("slow", Some(key), 0).await;
+            assert!(report.gaps.iter().any(|gap| gap.contains(cause)), "{:?}", report.gaps);
+        }
+    }
+
     async fn emits_settings(&self) {
         let doctor = self.doctor("stuck-in-order", None, 0);
-        let scenario = doctor.scenario(&doctor.examine(|_| ()).await.unwrap()).await.unwrap();
+        let scenario = doctor.scenario(&mut doctor.examine(|_| ()).await.unwrap()).await.unwrap();
         let settings = [(Setting::Orderly, Value::Flag(true)), (Setting::Threads, Value::Count(2))];
         assert_eq!(scenario.consumer.0, settings.into(), "{}", scenario.to_yaml());
         assert_eq!(scenario.broker.delay_levels.delay(18), Duration::from_secs(1));
@@ -189,6 +212,7 @@ async fn names_each_mistake_and_no_other(version: &str) {
             stream::iter(MISTAKEN).for_each_concurrent(4, |it| clinic.finds(it)).await;
             join_all(HEALTHY.map(|it| clinic.finds_nothing(it))).await;
             clinic.traces_messages(&poison).await;
+            clinic.says_where_a_search_is_cut(&operator).await;
             clinic.emits_settings().await;
         };
         tokio::select! {
@@ -209,4 +233,51 @@ async fn on_5_3_3() {
 #[ignore = "needs a JDK, Maven and Go"]
 async fn on_4_9_5() {
     names_each_mistake_and_no_other("4.9.5").await;
+}
+
+/// One cluster, which loses a server of each kind in turn.
+#[tokio::test]
+#[ignore = "needs a JDK and Maven"]
+async fn outages_on_5_3_3() {
+    let pool = Pool::new(RealBroker::Apache { version: "5.3.3".into() });
+    let cluster = "{format: 1, name: test, topics: {any: {}}, steps: [kill_server: broker-a], \
+                   broker: {brokers: 2, name_servers: 2, slave: true}}";
+    let lease = pool.lease(&scenario::parse(cluster).unwrap(), 1).await.unwrap();
+    let name_servers = Vec::from_iter(lease.name_servers().into_iter().map(|it| it.1));
+    Admin::session(None, async |admin| {
+        let operator = admin.operator(name_servers.clone());
+        for broker in [BROKER, "broker-b"] {
+            for topic in [TOPIC, &retry_topic(GROUP)] {
+                operator.put_topic(broker, topic, QueueCounts::both(1)).await.unwrap();
+                operator.wait_until_routed(broker, topic, QueueCounts::both(1)).await.unwrap();
+            }
+        }
+        let app = App::java("Members", &name_servers[1].to_string(), &["billing a orders *"]);
+        app.started().await;
+        let examine = async || {
+            let addresses = name_servers.iter().map(|it| it.to_string().into()).collect();
+            let doctor = Doctor::new(admin.operator([]), addresses, wall_clock(), question(None));
+            doctor.examine(|_| ()).await.unwrap()
+        };
+        let report = examine().await;
+        assert_eq!(report.exit(), Exit::Passed, "{}", report.text());
+        for (server, action, gap) in [
+            ("broker-b", Control::Kill, "on broker-b, which no route lists"),
+            (BROKER, Control::Kill, "so its slave at"),
+            ("name-server-1", Control::Pause, "a name server was left out"),
+        ] {
+            lease.control(server, action).await.unwrap();
+            // A name server notices a closed connection a moment later.
+            tokio::time::sleep(Duration::from_secs(2)).await;
+            let report = examine().await;
+            assert_eq!(
+                (report.exit(), report.members.len()),
+                (Exit::Inconclusive, 1),
+                "{}",
+                report.text()
+            );
+            assert!(report.gaps.iter().any(|it| it.contains(gap)), "{}", report.text());
+        }
+    })
+    .await;
 }

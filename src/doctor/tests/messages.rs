@@ -72,6 +72,7 @@ fn a_dead_letter_is_consumed_by_its_label_and_found_from_its_copy() {
         rig.clock.sleep(Duration::from_secs(2)).await;
         let copy = &rig.records(&retry_topic(GROUP)).await[0];
         broker.call(send_back(copy, 1, 1)).await;
+        rig.operator.store_offset(GROUP, &queue(&retry_topic(GROUP), 0), 1).await.unwrap();
         let report = ask(rig, question(Some(&copy.offset_id()))).await.unwrap();
         let Traced { queue: found, track_5, retries, dead_lettered, .. } = &report.messages[0];
         assert_eq!(
@@ -96,5 +97,41 @@ fn an_id_that_names_nothing_is_a_gap() {
             let report = ask(rig, question(Some(id))).await.unwrap();
             assert_eq!((report.exit(), report.messages.len()), (Exit::Inconclusive, 0), "{id}");
         }
+    });
+}
+
+async fn produce_with_key(rig: &Rig, count: usize) {
+    let message = Message { body: "x".into(), keys: vec!["key".into()], ..Message::default() };
+    for _ in 0..count {
+        let sent = rig.operator.produce(&queue(TOPIC, 0), &message).await.unwrap();
+        rig.operator.store_offset(GROUP, &queue(TOPIC, 0), sent.queue_offset + 1).await.unwrap();
+    }
+}
+
+#[test]
+fn a_search_that_is_cut_short_is_a_gap() {
+    on_both(async |rig| {
+        Fake::clustering(rig, "a", "*", &[0, 1]).await;
+        produce_with_key(rig, 32).await;
+        let report = ask(rig, question(Some("key"))).await.unwrap();
+        assert_eq!((report.exit(), report.messages.len()), (Exit::Passed, 32));
+        produce_with_key(rig, 8).await;
+        let report = ask(rig, question(Some("key"))).await.unwrap();
+        has_only_gap(&report, "cut at 32 messages, since more than 32 messages match");
+    });
+}
+
+#[test]
+fn a_reply_that_outgrows_a_frame_is_named_as_the_cause() {
+    on_both(async |rig| {
+        Fake::clustering(rig, "a", "*", &[0, 1]).await;
+        produce_with_key(rig, 5).await;
+        let spy = Spy::answering(rig, |_, request| {
+            let is_wide = request.fields.get("key") == Some("key")
+                && request.fields.get("maxNum") != Some("3");
+            is_wide.then(|| request.success().with_body(vec![0; 17 << 20].into()))
+        });
+        let report = doctor_over(rig, spy, question(Some("key"))).examine(|_| ()).await.unwrap();
+        has_only_gap(&report, "cut at 3 messages, since the messages that match are too large");
     });
 }

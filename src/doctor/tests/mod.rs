@@ -3,6 +3,7 @@
 mod findings;
 mod live;
 mod messages;
+mod outages;
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -15,14 +16,14 @@ use strum::IntoEnumIterator;
 
 use super::{Doctor, DoctorError, Question, Report};
 use crate::broker::tests::rig::*;
-use crate::names::{Name, retry_topic};
+use crate::names::{Name, Queue, retry_topic};
 use crate::net::{Listener, LocalFuture, Network, Spawner, Stream};
 use crate::operator::{Message, Operator, OperatorError, QueueCounts};
 use crate::remoting::{Outbox, pump};
 use crate::report::{Exit, Finding, Mistake};
 use crate::run::select;
 use crate::scenario::{self, Overrides};
-use crate::wire::{Body, HeldQueue, MessageModel, RunningInfo, Subscription, request};
+use crate::wire::{Body, Frame, HeldQueue, MessageModel, RunningInfo, Subscription, request};
 
 /// A member that answers request 307 with its report. A blank one is sent as no body, and one that
 /// is taken away as no reply.
@@ -31,6 +32,17 @@ struct Fake(Rc<RefCell<Option<RunningInfo>>>);
 impl Fake {
     async fn join(
         rig: &Rig,
+        id: &str,
+        model: MessageModel,
+        topic: (&str, &str),
+        queues: &[u32],
+    ) -> Self {
+        Self::join_at(rig, BROKER, id, model, topic, queues).await
+    }
+
+    async fn join_at(
+        rig: &Rig,
+        server: &str,
         id: &str,
         model: MessageModel,
         topic: (&str, &str),
@@ -48,7 +60,7 @@ impl Fake {
             queues,
             ..Default::default()
         })));
-        let stream = rig.network.connect(rig.cluster.address(BROKER).unwrap()).await.unwrap();
+        let stream = rig.network.connect(rig.cluster.address(server).unwrap()).await.unwrap();
         let (outbox, told) = (Outbox::default(), report.clone());
         outbox.send(&heartbeat_of(GROUP, model, id, &[(topic.0, topic.1, 1)]));
         rig.spawner.spawn(async move {
@@ -101,10 +113,9 @@ fn question(message: Option<&str>) -> Question {
 }
 
 fn doctor_over(rig: &Rig, network: Rc<dyn Network>, question: Question) -> Doctor {
-    let servers = rig.cluster.name_servers().into_iter().map(|(_, address)| address);
-    let operator =
-        Operator::new(network, rig.clock.clone(), rig.spawner.clone(), servers, None, None);
-    Doctor::new(operator, rig.clock.clone(), question)
+    let servers = rig.cluster.name_servers().into_iter().map(|(_, at)| at.to_string().into());
+    let operator = Operator::new(network, rig.clock.clone(), rig.spawner.clone(), [], None, None);
+    Doctor::new(operator, servers.collect(), rig.clock.clone(), question)
 }
 
 async fn ask(rig: &Rig, question: Question) -> Result<Report, DoctorError> {
@@ -115,15 +126,51 @@ async fn examine(rig: &Rig) -> Report {
     ask(rig, question(None)).await.unwrap()
 }
 
+/// Runs the doctor while `work` is done each second, and told which second it is.
+async fn examine_while(rig: &Rig, work: impl AsyncFn(i64)) -> Report {
+    let working = async {
+        for second in 0.. {
+            work(second).await;
+            rig.clock.sleep(Duration::from_secs(1)).await;
+        }
+    };
+    tokio::select! {
+        biased;
+        () = working => unreachable!(),
+        report = examine(rig) => report,
+    }
+}
+
+#[track_caller]
+fn has_only_gap(report: &Report, words: &str) {
+    let text = report.text();
+    assert!(matches!(&report.gaps[..], [gap] if gap.contains(words)), "{text}");
+    assert!(report.exit() == Exit::Inconclusive && !text.contains("no finding"), "{text}");
+}
+
 fn ids(report: &Report) -> Vec<&'static str> {
     report.findings.iter().map(|finding| finding.id).collect()
 }
 
-/// A network that notes the code of every frame that is sent over it.
+/// A network that notes the code of every frame that is sent over it, and may answer in a server's
+/// place.
 struct Spy {
     network: Rc<dyn Network>,
     spawner: Spawner,
     codes: Rc<RefCell<BTreeSet<i32>>>,
+    answer: Rc<Answer>,
+}
+
+type Answer = dyn Fn(SocketAddr, &Frame) -> Option<Frame>;
+
+impl Spy {
+    fn answering(
+        rig: &Rig,
+        answer: impl Fn(SocketAddr, &Frame) -> Option<Frame> + 'static,
+    ) -> Rc<Self> {
+        let (network, spawner) = (rig.network.clone(), rig.spawner.clone());
+        Rc::new(Self { network, spawner, codes: Rc::default(), answer: Rc::new(answer) })
+    }
 }
 
 impl Network for Spy {
@@ -132,10 +179,15 @@ impl Network for Spy {
             let (far, (own, near)) =
                 (self.network.connect(address).await?, tokio::io::duplex(1 << 16));
             let (up, down, codes) = (Outbox::default(), Outbox::default(), self.codes.clone());
+            let answer = self.answer.clone();
             self.spawner.spawn(async move {
                 let requests = pump(Box::new(near), &down, |raw| {
-                    codes.borrow_mut().insert(raw.decode()?.code);
-                    up.forward(&raw);
+                    let request = raw.decode()?;
+                    codes.borrow_mut().insert(request.code);
+                    match answer(address, &request) {
+                        Some(reply) => down.send(&reply),
+                        None => up.forward(&raw),
+                    }
                     Ok(())
                 });
                 let replies = pump(far, &up, |raw| {
@@ -161,10 +213,9 @@ fn it_sends_no_request_that_writes() {
         let sent = rig.operator.produce(&queue(TOPIC, 2), &message).await.unwrap();
         rig.operator.put_topic(BROKER, TOPIC, QueueCounts::both(2)).await.unwrap();
         let _member = Fake::clustering(rig, "a", "*", &[0]).await;
-        let (network, spawner, codes) = (rig.network.clone(), rig.spawner.clone(), Rc::default());
-        let spy = Rc::new(Spy { network, spawner, codes });
+        let spy = Spy::answering(rig, |_, _| None);
         let doctor = doctor_over(rig, spy.clone(), question(Some(&sent.offset_id)));
-        doctor.scenario(&doctor.examine(|_| ()).await.unwrap()).await.unwrap();
+        doctor.scenario(&mut doctor.examine(|_| ()).await.unwrap()).await.unwrap();
         let refused = doctor.operator.store_offset(GROUP, &queue(TOPIC, 0), 1).await;
         assert_eq!(refused, Err(OperatorError::WouldWrite(15)));
         // In RocketMQ's own list, each of these is a QUERY, a GET or a VIEW.
@@ -196,18 +247,6 @@ fn what_the_cluster_does_not_have_is_an_error() {
 }
 
 #[test]
-fn a_broker_that_is_away_leaves_a_gap() {
-    on_both_with(scenario::BrokerSettings { brokers: 2, ..Default::default() }, async |rig| {
-        rig.operator.put_topic("broker-b", TOPIC, QueueCounts::both(2)).await.unwrap();
-        let _member = Fake::clustering(rig, "a", "*", &[0, 1]).await;
-        rig.cluster.pause("broker-b").unwrap();
-        let report = examine(rig).await;
-        assert_eq!(report.exit(), Exit::Inconclusive);
-        assert!(report.gaps[0].starts_with("broker-b was left out"), "{:?}", report.gaps);
-    });
-}
-
-#[test]
 fn the_scenario_has_the_topology_and_the_settings() {
     on_both(async |rig| {
         rig.operator
@@ -224,7 +263,8 @@ fn the_scenario_has_the_topology_and_the_settings() {
             member.set("pullThresholdForQueue", "out of range");
         }
         let doctor = doctor_over(rig, rig.network.clone(), question(None));
-        let yaml = doctor.scenario(&doctor.examine(|_| ()).await.unwrap()).await.unwrap().to_yaml();
+        let yaml =
+            doctor.scenario(&mut doctor.examine(|_| ()).await.unwrap()).await.unwrap().to_yaml();
         let expected = r#"
             format: 1
             name: billing
@@ -251,4 +291,28 @@ fn a_report_is_read_as_java_and_as_go_write_it() {
         );
         assert_eq!(report.property("a"), Some("{b}:"));
     }
+}
+
+#[test]
+fn a_report_is_read_as_cpp_writes_it() {
+    let read = |table: &str| {
+        let rest = r#""jstack":"","subscriptionSet":[{"subString":"*","subVersion":"17","topic":"orders"}]}"#;
+        let report =
+            RunningInfo::decode(format!(r#"{{"mqTable":{table},{rest}"#).as_bytes()).unwrap();
+        assert_eq!(report.subscriptions.len(), 1);
+        report.queues.get(&queue(TOPIC, 0)).copied()
+    };
+    let holding = |committed: &str| {
+        let key = "{\n   \"brokerName\" : \"broker-a\",\n   \"queueId\" : 0,\n   \"topic\" : \"orders\"\n}";
+        let cache =
+            r#""cachedMsgCount" : 1, "cachedMsgMaxOffset" : "7", "cachedMsgMinOffset" : "0""#;
+        read(&format!("{{{key}:{{{cache}, \"commitOffset\" : \"{committed}\"}}\n}}")).unwrap()
+    };
+    assert_eq!(
+        holding("7"),
+        HeldQueue { committed: 7, highest: 7, count: 1, ..HeldQueue::default() }
+    );
+    assert_eq!(holding("7").head(), Some(7));
+    assert_eq!(holding("18446744073709551615").committed, -1);
+    assert_eq!(read("}"), None);
 }

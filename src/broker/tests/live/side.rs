@@ -69,9 +69,9 @@ impl Side {
     }
 
     pub async fn clean_up(&self) {
-        self.operator.delete_group(&self.group).await.unwrap();
+        self.operator.delete_group(BROKER, &self.group).await.unwrap();
         for topic in TOPICS {
-            self.operator.delete_topic(&self.name(topic)).await.unwrap();
+            self.operator.delete_topic(BROKER, &self.name(topic)).await.unwrap();
         }
     }
 

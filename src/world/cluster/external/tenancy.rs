@@ -4,12 +4,11 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Once};
 
 use super::External;
-use super::leftovers::warn;
+use super::journal::Resource;
 use super::options::{NAMES_EXIST, is_name_character};
 use crate::names::{Name, Queue, dead_letter_topic, retry_topic};
 use crate::operator::Operator;
 use crate::scenario::Scenario;
-use crate::world::cluster::admin::block_on;
 use crate::world::host::EnvError;
 
 /// Removes the topics and groups when it is dropped, unless they are the user's.
@@ -45,8 +44,9 @@ impl Tenancy {
         let retries = groups.iter().map(|group| (retry_topic(group), scenario.broker.retry_queues));
         let topics = topics.chain(retries).collect();
         let tenancy = Self { cluster, prefix, topics, groups, ended: Once::new() };
-        if tenancy.cluster.options.names_exist {
-            tenancy.cluster.operate(async |operator| tenancy.verify_unused(operator).await).await?;
+        match &tenancy.cluster.journal {
+            Some(journal) => journal.will_make(&tenancy.resources())?,
+            None => tenancy.cluster.operate(async |it| tenancy.verify_unused(it).await).await?,
         }
         Ok(tenancy)
     }
@@ -90,29 +90,23 @@ impl Tenancy {
         format!("make these anew on {}: {}", self.cluster.broker, all.join(", "))
     }
 
-    /// Removes what the scenario made, once, and tells the user of what stays.
+    /// Removes what the scenario made, once.
     pub fn end(&self) {
-        self.ended.call_once(|| {
-            if self.cluster.options.names_exist {
-                return;
-            }
-            let removal = async || self.cluster.operate(async |it| self.remove(it).await).await;
-            if let Err(error) = block_on(removal) {
-                warn(&format!("topics and groups named {}*", self.prefix), &error);
-            }
-        });
+        self.ended.call_once(|| self.cluster.remove(&self.resources()));
     }
 
-    async fn remove(&self, operator: &Operator) -> Result<(), EnvError> {
+    /// Ends it as a kill would.
+    #[cfg(test)]
+    pub fn abandon(self) {
+        self.ended.call_once(|| ());
+    }
+
+    /// All that the scenario makes, or may have the broker make.
+    fn resources(&self) -> Vec<Resource> {
         let dead_letters = self.groups.iter().map(|group| dead_letter_topic(group));
-        for topic in self.topics.iter().map(|it| it.0.clone()).chain(dead_letters) {
-            operator.delete_topic(&topic).await?;
-        }
-        for group in &self.groups {
-            operator.delete_group(group).await?;
-            self.cluster.leftovers.add(group.clone());
-        }
-        Ok(())
+        let topics = self.topics.iter().map(|it| it.0.clone()).chain(dead_letters);
+        let groups = self.groups.iter().cloned().map(Resource::Group);
+        topics.map(Resource::Topic).chain(groups).collect()
     }
 }
 

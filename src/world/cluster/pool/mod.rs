@@ -17,12 +17,12 @@ use self::shelf::Shelf;
 use super::admin::block_on;
 use super::apache::{Jvms, Release};
 use super::container::Image;
-use super::external::{External, Options, Tenancy};
+use super::external::{External, LONGEST_HOLD, Options, Tenancy};
 use super::fleet::{Fleet, Plan};
 use super::{RealBroker, config};
 use crate::net::Pace;
 use crate::scenario::{Generation, Scenario};
-use crate::world::host::{EnvError, fast_clock};
+use crate::world::host::{Cache, EnvError, fast_clock};
 
 /// Dropping it ends its idle clusters, or finishes tidying an external one, which takes a while.
 /// A cluster that is in use ends with its last lease.
@@ -59,7 +59,7 @@ impl Source {
             RealBroker::External { host, port } => {
                 let (address, options) = (format!("{host}:{port}"), Options::from_environment()?);
                 Self::External(Arc::new(block_on(async || {
-                    External::connect(&address, options).await
+                    External::connect(&address, options, Cache::of_user).await
                 })?))
             }
         })
@@ -209,7 +209,7 @@ impl Pool {
 impl Drop for Pool {
     fn drop(&mut self) {
         if let Some(Ok(Source::External(cluster))) = self.source.get() {
-            cluster.remove_leftovers();
+            cluster.remove_groups_again(LONGEST_HOLD);
         }
         self.shelf.clear();
     }

@@ -1,5 +1,8 @@
 //! External clusters: their options, what they cannot run, and a real broker with its ACL on.
 
+mod neighbours;
+
+use std::path::Path;
 use std::sync::Arc;
 
 use super::*;
@@ -21,10 +24,13 @@ fn keys(access_key: &str, secret_key: &str) -> Option<Credentials> {
     Some(Credentials { access_key: access_key.into(), secret_key: secret_key.into() })
 }
 
+async fn connect(address: &str, options: Options, cache: &Path) -> Result<External, EnvError> {
+    External::connect(address, options, || Cache::at(cache)).await
+}
+
 fn unconnected(configuration: &str, options: Options) -> External {
     let (name_server, name) = (([127, 0, 0, 1], 0).into(), Name::from("theirs"));
     let (generation, configuration) = (Generation::Five, configuration.into());
-    let leftovers = Default::default();
     External {
         name_server,
         broker: name.clone(),
@@ -32,7 +38,10 @@ fn unconnected(configuration: &str, options: Options) -> External {
         generation,
         configuration,
         options,
-        leftovers,
+        other_name_servers: Vec::new(),
+        servers: Vec::new(),
+        journal: None,
+        removed_once: RemovedOnce::default(),
     }
 }
 
@@ -77,23 +86,24 @@ fn topics_made_beforehand_cannot_be_resized() {
 
 #[tokio::test]
 async fn an_address_where_nothing_listens_says_so() {
-    let ports = Ports::reserve().unwrap();
+    let (ports, cache) = (Ports::reserve().unwrap(), tempfile::tempdir().unwrap());
     let error =
-        External::connect(&ports.address().to_string(), Options::default()).await.unwrap_err();
+        connect(&ports.address().to_string(), Options::default(), cache.path()).await.unwrap_err();
     assert!(
         error.to_string().starts_with(&format!("cannot connect to {}", ports.address())),
         "{error}"
     );
 }
 
-const ACCOUNTS: &str = include_str!("../../../../fixtures/broker/plain_acl.yml");
+const ACCOUNTS: &str = include_str!("../../../../../fixtures/broker/plain_acl.yml");
 
 /// 4.x and 5.1 read accounts from a file. 5.3.3 has another ACL, which is given a first user.
 async fn guarded_broker(version: &str) -> Fleet {
     let mut jvms = Jvms::new(&Release::install(version).unwrap(), 1).unwrap();
     write_file(&jvms.home("broker-a").join("conf/plain_acl.yml"), ACCOUNTS).unwrap();
-    jvms.properties = include_str!("../../../../fixtures/broker/acl.properties").into();
-    let mut plan = Plan::new(&BrokerSettings::default()).unwrap();
+    jvms.properties = include_str!("../../../../../fixtures/broker/acl.properties").into();
+    let mut plan =
+        Plan::new(&BrokerSettings { name_servers: 2, ..BrokerSettings::default() }).unwrap();
     plan.keys = keys("test-admin", "admin-secret");
     jvms.boot(plan).await.unwrap()
 }
@@ -102,14 +112,14 @@ fn with_keys(operator: Option<Credentials>, consumer: Option<Credentials>) -> Op
     Options { operator, consumer, prefix: "team_".into(), ..Options::default() }
 }
 
-async fn only_the_right_keys_are_let_in(address: &str) -> External {
+async fn only_the_right_keys_are_let_in(address: &str, cache: &tempfile::TempDir) -> External {
     let right = || keys("test-admin", "admin-secret");
     for (operator, consumer, variable) in [
         (None, None, "set HOTFIRE_OPERATOR_ACCESS_KEY"),
         (keys("test-admin", "wrong-secret"), right(), "check HOTFIRE_OPERATOR_ACCESS_KEY"),
         (right(), keys("test-stranger", "wrong-secret"), "check HOTFIRE_CONSUMER_ACCESS_KEY"),
     ] {
-        let error = External::connect(address, with_keys(operator, consumer))
+        let error = connect(address, with_keys(operator, consumer), cache.path())
             .await
             .unwrap_err()
             .to_string();
@@ -118,7 +128,7 @@ async fn only_the_right_keys_are_let_in(address: &str) -> External {
             "{error}"
         );
     }
-    External::connect(address, with_keys(right(), right())).await.unwrap()
+    connect(address, with_keys(right(), right()), cache.path()).await.unwrap()
 }
 
 async fn make(cluster: &External, prefix: &str) -> Queue {
@@ -166,22 +176,24 @@ async fn has_group(cluster: &External, group: &str) -> bool {
 async fn a_guest_leaves_only_what_was_made_for_it(version: &str) {
     let (fleet, scenario) = (guarded_broker(version).await, scenario("", ""));
     let address = fleet.name_servers()[0].1.to_string();
-    let cluster = Arc::new(only_the_right_keys_are_let_in(&address).await);
+    let cache = tempfile::tempdir().unwrap();
+    let cluster = Arc::new(only_the_right_keys_are_let_in(&address, &cache).await);
     let tenancy = Tenancy::begin(cluster.clone(), &scenario, "unique_").await.unwrap();
     assert_eq!(tenancy.prefix, "team_unique_");
     let orders = make(&cluster, &tenancy.prefix).await;
     leave_a_pull_waiting(&cluster, &orders, "team_unique_workers").await;
     assert!(has_group(&cluster, "team_unique_workers").await);
     drop(tenancy);
-    assert!(!exists(&cluster, &orders).await);
+    // The second name server was never named, and has lost the route too.
+    assert_eq!(operate(&fleet, async |it| it.route(&orders.topic).await).await, Ok(None));
     // The pull will bring the group back; this does it at once.
     let revived = GroupConfig { group: "team_unique_workers".into(), ..GroupConfig::default() };
     operate(&*cluster, async |it| it.put_group("broker-a", &revived).await).await.unwrap();
-    cluster.remove_leftovers();
+    cluster.remove_groups_again(LONGEST_HOLD);
     assert!(!has_group(&cluster, "team_unique_workers").await);
 
     let options = Options { names_exist: true, ..cluster.options.clone() };
-    let cluster = Arc::new(External::connect(&address, options).await.unwrap());
+    let cluster = Arc::new(connect(&address, options, cache.path()).await.unwrap());
     let begin = async || Tenancy::begin(cluster.clone(), &scenario, "unique_").await;
     let missing = begin().await.unwrap_err().to_string();
     assert!(
@@ -224,13 +236,14 @@ async fn live_a_server_that_insists_on_tls_is_refused() {
     let mut jvms = Jvms::new(&Release::install("5.3.3").unwrap(), 1).unwrap();
     jvms.options.push("-Dtls.server.mode=enforcing".into());
     let plan = Plan::new(&BrokerSettings::default()).unwrap();
-    let name_server = &plan.servers[0];
+    let (name_server, cache) = (&plan.servers[0], tempfile::tempdir().unwrap());
     jvms.start(name_server, "").await.unwrap();
     while !jvms.last_lines(&name_server.name).contains("boot success") {
         assert_eq!(jvms.ending(&name_server.name), None, "{}", jvms.last_lines(&name_server.name));
         admin::wall_clock().sleep(Duration::from_millis(50)).await;
     }
-    let error =
-        External::connect(&name_server.address.to_string(), Options::default()).await.unwrap_err();
+    let error = connect(&name_server.address.to_string(), Options::default(), cache.path())
+        .await
+        .unwrap_err();
     assert!(error.to_string().contains("insists on TLS"), "{error}");
 }
