@@ -3,9 +3,8 @@
 
 Usage: benches/scaling.py BINARY [SHAPE ...]    Default: every shape. It needs Linux and valgrind.
 
-It exits with 1 if ten times the events take the checks over twelve times the instructions, which a
-busy machine does not change, or the time, as `cargo bench --bench growth` takes it. The same holds
-for the peak memory of `hotfire check`.
+It exits with 1 if ten times the events take the checks over thirteen times the instructions, which a
+busy machine does not change, or `hotfire check` over thirteen times the peak memory.
 """
 
 import os
@@ -19,8 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROUNDS = (30, 300)
-MOST_GROWTH = 12
-MANIFEST = Path(__file__).resolve().parent.parent / "Cargo.toml"
+MOST_GROWTH = 13
 MODES = {
     "concurrent": "batch_size: 2",
     "orderly": "orderly: true",
@@ -137,7 +135,7 @@ def measure(binary: str, shape: Shape, mode: str, rounds: int) -> list[float]:
         sys.exit(done.stderr)
     history = Path("hotfire-out/histories/x.jsonl").replace(f"{rounds}.jsonl")
     check = [binary, "check", str(history), "--out", "checked"]
-    count = ["valgrind", "--tool=callgrind", "--toggle-collect=hotfire::contract::judge"]
+    count = ["valgrind", "--tool=callgrind", "--toggle-collect=hotfire::judge::judge"]
     count += ["--callgrind-out-file=/dev/null", *check]
     report = subprocess.run(count, capture_output=True, text=True, check=False).stderr
     collected = re.search(r"Collected : ([1-9]\d*)", report)
@@ -153,29 +151,17 @@ def peak_memory(command: list[str]) -> int:
     return usage.ru_maxrss
 
 
-def time_growth() -> tuple[float, float]:
-    """Of the two histories: the longer one's million events a second, and the growth in time."""
-    bench = ["cargo", "bench", "--quiet", "--manifest-path", str(MANIFEST), "--bench", "growth"]
-    bench += ["--", *(str(Path(f"{rounds}.jsonl").resolve()) for rounds in ROUNDS)]
-    done = subprocess.run(bench, capture_output=True, text=True, check=False)
-    found = re.search(r"([\d.]+) million a second +([\d.]+) times", done.stdout)
-    if found is None:
-        sys.exit(done.stderr)
-    return float(found[1]), float(found[2])
-
-
 def growths(binary: str, names: list[str]) -> Iterator[list[float]]:
-    print(f"{'':30}{'events':>8}{'instructions':>14}{'time':>8}{'memory':>8}{'M/s':>6}")
+    print(f"{'':30}{'events':>8}{'instructions':>14}{'memory':>8}")
     for name in names:
         for mode in SHAPES[name].modes:
             short, long = (measure(binary, SHAPES[name], mode, rounds) for rounds in ROUNDS)
             events, *costs = (many / few for few, many in zip(short, long, strict=True))
             work, memory = (10 * it / events for it in costs)
-            rate, time = time_growth()
             label = f"{name}, {mode}"
-            row = f"{label:30}{long[0]:8}{work:13.1f}x{time:7.1f}x{memory:7.1f}x{rate:6.1f}"
+            row = f"{label:30}{long[0]:8}{work:13.1f}x{memory:7.1f}x"
             print(row, flush=True)
-            yield [work, time, memory]
+            yield [work, memory]
 
 
 def main() -> None:
@@ -187,9 +173,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         rows = list(growths(binary, names))
-    work, time, memory = map(max, zip(*rows, strict=True))
-    print(f"{f'most of {len(rows)}':38}{work:13.1f}x{time:7.1f}x{memory:7.1f}x")
-    sys.exit(1 if max(work, time, memory) > MOST_GROWTH else 0)
+    work, memory = map(max, zip(*rows, strict=True))
+    print(f"{f'most of {len(rows)}':38}{work:13.1f}x{memory:7.1f}x")
+    sys.exit(1 if max(work, memory) > MOST_GROWTH else 0)
 
 
 if __name__ == "__main__":

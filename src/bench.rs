@@ -1,17 +1,15 @@
 //! What the benchmarks need of the inside. It is no part of the library's API.
 
-use std::path::Path;
-
-use crate::contract::judge;
 use crate::explore::case;
 use crate::harness;
 use crate::history::History;
+use crate::judge::judge;
 use crate::scenario::{Overrides, Scenario, Space};
 use crate::world::{Attempt, Stage, StageOptions, execute};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-/// A history. Unless it was saved, it is of the reference consumer in simulation.
+/// A history of the reference consumer in simulation.
 pub struct Recording(History);
 
 impl Recording {
@@ -25,11 +23,6 @@ impl Recording {
         let stage = Stage::prepare(StageOptions::default())?;
         let space = Space::new(None, Overrides::default()).map_err(|invalid| invalid.cause)?;
         Self::run(&case(&space, &stage, seed).scenario, &stage)
-    }
-
-    /// Reads a saved history, of any client.
-    pub fn open(path: &Path) -> Result<Self> {
-        Ok(Self(History::open(path)?))
     }
 
     fn run(scenario: &Scenario, stage: &Stage) -> Result<Self> {

@@ -45,12 +45,12 @@ mod broker;
 #[cfg(feature = "cli")]
 pub mod cli;
 mod consumer;
-mod contract;
 mod doctor;
 mod explore;
 mod harness;
 mod history;
 mod input;
+mod judge;
 mod names;
 mod net;
 mod operator;

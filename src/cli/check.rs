@@ -6,8 +6,8 @@ use clap::Args;
 
 use super::options::{Judging, shell_word};
 use super::{Failure, console};
-use crate::contract::judge;
 use crate::history::History;
+use crate::judge::judge;
 use crate::report::{Exit, Out, Results, terminal};
 use crate::run::{Rules, Stopwatch, grade};
 

@@ -5,8 +5,8 @@ use serde_json::{Value as Json, json};
 
 use super::{Failure, console};
 use crate::consumer::mutants;
-use crate::contract::{Ailment, CLAUSES, Clause, DIAGNOSES};
 use crate::input::unknown;
+use crate::judge::{CLAUSES, Clause, DIAGNOSES, DiagnosisKind};
 use crate::report::terminal::{STRONG, columns, paint, wrapped};
 use crate::report::{Exit, levels};
 use crate::run::{Case, select};
@@ -75,7 +75,7 @@ fn mutant_entry(mutants::Mutant { name, breaks, about, .. }: &mutants::Mutant) -
     )
 }
 
-fn diagnosis_entry(Ailment { id, harmful, cause, cure, .. }: &Ailment) -> Entry {
+fn diagnosis_entry(DiagnosisKind { id, harmful, cause, cure, .. }: &DiagnosisKind) -> Entry {
     let row = [*id, if *harmful { "harmful" } else { "note" }, *cause].map(String::from);
     (row, json!({"id": id, "harmful": harmful, "cause": cause, "cure": cure}))
 }

@@ -1,6 +1,6 @@
 //! What is wrong with a case, in a form that two cases can have in common.
 
-use crate::contract::{Diagnosis, Level};
+use crate::judge::{Diagnosis, Level};
 use crate::report::{ClauseResult, ScenarioResult, Status, Symptom, Verdict};
 
 /// Those of `result`, the likeliest cause first: MUST, diagnoses, SHOULD, and then the clause that

@@ -305,6 +305,20 @@ pub enum ProcessChange {
     Misbehaved(String),
 }
 
+impl ProcessChange {
+    /// Whether the process is gone after it.
+    pub fn is_end(&self) -> bool {
+        match self {
+            Self::Launched | Self::Paused | Self::Unpaused => false,
+            Self::Exited
+            | Self::Killed
+            | Self::Crashed(_)
+            | Self::Hung(_)
+            | Self::Misbehaved(_) => true,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ConnectionChange {

@@ -6,7 +6,7 @@ use strum::Display;
 use super::grid::{Cell, Standing};
 use super::markdown::{table, text};
 use super::{Outcome, Results, ScenarioResult, Verdict, levels};
-use crate::contract::{CLAUSES, Clause, Level, profile};
+use crate::judge::{CLAUSES, Clause, Level, profile};
 use crate::names::Name;
 
 const PROFILES: [&str; 5] = [

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::terminal::{STRONG, columns, paint, wrapped};
 use super::{Standing, Verdict, counted, rounded};
-use crate::contract::Level;
+use crate::judge::Level;
 use crate::names::Name;
 
 const SEEDS_SHOWN: usize = 3;

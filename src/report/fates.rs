@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::contract::{Fate, MessageFate, Track};
+use crate::judge::{Fate, MessageFate, Track};
 use crate::names::{MessageId, Name};
 use crate::scenario::Numbers;
 

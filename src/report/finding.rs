@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use strum::{EnumIter, IntoStaticStr};
 
-use crate::contract::DIAGNOSES;
+use crate::judge::DIAGNOSES;
 use crate::names::{Name, Queue, RETRY_PREFIX};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumIter, IntoStaticStr)]

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use strum::Display;
 
 use super::{ClauseResult, Column, Results, ScenarioResult, Status, levels, markdown};
-use crate::contract::{CLAUSES, Level};
+use crate::judge::{CLAUSES, Level};
 use crate::names::Name;
 
 /// What many scenarios say of a clause together. A later one outweighs an earlier one.

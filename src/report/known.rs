@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::contract::Level;
+use crate::judge::Level;
 use crate::names::Name;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -28,7 +28,7 @@ pub use results::{
     Verdict, Whole,
 };
 
-use crate::contract::{Clause, Level};
+use crate::judge::{Clause, Level};
 
 /// The levels at which a clause demands something.
 pub fn levels(clause: &Clause) -> impl Iterator<Item = Level> {

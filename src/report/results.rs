@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, IntoStaticStr};
 
 use super::{Certification, Expectations, Explored, FateGroup, Objection, Outcome, Shrinking};
-use crate::contract::{Diagnosis, Level, Violation};
 use crate::input::{InputError, Source, secrets};
+use crate::judge::{Diagnosis, Level, Violation};
 use crate::names::Name;
 use crate::scenario::MOST_MESSAGES;
 

@@ -11,8 +11,8 @@ use super::{
     ClauseResult, DiagnosisResult, Exit, Explored, FateGroup, Finding, Objection, Results,
     ScenarioResult, Status, Verdict, counted, rounded,
 };
-use crate::contract::{CLAUSES, Evidence, Fate, Level, messages};
 use crate::input::printable;
+use crate::judge::{CLAUSES, Evidence, Fate, Level, messages};
 
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
 pub const GOOD: Style = AnsiColor::Green.on_default().bold();

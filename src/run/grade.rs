@@ -1,7 +1,7 @@
 //! From the facts about a history to statuses and a verdict.
 
-use crate::contract::{CLAUSES, Diagnosis, Fate, Finding, Judgement, Level, Violation};
 use crate::history::{Event, Header, History, Kind, ProcessChange, Timing};
+use crate::judge::{CLAUSES, Diagnosis, Fate, Finding, Judgement, Level, Violation};
 use crate::names::Name;
 use crate::report::{
     ClauseResult, DiagnosisResult, FateGroup, Ground, ScenarioResult, Status, Verdict, levels,

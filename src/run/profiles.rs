@@ -1,7 +1,7 @@
 //! Which profile of a certificate a scenario is missing from, if it reaches no verdict.
 
 use super::Runner;
-use crate::contract::{CLAUSES, profile};
+use crate::judge::{CLAUSES, profile};
 use crate::scenario::{Capability, Need, Scenario, Step};
 
 impl Runner {

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::grade::{NEVER_EXERCISED, Rules, grade, lagged, unsupported};
 use super::{Stopwatch, Width};
-use crate::contract::judge;
 use crate::history::History;
+use crate::judge::judge;
 use crate::report::{ClauseResult, Ground, Out, OutError, ScenarioResult, Status, Verdict};
 use crate::scenario::{Scenario, Span};
 use crate::world::{self, Attempt, Cause, Stage};

@@ -7,8 +7,8 @@ use std::{fmt, fs};
 
 use include_dir::{Dir, include_dir};
 
-use crate::contract::{CLAUSES, DIAGNOSES};
 use crate::input::{InputError, Place, Source, printable, unknown};
+use crate::judge::{CLAUSES, DIAGNOSES};
 use crate::report::{Out, counted};
 use crate::scenario::{self, KnownIds, Overrides, Scenario};
 use crate::world::host;

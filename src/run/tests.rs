@@ -4,8 +4,8 @@ use std::ops::ControlFlow;
 use std::sync::Barrier;
 
 use super::*;
-use crate::contract::{Diagnosis, Finding, Judgement, Level, Violation};
 use crate::history::{Event, Header, History, Kind, Timing};
+use crate::judge::{Diagnosis, Finding, Judgement, Level, Violation};
 use crate::report::{Exit, Results, ScenarioResult, Status, Verdict};
 use crate::scenario::{Declaration, Generation, Overrides, Scenario, parse};
 
@@ -36,7 +36,7 @@ fn held(clause: &'static str, level: Level) -> Finding {
 }
 
 fn breached(clause: &'static str, level: Level, timed: bool) -> Finding {
-    let violation = Violation { summary: String::new(), evidence: Vec::new(), timed };
+    let violation = Violation { timed, ..Violation::default() };
     Finding { violations: vec![violation], breaches: 1, ..held(clause, level) }
 }
 

@@ -9,8 +9,8 @@ const ARCHITECTURE: &str = include_str!("../../docs/architecture.md");
 
 /// Modules that may name even less, so that checks share no logic with what they judge.
 const NARROW: &[(&str, &[&str])] = &[
-    ("contract", &["names", "scenario", "history"]),
-    ("report", &["names", "input", "scenario", "history", "contract"]),
+    ("judge", &["names", "scenario", "history"]),
+    ("report", &["names", "input", "scenario", "history", "judge"]),
     ("broker", &["names", "net", "scenario", "wire", "remoting"]),
     ("consumer", &["names", "net", "scenario", "wire", "remoting", "history", "protocol"]),
 ];

@@ -11,8 +11,8 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{Grid, Results, ScenarioResult, Status, terminal};
-use crate::contract::CLAUSES;
 use crate::history::History;
+use crate::judge::CLAUSES;
 
 pub const FILE: &str = "report.html";
 

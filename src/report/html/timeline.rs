@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::contract::Narrator;
 use crate::history::{
     Answer, CallId, Delivered, ExchangeId, History, Kind, Outcome, ProcessChange, Record, Request,
     code,
 };
+use crate::judge::Narrator;
 use crate::names::{MessageId, Name, Queue};
 use crate::scenario::Member;
 

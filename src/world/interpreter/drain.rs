@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::{Interpreter, Result};
-use crate::contract::next_look;
 use crate::history::Kind;
+use crate::judge::next_look;
 use crate::names::{Name, Queue, dead_letter_topic, retry_topic};
 
 /// Longer than 32 retries take at the last default delay.

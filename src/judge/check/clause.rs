@@ -1,0 +1,36 @@
+//! A clause as users read it.
+
+use crate::judge::verdict::Level;
+use crate::scenario::Capability;
+
+pub struct Clause {
+    pub id: &'static str,
+    pub family: &'static str,
+    /// The part of a certificate that it belongs to.
+    pub profile: &'static str,
+    pub title: &'static str,
+    pub must: Option<&'static str>,
+    pub should: Option<&'static str>,
+    /// What looks like a breach and is none.
+    pub legal: &'static [&'static str],
+    /// Without this, a client is not judged by it.
+    pub needs: Option<Capability>,
+}
+
+pub mod profile {
+    pub const CORE: &str = "core";
+    pub const ORDERLY: &str = "orderly";
+    pub const BROADCASTING: &str = "broadcasting";
+    pub const FLOW_CONTROL: &str = "flow-control";
+    pub const FAULTS: &str = "faults";
+}
+
+impl Clause {
+    /// The clause's rule at one level, if it has one there.
+    pub fn rule(&self, level: Level) -> Option<&'static str> {
+        match level {
+            Level::Must => self.must,
+            Level::Should => self.should,
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! Every diagnosis with its cause and its cure.
+
+use super::{Occurrence, replays, surprises};
+use crate::judge::offsets::facts::{Exemption, OffsetFacts};
+
+pub struct DiagnosisKind {
+    pub id: &'static str,
+    /// Whether it loses or stalls messages.
+    pub harmful: bool,
+    pub cause: &'static str,
+    pub cure: &'static str,
+    pub(super) symptom: Symptom,
+}
+
+/// How a history shows a diagnosis.
+pub(super) enum Symptom {
+    /// Messages went unconsumed under this exemption.
+    Exempted(Exemption),
+    Found(fn(&OffsetFacts) -> Option<Occurrence>),
+}
+
+use Symptom::{Exempted, Found};
+
+pub static DIAGNOSES: &[DiagnosisKind] = &[
+    DiagnosisKind {
+        id: "tags-differ",
+        harmful: true,
+        cause: "Members of one group subscribe to different tags. The broker filters by the newest expression and each \
+                queue's owner by its own, and what fails either is committed unseen, with no error.",
+        cure: "Give every member of a group the same tag expression, or give each expression its own group.",
+        symptom: Exempted(Exemption::TagsDiffer),
+    },
+    DiagnosisKind {
+        id: "topics-differ",
+        harmful: true,
+        cause: "Members of one group subscribe to different topics. Each topic's queues are shared among all members, so \
+                nobody reads the share of a member that lacks the topic, and its heartbeats make the broker refuse the others.",
+        cure: "Give every member of a group the same topics, or give each set of topics its own group.",
+        symptom: Exempted(Exemption::TopicsDiffer),
+    },
+    DiagnosisKind {
+        id: "duplicate-client-id",
+        harmful: true,
+        cause: "Two members have one client id, as happens in containers with equal addresses and instance names. Both \
+                take the first one's queues, and nobody reads the second one's.",
+        cure: "Give each member its own instance name, or leave the name to a client that makes it unique.",
+        symptom: Exempted(Exemption::DuplicateClientId),
+    },
+    DiagnosisKind {
+        id: "mixed-modes",
+        harmful: true,
+        cause: "The group has clustering and broadcasting members. The clustering ones leave a share of the queues to \
+                members that consume nothing for the group.",
+        cure: "Put broadcasting consumers in a group of their own.",
+        symptom: Exempted(Exemption::MixedModes),
+    },
+    DiagnosisKind {
+        id: "unread-queues",
+        harmful: true,
+        cause: "They lie in queues beyond the topic's number of read queues, which no consumer is given.",
+        cure: "Raise the read queues to cover them. To shrink a topic, lower its write queues first, and its read queues once those are empty.",
+        symptom: Exempted(Exemption::UnreadQueue),
+    },
+    DiagnosisKind {
+        id: "no-retry-queue",
+        harmful: true,
+        cause: "The group has no retry queues, so the broker accepts each send-back and stores nothing.",
+        cure: "Set the group's retryQueueNums to at least 1.",
+        symptom: Exempted(Exemption::NoRetryQueue),
+    },
+    DiagnosisKind {
+        id: "retention",
+        harmful: true,
+        cause: "The broker deleted them before they were consumed. Retention does not wait for consumers.",
+        cure: "Keep fileReservedTime above the longest outage, and alert on the age of a group's backlog.",
+        symptom: Exempted(Exemption::Retention),
+    },
+    DiagnosisKind {
+        id: "late-start",
+        harmful: true,
+        cause: "The consumer was running, but had not yet opened their queue, for instance because the topic did not \
+                exist. When it did, it started at what was the end by then.",
+        cure: "Create topics and queues before consumers start, or start new groups from the first offset.",
+        symptom: Exempted(Exemption::LateStart),
+    },
+    DiagnosisKind {
+        id: "offsets-lost",
+        harmful: true,
+        cause: "A queue was opened with no stored offset although it had been read before, so the start position applied \
+                again. A broadcasting member keeps its offsets in a file named after its client id; a group has none until its first commit.",
+        cure: "Give broadcasting members a fixed instance name and a lasting disk. Start from the first offset where a repeat is better than a gap.",
+        symptom: Exempted(Exemption::OffsetsLost),
+    },
+    DiagnosisKind {
+        id: "backlog-skipped",
+        harmful: false,
+        cause: "They were stored before the consumer first started, and it starts from the end or from a later time.",
+        cure: "Start from the first offset if a new consumer is to read the backlog.",
+        symptom: Exempted(Exemption::BeforeStart),
+    },
+    DiagnosisKind {
+        id: "offset-reset",
+        harmful: false,
+        cause: "An operator reset the group's offset past them.",
+        cure: "Reset to an earlier time to have them delivered.",
+        symptom: Exempted(Exemption::Reset),
+    },
+    DiagnosisKind {
+        id: "start-refused",
+        harmful: false,
+        cause: "Some clients refuse to start while a topic does not exist or no name server answers.",
+        cure: "Create topics before their consumers start, and try a refused start again.",
+        symptom: Found(surprises::start_refused),
+    },
+    DiagnosisKind {
+        id: "retries-multiply",
+        harmful: false,
+        cause: "Members with one client id read the same queues, the retry queue too. Each sends a failure back, so its copies double every round.",
+        cure: "Give each member its own instance name.",
+        symptom: Found(surprises::retries_multiply),
+    },
+    DiagnosisKind {
+        id: "stuck-listener",
+        harmful: false,
+        cause: "The commit cannot pass an unfinished message, so the reported backlog grows although messages flow, and a restart repeats them all.",
+        cure: "Put a timeout on everything that the listener waits for, and make it safe to repeat.",
+        symptom: Found(surprises::stuck_listener),
+    },
+    DiagnosisKind {
+        id: "consume-timeout",
+        harmful: false,
+        cause: "The consume timeout does not stop a listener. Between one and two timeouts after a call began, a sweep \
+                sends its message back at delay level 3, at most 16 to a queue, and the copy runs beside the call.",
+        cure: "Keep consumeTimeout above the slowest sound call, bound the call yourself, and make it safe to repeat.",
+        symptom: Found(surprises::consume_timeout),
+    },
+    DiagnosisKind {
+        id: "orderly-never-expires",
+        harmful: false,
+        cause: "The consume timeout does not apply to an orderly listener, so a call that hangs blocks its queue for as long as it runs.",
+        cure: "Bound the call yourself, and return a failure when the bound is reached.",
+        symptom: Found(surprises::orderly_never_expires),
+    },
+    DiagnosisKind {
+        id: "history-replayed",
+        harmful: false,
+        cause: "While a queue's first record is still in memory, the broker tells a new group that its offset is 0, so the start position is never consulted.",
+        cure: "Reset the new group's offset to now before its first start.",
+        symptom: Found(replays::history_replayed),
+    },
+    DiagnosisKind {
+        id: "stored-offset-wins",
+        harmful: false,
+        cause: "The start position applies only to a queue on which the group has no stored offset.",
+        cure: "To move an existing group, reset its offset, or use a new group.",
+        symptom: Found(replays::stored_offset_wins),
+    },
+    DiagnosisKind {
+        id: "broadcast-replayed",
+        harmful: false,
+        cause: "A broadcasting member's offsets are in a local file named after its client id. With a new id or a fresh disk, it has none.",
+        cure: "Give broadcasting members a fixed instance name and a lasting disk.",
+        symptom: Found(replays::broadcast_replayed),
+    },
+    DiagnosisKind {
+        id: "max-threads-unused",
+        harmful: false,
+        cause: "The pool grows only when its work queue is full, and that queue has no bound, so the maximum is never used.",
+        cure: "Raise consumeThreadMin.",
+        symptom: Found(surprises::max_threads_unused),
+    },
+    DiagnosisKind {
+        id: "flow-control",
+        harmful: false,
+        cause: "A client stops pulling a queue while it holds too many unfinished messages, too many bytes of them, or too wide a span of offsets.",
+        cure: "Find out why listeners are slow. Higher limits only move the backlog into the client's memory.",
+        symptom: Found(surprises::flow_control),
+    },
+    DiagnosisKind {
+        id: "span-misses-one-hang",
+        harmful: false,
+        cause: "The span limit measures between unfinished messages, so one stuck message has a span of 0 and does not stop the pull.",
+        cure: "Do not rely on the span limit to bound what a restart repeats. Bound the listener's time.",
+        symptom: Found(surprises::span_misses_one_hang),
+    },
+    DiagnosisKind {
+        id: "shutdown-duplicates",
+        harmful: false,
+        cause: "A stop interrupts running listeners. Their failures are sent back after the last commit, so both the original and the copy come again.",
+        cure: "Set awaitTerminationMillisWhenShutdown above the slowest call.",
+        symptom: Found(surprises::shutdown_duplicates),
+    },
+    DiagnosisKind {
+        id: "retried-in-place",
+        harmful: false,
+        cause: "A failure normally goes back to the broker. Only when the broker takes neither the send-back nor a full \
+                copy does it return to the listener after 5 s, without limit and with the commit held.",
+        cure: "Find out why the broker refuses writes. Until then, reconsumeTimes can exceed the retry limit.",
+        symptom: Found(surprises::retried_in_place),
+    },
+    DiagnosisKind {
+        id: "silent-broker",
+        harmful: false,
+        cause: "A name server drops a silent broker only after 2 minutes, and clients learn of that at their next refresh. Until then they wait on it.",
+        cure: "Stop a broker that hangs: name servers notice a closed connection at once.",
+        symptom: Found(surprises::silent_broker),
+    },
+    DiagnosisKind {
+        id: "broadcast-not-online",
+        harmful: false,
+        cause: "The console's message track reads the broker's offsets, and a broadcasting group has none there. It shows \
+                NOT_ONLINE (4.x) or CONSUME_BROADCASTING (5.x), and neither says whether a message was consumed.",
+        cure: "Ask the members themselves: their logs, their offsets files, or message tracing.",
+        symptom: Found(surprises::broadcast_not_online),
+    },
+];

@@ -1,0 +1,66 @@
+//! What is true of any consumer, whatever its protocol. Nothing here interprets a pull or a commit.
+//!
+//! Each file is one pass: a pure function from the history, and from the passes before it, to facts
+//! that never change. [`Facts::of`] shows their order.
+
+mod calls;
+mod exchanges;
+mod faults;
+mod incarnation;
+mod members;
+mod messages;
+mod metadata;
+mod order;
+mod subscriptions;
+mod table;
+mod timeline;
+
+pub use calls::{Attempt, Call, CallId, Calls};
+pub use exchanges::{Exchange, Exchanges};
+pub use faults::{Fault, FaultWindows};
+pub use incarnation::{Incarnation, IncarnationId, OffsetOwner, Reset};
+pub use members::Members;
+pub use messages::{Messages, Produced};
+pub use metadata::{Metadata, lists_server};
+pub(crate) use order::events;
+pub use order::{EventId, InOrder, Moment, Placed, pairs};
+pub use subscriptions::{Subscription, expressions, matches_tag};
+pub(super) use table::id;
+pub use table::{Id, Table};
+pub use timeline::{ControlEvents, Ms, SECOND, Timeline, Window};
+
+use crate::history::{Header, History};
+
+/// How long a sound client may idle at its start, or while a long poll times out.
+pub const IDLE: Ms = 35 * SECOND;
+
+/// How long the broker keeps a lock that is not renewed.
+pub const LOCK_LEASE: Ms = 60 * SECOND;
+
+pub struct Facts<'h> {
+    pub header: &'h Header,
+    pub time: Timeline<'h>,
+    pub control: ControlEvents<'h>,
+    pub members: Members<'h>,
+    pub messages: Messages<'h>,
+    pub calls: Calls<'h>,
+    pub exchanges: Exchanges<'h>,
+    pub faults: FaultWindows<'h>,
+    pub metadata: Metadata<'h>,
+}
+
+impl<'h> Facts<'h> {
+    /// Reads a history that has run until `now_ms`, or until its last event if that is later.
+    pub fn of(history: &'h History, now_ms: Ms) -> Self {
+        let time = Timeline::of(history, now_ms);
+        let control = ControlEvents::of(time);
+        let members = Members::of(time);
+        let messages = Messages::of(time);
+        let calls = Calls::of(time, &members);
+        let exchanges = Exchanges::of(time, &members);
+        let faults = FaultWindows::of(time, &members, &exchanges);
+        let metadata = Metadata::of(time, &members, &exchanges, &faults);
+        let header = &history.header;
+        Self { header, time, control, members, messages, calls, exchanges, faults, metadata }
+    }
+}

@@ -1,0 +1,195 @@
+//! Following an offset that the broker moved or an operator reset.
+
+use std::cell::LazyCell;
+use std::collections::BTreeMap;
+
+use super::prelude::*;
+use crate::judge::facts::{OffsetOwner, Reset};
+use crate::names::Queue;
+
+pub const MOVED: Clause = Clause {
+    id: "offset-moved",
+    family: "offset",
+    profile: profile::FAULTS,
+    title: "The client follows an offset that the broker moved",
+    must: Some(
+        "After \"offset moved\" (21), the group reads the queue again, and not from beyond the new position.",
+    ),
+    should: Some(
+        "The client commits the new position, or pulls from it next. It also follows a reset that a 4.x broker \
+         passes on (220).",
+    ),
+    legal: &["The client drops the queue, waits 10 s, and takes it up again at a later rebalance."],
+    needs: None,
+};
+
+const NEVER_RESUMED: Variant = Variant::must(
+    "never-resumed",
+    Strands,
+    "the broker moved {member}'s offset on {queue}, and it did not read that queue again.",
+);
+const IGNORED_RESET: Variant = Variant::should(
+    "ignored-reset",
+    Other,
+    "an operator reset {queue} to offset {to}, and {member} did not follow.",
+);
+const JUMPED: Variant = Variant::must(
+    "jumped",
+    Loses,
+    "{member} was moved to offset {to} of {queue}, and jumped to {offset}.",
+);
+const IGNORED_MOVE: Variant = Variant::should(
+    "ignored-move",
+    Other,
+    "{member} was moved to offset {to} of {queue}, and neither committed that nor pulled from there.",
+);
+
+pub fn moved(facts: &OffsetFacts, tally: &mut Tally) {
+    let mut check = Check { facts, tally, pulls_in_range: BTreeMap::new() };
+    for on in facts.assignments.consumer_queues() {
+        let visits = LazyCell::new(|| last_visits(facts, on));
+        for reset in on.member.resets.iter().filter(|it| *it.topic == on.queue.topic) {
+            let latest = facts.assignments.latest(on, reset.ordered);
+            if latest.is_some_and(|it| !it.held_until.precedes(reset.ordered))
+                && check.resumes(on, reset.ordered)
+            {
+                check.follows_reset(on, reset, &visits);
+            }
+        }
+        let mut pulls = facts.assignments.on(on).flat_map(|it| &it.pulls).peekable();
+        let mut was_moved = false;
+        while let Some(pull) = pulls.next() {
+            let is_repeat = std::mem::replace(&mut was_moved, pull.is_moved());
+            if pull.is_moved() && !is_repeat && facts.faults.received_in_time(pull.exchange) {
+                check.follows_move(
+                    on,
+                    pull,
+                    pulls.peek().copied().filter(|it| pull.replied.precedes(it.sent)),
+                );
+            }
+        }
+    }
+}
+
+/// When a member last pulled a queue at each offset, or committed that offset.
+fn last_visits(facts: &OffsetFacts, on: &ConsumerQueue) -> BTreeMap<i64, EventId> {
+    let pulls = facts.assignments.on(on).flat_map(|it| &it.pulls).map(|it| (it.offset, it.sent));
+    let mut visits = BTreeMap::new();
+    for (offset, sent) in pulls.chain(on.commits.iter().map(|it| (it.offset, it.sent))) {
+        visits.entry(offset).and_modify(|last| *last = sent.max(*last)).or_insert(sent);
+    }
+    visits
+}
+
+fn is_other_fault(fault: Fault) -> bool {
+    fault != Fault::Repositioned
+}
+
+struct Check<'c, 'f, 't> {
+    facts: &'f OffsetFacts<'f>,
+    tally: &'c mut Tally<'t>,
+    /// When each offset owner pulled each queue and was not moved. It is filled as it is asked.
+    pulls_in_range: BTreeMap<(OffsetOwner<'f>, &'f Queue), Vec<EventId>>,
+}
+
+impl<'f> Check<'_, 'f, '_> {
+    /// When anyone who shares a consumer queue's offset first read that queue after an event.
+    fn resumed(&mut self, on: &ConsumerQueue<'f>, after: EventId) -> Option<EventId> {
+        let (assignments, owner) = (&self.facts.assignments, on.member.offset_owner());
+        let pulls = self.pulls_in_range.entry((owner, on.queue)).or_insert_with(|| {
+            let pulls = assignments
+                .of_owner(owner, on.queue)
+                .flat_map(|it| assignments.on(it))
+                .flat_map(|it| &it.pulls);
+            let mut pulls: Vec<_> = pulls.filter(|it| !it.is_moved()).map(|it| it.sent).collect();
+            pulls.sort_unstable();
+            pulls
+        });
+        pulls.after(after).first().copied()
+    }
+
+    /// Judges whether the queue is read again after a move or a reset. Returns whether the member had
+    /// the queue to itself until then.
+    fn resumes(&mut self, on: &ConsumerQueue<'f>, told: EventId) -> bool {
+        let (facts, member, queue) = (self.facts, on.member, on.queue);
+        let resumed = self.resumed(on, told);
+        let until = resumed.or_sooner(member.ending);
+        let is_alone = !member.alone_until.precedes(until);
+        let is_routed = || {
+            facts
+                .metadata
+                .routes_at(member, &queue.topic, until)
+                .all(|it| Share::all(it).contains(queue))
+        };
+        let is_busy = || {
+            let mut calls = facts.assignments.on(on).flat_map(|it| &it.calls);
+            calls.any(|it| it.began.precedes(until) && told.precedes(it.ended))
+        };
+        let silence = facts.time.window(told, until);
+        self.tally.hits(Must, resumed.is_some().into());
+        if let Some(window) =
+            facts.faults.stretch_without(member, silence, member.recovery(), is_other_fault)
+            && (is_alone || member.broadcasting)
+            && member.subscribes(&queue.topic, told, until)
+            && is_routed()
+            && !(member.orderly && is_busy())
+        {
+            self.tally.breach(NEVER_RESUMED.of(on).citing(events![told]).timed(window));
+        }
+        is_alone
+    }
+
+    fn follows_reset(
+        &mut self,
+        on: &ConsumerQueue,
+        reset: &Reset,
+        visits: &BTreeMap<i64, EventId>,
+    ) {
+        let (facts, member) = (self.facts, on.member);
+        let Some(&(_, to)) = reset.offsets.iter().find(|it| it.0 == *on.queue) else { return };
+        let window = facts.time.allowing(reset.ordered, IDLE);
+        if visits.get(&to).is_some_and(|&visit| visit > reset.ordered) {
+            self.tally.hit(Should);
+        } else if member.resets.len() == 1
+            && !member.broadcasting
+            && window.to < facts.time.at(member.ending)
+            && member.subscribes(&on.queue.topic, reset.ordered, member.ending)
+            && !facts.faults.touches(member, window, is_other_fault)
+        {
+            self.tally.breach(
+                IGNORED_RESET.of(on).with("to", to).citing(events![reset.ordered]).timed(window),
+            );
+        }
+    }
+
+    fn follows_move(&mut self, on: &ConsumerQueue<'f>, pull: &Pull, next: Option<&Pull>) {
+        let (facts, member) = (self.facts, on.member);
+        let Some((told, to)) = pull.replied.zip(pull.next) else { return };
+        let latest = facts.assignments.latest(on, told);
+        if !latest.is_some_and(|it| !it.held_until.precedes(told) && it.opened <= pull.sent) {
+            return;
+        }
+        let is_alone = self.resumes(on, told);
+        let Some(next) = next else { return };
+        let reopened = facts.assignments.listed(on.assignments.since(next.sent).through(next.sent));
+        let was_given =
+            reopened.flat_map(|it| &it.queries).any(|it| it.offset() == Some(next.offset));
+        let is_committed = on.commits.within(&(told..next.sent)).iter().any(|it| it.offset == to);
+        let window = facts.time.window(told, next.sent);
+        let breach = |it: Variant| {
+            it.of(on).with("to", to).with("offset", next.offset).citing(events![told, next.sent])
+        };
+        self.tally.hit(Should);
+        if next.offset > to && !was_given && next.offset != pull.offset && member.resets.is_empty()
+        {
+            self.tally.breach(breach(JUMPED));
+        } else if next.offset != to
+            && !is_committed
+            && is_alone
+            && member.subscribes(&on.queue.topic, told, next.sent)
+            && !facts.faults.touches(member, window, is_other_fault)
+        {
+            self.tally.breach(breach(IGNORED_MOVE).timed(window));
+        }
+    }
+}

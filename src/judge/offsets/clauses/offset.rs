@@ -1,0 +1,349 @@
+//! Commits: never too high, and in the end high enough.
+
+use super::prelude::*;
+use super::unfinished::report_passed;
+use crate::history::{Kind, ProcessChange};
+use crate::judge::offsets::patience::commit_allowance;
+use crate::scenario::SLAVE;
+
+pub fn clustering<'a>(facts: &'a OffsetFacts) -> impl Iterator<Item = &'a Assignment<'a>> {
+    facts.assignments.iter().filter(|assignment| !assignment.member.broadcasting)
+}
+
+pub const NO_PASS: Clause = Clause {
+    id: "offset-no-pass",
+    family: "offset",
+    profile: profile::CORE,
+    title: "A commit never passes an unfinished message",
+    must: Some(
+        "A commit names the next offset to read. Every record below it has succeeded, been filtered out, or been \
+         accepted back by the broker.",
+    ),
+    should: None,
+    legal: &[
+        "A record that expired and was sent back is finished, though its listener still runs.",
+        "The commit jumps to where the broker moved or reset the offset.",
+    ],
+    needs: None,
+};
+
+const OVERSHOT: Variant = Variant::must(
+    "overshot",
+    Loses,
+    "{member} committed offset {offset} of {queue}, past records that it had not even received.",
+);
+
+/// `facts/early_commits.rs` works out which commits are too high.
+pub fn no_pass(facts: &OffsetFacts, tally: &mut Tally) {
+    for on in facts.assignments.consumer_queues() {
+        let first_kept = facts.assignments.on(on).find_map(|it| facts.records.kept(it).next());
+        tally.hits(Must, on.commits.after(first_kept.map(|it| it.received)).len());
+        if let Some(commit) = facts.early_commits.overshoot(on) {
+            let pulls = facts.assignments.on(on).flat_map(|it| &it.pulls);
+            let last_reply = pulls.filter_map(|it| it.replied.if_before(commit.sent)).max();
+            tally.breach(
+                OVERSHOT
+                    .of(on)
+                    .with("offset", commit.offset)
+                    .citing(events![last_reply, commit.sent]),
+            );
+        }
+    }
+    facts.records.iter().for_each(|record| report_passed(facts, tally, record));
+}
+
+pub const PROGRESS: Clause = Clause {
+    id: "offset-progress",
+    family: "offset",
+    profile: profile::CORE,
+    title: "The commit catches up",
+    must: Some(
+        "In the end the commit reaches the first unfinished record, or the end of the queue.",
+    ),
+    should: Some("It does so within a long poll and a persist interval."),
+    legal: &[
+        "The commit lags.",
+        "After a sweep, or a reply that the client filtered empty, it waits for the next completion or empty reply.",
+    ],
+    needs: None,
+};
+
+const COMMITTED_LATE: Variant = Variant::should(
+    "late",
+    Repeats,
+    "{member} had finished everything below offset {offset} of {queue}, and had not committed that {late} later.",
+);
+const NEVER_COMMITTED: Variant = Variant::must(
+    "never",
+    Repeats,
+    "{member} finished everything below offset {offset} of {queue} and never committed that. The group shows a backlog that is none, and a restart repeats finished work.",
+);
+
+pub fn progress(facts: &OffsetFacts, tally: &mut Tally) {
+    let time = facts.time;
+    for on in facts.assignments.consumer_queues().filter(|it| !it.member.broadcasting) {
+        let (member, allowance) = (on.member, commit_allowance(on.member));
+        // Spares each assignment a search of all later commits for an offset that none has.
+        let highest = on.commits.iter().map(|commit| commit.offset).max();
+        for assignment in facts.assignments.on(on) {
+            let (all_expected, commits) = (
+                facts.expected_commits.of_assignment(assignment),
+                facts.assignments.commits_since(assignment),
+            );
+            let (mut later, mut is_reported) = (commits.iter().peekable(), false);
+            for &ExpectedCommit { since, offset } in all_expected {
+                let is_ever_reached = highest >= Some(offset);
+                while later.next_if(|commit| is_ever_reached && commit.offset < offset).is_some() {}
+                let reached = later.peek().filter(|_| is_ever_reached).map(|commit| commit.sent);
+                let window = time.allowing(since, allowance);
+                if reached.is_some() && time.at(reached) <= window.to {
+                    tally.hit(Should);
+                } else if !is_reported
+                    && facts.is_held_for(assignment, since, allowance)
+                    && facts.faults.is_fault_free(member, window)
+                {
+                    is_reported = true;
+                    let breach =
+                        COMMITTED_LATE.of(on).with("offset", offset).with_time("late", allowance);
+                    tally.breach(breach.citing(events![since, reached]).timed(window));
+                }
+            }
+            let Some(&ExpectedCommit { since, offset }) = all_expected.last() else { continue };
+            let held = time.window(since, assignment.held_until);
+            if highest >= Some(offset) && commits.since(since).iter().any(|it| it.offset >= offset)
+            {
+                tally.hit(Must);
+            } else if let Some(window) =
+                facts.faults.fault_free_stretch(member, held, 2 * allowance)
+            {
+                let last = commits.last().and_then(|it| it.sent.if_before(assignment.held_until));
+                tally.breach(
+                    NEVER_COMMITTED
+                        .of(on)
+                        .with("offset", offset)
+                        .citing(events![since, last])
+                        .timed(window),
+                );
+            }
+        }
+    }
+}
+
+pub const CHANNELS: Clause = Clause {
+    id: "offset-channels",
+    family: "offset",
+    profile: profile::CORE,
+    title: "Commits also travel on pulls",
+    must: None,
+    should: Some(
+        "Once the client has an offset above 0, each pull to a master carries it, and no pull to a slave does. No \
+         commit is negative.",
+    ),
+    legal: &[
+        "An unchanged offset is sent again.",
+        "A queue under flow control commits by timer alone.",
+    ],
+    needs: None,
+};
+
+const NEGATIVE: Variant = Variant::should(
+    "negative",
+    Other,
+    "{member} committed {offset} for {queue}, which makes the broker forget the group's offset.",
+);
+const COMMIT_TO_SLAVE: Variant = Variant::should(
+    "commit-to-slave",
+    Other,
+    "{member} put a commit on a pull of {queue} to a slave.",
+);
+const PULL_WITHOUT_COMMIT: Variant = Variant::should(
+    "pull-without-commit",
+    Other,
+    "{member} had an offset for {queue}, and pulled without it. Only the timer commits it now.",
+);
+
+pub fn channels(facts: &OffsetFacts, tally: &mut Tally) {
+    let time = facts.time;
+    for assignment in clustering(facts) {
+        let commits = facts.assignments.commits_of(assignment);
+        if let Some(negative) = commits.iter().find(|commit| commit.offset < 0) {
+            tally.breach(
+                NEGATIVE
+                    .of(assignment)
+                    .with("offset", negative.offset)
+                    .citing(events![negative.sent]),
+            );
+        }
+        let committed = commits.iter().find(|commit| commit.offset > 0).map(|commit| commit.sent);
+        let known = committed
+            .or_sooner(facts.expected_commits.of_assignment(assignment).first().map(|it| it.since));
+        for pull in assignment.pulls.after(known).before(assignment.held_until) {
+            let lately = time.leading_to(pull.sent, IDLE);
+            tally.hit(Should);
+            match (pull.request.commit, pull.exchange.server == SLAVE) {
+                (Some(_), true) => {
+                    tally.breach(COMMIT_TO_SLAVE.of(assignment).citing(events![pull.sent]))
+                }
+                (None, false)
+                    if time.between(known, pull.sent) > time.slack
+                        && facts.faults.is_fault_free(assignment.member, lately) =>
+                {
+                    tally.breach(
+                        PULL_WITHOUT_COMMIT
+                            .of(assignment)
+                            .citing(events![known, pull.sent])
+                            .timed(lately),
+                    )
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+pub const MONOTONIC: Clause = Clause {
+    id: "offset-monotonic",
+    family: "offset",
+    profile: profile::CORE,
+    title: "A holder's commit does not go back",
+    must: None,
+    should: Some("While a member holds a queue, its commits only rise."),
+    legal: &[
+        "The timer and a pull read the offset at nearly the same time, and arrive in the other order.",
+        "The stored offset falls when the queue changes hands, is moved or reset, or the broker restarts.",
+    ],
+    needs: None,
+};
+
+const FELL: Variant = Variant::should(
+    "fell",
+    Repeats,
+    "{member}'s commit of {queue} fell from {from} to {to}, so a restart repeats finished work.",
+);
+
+pub fn monotonic(facts: &OffsetFacts, tally: &mut Tally) {
+    let time = facts.time;
+    for assignment in clustering(facts) {
+        // The previous assignment's last commit may still be on its way.
+        let own = facts.assignments.commits_of(assignment).iter().filter(|it| {
+            assignment.opening == Opening::First
+                || time.between(assignment.opened, it.sent) > time.slack
+        });
+        let (mut older, mut highest) = (own.clone().peekable(), None::<&Commit>);
+        for commit in own.filter(|commit| commit.offset >= 0) {
+            while let Some(old) =
+                older.next_if(|old| time.between(old.sent, commit.sent) > time.slack)
+            {
+                highest = highest.filter(|it| it.offset > old.offset).or(Some(old));
+            }
+            let Some(highest) = highest else { continue };
+            let window = time.window(highest.sent, commit.sent);
+            tally.hit(Should);
+            if commit.offset < highest.offset
+                && facts.faults.is_fault_free(assignment.member, window.with_lead(IDLE))
+            {
+                let breach =
+                    FELL.of(assignment).with("from", highest.offset).with("to", commit.offset);
+                tally.breach(breach.citing(events![highest.sent, commit.sent]).timed(window));
+                break;
+            }
+        }
+    }
+}
+
+pub const SHUTDOWN: Clause = Clause {
+    id: "offset-shutdown",
+    family: "offset",
+    profile: profile::CORE,
+    title: "A clean stop commits first",
+    must: None,
+    should: Some(
+        "A stop returns. It commits each queue that the member holds, and only then unregisters.",
+    ),
+    legal: &[
+        "Listener calls begin or end after the last commit.",
+        "The client closes its connection in place of unregistering.",
+    ],
+    needs: None,
+};
+
+const STOP_HUNG: Variant = Variant::should("hung", Other, "{member}'s stop never returned.");
+const STOPPED_WITHOUT_COMMIT: Variant = Variant::should(
+    "no-commit",
+    Repeats,
+    "{member} stopped without committing offset {offset} of {queue}, so finished work is repeated.",
+);
+const LEFT_BEFORE_COMMIT: Variant = Variant::should(
+    "left-first",
+    Repeats,
+    "{member} left the group before it committed {queue}, so the next owner may read a stale offset.",
+);
+
+pub fn shutdown(facts: &OffsetFacts, tally: &mut Tally) {
+    let time = facts.time;
+    let unregisters: Vec<_> =
+        facts.exchanges.iter().filter(|it| it.is(RequestKind::Unregister)).collect();
+    for member in facts.members.iter() {
+        if member.stopped.is_none() {
+            returns(facts, tally, member);
+            continue;
+        }
+        let window = time.allowing(member.ending, time.between(member.ending, member.stopped));
+        if member.broadcasting || !facts.faults.is_fault_free(member, window) {
+            continue;
+        }
+        for assignment in facts.assignments.of(member).filter(|it| it.held_until == member.ending) {
+            tally.hits(Should, facts.records.kept(assignment).next().is_some().into());
+            let Some(expected) =
+                facts.expected_commits.standing(time, assignment, member.ending, time.jitter)
+            else {
+                continue;
+            };
+            let Some(commit) = facts
+                .assignments
+                .commits_since(assignment)
+                .iter()
+                .find(|it| it.offset >= expected.offset)
+            else {
+                let breach = STOPPED_WITHOUT_COMMIT.of(assignment).with("offset", expected.offset);
+                tally.breach(
+                    breach
+                        .citing(events![expected.since, member.ending, member.stopped])
+                        .timed(window),
+                );
+                continue;
+            };
+            let mut earlier = unregisters.after(member.ending).before(commit.sent).iter();
+            if let Some(left) = earlier
+                .find(|it| it.member == Some(member.id) && *it.server == assignment.queue.broker)
+            {
+                tally.breach(
+                    LEFT_BEFORE_COMMIT.of(assignment).citing(events![left.sent, commit.sent]),
+                );
+            }
+        }
+    }
+}
+
+/// Judges a member whose stop did not complete. A stop may wait for a call that hangs.
+fn returns(facts: &OffsetFacts, tally: &mut Tally, member: &Incarnation) {
+    let next_change =
+        facts.control.all().after(member.ending).iter().find_map(|&(event, kind)| match kind {
+            Kind::Process { change: ProcessChange::Paused | ProcessChange::Unpaused, .. } => None,
+            Kind::Process { process, change } => {
+                (process == member.process()).then_some((event, change))
+            }
+            _ => None,
+        });
+    let Some((hung, ProcessChange::Hung(_))) = next_change.filter(|_| member.refused.is_none())
+    else {
+        return;
+    };
+    let is_awaited = |call: &Call| {
+        hung.precedes(call.ended) && facts.members[call.member].process() == member.process()
+    };
+    let window = facts.time.window(member.ending, hung);
+    if facts.faults.is_fault_free(member, window) && !facts.calls.iter().any(is_awaited) {
+        tally.breach(STOP_HUNG.of(member).citing(events![member.ending, hung]).timed(window));
+    }
+}

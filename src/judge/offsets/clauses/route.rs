@@ -1,0 +1,194 @@
+//! Refreshing routes, and following a topic or a broker that has changed.
+
+use std::cell::LazyCell;
+use std::collections::BTreeMap;
+
+use super::prelude::*;
+use super::rebalance::demand_share;
+use super::timer::gaps;
+use crate::history::{Kind, ServerChange};
+use crate::names::Name;
+
+pub const ROUTE: Clause = Clause {
+    id: "timer-route",
+    family: "timer",
+    profile: profile::CORE,
+    title: "The client follows changes of route",
+    must: Some(
+        "When a topic gains queues or a broker moves, the client learns of it from the name server and acts on it.",
+    ),
+    should: Some(
+        "It asks for each topic's route in every `route_interval`. A send-back goes by the route, and not to the address \
+         in the record.",
+    ),
+    legal: &[
+        "A silent broker stays in the routes for over two minutes.",
+        "Extra requests for an unknown address.",
+    ],
+    needs: None,
+};
+
+const SENT_TO_OLD_ADDRESS: Variant = Variant::should(
+    "old-address",
+    Strands,
+    "{member} knew where {server} had moved, and sent {record} back to its old address.",
+);
+const MISSED_REFRESH: Variant = Variant::should(
+    "missed-refresh",
+    Other,
+    "{member} did not refresh the route of {topic} for {silence}, with an interval of {interval}.",
+);
+const MISSED_RESIZE: Variant = Variant::must(
+    "missed-resize",
+    Strands,
+    "the queues of {what} changed, and {member} had not followed {late} later.",
+);
+const MISSED_MOVE: Variant = Variant::must(
+    "missed-move",
+    Strands,
+    "{what} moved, and {member} had not followed {late} later.",
+);
+
+pub fn route(facts: &OffsetFacts, tally: &mut Tally) {
+    let first_start = facts.members.iter().next().map(|it| it.commanded);
+    let changes = facts.control.all().after(first_start).iter().copied().filter(|(_, kind)| {
+        matches!(kind, Kind::TopicSet { .. } | Kind::Server { change: ServerChange::Moved, .. })
+    });
+    let changes: Vec<_> = changes.collect();
+    let mut moves = BTreeMap::<_, Vec<_>>::new();
+    for (event, kind) in facts.control.iter() {
+        if let Kind::Server { server, change: ServerChange::Moved } = kind {
+            moves.entry(server).or_default().push(event);
+        }
+    }
+    moves.iter().for_each(|(server, moves)| sends_back_by_route(facts, tally, server, moves));
+
+    // A client that keeps trying the old address loses its connections without any network fault.
+    let has_network_faults = facts.control.iter().any(|(_, it)| matches!(it, Kind::Network { .. }));
+    let counts = |fault| has_network_faults || fault != Fault::Network;
+    let contacts = LazyCell::new(|| contacts(facts));
+    for member in facts.members.iter().filter(|member| member.started.is_some()) {
+        refreshes(facts, tally, member);
+        let allowance = member.period(Setting::RouteInterval)
+            + member.period(Setting::HeartbeatInterval)
+            + IDLE;
+        for span in member.topics() {
+            let routes = facts.metadata.routes(member.process(), span.topic);
+            let hosts_topic = |server: &Name, change| {
+                let mut last_routes = facts.metadata.routes_at(member, span.topic, span.until);
+                facts.metadata.has_route(member, span.topic, change)
+                    && last_routes.all(|route| route.iter().any(|it| it.broker == *server))
+            };
+            for &(change, kind) in changes.since(span.from).before(span.until) {
+                let (variant, what, followed) = match kind {
+                    Kind::TopicSet { topic, .. } if topic == span.topic => (
+                        MISSED_RESIZE,
+                        topic,
+                        routes.asked().after(change).first().map(|it| it.sent),
+                    ),
+                    Kind::Server { server, .. } if hosts_topic(server, change) => {
+                        let contacts = contacts.get(&(member.process(), server));
+                        (
+                            MISSED_MOVE,
+                            server,
+                            contacts.and_then(|it| it.after(change).first().copied()),
+                        )
+                    }
+                    _ => continue,
+                };
+                let silence = facts.time.window(change, followed.or_sooner(span.until));
+                tally.hits(Must, followed.is_some().into());
+                if let Some(window) =
+                    facts.faults.stretch_without(member, silence, allowance, counts)
+                {
+                    let breach = variant
+                        .of(member)
+                        .with("what", what)
+                        .with_time("late", window.to - silence.from);
+                    tally.breach(breach.citing(events![change]).timed(window));
+                }
+            }
+        }
+    }
+    if changes.iter().any(|(_, kind)| matches!(kind, Kind::TopicSet { .. })) {
+        facts
+            .views
+            .iter()
+            .filter(|it| it.has_new_route)
+            .for_each(|view| demand_share(facts, tally, view));
+    }
+}
+
+/// A send-back that finds nobody, while the same server answers the client on another connection,
+/// went to the address that the server has left.
+fn sends_back_by_route(facts: &OffsetFacts, tally: &mut Tally, server: &Name, moves: &[EventId]) {
+    let (time, first_move) = (facts.time, moves.first().copied());
+    let found_nobody = |it: &SendBack| {
+        let Exchange { reply, closed, .. } = *it.exchange;
+        reply.is_none()
+            && !it.exchange.is_faulted()
+            && closed.is_some()
+            && time.between(it.sent, closed) <= time.slack / 2
+    };
+    for record in facts.records.iter() {
+        let all = facts.send_backs.of_record(record);
+        let mut since_move = all
+            .after(first_move)
+            .iter()
+            .filter(|it| it.exchange.server == server && !it.is_fallback());
+        tally.hits(Should, since_move.clone().filter(|it| it.replied().is_some()).count());
+        let Some(lost) = since_move.rfind(|it| found_nobody(it)) else { continue };
+        let reached = facts.assignments[record.assignment]
+            .pulls
+            .since(first_move)
+            .before(lost.sent)
+            .iter()
+            .rfind(|it| {
+                it.exchange.server == server
+                    && it.next.and(it.replied).precedes(lost.sent)
+                    && time.between(lost.sent, it.exchange.closed) > time.slack
+            });
+        let Some(reached) = reached else { continue };
+        let is_stuck = all.iter().all(|it| it.accepted().is_none() && !it.exchange.is_faulted())
+            && all.iter().filter(|it| found_nobody(it)).count() > 1;
+        let breach = SENT_TO_OLD_ADDRESS
+            .at(if is_stuck { Must } else { Should })
+            .of(record)
+            .with("server", server);
+        tally.breach(breach.citing(events![
+            moves.before(reached.sent).last().copied(),
+            reached.replied,
+            lost.sent
+        ]));
+    }
+}
+
+/// For each process and server, the requests that got through.
+fn contacts<'f>(facts: &OffsetFacts<'f>) -> BTreeMap<(&'f Name, &'f Name), Vec<EventId>> {
+    let mut contacts = BTreeMap::<_, Vec<_>>::new();
+    for exchange in facts.exchanges.iter().filter(|it| it.reply.is_some() || it.is_faulted()) {
+        contacts.entry((exchange.process, exchange.server)).or_default().push(exchange.sent);
+    }
+    contacts
+}
+
+fn refreshes(facts: &OffsetFacts, tally: &mut Tally, member: &Incarnation) {
+    let Some(interval) = member.known(Setting::RouteInterval) else { return };
+    for span in member.topics() {
+        let asked = facts.metadata.routes(member.process(), span.topic).asked().after(span.from);
+        for (last, next) in gaps(span.from, asked.iter().map(|it| it.sent), span.until) {
+            let silence = facts.time.window(last, next);
+            tally.hits(Should, (next != span.until).into());
+            if let Some(window) = facts.faults.fault_free_stretch(member, silence, interval + DRIFT)
+            {
+                let breach = MISSED_REFRESH
+                    .of(member)
+                    .with("topic", span.topic)
+                    .with_time("silence", silence.length());
+                tally.breach(
+                    breach.with_time("interval", interval).citing([last, next]).timed(window),
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! The two ways to lose a message, which several clauses report: each for the messages that it is about.
+
+use std::collections::BTreeMap;
+
+use super::prelude::*;
+use crate::history::Kind;
+use crate::judge::offsets::patience;
+use crate::judge::verdict::Fate;
+
+const PASSED_UNSEEN: Variant = Variant::must(
+    "passed-unseen",
+    Loses,
+    "{member} committed past {record} before any listener had seen it. The next owner of the queue will never see it.",
+);
+const PASSED_RUNNING: Variant = Variant::must(
+    "passed-running",
+    Loses,
+    "{member} committed past {record} while its listener was still running. The next owner of the queue will never see it.",
+);
+const PASSED_FAILED: Variant = Variant::must(
+    "passed-failed",
+    Loses,
+    "{member} committed past {record} although its listener had failed and it was not sent back. The next owner of the queue will never see it.",
+);
+const PASSED_REFUSED: Variant = Variant::must(
+    "passed-refused",
+    Loses,
+    "{member} committed past {record} although the broker had not accepted it back. The next owner of the queue will never see it.",
+);
+
+/// Reports the commit that passed a record too early, if one did, with what had become of the record.
+pub fn report_passed(facts: &OffsetFacts, tally: &mut Tally, record: &Record) {
+    let Some(commit) = facts.early_commits.passed(record) else { return };
+    let attempt = record.attempts.before(commit).last();
+    let ended = attempt.and_then(|it| it.ended().if_before(commit));
+    let send_back = facts.send_backs.of_record(record).before(commit).last();
+    let variant = match (send_back, attempt, ended) {
+        (Some(_), ..) => PASSED_REFUSED,
+        (None, None, _) => PASSED_UNSEEN,
+        (None, Some(_), None) => PASSED_RUNNING,
+        (None, Some(_), Some(_)) => PASSED_FAILED,
+    };
+    let began = attempt.map_or(record.received, |it| it.began());
+    let (sent, replied) = (send_back.map(|it| it.sent), send_back.and_then(|it| it.replied()));
+    tally.breach(variant.of(record).citing(events![
+        began,
+        ended,
+        sent,
+        replied.if_before(commit),
+        commit
+    ]));
+}
+
+const SKIPPED: Variant = Variant::must(
+    "skipped",
+    Loses,
+    "{owner} lost {messages}: the offset moved on, and no listener was called.",
+);
+const DROPPED: Variant = Variant::must(
+    "dropped",
+    Loses,
+    "{owner} lost {messages}: no listener succeeded, and there is no retry and no dead letter.",
+);
+const STRANDED: Variant = Variant::must(
+    "stranded",
+    Strands,
+    "{owner} had not finished {messages} {waited} after every fault had ended. The queue is stalled.",
+);
+
+/// Counts the outcomes that are `judged`, and reports those still owed at the end that a clause `covers`.
+pub fn report_owed(
+    facts: &OffsetFacts,
+    tally: &mut Tally,
+    judged: impl Fn(&MessageOutcome) -> bool,
+    covers: fn(&MessageOutcome) -> bool,
+) {
+    let mut owed = BTreeMap::<_, Vec<_>>::new();
+    for outcome in facts.fates.iter().filter(|it| judged(it)) {
+        if outcome.is_resolved() || (outcome.fate == Fate::Dropped && outcome.exemption.is_some()) {
+            tally.hit(Must);
+        } else if outcome.is_owed() && covers(outcome) && facts.control.drained {
+            owed.entry((outcome.owner, outcome.fate)).or_default().push(outcome);
+        }
+    }
+    let has_waited = !owed.is_empty() && facts.time.end_ms >= patience::ends(facts);
+    for ((owner, fate), mut outcomes) in owed {
+        outcomes.retain(|it| {
+            (has_waited || patience::is_abandoned(facts, it)) && !patience::awaits_sweep(facts, it)
+        });
+        let Some(first) = outcomes.first() else { continue };
+        let stored = facts.control.iter().find(|(_, kind)| {
+            let Kind::StoredOffset { group, queue, offset: Some(_) } = kind else { return false };
+            group == owner.group && queue == first.produced.queue
+        });
+        let subject = Subject { consumer: owner.consumer.cloned(), ..Subject::default() };
+        let drain = facts.time.window(facts.control.draining, None);
+        let breach = match fate {
+            Fate::Skipped => SKIPPED.of(subject),
+            Fate::Dropped => DROPPED.of(subject),
+            _ => STRANDED.of(subject).with_time("waited", drain.length()).timed(drain),
+        };
+        let breach = breach.with("owner", owner).about(outcomes.iter().map(|it| it.produced.id));
+        tally.breach(
+            breach
+                .citing(first.evidence)
+                .citing(events![first.produced.event, stored.map(|it| it.0)]),
+        );
+    }
+}

@@ -1,0 +1,194 @@
+//! Pass: what became of each message, for each offset owner that subscribed to its topic.
+//!
+//! ```text
+//! a listener succeeded on it or on a retry of it     consumed
+//! it is in the group's dead-letter queue             dead-lettered
+//! the offset is past it, and no listener saw it      skipped
+//! the offset is past it, and its last call failed    dropped
+//! the offset is not past it                          stranded
+//! ```
+//!
+//! The last three are breaches, unless an [`Exemption`] explains them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::early_commits::EarlyCommits;
+use super::exemptions::{Exempted, Exemption, Exemptions};
+use super::finishes::Finishes;
+use super::reading::{Reading, Record};
+use super::send_backs::SendBacks;
+use crate::judge::facts::{EventId, Facts, Incarnation, OffsetOwner, Produced, events};
+use crate::judge::verdict::Fate;
+use crate::names::Queue;
+
+pub struct MessageOutcome<'f> {
+    pub owner: OffsetOwner<'f>,
+    pub produced: &'f Produced<'f>,
+    pub fate: Fate,
+    pub deliveries: u32,
+    pub exemption: Option<Exemption>,
+    /// The events that show the exemption, or how the message was last seen.
+    pub evidence: [Option<EventId>; 2],
+}
+
+impl MessageOutcome<'_> {
+    /// Whether it ended as every message should.
+    pub fn is_resolved(&self) -> bool {
+        matches!(self.fate, Fate::Consumed | Fate::DeadLettered)
+    }
+
+    pub fn is_owed(&self) -> bool {
+        !self.is_resolved() && self.exemption.is_none()
+    }
+}
+
+/// By offset owner, and then by message.
+pub struct Fates<'f>(Vec<MessageOutcome<'f>>);
+
+impl<'f> Fates<'f> {
+    pub(super) fn of(
+        facts: &'f Facts<'f>,
+        reading: &Reading<'f>,
+        send_backs: &SendBacks<'f>,
+        finishes: &Finishes,
+        early_commits: &EarlyCommits,
+    ) -> Self {
+        let mut owners = BTreeMap::<_, Vec<_>>::new();
+        facts.members.iter().for_each(|it| owners.entry(it.offset_owner()).or_default().push(it));
+        let mut outcomes = Vec::new();
+        for (&owner, members) in &owners {
+            let topics: BTreeSet<_> =
+                members.iter().flat_map(|it| it.subscriptions.iter()).map(|it| it.topic).collect();
+            let mut pass = Pass {
+                facts,
+                reading,
+                send_backs,
+                finishes,
+                early_commits,
+                owner,
+                members,
+                exemptions: Exemptions::new(facts, &reading.assignments, owner, members),
+                positions: BTreeMap::new(),
+            };
+            let subscribed = facts.messages.iter().filter(|it| topics.contains(&it.queue.topic));
+            outcomes.extend(subscribed.filter_map(|produced| pass.outcome(produced)));
+        }
+        debug_assert!(outcomes.iter().all(|it| !it.is_resolved() || it.exemption.is_none()));
+        Self(outcomes)
+    }
+
+    pub fn iter(&self) -> std::slice::Iter<'_, MessageOutcome<'f>> {
+        self.0.iter()
+    }
+}
+
+/// Works out the outcomes of one offset owner.
+struct Pass<'p, 'f> {
+    facts: &'f Facts<'f>,
+    reading: &'p Reading<'f>,
+    send_backs: &'p SendBacks<'f>,
+    finishes: &'p Finishes,
+    early_commits: &'p EarlyCommits,
+    owner: OffsetOwner<'f>,
+    members: &'p [&'f Incarnation<'f>],
+    exemptions: Exemptions<'p, 'f>,
+    /// For each queue, the offset from which the owner would go on.
+    positions: BTreeMap<&'f Queue, i64>,
+}
+
+impl<'p, 'f> Pass<'p, 'f> {
+    fn outcome(&mut self, produced: &'f Produced<'f>) -> Option<MessageOutcome<'f>> {
+        let owner = self.owner;
+        let records = self.reading.records.of_message(produced.id);
+        let records = records.filter(|record| record.member.offset_owner() == owner);
+        let (mut deliveries, mut succeeded) = (0, false);
+        for attempt in records.clone().flat_map(|it| &it.attempts) {
+            (deliveries, succeeded) = (deliveries + 1, succeeded || attempt.succeeded());
+        }
+        let is_finished = |it: &Record| it.is_kept() && self.finishes.earliest(it).is_some();
+        let (fate, exemption, evidence) = if succeeded {
+            (Fate::Consumed, None, [None; 2])
+        } else if owner.consumer.is_some() && records.clone().any(is_finished) {
+            (Fate::Dropped, Some(Exemption::NotOwed), [None; 2])
+        } else if owner.consumer.is_none()
+            && self.facts.messages.is_dead_letter(produced.id, owner.group)
+        {
+            (Fate::DeadLettered, None, [None; 2])
+        } else {
+            let original = records.clone().find(|record| !record.queue.is_retry());
+            // A message that the broker never confirmed, and that nobody received, may not exist.
+            let offset = produced.offset.or(original.map(|record| record.offset))?;
+            self.unresolved(records, produced, offset)
+        };
+        Some(MessageOutcome { owner, produced, fate, deliveries, exemption, evidence })
+    }
+
+    /// The fate of a message that no listener finished and that is no dead letter.
+    fn unresolved(
+        &mut self,
+        records: impl Iterator<Item = &'p Record<'f>> + Clone,
+        produced: &'f Produced<'f>,
+        offset: i64,
+    ) -> (Fate, Option<Exemption>, [Option<EventId>; 2]) {
+        let send_backs = records.clone().flat_map(|record| {
+            self.send_backs.of_record(record).iter().map(move |it| (record, it))
+        });
+        let accepted = send_backs.filter(|(_, it)| it.accepted().is_some());
+        let last_retry =
+            accepted.map(|(source, it)| (source, it.sent)).max_by_key(|&(_, sent)| sent);
+        let passed_by = match last_retry {
+            Some((_, sent)) => self.exemptions.of_retry(sent),
+            None => self.exemptions.of_original(produced, offset),
+        };
+        if let Some((fate, Exempted { exemption, evidence })) = passed_by {
+            return (fate, Some(exemption), evidence);
+        }
+
+        let latest = records
+            .clone()
+            .max_by_key(|it| (it.queue.is_retry(), it.stored.reconsume_times, it.received));
+        // A new owner may have received the returned record once more. That is not its retry.
+        let awaited_retry = last_retry
+            .filter(|&(source, sent)| {
+                latest.is_none_or(|it| it.stored == source.stored || it.received < sent)
+            })
+            .map(|(_, sent)| sent);
+        let (queue, offset) = match last_retry.and(latest) {
+            Some(record) => (record.queue, record.offset),
+            None => (produced.queue, offset),
+        };
+        let attempts = records.flat_map(|record| &record.attempts);
+        let last_seen = attempts.map(|it| it.failure().unwrap_or(it.began())).max();
+        let passed = latest.and_then(|it| self.early_commits.passed(it));
+        let evidence = events![last_seen, awaited_retry.or(passed)];
+        if awaited_retry.is_none() && self.position(queue) > offset {
+            return (
+                if last_seen.is_none() { Fate::Skipped } else { Fate::Dropped },
+                None,
+                evidence,
+            );
+        }
+        let topic = if last_retry.is_some() { &self.members[0].retry_topic } else { &queue.topic };
+        match self.exemptions.of_stranded(topic, queue) {
+            Some(Exempted { exemption, evidence }) => (Fate::Stranded, Some(exemption), evidence),
+            None => (Fate::Stranded, None, evidence),
+        }
+    }
+
+    fn position(&mut self, queue: &'f Queue) -> i64 {
+        *self.positions.entry(queue).or_insert_with(|| {
+            let assignments = &self.reading.assignments;
+            let consumer_queues = assignments.of_owner(self.owner, queue);
+            let commit =
+                consumer_queues.clone().filter_map(|it| it.commits.last()).max_by_key(|it| it.sent);
+            let latest = consumer_queues
+                .filter_map(|it| assignments.latest(it, None))
+                .max_by_key(|it| it.opened);
+            let own = latest.map(|it| match self.owner.consumer {
+                Some(_) => self.early_commits.watermark(it, None),
+                None => it.start,
+            });
+            commit.map(|it| it.offset).max(own).unwrap_or(0)
+        })
+    }
+}

@@ -1,0 +1,121 @@
+//! What a client did with its queues, as far as the wire and its listener show it.
+//!
+//! Much of this is inferred: a client never says when it drops a queue, or whether it received a
+//! reply. So an inference has two bounds, and a check takes the one that favours the client.
+//! [`OffsetFacts::of`] shows the order of the passes.
+
+mod cache;
+mod early_commits;
+mod exemptions;
+mod expected_commits;
+mod fallback;
+mod fates;
+mod finishes;
+mod locks;
+mod reading;
+mod send_backs;
+mod share;
+mod views;
+
+pub use cache::{Cache, PullWithCache};
+pub use exemptions::Exemption;
+pub use expected_commits::ExpectedCommit;
+pub use fates::MessageOutcome;
+pub use locks::Lock;
+pub use reading::{
+    Assignment, Commit, ConsumerQueue, ConsumerQueueId, Opening, Pull, Record, Wanted,
+};
+pub use send_backs::SendBack;
+pub use share::Share;
+pub use views::{Revocation, View};
+
+use early_commits::EarlyCommits;
+use expected_commits::ExpectedCommits;
+use fates::Fates;
+use finishes::Finishes;
+use locks::Locks;
+use reading::{Assignments, Reading, Records};
+use send_backs::SendBacks;
+use views::Views;
+
+use crate::history::Header;
+use crate::judge::facts::{
+    Calls, ControlEvents, EventId, Exchanges, Facts, FaultWindows, Members, Messages, Metadata,
+    Moment, Ms, Timeline,
+};
+
+pub struct OffsetFacts<'f> {
+    pub header: &'f Header,
+    pub time: Timeline<'f>,
+    pub control: &'f ControlEvents<'f>,
+    pub members: &'f Members<'f>,
+    pub messages: &'f Messages<'f>,
+    pub calls: &'f Calls<'f>,
+    pub exchanges: &'f Exchanges<'f>,
+    pub metadata: &'f Metadata<'f>,
+    /// The fault windows of any consumer, and those that only pulls show.
+    pub faults: FaultWindows<'f>,
+    pub assignments: Assignments<'f>,
+    pub records: Records<'f>,
+    pub send_backs: SendBacks<'f>,
+    pub finishes: Finishes,
+    pub expected_commits: ExpectedCommits,
+    pub early_commits: EarlyCommits,
+    pub views: Views<'f>,
+    pub locks: Locks<'f>,
+    pub fates: Fates<'f>,
+}
+
+impl<'f> OffsetFacts<'f> {
+    pub fn of(facts: &'f Facts<'f>) -> Self {
+        let reading = Reading::of(facts);
+        let send_backs = SendBacks::of(facts, &reading);
+        let finishes = Finishes::of(facts, &reading, &send_backs);
+        let expected_commits = ExpectedCommits::of(facts, &reading, &send_backs, &finishes);
+        let early_commits = EarlyCommits::of(facts, &reading, &finishes);
+        let views = Views::of(facts, &reading);
+        let fates = Fates::of(facts, &reading, &send_backs, &finishes, &early_commits);
+        let Reading { assignments, records, faults } = reading;
+        Self {
+            header: facts.header,
+            time: facts.time,
+            control: &facts.control,
+            members: &facts.members,
+            messages: &facts.messages,
+            calls: &facts.calls,
+            exchanges: &facts.exchanges,
+            metadata: &facts.metadata,
+            faults,
+            assignments,
+            records,
+            send_backs,
+            finishes,
+            expected_commits,
+            early_commits,
+            views,
+            locks: Locks::of(&facts.exchanges),
+            fates,
+        }
+    }
+
+    /// Whether an assignment is surely held for `allowance` after an event.
+    pub fn is_held_for(&self, assignment: &Assignment, from: EventId, allowance: Ms) -> bool {
+        let until = assignment.held_until;
+        from.precedes(until) && self.time.between(from, until) > allowance + self.time.slack
+    }
+
+    /// The first record of an assignment that the client cannot have finished at an event.
+    pub fn lowest_unfinished<'a>(
+        &'a self,
+        assignment: &'a Assignment,
+        at: EventId,
+    ) -> Option<&'a Record<'f>> {
+        self.records.kept(assignment).find(|record| at.precedes(self.finishes.earliest(record)))
+    }
+
+    /// Whether each call and send-back that was attributed to a record is surely its own.
+    pub fn is_sole_copy(&self, record: &Record) -> bool {
+        let assignment = &self.assignments[record.assignment];
+        self.assignments.consumer_queue(assignment).assignments.len() == 1 && !record.has_lookalike
+    }
+}

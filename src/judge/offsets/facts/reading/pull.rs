@@ -1,0 +1,55 @@
+//! A pull with its reply.
+
+use crate::history::{self, Answer, code};
+use crate::judge::facts::{EventId, Exchange, Moment, Placed};
+
+#[derive(Clone, Copy)]
+pub struct Pull<'f> {
+    pub exchange: &'f Exchange<'f>,
+    pub request: &'f history::Pull,
+    pub sent: EventId,
+    pub replied: Option<EventId>,
+    pub offset: i64,
+    /// The offset that its reply said to go on from. An error names none.
+    pub next: Option<i64>,
+}
+
+impl<'f> Pull<'f> {
+    pub(super) fn new(exchange: &'f Exchange<'f>, request: &'f history::Pull) -> Self {
+        let next = match exchange.answer() {
+            Some(Answer::Pulled(pulled)) => Some(pulled.next),
+            _ => None,
+        };
+        let (sent, replied) = (exchange.sent, exchange.replied());
+        Self { exchange, request, sent, replied, offset: request.offset, next }
+    }
+
+    pub fn code(&self) -> Option<i32> {
+        self.exchange.code()
+    }
+
+    /// The offset at which the pull after this one belongs, if it is sent at `now`.
+    pub fn next_in_chain(&self, now: EventId) -> i64 {
+        self.next.filter(|_| self.replied.precedes(now)).unwrap_or(self.offset)
+    }
+
+    /// Whether the broker refused it for its subscription.
+    pub fn is_refused(&self) -> bool {
+        matches!(self.code(), Some(code::NO_SUBSCRIPTION | code::STALE_SUBSCRIPTION))
+    }
+
+    /// Whether the broker found its offset out of range, and named another.
+    pub fn is_moved(&self) -> bool {
+        self.code() == Some(code::OFFSET_MOVED)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        matches!(self.code(), Some(code::NOTHING_NEW | code::RETRY_AT_ONCE))
+    }
+}
+
+impl Placed for Pull<'_> {
+    fn event(&self) -> EventId {
+        self.sent
+    }
+}

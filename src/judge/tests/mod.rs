@@ -1,0 +1,31 @@
+//! What looks like a breach and is none, each beside the nearest history that is one.
+//!
+//! The histories are those of an imaginary client, written with [`script::Script`]. It has the
+//! habits of the Java and Go clients, and shares no code with the reference consumer.
+
+mod broadcast;
+mod delivery;
+mod doubt;
+mod expiry;
+mod flow;
+mod inference;
+mod mangled;
+mod offset;
+mod orderly;
+mod races;
+mod rebalance;
+mod retry;
+mod script;
+mod sound;
+mod start;
+mod subscription;
+mod timer;
+mod track;
+
+mod prelude {
+    pub use super::script::*;
+    pub use crate::history::{Kind, Outcome, ProcessChange, Request, Returned, ServerChange};
+    pub use crate::judge::Fate;
+    pub use crate::judge::Level::{Must, Should};
+    pub use crate::scenario::{Effect, RequestKind, SLAVE};
+}
