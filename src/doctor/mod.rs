@@ -39,7 +39,9 @@ pub struct Question {
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DoctorError {
-    #[error("the cluster knows no group {0}: it has no member, no offset and no retry topic")]
+    #[error(
+        "the cluster knows no group {0}: no running broker has a member, an offset or a retry topic of it"
+    )]
     NoGroup(Name),
     #[error("the name servers know no topic {0}")]
     NoTopic(Name),

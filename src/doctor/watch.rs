@@ -57,7 +57,11 @@ impl Doctor {
             self.clock.sleep(pause.min(self.question.watch - watch.length)).await;
             pause = LONGEST_PAUSE.min(pause * 2);
             watch.length = before + self.clock.now().saturating_sub(began);
-            let look = self.look().await?;
+            let look = self.look().await.inspect_err(|error| {
+                if matches!(error, DoctorError::NoGroup(_) | DoctorError::NoTopic(_)) {
+                    self.gap("the group's brokers left the routes during the watch".into());
+                }
+            })?;
             signs::vanished(&watch.look, &look).into_iter().for_each(|gap| self.gap(gap));
             watch.add(look);
         }

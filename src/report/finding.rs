@@ -67,8 +67,8 @@ impl Mistake {
             ),
             Self::UnownedQueues => both(
                 "No member reads these queues. Each member works out its own share, so queues fall \
-                 between members that differ in topics, client ids or allocation strategy, and an \
-                 orderly member leaves out those that it cannot lock.",
+                 between members that differ in topics, client ids or allocation strategy. An \
+                 orderly member leaves out those that it cannot lock, and a suspended one takes no new ones.",
                 "Mend the other findings first. Then give every member the same allocation strategy, \
                  and restart one that still lacks its share.",
             ),

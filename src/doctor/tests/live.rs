@@ -36,7 +36,7 @@ const JAVA: &[&str] = &[
     "stuck-in-order a poisoned * hangs orderly",
     "slow a backlog * slow",
     "failing a poisoned * fails",
-    "suspended a poisoned * suspended",
+    "suspended a busy * suspends",
     "disabled a poisoned *",
 ];
 const SECOND_JAVA: &[&str] = &["twins a quiet *"];

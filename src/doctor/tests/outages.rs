@@ -56,6 +56,18 @@ fn a_broker_that_dies_during_the_watch_does_not_mend_its_signs() {
 }
 
 #[test]
+fn a_group_whose_only_broker_dies_during_the_watch_is_not_taken_for_a_typo() {
+    on_both_with(two_of_each(), async |rig| {
+        Fake::clustering(rig, "a", "*", &[0]).await;
+        let die = async {
+            rig.clock.sleep(Duration::from_secs(5)).await;
+            rig.cluster.kill(BROKER).unwrap();
+        };
+        assert_eq!(tokio::join!(examine(rig), die).0.exit(), Exit::Inconclusive);
+    });
+}
+
+#[test]
 fn a_topic_without_a_route_is_a_gap() {
     on_both(async |rig| {
         Fake::join(rig, "a", MessageModel::Clustering, ("refunds", "*"), &[]).await;

@@ -61,6 +61,8 @@ impl Release {
         write_file(&list, self.loaded_classes()?)?;
         let mut java = jvm::JAVA.command()?;
         java.args(jvm::QUICK_START).args([
+            // Java 8 must fail on the archive's path, or it would write into its own folder.
+            "-XX:-IgnoreUnrecognizedVMOptions",
             "-Xmx512m",
             "-Xshare:dump",
             "-XX:SharedClassListFile=classes.txt",

@@ -76,6 +76,12 @@ impl External {
         if greeting.version < V4_9_0 && !options.names_exist {
             return Err(too_old(&broker));
         }
+        if options.broker.is_none() && info.brokers.len() > 1 {
+            notice(&format!(
+                "using {broker} of the cluster {}; HOTFIRE_BROKER_NAME chooses another broker",
+                chosen.cluster
+            ));
+        }
         greet(&master, "consumer", options.consumer.as_ref()).await?;
         let configuration =
             Admin::session(operator, async |admin| admin.configuration(&master).await).await;
