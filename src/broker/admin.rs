@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use super::catalogue::Topic;
 use super::service::{Answer, Refusal};
-use super::state::{Broker, Topic};
+use super::state::Broker;
 use crate::names::{DEAD_LETTER_PREFIX, Name, RETRY_PREFIX};
 use crate::wire::codes::permission;
 use crate::wire::{
@@ -35,8 +36,8 @@ impl Broker {
 
     pub fn delete_topic(&mut self, request: &Frame) -> Answer {
         let TopicHeader { topic } = request.header()?;
-        self.catalogue_mut().topics.remove(&topic);
-        self.disk.log.retain_topics(|known| *known != topic);
+        self.disk.catalogue.topics.remove(&topic);
+        self.disk.log.remove_topic(&topic);
         if self.is_five() {
             self.forget_offsets(|(_, (of, _))| *of == topic);
         }
@@ -45,13 +46,13 @@ impl Broker {
 
     pub fn update_group(&mut self, request: &Frame) -> Answer {
         let config: GroupConfig = request.json()?;
-        self.catalogue_mut().groups.insert(config.group.clone(), config);
+        self.disk.catalogue.groups.put(config.group.clone(), config);
         Ok(request.success())
     }
 
     pub fn delete_group(&mut self, request: &Frame) -> Answer {
         let DeleteGroup { group, clean_offsets } = request.header()?;
-        self.catalogue_mut().groups.remove(&group);
+        self.disk.catalogue.groups.remove(&group);
         if clean_offsets == Some(true) {
             self.forget_offsets(|(of, _)| *of == group);
         }

@@ -130,6 +130,17 @@ impl ModelCluster {
         Ok(())
     }
 
+    /// Answers a group's parked pulls of a queue now, on each of its brokers that can.
+    pub fn end_long_polls(&self, group: &Name, queue: &Queue) {
+        let responsive = self.servers.iter().filter(|server| server.process.is_responsive());
+        for broker in responsive.filter_map(Server::broker) {
+            let mut broker = broker.borrow_mut();
+            if broker.name == queue.broker {
+                broker.end_long_polls(group, &(queue.topic.clone(), queue.id));
+            }
+        }
+    }
+
     pub fn census(&self) -> Census {
         let mut census = Census::default();
         self.masters().for_each(|master| census.add(&master.borrow()));

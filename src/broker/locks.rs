@@ -10,8 +10,8 @@ use crate::wire::{Frame, LockReply, LockRequest};
 
 const LEASE: Duration = Duration::from_secs(60);
 
-/// By group and queue.
-pub type Locks = BTreeMap<(Name, Queue), Lock>;
+/// By group, and then by queue.
+pub type Locks = BTreeMap<Name, BTreeMap<Queue, Lock>>;
 
 pub struct Lock {
     holder: Name,
@@ -27,13 +27,12 @@ impl Lock {
 impl Broker {
     pub fn lock(&mut self, request: &Frame) -> Answer {
         let LockRequest { group, client_id, mut queues } = request.json()?;
-        let (now, locks) = (self.now(), &mut self.memory.locks);
+        let (now, locks) = (self.now(), self.memory.locks.entry(group).or_default());
         queues.retain(|queue| {
-            let key = (group.clone(), queue.clone());
             let free =
-                locks.get(&key).is_none_or(|lock| lock.holder == client_id || !lock.is_live(now));
+                locks.get(queue).is_none_or(|lock| lock.holder == client_id || !lock.is_live(now));
             if free {
-                locks.insert(key, Lock { holder: client_id.clone(), renewed_at: now });
+                locks.insert(queue.clone(), Lock { holder: client_id.clone(), renewed_at: now });
             }
             free
         });
@@ -42,14 +41,17 @@ impl Broker {
 
     pub fn unlock(&mut self, request: &Frame) -> Answer {
         let LockRequest { group, client_id, queues } = request.json()?;
-        self.memory.locks.retain(|(of, queue), lock| {
-            !(*of == group && lock.holder == client_id && queues.contains(queue))
-        });
+        let locks = self.memory.locks.entry(group).or_default();
+        for queue in queues {
+            if locks.get(&queue).is_some_and(|lock| lock.holder == client_id) {
+                locks.remove(&queue);
+            }
+        }
         Ok(request.success())
     }
 
     pub fn holds_any_lock(&self, group: &str) -> bool {
         let now = self.now();
-        self.memory.locks.iter().any(|((of, _), lock)| of == group && lock.is_live(now))
+        self.memory.locks.get(group).is_some_and(|locks| locks.values().any(|it| it.is_live(now)))
     }
 }

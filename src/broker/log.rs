@@ -1,7 +1,7 @@
 //! The commit log, and each queue's index into it.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::rc::Rc;
 
 use bytes::Bytes;
@@ -86,7 +86,7 @@ impl Log {
     }
 
     pub fn of_topic(&self, topic: &Name) -> impl Iterator<Item = &Rc<Entry>> {
-        let queues = self.queues.iter().filter(move |((of, _), _)| of == topic);
+        let queues = self.queues.range(queues_of(topic));
         queues.flat_map(|(queue, index)| self.entries_from(queue, index.min_offset as i64))
     }
 
@@ -104,9 +104,15 @@ impl Log {
         }
     }
 
-    pub fn retain_topics(&mut self, keep: impl Fn(&Name) -> bool) {
-        self.queues.retain(|(topic, _), _| keep(topic));
+    pub fn remove_topic(&mut self, topic: &Name) {
+        while let Some(queue) = self.queues.range(queues_of(topic)).next().map(|it| it.0.clone()) {
+            self.queues.remove(&queue);
+        }
     }
+}
+
+fn queues_of(topic: &Name) -> RangeInclusive<QueueKey> {
+    (topic.clone(), 0)..=(topic.clone(), u32::MAX)
 }
 
 impl Entry {

@@ -4,8 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::time::Duration;
 
+use super::catalogue::Topic;
+use super::filter::Filter;
 use super::service::{Answer, Peer, Refusal};
-use super::state::{Broker, Topic};
+use super::state::Broker;
 use crate::names::{Name, retry_topic};
 use crate::wire::{
     ConsumeFrom, ConsumeType, Encoding, Frame, GroupConnections, GroupHeader, Heartbeat, Language,
@@ -19,6 +21,8 @@ const SWEEP_PERIOD: Duration = Duration::from_secs(10);
 pub struct Membership {
     /// Only those that have a member.
     pub groups: BTreeMap<Name, Group>,
+    /// The groups that each connection has joined.
+    joined_by: BTreeMap<u64, BTreeSet<Name>>,
     /// Every topic that a heartbeat has named.
     pub named_topics: BTreeSet<Name>,
     /// Each group and topic for which a pull has brought its own subscription.
@@ -29,7 +33,7 @@ pub struct Membership {
 pub struct Group {
     /// By connection, so that one client id can be there twice.
     members: BTreeMap<u64, Member>,
-    pub subscriptions: BTreeMap<Name, Rc<Subscription>>,
+    pub subscriptions: BTreeMap<Name, Rc<Filter>>,
     pub model: MessageModel,
     consume_type: ConsumeType,
     from: ConsumeFrom,
@@ -62,11 +66,13 @@ impl Group {
     /// Returns whether the set of topics changed.
     fn subscribe(&mut self, subscriptions: Vec<Subscription>) -> bool {
         let before = self.subscriptions.len();
-        self.subscriptions.retain(|topic, _| subscriptions.iter().any(|new| new.topic == *topic));
+        let named: BTreeSet<_> = subscriptions.iter().map(|new| &new.topic).collect();
+        self.subscriptions.retain(|topic, _| named.contains(topic));
         let kept = self.subscriptions.len();
         for new in subscriptions {
-            if self.subscriptions.get(&new.topic).is_none_or(|old| new.version > old.version) {
-                self.subscriptions.insert(new.topic.clone(), new.into());
+            let old = self.subscriptions.get(&new.topic);
+            if old.is_none_or(|old| new.version > old.subscription().version) {
+                self.subscriptions.insert(new.topic.clone(), Filter::new(new));
             }
         }
         kept != before || kept != self.subscriptions.len()
@@ -84,7 +90,8 @@ impl Broker {
                 &retry_topic(&consumer.group),
                 Topic::with_queues(config.retry_queues),
             );
-            let Membership { groups, named_topics, .. } = &mut self.memory.membership;
+            let Membership { groups, joined_by, named_topics, .. } = &mut self.memory.membership;
+            joined_by.entry(peer.id).or_default().insert(consumer.group.clone());
             named_topics.extend(consumer.subscriptions.iter().map(|named| named.topic.clone()));
             let group = groups.entry(consumer.group.clone()).or_default();
             (group.model, group.consume_type) = (consumer.model, consumer.consume_type);
@@ -112,22 +119,23 @@ impl Broker {
     }
 
     pub fn drop_connection(&mut self, peer: &Peer) {
-        let groups = self.memory.membership.groups.iter();
-        let joined = groups.filter(|(_, group)| group.members.contains_key(&peer.id));
-        for group in joined.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
-            self.leave(&group, peer);
-            // A real broker does not consult the group's own flag here.
-            self.notify(&group);
+        for group in self.memory.membership.joined_by.remove(&peer.id).unwrap_or_default() {
+            if self.leave(&group, peer) {
+                // A real broker does not consult the group's own flag here.
+                self.notify(&group);
+            }
         }
     }
 
-    fn leave(&mut self, name: &Name, peer: &Peer) {
+    /// Returns whether `peer` was a member.
+    fn leave(&mut self, name: &Name, peer: &Peer) -> bool {
         let groups = &mut self.memory.membership.groups;
-        let Some(group) = groups.get_mut(name) else { return };
-        group.members.remove(&peer.id);
+        let Some(group) = groups.get_mut(name) else { return false };
+        let was_member = group.members.remove(&peer.id).is_some();
         if group.members.is_empty() {
             groups.remove(name);
         }
+        was_member
     }
 
     /// Hangs up on members whose heartbeats have stopped, and tells nobody.
@@ -173,10 +181,10 @@ impl Broker {
             language: member.language.name().into(),
             version: member.version,
         };
-        let subscriptions = group.subscriptions.values();
+        let subscriptions = group.subscriptions.values().map(|filter| filter.subscription());
         Ok(request.success().with_json(&GroupConnections {
             members: group.members.values().map(connection).collect(),
-            subscriptions: subscriptions.map(|one| (one.topic.clone(), (**one).clone())).collect(),
+            subscriptions: subscriptions.map(|one| (one.topic.clone(), one.clone())).collect(),
             consume_type: group.consume_type,
             model: group.model,
             from: group.from,

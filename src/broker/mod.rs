@@ -3,8 +3,10 @@
 //! Each server is a state machine that takes requests and the time; `server` gives it sockets.
 
 mod admin;
+mod catalogue;
 mod census;
 mod cluster;
+mod filter;
 mod inspect;
 mod locks;
 mod log;

@@ -1,6 +1,6 @@
 //! The name server: which brokers are alive, and which topics they have.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::service::{Answer, CLUSTER_NAME, Peer, Refusal, Service};
@@ -24,6 +24,8 @@ pub struct NameServer {
     brokers: BTreeMap<(Name, i64), Registered>,
     /// By topic and broker name.
     topics: BTreeMap<Name, BTreeMap<Name, QueueData>>,
+    /// The masters of which it has every topic, since it has dropped none after their registration.
+    up_to_date: BTreeSet<Name>,
 }
 
 struct Registered {
@@ -36,12 +38,12 @@ pub struct Registration {
     pub name: Name,
     pub id: i64,
     pub address: Name,
-    pub topics: Vec<(Name, QueueData)>,
 }
 
 impl NameServer {
     pub fn new(clock: Clock, generation: Generation) -> Self {
-        Self { clock, generation, scans: None, brokers: BTreeMap::new(), topics: BTreeMap::new() }
+        let (brokers, topics, up_to_date) = Default::default();
+        Self { clock, generation, scans: None, brokers, topics, up_to_date }
     }
 
     pub fn boot(&mut self) {
@@ -53,7 +55,13 @@ impl NameServer {
         *self = Self::new(self.clock.clone(), self.generation);
     }
 
-    pub fn register(&mut self, broker: &Registration) {
+    /// Takes all of a broker's topics. `changed` is the only one that differs from its last time.
+    pub fn register(
+        &mut self,
+        broker: &Registration,
+        all: impl Iterator<Item = (Name, QueueData)>,
+        changed: Option<(Name, QueueData)>,
+    ) {
         let Some(scans) = self.scans else { return };
         self.drop_silent();
         let dropped_at = scans.after(self.clock.now() + SILENCE_LIMIT);
@@ -61,11 +69,15 @@ impl NameServer {
         self.brokers.insert((broker.name.clone(), broker.id), registered);
         let stands_in = self.generation == Generation::Five
             && !self.brokers.contains_key(&(broker.name.clone(), MASTER_ID));
-        if broker.id == MASTER_ID || stands_in {
-            for (topic, queues) in &broker.topics {
-                let hosts = self.topics.entry(topic.clone()).or_default();
-                hosts.insert(broker.name.clone(), queues.clone());
-            }
+        let is_master = broker.id == MASTER_ID;
+        let has_the_others = is_master && !self.up_to_date.insert(broker.name.clone());
+        let mut take = |(topic, queues): (Name, QueueData)| {
+            self.topics.entry(topic).or_default().insert(broker.name.clone(), queues);
+        };
+        match changed {
+            Some(topic) if has_the_others => take(topic),
+            _ if is_master || stands_in => all.for_each(take),
+            _ => {}
         }
     }
 
@@ -85,6 +97,7 @@ impl NameServer {
     }
 
     fn drop_orphaned_queues(&mut self) {
+        self.up_to_date.clear();
         self.topics.retain(|_, hosts| {
             hosts.retain(|host, _| self.brokers.keys().any(|(name, _)| name == host));
             !hosts.is_empty()
@@ -120,6 +133,7 @@ impl NameServer {
 
     fn delete_route(&mut self, request: &Frame) -> Answer {
         self.topics.remove(&request.header::<TopicHeader>()?.topic);
+        self.up_to_date.clear();
         Ok(request.success())
     }
 }

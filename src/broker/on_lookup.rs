@@ -3,9 +3,10 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use super::catalogue::Topic;
 use super::name_server::NameServer;
 use super::service::{Peer, Service};
-use super::state::{Broker, Topic};
+use super::state::Broker;
 use crate::names::{DEAD_LETTER_PREFIX, RETRY_PREFIX};
 use crate::wire::{Frame, TopicHeader, request};
 

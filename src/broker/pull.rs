@@ -6,10 +6,12 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
+use super::filter::Filter;
 use super::log::{Entry, QueueKey};
 use super::service::{Peer, Refusal};
 use super::state::Broker;
 use super::timing::Ticks;
+use crate::names::Name;
 use crate::wire::codes::permission;
 use crate::wire::{Frame, MASTER_ID, MessageModel, Pull, PullReply, Subscription, response};
 
@@ -23,7 +25,7 @@ pub struct ParkedPull {
     peer: Peer,
     request: Frame,
     pull: Pull,
-    filter: Rc<Subscription>,
+    filter: Rc<Filter>,
     expires_at: Duration,
     /// The scan that will wake it, unless a record does.
     scanned_at: Duration,
@@ -75,7 +77,7 @@ impl Broker {
     }
 
     /// The filter for a pull that passes every check.
-    fn admit(&mut self, pull: &Pull) -> Result<Rc<Subscription>, Refusal> {
+    fn admit(&mut self, pull: &Pull) -> Result<Rc<Filter>, Refusal> {
         let forbidden = |remark| Err(Refusal::new(response::NO_PERMISSION, remark));
         let config = self.ensure_group(&pull.group);
         if !config.may_consume {
@@ -92,20 +94,21 @@ impl Broker {
             Some(expression) => self.attached_filter(pull, expression)?,
             None => self.group_filter(pull, config.may_broadcast)?,
         };
-        if filter.is_by_tag() { Ok(filter) } else { Err(Refusal::error("only tags can filter")) }
+        let is_by_tag = filter.subscription().is_by_tag();
+        if is_by_tag { Ok(filter) } else { Err(Refusal::error("only tags can filter")) }
     }
 
-    fn attached_filter(&mut self, pull: &Pull, text: &str) -> Result<Rc<Subscription>, Refusal> {
+    fn attached_filter(&mut self, pull: &Pull, text: &str) -> Result<Rc<Filter>, Refusal> {
         if !text.is_empty() && text.split("||").all(str::is_empty) {
             return Err(Refusal::new(response::SUBSCRIPTION_PARSE_FAILED, "there are no tags"));
         }
         self.memory.membership.attached.insert((pull.group.clone(), pull.topic.clone()));
         let expression_type = pull.expression_type.clone().unwrap_or_default();
-        Ok(Subscription { expression_type, ..Subscription::new(pull.topic.clone(), text, 0) }
-            .into())
+        let by_tag = Subscription::new(pull.topic.clone(), text, 0);
+        Ok(Filter::new(Subscription { expression_type, ..by_tag }))
     }
 
-    fn group_filter(&self, pull: &Pull, may_broadcast: bool) -> Result<Rc<Subscription>, Refusal> {
+    fn group_filter(&self, pull: &Pull, may_broadcast: bool) -> Result<Rc<Filter>, Refusal> {
         let missing = |remark| Refusal::new(response::SUBSCRIPTION_NOT_EXIST, remark);
         let group =
             self.live_group(&pull.group).ok_or_else(|| missing("the group has no member"))?;
@@ -114,14 +117,14 @@ impl Broker {
         }
         match group.subscriptions.get(&pull.topic) {
             None => Err(missing("the group's last heartbeat did not name this topic")),
-            Some(known) if known.version < pull.sub_version => {
+            Some(known) if known.subscription().version < pull.sub_version => {
                 Err(Refusal::new(response::SUBSCRIPTION_NOT_LATEST, "the subscription is stale"))
             }
             Some(known) => Ok(known.clone()),
         }
     }
 
-    fn read(&mut self, pull: &Pull, filter: &Subscription) -> Reading {
+    fn read(&mut self, pull: &Pull, filter: &Filter) -> Reading {
         use response::{PULL_NOT_FOUND as NOTHING, PULL_OFFSET_MOVED as MOVED};
         let key = (pull.group.clone(), queue_of(pull));
         if let Some(target) = self.memory.pending_resets.remove(&key) {
@@ -143,7 +146,7 @@ impl Broker {
         Reading::empty(code, status, correction)
     }
 
-    fn gather(&self, entries: &[Rc<Entry>], pull: &Pull, filter: &Subscription) -> Reading {
+    fn gather(&self, entries: &[Rc<Entry>], pull: &Pull, filter: &Filter) -> Reading {
         let settings = &self.site.settings;
         let (count_cap, size_cap) = match settings.cold_reads {
             true => (settings.cold_reply_max_messages, settings.cold_reply_max_size),
@@ -158,7 +161,7 @@ impl Broker {
                 break;
             }
             next_offset += 1;
-            if filter.matches_hash(entry.tag_hash) {
+            if filter.passes(entry.tag_hash) {
                 found.push(&entry.bytes[..]);
                 size = size_with_it;
             }
@@ -194,7 +197,7 @@ impl Broker {
         Ticks::new(self.memory.booted_at + period, period)
     }
 
-    fn park(&mut self, peer: &Peer, request: &Frame, pull: Pull, filter: Rc<Subscription>) {
+    fn park(&mut self, peer: &Peer, request: &Frame, pull: Pull, filter: Rc<Filter>) {
         let asked = Duration::from_millis(pull.suspend_ms.clamp(0, i32::MAX.into()) as u64);
         let wait = if self.site.settings.long_polling { asked } else { SHORT_POLL };
         let expires_at = self.now() + wait;
@@ -218,7 +221,7 @@ impl Broker {
         let Some(waiting) = self.memory.parked.get_mut(&entry.queue) else { return };
         let listens = self.site.settings.long_polling;
         let wakes = |parked: &mut ParkedPull| {
-            listens && (parked.filter.matches_hash(entry.tag_hash) || parked.expires_at <= now)
+            listens && (parked.filter.passes(entry.tag_hash) || parked.expires_at <= now)
         };
         let woken: Vec<_> = waiting.extract_if(.., wakes).collect();
         for parked in waiting {
@@ -230,10 +233,18 @@ impl Broker {
 
     pub fn scan_parked(&mut self, now: Duration) {
         let mut woken = Vec::new();
-        for waiting in self.memory.parked.values_mut() {
+        self.memory.parked.retain(|_, waiting| {
             woken
                 .extend(waiting.extract_if(.., |parked| self.alarm.is_due(parked.scanned_at, now)));
-        }
+            !waiting.is_empty()
+        });
+        woken.into_iter().for_each(|parked| self.wake(parked));
+    }
+
+    /// Answers a group's parked pulls of a queue now, as if their time were up.
+    pub fn end_long_polls(&mut self, group: &Name, queue: &QueueKey) {
+        let Some(waiting) = self.memory.parked.get_mut(queue) else { return };
+        let woken: Vec<_> = waiting.extract_if(.., |parked| parked.pull.group == *group).collect();
         woken.into_iter().for_each(|parked| self.wake(parked));
     }
 }

@@ -24,7 +24,7 @@ impl Replication {
     /// Records, topics and groups cross at once.
     pub fn catch_up(&self) {
         if self.is_up() {
-            self.slave.borrow_mut().follow(&self.master.borrow());
+            self.slave.borrow_mut().follow(&mut self.master.borrow_mut());
         }
     }
 

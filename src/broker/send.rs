@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use super::catalogue::Topic;
 use super::service::{Answer, CLUSTER_NAME, Peer, Refusal};
-use super::state::{Broker, Topic};
+use super::state::Broker;
 use super::withheld::is_half;
 use crate::names::{Name, RETRY_PREFIX, dead_letter_topic, retry_topic};
 use crate::wire::codes::{permission, version};

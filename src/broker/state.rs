@@ -7,6 +7,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::ModelOptions;
+use super::catalogue::{Catalogue, Topic};
 use super::inspect::Relays;
 use super::locks::Locks;
 use super::log::{Log, QueueKey};
@@ -50,7 +51,7 @@ pub struct Broker {
 #[derive(Default)]
 pub struct Disk {
     pub log: Log,
-    pub catalogue: Rc<Catalogue>,
+    pub catalogue: Catalogue,
     /// Records that wait out a delay level, by when they are due and then by arrival.
     pub delayed: BTreeMap<(Duration, u64), Record>,
     /// Records of transactions that are still open, by the offset that their producers were told.
@@ -59,26 +60,6 @@ pub struct Disk {
     pub read_only: bool,
     /// How many records it has taken in; it also stands in for a real broker's random choices.
     pub accepted: u64,
-}
-
-#[derive(Clone, Default)]
-pub struct Catalogue {
-    pub topics: BTreeMap<Name, Topic>,
-    pub groups: BTreeMap<Name, GroupConfig>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Topic {
-    pub read_queues: u16,
-    pub write_queues: u16,
-    pub permission: i32,
-}
-
-impl Topic {
-    pub fn with_queues(count: u32) -> Self {
-        let count = u16::try_from(count).unwrap_or(u16::MAX);
-        Self { read_queues: count, write_queues: count, permission: permission::READ_WRITE }
-    }
 }
 
 /// What a kill takes away.
@@ -104,9 +85,9 @@ impl Broker {
             let permission = permission::READ_WRITE | permission::INHERIT;
             catalogue
                 .topics
-                .insert(DEFAULT_TOPIC.into(), Topic { permission, ..Topic::with_queues(8) });
+                .put(DEFAULT_TOPIC.into(), Topic { permission, ..Topic::with_queues(8) });
         }
-        let disk = Disk { catalogue: catalogue.into(), ..Disk::default() };
+        let disk = Disk { catalogue, ..Disk::default() };
         let address = (Ipv4Addr::UNSPECIFIED, 0).into();
         Self { name, id, site, address, alarm: Rc::default(), disk, memory: Memory::default() }
     }
@@ -146,35 +127,40 @@ impl Broker {
     }
 
     pub fn register(&self) {
+        self.register_change(None);
+    }
+
+    /// Registers every topic. A name server that has all the others need only take `changed`.
+    fn register_change(&self, changed: Option<(&Name, &Topic)>) {
         let allowed = if self.disk.read_only { permission::READ } else { !0 };
-        let queues = |topic: &Topic| QueueData {
-            broker: self.name.clone(),
-            permission: topic.permission & allowed,
-            read_queues: topic.read_queues,
-            write_queues: topic.write_queues,
-            sys_flag: 0,
+        let queues = |(name, topic): (&Name, &Topic)| {
+            let queues = QueueData {
+                broker: self.name.clone(),
+                permission: topic.permission & allowed,
+                read_queues: topic.read_queues,
+                write_queues: topic.write_queues,
+                sys_flag: 0,
+            };
+            (name.clone(), queues)
         };
-        let topics = self.disk.catalogue.topics.iter();
-        let registration = Registration {
-            name: self.name.clone(),
-            id: self.id,
-            address: self.address.to_string().into(),
-            topics: topics.map(|(name, topic)| (name.clone(), queues(topic))).collect(),
-        };
+        let address = self.address.to_string().into();
+        let registration = Registration { name: self.name.clone(), id: self.id, address };
         for name_server in &self.site.name_servers {
-            name_server.borrow_mut().register(&registration);
+            let all = self.disk.catalogue.topics.iter().map(queues);
+            name_server.borrow_mut().register(&registration, all, changed.map(queues));
         }
     }
 
     /// Takes a master's new records, topics and groups.
-    pub fn follow(&mut self, master: &Broker) {
+    pub fn follow(&mut self, master: &mut Broker) {
         for entry in master.disk.log.ahead_of(&self.disk.log) {
             self.disk.log.push(entry.clone());
             self.announce(entry);
         }
-        if !Rc::ptr_eq(&self.disk.catalogue, &master.disk.catalogue) {
-            self.disk.catalogue = master.disk.catalogue.clone();
-            self.disk.log.retain_topics(|topic| master.disk.catalogue.topics.contains_key(topic));
+        let (own, masters) = (&mut self.disk.catalogue, &mut master.disk.catalogue);
+        own.groups.follow(&mut masters.groups);
+        for removed in own.topics.follow(&mut masters.topics) {
+            self.disk.log.remove_topic(&removed);
         }
     }
 
@@ -205,13 +191,9 @@ impl Broker {
         self.disk.catalogue.topics.get(name).copied().ok_or_else(|| Refusal::no_topic(name))
     }
 
-    pub fn catalogue_mut(&mut self) -> &mut Catalogue {
-        Rc::make_mut(&mut self.disk.catalogue)
-    }
-
     pub fn put_topic(&mut self, name: Name, topic: Topic) {
-        self.catalogue_mut().topics.insert(name, topic);
-        self.register();
+        self.disk.catalogue.topics.put(name.clone(), topic);
+        self.register_change(Some((&name, &topic)));
     }
 
     /// The topic of that name, which is made like `topic` if there is none.
@@ -234,7 +216,7 @@ impl Broker {
             notify_members: self.site.settings.notify_members,
             ..GroupConfig::default()
         };
-        self.catalogue_mut().groups.insert(name.clone(), config.clone());
+        self.disk.catalogue.groups.put(name.clone(), config.clone());
         config
     }
 
@@ -275,6 +257,7 @@ impl Service for Broker {
     fn receive(&mut self, peer: &Peer, request: &Frame) {
         match request.code {
             request::PULL => self.pull(peer, request),
+            request::LITE_PULL if self.is_five() => self.pull(peer, request),
             request::RUNNING_INFO => {
                 if let Err(refusal) = self.ask_member(peer, request) {
                     peer.answer(request, Err(refusal));

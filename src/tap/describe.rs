@@ -39,7 +39,7 @@ impl Describer {
         let named_queue =
             || frame.header().map(|it: wire::QueueHeader| queue(it.topic, it.queue_id));
         Ok(match frame.code {
-            request::PULL => {
+            request::PULL | request::LITE_PULL => {
                 let pull: wire::Pull = frame.header()?;
                 Request::Pull(Pull {
                     commit: pull.commit(),
@@ -167,7 +167,10 @@ impl Describer {
     /// What `reply` holds, given the code of the request that it answers.
     pub(super) fn answer(&self, asked: i32, reply: &Frame) -> Option<Answer> {
         Some(match (asked, reply.code) {
-            (request::PULL, code::SUCCESS | code::NOTHING_NEW..=code::OFFSET_MOVED) => {
+            (
+                request::PULL | request::LITE_PULL,
+                code::SUCCESS | code::NOTHING_NEW..=code::OFFSET_MOVED,
+            ) => {
                 let position: wire::PullReply = reply.header().ok()?;
                 Answer::Pulled(Pulled {
                     next: position.next_offset,

@@ -93,6 +93,7 @@ impl Tap {
                 self.with_own_addresses(frame, info.brokers.into_values())
             }
             request::PULL
+            | request::LITE_PULL
             | request::VIEW_MESSAGE
             | request::QUERY_MESSAGE
             | request::CHECK_TRANSACTION

@@ -46,6 +46,8 @@ pub mod request {
     pub const CONSUME_DIRECTLY: i32 = 309;
     pub const SEND_V2: i32 = 310;
     pub const SEND_BATCH: i32 = 320;
+    /// The pull of a 5.x `DefaultLitePullConsumer`. It has the header and the replies of [`PULL`].
+    pub const LITE_PULL: i32 = 361;
 }
 
 /// How a request ended.

@@ -46,11 +46,6 @@ impl Subscription {
         self.expression_type.is_empty() || self.expression_type == BY_TAG
     }
 
-    /// The broker's filter. A record without a tag has the hash 0.
-    pub fn matches_hash(&self, hash: i32) -> bool {
-        self.expression == EVERYTHING || self.hashes.contains(&hash)
-    }
-
     /// The client's filter.
     pub fn matches_tag(&self, tag: Option<&str>) -> bool {
         self.tags.is_empty() || tag.is_some_and(|tag| self.tags.iter().any(|known| known == tag))
