@@ -30,7 +30,9 @@ pub fn build(cache: &Cache, source: &Source, flags: &[String]) -> Result<Program
     let toolchain = GO.run(GO.command()?.args(["env", "GOROOT", "GOVERSION"]), BUILD_LIMIT)?;
     let key = SOURCES.key("go-driver", &[origin.identity(), &toolchain], flags);
     let folder = cache.entry(&key, &format!("building the Go driver for {source}"), |folder| {
-        let project = Project { folder, version: source.to_string(), flags };
+        // The edited runtime makes every package differ from those in the user's build cache.
+        let build_cache = &cache.entry("go-build", "making Go's build folder", |_| Ok(()))?;
+        let project = Project { folder, build_cache, version: source.to_string(), flags };
         project.require(&origin)?;
         let options = project.options()?;
         let root = Path::new(toolchain.lines().next().unwrap_or_default());
@@ -68,6 +70,7 @@ fn module_hash(sums: &str) -> Option<String> {
 
 struct Project<'a> {
     folder: &'a Path,
+    build_cache: &'a Path,
     version: String,
     flags: &'a [String],
 }
@@ -80,6 +83,7 @@ impl Project<'_> {
         let mut go = GO.command()?;
         go.args(arguments.into_iter().map(Into::into))
             .current_dir(self.folder)
+            .env("GOCACHE", self.build_cache)
             .env("GOWORK", "off");
         // The race detector needs cgo; without it no C compiler is needed.
         if !self.flags.iter().any(|flag| flag == "-race") {

@@ -15,12 +15,14 @@ use crate::world::host::{Cache, EnvError, TempFolder, jvm};
 const SOURCES: Embedded = embed!("java":
     "Driver.java", "Json.java", "Member.java", "Setup.java", "WarmUp.java", "logback.xml");
 const ARCHIVE: &str = "classes.jsa";
+/// Java 8 knows `SharedArchiveFile` only after this.
+const UNLOCK: &str = "-XX:+UnlockDiagnosticVMOptions";
 const TRAINING_LIMIT: Duration = Duration::from_secs(300);
 
 /// Less work at start, and fewer wake-ups while idle, which a fast clock multiplies.
 const OPTIONS: [&str; 9] = [
     "-Xms32m",
-    "-XX:+UnlockDiagnosticVMOptions",
+    UNLOCK,
     "-XX:-BytecodeVerificationRemote",
     "-XX:GuaranteedSafepointInterval=0",
     "-XX:AsyncDeflationInterval=0",
@@ -59,7 +61,7 @@ pub fn build(cache: &Cache, source: &JavaSource, flags: &[String]) -> Result<Pro
     })?;
     let archive = Some(folder.join(ARCHIVE)).filter(|archive| archive.exists());
     let archive = archive.map(|archive| option("SharedArchiveFile", &archive));
-    let arguments = archive.into_iter().chain(arguments(&folder)?).collect();
+    let arguments = [UNLOCK.into()].into_iter().chain(archive).chain(arguments(&folder)?).collect();
     Ok(Program { runner: Runner::Jvm, arguments, environment: Vec::new(), digest })
 }
 
@@ -70,12 +72,15 @@ fn archive_classes(
     arguments: &[OsString],
 ) -> Result<(), EnvError> {
     let home = TempFolder::new("rehearsal")?;
-    let java = || jvm::command(home.path(), 256, Pace::starting_now(1));
     let list = home.path().join("classes");
-    let mut rehearsal = java()?;
+    let mut rehearsal = jvm::command(home.path(), 256, Pace::starting_now(1))?;
     rehearsal.arg(option("DumpLoadedClassList", &list)).args(arguments).arg("rehearse");
     jvm::JAVA.run(&mut rehearsal, TRAINING_LIMIT)?;
-    let mut dump = java()?;
+    // A JVM that passed over the archive's path would write into its own folder, so unlike
+    // `jvm::command` this one fails on an option that it does not know.
+    let mut dump = jvm::JAVA.command()?;
+    dump.args(jvm::QUICK_START).args(["-XX:-IgnoreUnrecognizedVMOptions", UNLOCK, "-Xmx256m"]);
+    dump.current_dir(home.path());
     dump.args(["-Xshare:dump", "-cp"]).arg(libraries).arg(option("SharedClassListFile", &list));
     dump.arg(option("SharedArchiveFile", &folder.join(ARCHIVE)));
     jvm::JAVA.run(&mut dump, TRAINING_LIMIT).map(drop)

@@ -3,7 +3,9 @@
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
+use super::scratch::ScratchCopy;
 use super::sources::{BUILD_LIMIT, Local, files_below, read_text};
 use crate::world::host::{Cache, Context, EnvError, TempFolder, Tool, jvm, maven};
 
@@ -43,7 +45,13 @@ pub fn jars_in(path: &Path) -> Result<Vec<PathBuf>, EnvError> {
 }
 
 fn entries(jar: &Path) -> Result<String, EnvError> {
-    JAR.run(JAR.command()?.arg("tf").arg(jar), BUILD_LIMIT)
+    JAR.run(jar_tool()?.arg("tf").arg(jar), BUILD_LIMIT)
+}
+
+fn jar_tool() -> Result<Command, EnvError> {
+    let mut jar = JAR.command()?;
+    jar.args(jvm::QUICK_START.map(|option| format!("-J{option}")));
+    Ok(jar)
 }
 
 /// Puts `jar` into a folder, with the dependencies that the pom inside it names.
@@ -56,15 +64,17 @@ fn complete(cache: &Cache, jar: &Path, into: &Path) -> Result<(), EnvError> {
         EnvError::new(problem).advise(advice)
     })?;
     let unpacked = TempFolder::new("jar")?;
-    let mut unpack = JAR.command()?;
+    let mut unpack = jar_tool()?;
     JAR.run(unpack.arg("xf").arg(jar).arg(pom).current_dir(unpacked.path()), BUILD_LIMIT)?;
     let goals = ["--file", pom];
     copy_dependencies(cache, unpacked.path(), &goals, into).map_err(|it| it.advise(advice))?;
     copy(jar, into)
 }
 
-/// Builds the project in place. In RocketMQ's repository, that is its module `client`.
+/// Builds a copy of the project. In RocketMQ's repository, that is its module `client`.
 fn package(cache: &Cache, project: &Path, into: &Path) -> Result<(), EnvError> {
+    let scratch = ScratchCopy::of(project)?;
+    let project = scratch.path();
     let skips = SKIPPED.map(|plugin| format!("-D{plugin}.skip=true"));
     let mut goals: Vec<&str> = skips.iter().map(String::as_str).collect();
     let mut module = project.join("client");
@@ -78,7 +88,7 @@ fn package(cache: &Cache, project: &Path, into: &Path) -> Result<(), EnvError> {
     let is_extra =
         |name: &str| ["-sources", "-javadoc", "-tests"].iter().any(|it| name.ends_with(it));
     made.retain(|jar| !jar.file_stem().and_then(OsStr::to_str).is_some_and(is_extra));
-    // Jars of earlier versions may still lie there.
+    // A build that repackages its jar, as shading does, writes the final one last.
     let newest = made.iter().max_by_key(|jar| jar.metadata().and_then(|it| it.modified()).ok());
     copy(newest.ok_or_else(|| EnvError::new(format!("{} made no jar", module.display())))?, into)
 }

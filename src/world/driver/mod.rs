@@ -9,6 +9,7 @@ mod process;
 mod program;
 mod python;
 mod rust;
+mod scratch;
 mod self_check;
 mod sources;
 mod spec;

@@ -28,7 +28,10 @@ pub struct Program {
 #[derive(Debug)]
 pub enum Runner {
     Jvm,
+    /// A bundled driver, which like a JVM keeps all its files in its home.
     Executable(PathBuf),
+    /// The user's own driver.
+    Command(PathBuf),
 }
 
 impl Program {
@@ -41,7 +44,7 @@ impl Program {
         let words = || std::iter::once(&line.program).chain(&line.arguments);
         let fingerprint = |word: &String| file_digest(word.as_ref()).unwrap_or(secrets::mask(word));
         Ok(Self {
-            runner: Runner::Executable(line.program.clone().into()),
+            runner: Runner::Command(line.program.clone().into()),
             arguments: line.arguments.iter().map(OsString::from).collect(),
             environment: Vec::new(),
             digest: format!("command:{}", digest(words().map(fingerprint))),
@@ -60,7 +63,7 @@ impl Program {
             .context(format!("cannot make {}", home.display()))?;
         let mut command = match &self.runner {
             Runner::Jvm => jvm::command(&home, HEAP_MIB, pace)?,
-            Runner::Executable(path) => {
+            Runner::Executable(path) | Runner::Command(path) => {
                 let mut command = Command::new(path);
                 if clock == DriverClock::Preload {
                     fast_clock::apply(&mut command, pace)?;
@@ -68,6 +71,9 @@ impl Program {
                 command
             }
         };
+        if matches!(self.runner, Runner::Executable(_)) {
+            command.current_dir(&home).env("TMPDIR", &home);
+        }
         let epoch = pace.epoch.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
         command.args(&self.arguments).envs(self.environment.iter().cloned());
         command.env("HOME", &home).env("TZ", "UTC");

@@ -1,6 +1,7 @@
 //! Installs one version of the Python client beside its driver.
 
 use super::program::{Program, Runner};
+use super::scratch::ScratchCopy;
 use super::sources::{BUILD_LIMIT, Embedded, Origin, embed, read_text};
 use super::spec::Source;
 use crate::world::host::{Cache, EnvError, Tool};
@@ -14,7 +15,7 @@ const SOURCES: Embedded = embed!("python": "driver.py");
 pub fn build(cache: &Cache, source: &Source, flags: &[String]) -> Result<Program, EnvError> {
     let origin = Origin::of(source)?;
     // A version manager's shim would look for its Python under the driver's own HOME.
-    let ask = ["-c", "import sys; print(sys.executable); print(sys.version)"];
+    let ask = ["-B", "-c", "import sys; print(sys.executable); print(sys.version)"];
     let python = PYTHON.run(PYTHON.command()?.args(ask), BUILD_LIMIT)?;
     let key = SOURCES.key("python-driver", &[origin.identity(), &python], flags);
     let folder =
@@ -26,19 +27,24 @@ pub fn build(cache: &Cache, source: &Source, flags: &[String]) -> Result<Program
                 "install",
                 "--quiet",
                 "--disable-pip-version-check",
+                "--no-cache-dir",
                 "--target",
             ]);
             pip.arg(folder).arg("--report").arg(folder.join("report.json")).args(flags);
+            let mut scratch = None;
             match &origin {
                 Origin::Published(version) => pip.arg(format!("rocketmq=={version}")),
-                Origin::Local(local) => pip.arg(&local.path),
+                Origin::Local(local) if local.path.is_file() => pip.arg(&local.path),
+                Origin::Local(local) => {
+                    pip.arg(scratch.insert(ScratchCopy::of(&local.path)?).path())
+                }
             };
-            PYTHON.run(&mut pip, BUILD_LIMIT)?;
+            PYTHON.run(pip.env("PYTHONDONTWRITEBYTECODE", "1"), BUILD_LIMIT)?;
             SOURCES.write(folder)
         })?;
     Ok(Program {
         runner: Runner::Executable(python.lines().next().unwrap_or(PYTHON.program).into()),
-        arguments: vec!["-u".into(), folder.join("driver.py").into()],
+        arguments: vec!["-Bu".into(), folder.join("driver.py").into()],
         environment: Vec::new(),
         digest: origin.digest(|| wheel_hash(&read_text(&folder.join("report.json")).ok()?)),
     })

@@ -91,7 +91,7 @@ impl Local {
 }
 
 /// Whether a folder holds history, caches or results, and so is no input of a build.
-fn is_derived(folder: &Path) -> bool {
+pub fn is_derived(folder: &Path) -> bool {
     let name = folder.file_name().unwrap_or_default().to_string_lossy();
     let beside = |file: &str| folder.with_file_name(file).exists();
     name.starts_with('.')

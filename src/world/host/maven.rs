@@ -74,9 +74,11 @@ pub fn jars(cache: &Cache, artifacts: &[Artifact]) -> Result<PathBuf, EnvError> 
 pub fn command() -> Result<Command, EnvError> {
     let mut maven = MAVEN.command()?;
     maven.args(["--batch-mode", "--quiet"]);
-    if std::env::var_os("MAVEN_OPTS").is_none() {
-        maven.env("MAVEN_OPTS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC");
-    }
+    let options = std::env::var_os("MAVEN_OPTS");
+    let mut options = options.unwrap_or("-XX:TieredStopAtLevel=1 -XX:+UseSerialGC".into());
+    // A JVM keeps these counters in /tmp, wherever its temporary files go.
+    options.push(" -XX:-UsePerfData");
+    maven.env("MAVEN_OPTS", options);
     Ok(maven)
 }
 

@@ -35,7 +35,9 @@ impl Tool {
         let folder = TempFolder::new("tool")?;
         let log = folder.path().join("output");
         // A tool that is killed cannot remove its own temporary files.
-        let child = Child::spawn(command.env("TMPDIR", folder.path()), &log)?;
+        command.env("TMPDIR", folder.path());
+        // A build that asks Git for its version must not refresh the user's index.
+        let child = Child::spawn(command.env("GIT_OPTIONAL_LOCKS", "0"), &log)?;
         let problem = match child.wait(limit) {
             Some(status) if status.success() => {
                 let output = fs::read(&log).context(format!("cannot read {}", log.display()))?;

@@ -4,6 +4,7 @@ use std::time::Duration;
 use crate::scenario::Damage;
 use crate::world::driver::home::offsets_folder;
 use crate::world::driver::rust::local_dependencies;
+use crate::world::driver::scratch::ScratchCopy;
 use crate::world::driver::sources::Local;
 use crate::world::driver::{Starvation, damage_offsets};
 use crate::world::host::write_file;
@@ -90,4 +91,26 @@ fn starvation_is_the_longest_new_wait_of_a_thread_that_does_the_clients_work() {
     assert_eq!(starvation.sample(), Some(Duration::ZERO));
     drop(process);
     assert_eq!(starvation.sample(), None);
+}
+
+#[test]
+fn a_build_sees_all_around_a_project_and_writes_only_to_its_copy() {
+    let folder = tempfile::tempdir().unwrap();
+    for file in ["pom.xml", "client/pom.xml", "client/.mvn/config", "client/target/old.jar"] {
+        write_file(&folder.path().join(file), file).unwrap();
+    }
+    let project = folder.path().join("client").canonicalize().unwrap();
+    let copy = ScratchCopy::of(&project).unwrap();
+    let read = |name: &str| fs::read_to_string(copy.path().join(name)).ok();
+    assert_eq!(read("../pom.xml").as_deref(), Some("pom.xml"));
+    assert_eq!(read(".mvn/config").as_deref(), Some("client/.mvn/config"));
+    assert_eq!(read("target/old.jar"), None);
+    for file in ["pom.xml", "target/old.jar", "generated.xml"] {
+        write_file(&copy.path().join(file), "built").unwrap();
+    }
+    drop(copy);
+    for file in ["pom.xml", "client/pom.xml", "client/.mvn/config", "client/target/old.jar"] {
+        assert_eq!(fs::read_to_string(folder.path().join(file)).unwrap(), file);
+    }
+    assert_eq!(fs::read_dir(project).unwrap().count(), 3);
 }
