@@ -180,7 +180,8 @@ impl ModelCluster {
             return name_server;
         }
         let masters = self.masters().cloned().collect();
-        Rc::new(RefCell::new(OnLookup { name_server, masters }))
+        let replication = self.replication.clone();
+        Rc::new(RefCell::new(OnLookup { name_server, masters, replication }))
     }
 
     fn spawn_timers(&self, broker: &Rc<RefCell<Broker>>, spawner: &Spawner) -> Replicating {

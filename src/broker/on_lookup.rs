@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use super::catalogue::Topic;
 use super::name_server::NameServer;
+use super::replication::Replication;
 use super::service::{Peer, Service};
 use super::state::Broker;
 use crate::names::{DEAD_LETTER_PREFIX, RETRY_PREFIX};
@@ -16,6 +17,7 @@ const QUEUES: u32 = 4;
 pub struct OnLookup {
     pub name_server: Rc<RefCell<NameServer>>,
     pub masters: Vec<Rc<RefCell<Broker>>>,
+    pub replication: Option<Rc<Replication>>,
 }
 
 impl Service for OnLookup {
@@ -26,6 +28,7 @@ impl Service for OnLookup {
             && !self.masters.iter().any(|broker| broker.borrow().topic(&topic).is_ok())
         {
             self.masters.iter().for_each(|broker| make(&mut broker.borrow_mut(), &topic));
+            self.replication.iter().for_each(|link| link.catch_up());
         }
         self.name_server.borrow_mut().receive(peer, request);
     }
