@@ -1,13 +1,10 @@
-//! What a step can wait for.
+//! What a step can wait for, from its own start on.
 
-use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use crate::history::{
-    Answer, CallId, ConnectionId, Event, ExchangeId, Kind, Notice, Pull, Request, code,
-};
-use crate::names::{MessageId, Name, Queue};
+use crate::history::{Answer, ConnectionId, Event, ExchangeId, Kind, Notice, Pull, Request, code};
+use crate::names::{Name, Queue};
 use crate::scenario::RequestKind;
 
 /// A broker refuses at once, so a pull that goes this long without a reply is parked.
@@ -22,11 +19,12 @@ pub trait Condition {
     fn met_at(&self) -> Option<Duration>;
 }
 
-fn at_once_if(holds: bool) -> Option<Duration> {
+pub fn at_once_if(holds: bool) -> Option<Duration> {
     holds.then_some(Duration::ZERO)
 }
 
 /// Whose requests count, and about which queues.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct Scope {
     /// Its process and group.
     pub consumer: Option<(Name, Name)>,
@@ -84,119 +82,15 @@ pub struct Tally<F> {
     counts: F,
 }
 
-impl<F: Fn(&Kind) -> bool + 'static> Tally<F> {
-    pub fn boxed(missing: u32, counts: F) -> Box<dyn Condition> {
-        Box::new(Self { missing, counts })
+impl<F: Fn(&Kind) -> bool> Tally<F> {
+    pub fn new(missing: u32, counts: F) -> Self {
+        Self { missing, counts }
     }
 }
 
 impl<F: Fn(&Kind) -> bool> Condition for Tally<F> {
     fn see(&mut self, event: &Event) {
         self.missing = self.missing.saturating_sub((self.counts)(&event.kind).into());
-    }
-
-    fn met_at(&self) -> Option<Duration> {
-        at_once_if(self.missing == 0)
-    }
-}
-
-/// Each of some messages has been delivered, or has succeeded, so many times.
-pub struct Calls {
-    missing: BTreeMap<MessageId, u32>,
-    consumer: Option<Name>,
-    must_succeed: bool,
-    running: BTreeMap<CallId, Vec<Option<MessageId>>>,
-}
-
-impl Calls {
-    pub fn new(
-        messages: impl Iterator<Item = MessageId>,
-        times: u32,
-        consumer: Option<Name>,
-        must_succeed: bool,
-    ) -> Self {
-        let missing = messages.filter(|_| times > 0).map(|id| (id, times)).collect();
-        Self { missing, consumer, must_succeed, running: BTreeMap::new() }
-    }
-
-    fn count(&mut self, message: Option<MessageId>) {
-        if let Some(Entry::Occupied(mut missing)) = message.map(|id| self.missing.entry(id)) {
-            *missing.get_mut() -= 1;
-            if *missing.get() == 0 {
-                missing.remove();
-            }
-        }
-    }
-}
-
-impl Condition for Calls {
-    fn see(&mut self, event: &Event) {
-        match &event.kind {
-            Kind::Call { consumer, .. }
-                if self.consumer.as_ref().is_some_and(|c| c != consumer) => {}
-            Kind::Call { call, messages, .. } if self.must_succeed => {
-                self.running.insert(*call, messages.iter().map(|it| it.message).collect());
-            }
-            Kind::Call { messages, .. } => messages.iter().for_each(|it| self.count(it.message)),
-            Kind::Outcome { call, outcome } => {
-                let messages = self.running.remove(call).into_iter().flatten().enumerate();
-                messages.filter(|it| outcome.succeeds(it.0)).for_each(|it| self.count(it.1));
-            }
-            _ => {}
-        }
-    }
-
-    fn met_at(&self) -> Option<Duration> {
-        at_once_if(self.missing.is_empty())
-    }
-}
-
-/// Each of some queues has had a commit of at least an offset.
-pub struct Commits {
-    pub scope: Scope,
-    pub offset: i64,
-    pub missing: BTreeSet<Queue>,
-}
-
-impl Condition for Commits {
-    fn see(&mut self, event: &Event) {
-        let Some((_, request)) = self.scope.request(&event.kind) else { return };
-        if let Request::Commit { queue, offset, .. }
-        | Request::Pull(Pull { queue, commit: Some(offset), .. }) = request
-            && *offset >= self.offset
-        {
-            self.missing.remove(queue);
-        }
-    }
-
-    fn met_at(&self) -> Option<Duration> {
-        at_once_if(self.missing.is_empty())
-    }
-}
-
-/// Pull replies have brought so many records.
-pub struct Received {
-    scope: Scope,
-    missing: usize,
-    pulls: BTreeSet<ExchangeId>,
-}
-
-impl Received {
-    pub fn new(scope: Scope, records: u32) -> Self {
-        Self { scope, missing: records as usize, pulls: BTreeSet::new() }
-    }
-}
-
-impl Condition for Received {
-    fn see(&mut self, event: &Event) {
-        if let Some((exchange, Request::Pull(_))) = self.scope.request(&event.kind) {
-            self.pulls.insert(exchange);
-        } else if let Kind::Reply { exchange, answer, .. } = &event.kind
-            && self.pulls.remove(exchange)
-            && let Some(Answer::Pulled(pulled)) = answer
-        {
-            self.missing = self.missing.saturating_sub(pulled.records.len());
-        }
     }
 
     fn met_at(&self) -> Option<Duration> {

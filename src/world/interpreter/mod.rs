@@ -4,6 +4,7 @@ mod conditions;
 mod consumers;
 mod drain;
 mod producer;
+mod progress;
 mod servers;
 pub mod serving;
 mod topics;
@@ -27,6 +28,7 @@ use crate::scenario::{Fault, Member, Scenario, Settings, Step};
 use crate::tap::{Describer, Switchboard};
 use consumers::{Seat, Station};
 use producer::Production;
+use progress::Progress;
 use servers::Servers;
 use topics::Layout;
 
@@ -54,6 +56,9 @@ pub struct Interpreter {
     servers: Servers,
     layout: RefCell<Layout>,
     production: Production,
+    progress: RefCell<Progress>,
+    /// The index of the step that is being played for consumers that someone else runs.
+    next_step: Cell<usize>,
     latest_fault: Cell<Option<usize>>,
     /// The first error of a task in the background.
     failure: Watched<Option<EnvError>>,
@@ -94,6 +99,8 @@ impl Interpreter {
             servers: Servers::default(),
             layout: RefCell::default(),
             production: Production::default(),
+            progress: RefCell::default(),
+            next_step: Cell::new(0),
             latest_fault: Cell::new(None),
             failure: Watched::default(),
             recorder: recorder.clone(),
@@ -119,7 +126,7 @@ impl Interpreter {
         };
         let outcome = tokio::select! {
             biased;
-            () = self.failure.wait_for(Option::is_some) => self.failure.get().clone().map_or(Ok(()), Err),
+            error = self.failed() => Err(error),
             () = self.recorder.closed() => Ok(()),
             outcome = self.clock.timeout(LONGEST_RUN, play) => outcome.unwrap_or(Ok(())),
         };
@@ -128,6 +135,16 @@ impl Interpreter {
             Err(_) => self.recorder.close(),
         }
         outcome
+    }
+
+    /// Completes when a task in the background has failed.
+    pub async fn failed(&self) -> EnvError {
+        loop {
+            if let Some(error) = self.failure.get().clone() {
+                return error;
+            }
+            self.failure.changed().await;
+        }
     }
 
     async fn step(self: &Rc<Self>, index: usize, step: &Step) -> Result {

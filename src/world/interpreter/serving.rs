@@ -5,17 +5,52 @@ use std::rc::Rc;
 
 use super::{Interpreter, Result};
 use crate::history::{Kind, NetworkChange, Request};
-use crate::scenario::{Fault, Step, Until};
+use crate::names::Name;
+use crate::scenario::{Fault, Reach, Step, Until};
 use crate::tap::{Link, Switchboard};
 
-/// Whether a step needs a listener or a process, which only a driver can lend.
-pub fn needs_driver(step: &Step) -> bool {
-    step.nature().reach == crate::scenario::Reach::Driver
+/// What becomes of a step when the consumers are someone else's.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Played,
+    /// It follows or ends the calls of a scripted listener, and there is none.
+    NeedsListener,
+    /// It acts on a consumer, which only a driver can do.
+    NeedsProcess,
+}
+
+pub fn role(step: &Step) -> Role {
+    match step {
+        _ if step.nature().reach != Reach::Driver => Role::Played,
+        Step::Until(_) | Step::Release(_) => Role::NeedsListener,
+        _ => Role::NeedsProcess,
+    }
+}
+
+/// How far the steps have come.
+pub struct Playback {
+    /// The index of the first step that has not ended.
+    pub next_step: usize,
+    /// Whether a `produce` step still sends in the background.
+    pub is_producing: bool,
+}
+
+/// The consumers that the history shows.
+#[derive(Default)]
+struct Strangers {
+    events_seen: usize,
+    /// By client id and group.
+    joined: BTreeSet<(Name, Name)>,
+    joined_at_last_pull: usize,
 }
 
 impl Interpreter {
     pub fn board(&self) -> Rc<Switchboard> {
         self.board.clone()
+    }
+
+    pub fn playback(&self) -> Playback {
+        Playback { next_step: self.next_step.get(), is_producing: *self.production.busy.get() > 0 }
     }
 
     /// Plays every step that needs no driver. `ready` is called before the first that waits.
@@ -25,19 +60,22 @@ impl Interpreter {
         ready: impl FnOnce(),
     ) -> Result {
         self.recorder.start_clock(&self.clock);
-        let (mut ready, mut started) = (Some(ready), BTreeSet::new());
-        for (index, step) in self.scenario.steps.iter().enumerate().filter(|it| !needs_driver(it.1))
-        {
+        let (mut ready, mut started, mut strangers) =
+            (Some(ready), BTreeSet::new(), Strangers::default());
+        let steps = self.scenario.steps.iter().enumerate();
+        for (index, step) in steps.filter(|(_, step)| role(step) == Role::Played) {
             let waits =
                 matches!(step, Step::Start(_) | Step::Launch(_) | Step::Wait(_) | Step::Until(_));
             ready.take_if(|_| waits).into_iter().for_each(|ready| ready());
             if let Step::Start(name) | Step::Launch(name) = step {
                 started.insert(name);
-                self.await_strangers(started.len(), matches!(step, Step::Start(_))).await;
+                let and_pull = matches!(step, Step::Start(_));
+                self.await_strangers(&mut strangers, started.len(), and_pull).await;
             } else {
                 let played = self.step_for_all(index, step, link).await;
                 played.map_err(|error| error.within(format!("step {}", index + 1)))?;
             }
+            self.next_step.set(index + 1);
         }
         ready.into_iter().for_each(|ready| ready());
         Ok(())
@@ -65,20 +103,23 @@ impl Interpreter {
     }
 
     /// Waits until `count` consumers have joined, and with `and_pull` for a pull after that.
-    async fn await_strangers(&self, count: usize, and_pull: bool) {
-        let (mut joined, mut next) = (BTreeSet::new(), 0);
-        loop {
-            self.recorder.reached(next).await;
-            for event in self.recorder.history().events.iter().skip(next) {
-                let Kind::Request { request, .. } = &event.kind else { continue };
-                if let Request::Heartbeat { client_id, groups } = request {
-                    joined.extend(groups.iter().map(|it| (client_id.clone(), it.group.clone())));
-                }
-                if joined.len() >= count && (!and_pull || matches!(request, Request::Pull(_))) {
-                    return;
+    async fn await_strangers(&self, strangers: &mut Strangers, count: usize, and_pull: bool) {
+        let Strangers { events_seen, joined, joined_at_last_pull } = strangers;
+        while count > if and_pull { *joined_at_last_pull } else { joined.len() } {
+            self.recorder.reached(*events_seen).await;
+            for event in self.recorder.history().events.iter().skip(*events_seen) {
+                match &event.kind {
+                    Kind::Request { request: Request::Heartbeat { client_id, groups }, .. } => {
+                        joined
+                            .extend(groups.iter().map(|it| (client_id.clone(), it.group.clone())));
+                    }
+                    Kind::Request { request: Request::Pull(_), .. } => {
+                        *joined_at_last_pull = joined.len();
+                    }
+                    _ => {}
                 }
             }
-            next = self.recorder.position();
+            *events_seen = self.recorder.position();
         }
     }
 }

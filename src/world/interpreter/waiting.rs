@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use super::Interpreter;
-use super::conditions::{Calls, Commits, Condition, FirstPull, Pulls, Received, Scope, Tally};
-use crate::history::Kind;
+use super::conditions::{Condition, FirstPull, Pulls, Scope, Tally, at_once_if};
+use super::progress::{Milestone, Progress};
+use crate::history::{Event, Kind};
 use crate::names::{Name, Queue};
 use crate::scenario::Until;
 use crate::world::length;
@@ -20,42 +21,54 @@ impl Interpreter {
         session: &Session,
         since: usize,
     ) -> bool {
-        let mut first_pull = FirstPull::new(self.scope(Some(consumer), None, None));
+        let first_pull = FirstPull::new(self.scope(Some(consumer), None, None));
         tokio::select! {
             biased;
-            met = self.follow(since, FIRST_PULL_LIMIT, &mut first_pull) => met,
+            met = self.follow(since, FIRST_PULL_LIMIT, first_pull) => met,
             () = session.ended() => false,
         }
     }
 
     pub(super) async fn until(&self, step: usize, until: &Until) {
-        let (since, mut condition) = self.condition(until);
-        let met = self.follow(since, length::limit(until, &self.settings), &mut *condition).await;
+        let scope = self.scope(until.consumer.as_ref(), until.topic.clone(), until.queue);
+        let (now, count) = (self.recorder.position(), until.count.resolve(&self.settings));
+        let limit = length::limit(until, &self.settings);
+        let met = if let Some(kind) = until.requests {
+            self.follow(now, limit, Tally::new(count, |event| scope.sent(kind, event))).await
+        } else if let Some(queues) = until.pulling {
+            self.follow(now, limit, Pulls::new(scope, queues as usize)).await
+        } else {
+            let mut holds = self.goal(until, scope, count);
+            let met_at = |events: &[Event]| {
+                let mut progress = self.progress.borrow_mut();
+                progress.catch_up(events);
+                at_once_if(holds(&mut progress))
+            };
+            self.wait(limit, met_at).await
+        };
         self.recorder.record(Kind::Waited { step, met });
     }
 
-    /// A step's condition, and the first event that counts.
-    fn condition(&self, until: &Until) -> (usize, Box<dyn Condition>) {
-        let scope = self.scope(until.consumer.as_ref(), until.topic.clone(), until.queue);
-        let (now, count) = (self.recorder.position(), until.count.resolve(&self.settings));
-        if let Some(messages) = until.delivered.as_ref().or(until.succeeded.as_ref()) {
-            let messages = messages.below(self.production.planned.get());
-            let (consumer, must_succeed) = (until.consumer.clone(), until.delivered.is_none());
-            (0, Box::new(Calls::new(messages, count, consumer, must_succeed)))
-        } else if let Some(kind) = until.requests {
-            (now, Tally::boxed(count, move |event| scope.sent(kind, event)))
+    /// The condition of a step that counts from the start of the scenario.
+    fn goal<'a>(&self, until: &'a Until, scope: Scope, times: u32) -> Goal<'a> {
+        let delivered = until.delivered.as_ref().map(|messages| (Milestone::Delivered, messages));
+        let succeeded = until.succeeded.as_ref().map(|messages| (Milestone::Succeeded, messages));
+        if let Some((milestone, messages)) = delivered.or(succeeded) {
+            let planned = self.production.planned.get();
+            let ranges = messages.0.iter().map(|range| range.start..range.end.min(planned));
+            each(ranges.collect(), move |progress, messages| {
+                progress.has_reached(milestone, until.consumer.as_ref(), messages, times)
+            })
         } else if let Some(offset) = until.committed {
-            let queues = self.queues_to_commit(until, &scope);
-            (0, Box::new(Commits { scope, offset, missing: queues.into_iter().collect() }))
-        } else if let Some(queues) = until.pulling {
-            (now, Box::new(Pulls::new(scope, queues as usize)))
+            each(self.queues_to_commit(until, &scope), move |progress, queue| {
+                progress.has_committed(scope.consumer.as_ref(), queue, offset)
+            })
         } else if let Some(records) = &until.received {
-            (0, Box::new(Received::new(scope, records.resolve(&self.settings))))
+            let records = records.resolve(&self.settings) as usize;
+            Box::new(move |progress| progress.received(&scope) >= records)
         } else {
-            let latest = self.latest_fault.get();
-            let is_hit =
-                move |it: &Kind| matches!(it, Kind::Fault { step, .. } if Some(*step) == latest);
-            (0, Tally::boxed(until.fired.unwrap_or(0), is_hit))
+            let (fault, hits) = (self.latest_fault.get(), until.fired.unwrap_or(0));
+            Box::new(move |progress| fault.map_or(0, |step| progress.fired(step)) >= hits)
         }
     }
 
@@ -82,19 +95,43 @@ impl Interpreter {
         &self,
         mut next: usize,
         limit: Duration,
-        condition: &mut dyn Condition,
+        mut condition: impl Condition,
+    ) -> bool {
+        let met_at = |events: &[Event]| {
+            let news = &events[std::mem::replace(&mut next, events.len())..];
+            news.iter().for_each(|event| condition.see(event));
+            condition.met_at()
+        };
+        self.wait(limit, met_at).await
+    }
+
+    /// Asks `met_at` whenever the history grows, and says whether that time came within `limit`.
+    async fn wait(
+        &self,
+        limit: Duration,
+        mut met_at: impl FnMut(&[Event]) -> Option<Duration>,
     ) -> bool {
         let deadline = self.recorder.now().saturating_add(limit);
         loop {
-            for event in &self.recorder.history().events[next..] {
-                condition.see(event);
-            }
-            next = self.recorder.position();
-            let (now, due) = (self.recorder.now(), condition.met_at().unwrap_or(Duration::MAX));
+            let due = met_at(&self.recorder.history().events).unwrap_or(Duration::MAX);
+            let (now, next) = (self.recorder.now(), self.recorder.position());
             if now >= due.min(deadline) {
                 return now >= due;
             }
             self.clock.timeout(due.min(deadline) - now, self.recorder.reached(next)).await;
         }
     }
+}
+
+type Goal<'a> = Box<dyn FnMut(&mut Progress) -> bool + 'a>;
+
+/// The goal that `holds` for each of `missing`. What holds once is not asked about again.
+fn each<'a, T: 'a>(
+    mut missing: Vec<T>,
+    holds: impl Fn(&mut Progress, &T) -> bool + 'a,
+) -> Goal<'a> {
+    Box::new(move |progress| {
+        while missing.pop_if(|it| holds(progress, it)).is_some() {}
+        missing.is_empty()
+    })
 }
