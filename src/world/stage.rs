@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use super::cluster::{BrokerSpec, Pool};
 use super::driver::{ClientSpec, Driver};
-use super::host::EnvError;
+use super::host::{EnvError, shortage};
 use super::{Attempt, Cause, length, live, sim};
 use crate::consumer::{Policy, Reference, mutants};
 use crate::history::{self, Header, Recorder, Timing};
@@ -76,6 +76,11 @@ impl Stage {
         let (client_spec, broker_spec) = specs(&options).map_err(StageError::Usage)?;
         if options.speed.is_some_and(|speed| speed > MOST_SPEED) {
             return Err(StageError::Usage(format!("the speed runs from 1 to {MOST_SPEED}")));
+        }
+        if matches!(client_spec, ClientSpec::Vendor(_))
+            || matches!(broker_spec, BrokerSpec::Real(_))
+        {
+            shortage::require_files_for_children()?;
         }
         let client = Client::prepare(&client_spec, &options.build_flags)?;
         let broker = Broker::prepare(&broker_spec)?;

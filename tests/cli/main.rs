@@ -16,6 +16,7 @@ mod interruptions;
 mod kit;
 mod known;
 mod live;
+mod machine;
 mod outcomes;
 mod readme;
 mod reports;

@@ -172,7 +172,8 @@ pub fn printable_tail(tail: &str) -> String {
     lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n")
 }
 
-fn tail(log: &Path) -> io::Result<String> {
+/// The end of a log.
+pub fn tail(log: &Path) -> io::Result<String> {
     let (mut file, mut bytes) = (File::open(log)?, Vec::new());
     file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(TAIL_BYTES)))?;
     file.take(TAIL_BYTES).read_to_end(&mut bytes)?;

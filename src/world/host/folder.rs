@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use super::guardian::{Guardian, Ward};
-use super::{Context, EnvError};
+use super::{Context, EnvError, Shortage};
 
 /// A private folder, removed on drop, by [`super::shut_down`], or when this process dies.
 #[derive(Debug)]
@@ -41,6 +41,16 @@ impl TempFolder {
 
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// Fails if the disk has filled up since it was made.
+    pub fn health(&self) -> Result<(), EnvError> {
+        match has_room(&self.path).map_err(|error| error.to_string()) {
+            Err(cause) => {
+                Shortage::told_in(&cause).map_or(Ok(()), |(it, line)| Err(it.error(line)))
+            }
+            Ok(()) => Ok(()),
+        }
     }
 }
 

@@ -1,6 +1,8 @@
 //! The live world: real TCP on loopback, real processes, and a clock that may outrun the wall.
 
 mod lag;
+mod shortage;
+mod sockets;
 mod vendor;
 
 use std::collections::BTreeMap;
@@ -16,9 +18,11 @@ use super::machine::{Launcher, Machine, Terms, World, process_names};
 use super::stage::{Broker, Client, Stage};
 use crate::history::Recorder;
 use crate::names::Name;
-use crate::net::{Clock, Loopback, Pace, Spawner, Tasks};
+use crate::net::{Clock, Pace, Spawner, Tasks};
 use crate::scenario::Scenario;
 use crate::tap::{RelayedLink, WireNames};
+use shortage::Watch;
+use sockets::Sockets;
 use vendor::Vendor;
 
 const CANCEL_CHECK_PERIOD: Duration = Duration::from_millis(100);
@@ -64,9 +68,26 @@ async fn run_on_cluster(
     }
     let tasks = Tasks::default();
     let (spawner, clock) = (tasks.spawner(), pace.clock());
-    let live = Live { scenario, stage, recorder, lease: lease.clone(), pace, clock, spawner };
+    let (sockets, watch) = (Sockets::default(), Watch::start());
+    let live = Live {
+        scenario,
+        stage,
+        recorder,
+        lease: lease.clone(),
+        sockets: Rc::new(sockets.clone()),
+        watch: &watch,
+        pace,
+        clock,
+        spawner,
+    };
     // The clients end with the tasks, before the lease gives the cluster back.
-    let outcome = tasks.run_until(live.play()).await;
+    let outcome = tokio::select! {
+        biased;
+        () = sockets.failed() => Ok(()),
+        outcome = tasks.run_until(live.play()) => outcome,
+    };
+    sockets.health()?;
+    watch.health(&recorder.history())?;
     lease.map_or(Ok(()), |lease| lease.health()).and(outcome)
 }
 
@@ -75,6 +96,8 @@ struct Live<'a> {
     stage: &'a Stage,
     recorder: &'a Recorder,
     lease: Option<Rc<Lease>>,
+    sockets: Rc<Sockets>,
+    watch: &'a Watch,
     pace: Pace,
     clock: Clock,
     spawner: Spawner,
@@ -86,7 +109,7 @@ impl Live<'_> {
         let world = World {
             clock: self.clock.clone(),
             spawner: self.spawner.clone(),
-            network: Rc::new(Loopback),
+            network: self.sockets.clone(),
             machines: self.machines(&clients).await?,
             cluster: self.cluster().await?,
             terms: self.terms(),
@@ -113,7 +136,7 @@ impl Live<'_> {
         let (settings, generation) =
             (&self.scenario.broker, self.recorder.history().header.generation);
         let model = Model::start(
-            Rc::new(Loopback),
+            self.sockets.clone(),
             self.clock.clone(),
             &self.spawner,
             settings,
@@ -137,7 +160,8 @@ impl Live<'_> {
     async fn machines(&self, clients: &lag::Clients) -> Result<BTreeMap<Name, Machine>, EnvError> {
         let mut machines = BTreeMap::new();
         for (index, name) in process_names(self.scenario).into_iter().enumerate() {
-            let (loopback, clock, spawner) = (Rc::new(Loopback), &self.clock, self.spawner.clone());
+            let (loopback, clock, spawner) =
+                (self.sockets.clone(), &self.clock, self.spawner.clone());
             let launcher: Box<dyn Launcher> = match &self.stage.client {
                 Client::Embedded(policy) => {
                     let network = loopback.clone();
@@ -153,7 +177,9 @@ impl Live<'_> {
                         logs,
                         clients.clone(),
                     );
-                    Box::new(vendor.await?)
+                    let vendor = vendor.await?;
+                    self.watch.add(vendor.files());
+                    Box::new(vendor)
                 }
             };
             let link = Rc::new(RelayedLink::new(loopback.clone(), clock.clone(), spawner.clone()));

@@ -5,11 +5,13 @@ use std::collections::{BTreeSet, VecDeque};
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
 
 use super::lag::Clients;
+use super::shortage::ClientFiles;
 use crate::names::Name;
 use crate::net::{LocalFuture, Pace};
 use crate::protocol::HarnessEnd;
@@ -29,7 +31,7 @@ pub struct Vendor {
     pace: Pace,
     log: PathBuf,
     /// Shared by all incarnations, and removed after them.
-    home: TempFolder,
+    home: Rc<TempFolder>,
 }
 
 impl Vendor {
@@ -41,7 +43,7 @@ impl Vendor {
         logs: Option<&Path>,
         watched: Clients,
     ) -> Result<Self, EnvError> {
-        let home = TempFolder::home("client")?;
+        let home = Rc::new(TempFolder::home("client")?);
         let log = logs.unwrap_or(home.path()).join(log_file(&scenario.name, process));
         open_log(&log, pace).context(format!("cannot write {}", log.display()))?;
         let vendor = Self { spares: RefCell::default(), watched, driver, pace, log, home };
@@ -50,6 +52,10 @@ impl Vendor {
             vendor.spares.borrow_mut().push_back(spare);
         }
         Ok(vendor)
+    }
+
+    pub fn files(&self) -> ClientFiles {
+        ClientFiles { log: self.log.clone(), home: self.home.clone() }
     }
 
     async fn boot_one(&self) -> Result<(driver::Process, HarnessEnd), EnvError> {
