@@ -14,7 +14,7 @@ use crate::run::select;
 use crate::scenario::{FORMAT, Overrides, Scenario};
 use crate::world::cluster::wall_clock;
 use crate::world::host::{self, Context};
-use crate::world::serve::{Ending, Server, needs_driver};
+use crate::world::serve::{Ending, Role, Server, Signals, role};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -23,8 +23,9 @@ Examples:
   hotfire serve --set delay_levels=1s          retries after a second
   hotfire serve --scenario send-back-is-refused
 
-Exit codes: 0 no finding, 1 a finding or a failed command, 2 bad usage or input, 3 a fault never
-fired or the command was interrupted, 4 it could not serve.";
+Exit codes: 0 no finding, 1 a finding or a failed command, 2 bad usage or input, 3 inconclusive:
+nobody got through, a client or a step was not served, or the command was interrupted, 4 it could
+not serve.";
 
 /// Run the model broker on loopback, for your own producers and consumers.
 #[derive(Args)]
@@ -50,7 +51,7 @@ pub struct Serve {
 impl Serve {
     pub fn execute(self) -> Result<Exit, Failure> {
         let scenario = self.scenario()?;
-        let left_out = (1..).zip(&scenario.steps).filter(|(_, step)| needs_driver(step));
+        let left_out = (1..).zip(&scenario.steps).filter(|(_, step)| role(step) != Role::Played);
         for (number, step) in left_out {
             host::notice(&format!(
                 "step {number} needs a driver, and is left out: {}",
@@ -84,39 +85,30 @@ impl Serve {
     }
 
     async fn serve(&self, scenario: &Scenario, spawner: Spawner) -> Result<Exit, Failure> {
-        let ending = Ending::watch()?;
+        let signals = Signals::watch()?;
         let server =
             Server::start(scenario, Rc::new(Loopback), self.port, wall_clock(), spawner).await?;
         let (address, ready) = (server.name_servers(), Notify::new());
         let ended = async {
             ready.notified().await;
             self.announce(&address);
-            ending.wait(&self.command, &address).await
-        };
-        let status = tokio::select! {
-            biased;
-            status = ended => status?,
-            error = server.run(|| ready.notify_one()) => return Err(error.into()),
-        };
-        if status.is_some() {
-            server.quiet().await;
-        }
-        let summary = server.summary();
-        console::answer(&if self.json {
-            console::json(&summary)?
-        } else {
-            format!("\n{}", summary.text())
-        })?;
-        match status {
-            Some(status) if !status.success() => Err(Failure {
-                exit: Exit::Breached,
-                message: format!("the command failed ({status})"),
-            }),
-            None if !self.command.is_empty() => {
-                Err(Failure { exit: Exit::Inconclusive, message: "interrupted".into() })
+            let ending = signals.wait(&self.command, &address).await;
+            if matches!(ending, Ending::CommandEnded(_)) {
+                server.quiet().await;
             }
-            _ => Ok(summary.exit()),
-        }
+            ending
+        };
+        let ending = tokio::select! {
+            biased;
+            error = server.run(|| ready.notify_one()) => Ending::Failed(error),
+            ending = ended => ending,
+        };
+        let summary = server.summary(ending);
+        // The command may have left its last line unfinished.
+        let fresh_line = if self.json && self.command.is_empty() { "" } else { "\n" };
+        let report = if self.json { console::json(&summary)? } else { summary.text() };
+        console::answer(&format!("{fresh_line}{report}"))?;
+        Ok(summary.exit())
     }
 
     fn announce(&self, address: &str) {

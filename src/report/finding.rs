@@ -24,6 +24,7 @@ pub enum Mistake {
     FlowControl,
     DeadLetters,
     CommitSkipsMessages,
+    CommitPassesFailedSendBack,
 }
 
 /// One place where a mistake shows.
@@ -101,6 +102,12 @@ impl Mistake {
                 "A commit passed messages that no pull had brought, so no listener saw them.",
                 "Commit only the offset of the oldest unfinished message, or the pull position if there is none.",
             ),
+            Self::CommitPassesFailedSendBack => both(
+                "A listener failed a message, and no broker took it back. The client committed past \
+                 it sooner than it could have retried it, so the message is lost.",
+                "Upgrade the client: Go's does this up to v2.1.2. A client must keep the commit at \
+                 such a message until a broker has it or the listener has succeeded.",
+            ),
             _ => (None, None),
         }
     }
@@ -119,6 +126,7 @@ impl Mistake {
             Self::FlowControl => "flow-control",
             Self::DeadLetters => "retries-then-dead-letters",
             Self::CommitSkipsMessages => "offset-waits-for-stuck-message",
+            Self::CommitPassesFailedSendBack => "send-back-is-refused",
         }
     }
 }

@@ -71,7 +71,9 @@ impl Connection {
             spoke: Notify::new(),
             ended: Cell::new(false),
         });
-        tap.gauge.watch(&connection.client);
+        if !tap.is_shared.get() {
+            tap.gauge.watch(&connection.client);
+        }
         connection.record_change(ConnectionChange::Opened);
         tap.site.spawner.spawn(connection.clone().serve_client(stream));
         tap.site.spawner.spawn(connection.serve_server());
@@ -83,8 +85,7 @@ impl Connection {
         self.tap.gauge.hold(self.arriving_bytes.take(), 0);
         match ending {
             Err(error) if error.kind() == io::ErrorKind::InvalidData => {
-                let server = &self.door.server;
-                self.tap.report(Trouble::Misbehaved(format!("talking to {server}: {error}")));
+                self.tap.turn_away(&self.door.server, &error);
                 self.end(ConnectionChange::Lost);
             }
             _ => self.end(ConnectionChange::ClosedByClient),
@@ -226,12 +227,16 @@ impl Connection {
 
     /// A paused client reads nothing either, but has asked for each message only once.
     fn refuse_deafness(&self) {
-        let excess = self.tap.gauge.unread_bytes().saturating_sub(flood::MAX_UNREAD_BYTES);
+        let unread = match self.tap.is_shared.get() {
+            true => self.client.backlog() as u64,
+            false => self.tap.gauge.unread_bytes(),
+        };
+        let excess = unread.saturating_sub(flood::MAX_UNREAD_BYTES);
         let produced = || self.board().recorder.history().header.scenario.volume().1;
         if excess > 0 && excess > produced() {
             let mib = flood::MAX_UNREAD_BYTES >> 20;
-            self.tap
-                .report(Trouble::Misbehaved(format!("it left over {mib} MiB of replies unread")));
+            let deafness = io::Error::other(format!("it left over {mib} MiB of replies unread"));
+            self.tap.turn_away(&self.door.server, &deafness);
             self.client.abort();
             self.end(ConnectionChange::Lost);
         }

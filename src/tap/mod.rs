@@ -26,6 +26,7 @@ use crate::history::Recorder;
 use crate::names::Name;
 use crate::net::{Clock, Network, Spawner, Watched};
 use crate::remoting::Reach;
+use crate::wire::WireError;
 use doors::{Door, Upstream};
 use faults::Faults;
 use flood::Gauge;
@@ -67,6 +68,17 @@ pub enum Trouble {
     Broken(String),
 }
 
+/// Why a shared tap closed a connection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Rejection {
+    Tls,
+    Grpc,
+    /// It sent bytes that no broker would take for a frame.
+    Unreadable,
+    /// It passed a limit on requests under way, or on replies that are not read.
+    Flood,
+}
+
 pub struct Tap {
     board: Rc<Switchboard>,
     site: Site,
@@ -76,6 +88,8 @@ pub struct Tap {
     open_connections: Watched<usize>,
     trouble: Watched<Option<Trouble>>,
     is_shared: Cell<bool>,
+    /// How many connections a shared tap has closed for each reason.
+    turned_away: RefCell<BTreeMap<Rejection, usize>>,
 }
 
 impl Tap {
@@ -88,6 +102,7 @@ impl Tap {
             open_connections: Watched::default(),
             trouble: Watched::default(),
             is_shared: Cell::new(false),
+            turned_away: RefCell::default(),
         })
     }
 
@@ -120,10 +135,25 @@ impl Tap {
         self.trouble.update(|trouble| trouble.take_if(|it| matches!(it, Trouble::Misbehaved(_))));
     }
 
-    fn report(&self, trouble: Trouble) {
-        if self.is_shared.get() && matches!(trouble, Trouble::Misbehaved(_)) {
-            return;
+    pub fn turned_away(&self) -> BTreeMap<Rejection, usize> {
+        self.turned_away.borrow().clone()
+    }
+
+    /// Notes why a connection to `server` is being closed.
+    fn turn_away(&self, server: &Name, error: &io::Error) {
+        if !self.is_shared.get() {
+            return self.report(Trouble::Misbehaved(format!("talking to {server}: {error}")));
         }
+        let rejection = match error.get_ref().and_then(|cause| cause.downcast_ref()) {
+            Some(WireError::Tls) => Rejection::Tls,
+            Some(WireError::Grpc) => Rejection::Grpc,
+            Some(_) => Rejection::Unreadable,
+            None => Rejection::Flood,
+        };
+        *self.turned_away.borrow_mut().entry(rejection).or_default() += 1;
+    }
+
+    fn report(&self, trouble: Trouble) {
         self.trouble.update(|first| {
             first.get_or_insert(trouble);
         });

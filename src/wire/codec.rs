@@ -63,6 +63,10 @@ impl FrameCodec {
         if matches!(buffer[..], [0x15 | 0x16, 3, ..]) {
             return Err(WireError::Tls);
         }
+        // The start of HTTP/2's connection preface.
+        if buffer.starts_with(b"PRI ") {
+            return Err(WireError::Grpc);
+        }
         let mut prefix = Reader::new(buffer, "a frame");
         let Ok(length) = prefix.u32() else { return Ok(None) };
         let size = (length as usize).saturating_add(4);

@@ -40,6 +40,8 @@ pub enum WireError {
     Truncated(&'static str),
     #[error("the peer speaks TLS, and hotfire speaks only plain TCP")]
     Tls,
+    #[error("the peer speaks gRPC, and hotfire speaks only the remoting protocol")]
+    Grpc,
     #[error("the header has no field `{0}`")]
     MissingField(&'static str),
     #[error("the header field `{name}` cannot be `{value}`")]

@@ -2,12 +2,12 @@
 
 use std::io::{BufRead, BufReader, Lines};
 use std::net::TcpListener;
-use std::process::{Child, ChildStdout, Stdio};
+use std::process::{Child, ChildStdout, Command, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
-use crate::kit::{Kit, Run};
+use crate::kit::{Kit, Run, eventually};
 
 /// Four messages lie in a topic, two of them in a queue that is not read.
 const LOPSIDED: &str = "\
@@ -52,31 +52,82 @@ impl Drop for Server {
     }
 }
 
+/// A shell script that asks for a route, and then asks the broker for a queue's end.
+const CLIENT: &str = r#"
+ask() {
+    exec 3<>"/dev/tcp/${1/://}"
+    printf "\0\0\0\\$(printf %o $((${#2} + 4)))\0\0\0\\$(printf %o ${#2})%s" "$2" >&3
+    head -c "$(head -c 4 <&3 | od -An -tu1 | awk '{print $3 * 256 + $4}')" <&3 | tr -d '\0'
+}
+header='"language":"JAVA","version":401,"opaque":1,"flag":0,"extFields":{"topic":"orders","queueId":"0"}'
+broker=$(ask "$NAMESRV_ADDR" "{\"code\":105,$header}" | grep -ao '127.0.0.1:[0-9]*')
+ask "$broker" "{\"code\":30,$header}" >/dev/null
+"#;
+
 #[test]
 fn a_signal_ends_it_with_a_report() {
     let kit = Kit::new();
-    kit.write("lopsided.yaml", LOPSIDED);
+    kit.write("client.sh", CLIENT);
     for signal in [Signal::INT, Signal::TERM] {
-        let (report, code) = Server::start(&kit, "--scenario lopsided.yaml").stop(signal);
-        assert_eq!((&report["topics"], code), (&json!({"orders": 4}), Some(0)));
+        let server = Server::start(&kit, "");
+        let mut client = Command::new("bash");
+        Run::of(client.arg(kit.path("client.sh")).env("NAMESRV_ADDR", &server.address)).exits(0);
+        let (report, code) = server.stop(signal);
+        assert_eq!((&report["outcome"], code), (&json!("no finding"), Some(0)));
     }
-    assert_eq!(Server::start(&kit, "--scenario send-back-is-refused").stop(Signal::INT).1, Some(3));
-    assert_eq!(Server::start(&kit, "-- sleep 600").stop(Signal::TERM).1, Some(3));
+    kit.write("lopsided.yaml", LOPSIDED);
+    let (report, code) = Server::start(&kit, "--scenario lopsided.yaml").stop(Signal::INT);
+    assert_eq!((&report["topics"], code), (&json!({"orders": 4}), Some(3)));
 }
 
 #[test]
-fn it_runs_a_command_with_its_address() {
+fn the_exit_code_the_last_line_and_the_json_agree() {
     let kit = Kit::new();
-    kit.run("serve --port 0 -- printenv NAMESRV_ADDR")
-        .exits(0)
-        .says("\n127.0.0.1:")
-        .says("no finding");
-    kit.run("serve --port 0 -- false").exits(1).says("the command failed");
-    kit.run("serve --port 0 -- ./absent").exits(4).says("cannot start ./absent");
-    kit.write("lopsided.yaml", LOPSIDED);
-    kit.run("serve --port 0 --scenario lopsided.yaml -- true")
-        .exits(0)
-        .says("step 3 needs a driver");
+    let late_kill = "{format: 1, name: late-kill, topics: {orders: {}}, \
+                     steps: [wait: 1h, kill_server: broker-a]}";
+    kit.write("client.sh", CLIENT).write("late-kill.yaml", late_kill);
+    for (flags, code, outcome, cause) in [
+        ("-- bash client.sh", 0, "no finding", ""),
+        ("-- true", 3, "inconclusive: 1 gap", "no client connected"),
+        ("-- printf unfinished", 3, "inconclusive: 1 gap", "\nunfinished\n"),
+        ("--scenario late-kill.yaml -- bash client.sh", 3, "inconclusive: 1 gap", "step 2 never"),
+        ("-- false", 1, "the command failed (exit status: 1), 1 gap", ""),
+        ("-- ./absent", 4, "serving failed, 1 gap", "cannot start ./absent"),
+    ] {
+        let last_line = |json: &str| {
+            let run = kit.run(&format!("serve --port 0 {json} {flags}"));
+            run.exits(code).says(cause).text.lines().last().unwrap().to_owned()
+        };
+        assert!(last_line("").starts_with(&format!("{outcome}. ")), "{flags}");
+        let report: Value = serde_json::from_str(&last_line("--json")).unwrap();
+        assert_eq!((&report["exit_code"], &report["outcome"]), (&json!(code), &json!(outcome)));
+    }
+}
+
+/// With job control, the second child leaves the command's process group.
+const PARENT: &str = "
+echo $$ >pids
+sleep 600 & echo $! >>pids
+[ ! -d /proc/self ] || set -m
+sleep 600 & echo $! >>pids
+: >ready
+[ $1 = leaves ] || wait
+";
+
+#[test]
+fn nothing_that_the_command_started_outlives_serving() {
+    for (signal, code) in
+        [(Some(Signal::TERM), Some(3)), (Some(Signal::KILL), None), (None, Some(3))]
+    {
+        let kit = Kit::new();
+        std::fs::create_dir(kit.write("parent.sh", PARENT).path("tmp")).unwrap();
+        let habit = if signal.is_some() { "waits" } else { "leaves" };
+        let mut server = Server::start(&kit, &format!("-- bash parent.sh {habit}"));
+        eventually("the command has children", || kit.path("ready").exists());
+        signal.inspect(|&it| kill_process(Pid::from_child(&server.child), it).unwrap());
+        assert_eq!(server.child.wait().unwrap().code(), code);
+        kit.is_left_clean();
+    }
 }
 
 #[test]

@@ -19,8 +19,10 @@ use super::{Context, EnvError};
 pub enum Ward {
     /// The process group that the guardian leads.
     Group,
-    /// The processes whose `HOME` is the guardian's argument, though they left their group, and then
-    /// that folder. Finding them takes Linux's `/proc`.
+    /// The processes whose environment has the guardian's argument, a `NAME=VALUE`, whatever their
+    /// group. Finding them takes Linux's `/proc`.
+    Marked,
+    /// The processes whose `HOME` is the guardian's argument, and then that folder.
     Home,
     /// The files and folders that are the guardian's arguments.
     Paths,
@@ -30,11 +32,15 @@ impl Ward {
     fn script(self) -> String {
         // After a crash all guardians wake at once, so a dying child may still add a file.
         const REMOVE: &str = r#"rm -rf -- "$@" || { sleep 1; rm -rf -- "$@"; }"#;
-        const EVICT: &str = r#"for found in $(grep -lsxzF "HOME=$1" /proc/[0-9]*/environ); do
-            found=${found#/proc/}; kill -s KILL "${found%/environ}"; done"#;
+        // A process may start another between the search and its death, so the search is repeated.
+        const EVICT: &str = r#"for _ in 1 2 3 4 5; do
+            all=$(grep -lsxzF "$mark" /proc/[0-9]*/environ); [ -n "$all" ] || break
+            for found in $all; do found=${found#/proc/}; kill -s KILL "${found%/environ}"; done
+            done"#;
         match self {
             Self::Group => "kill -s KILL 0".into(),
-            Self::Home => format!("PATH=$PATH:/bin; {EVICT}; {REMOVE}"),
+            Self::Marked => format!("PATH=$PATH:/bin; mark=$1; {EVICT}"),
+            Self::Home => format!("PATH=$PATH:/bin; mark=HOME=$1; {EVICT}; {REMOVE}"),
             Self::Paths => format!("PATH=$PATH:/bin; {REMOVE}"),
         }
     }

@@ -11,7 +11,9 @@ mod guardian;
 pub mod jvm;
 mod log;
 pub mod maven;
+pub mod shortage;
 mod tool;
+mod user_command;
 
 #[cfg(test)]
 mod tests;
@@ -21,13 +23,13 @@ use std::process::Command;
 use std::sync::OnceLock;
 
 pub use cache::{Cache, digest};
-pub use child::Child;
-#[cfg(feature = "containers")]
-pub use child::printable_tail;
+pub use child::{Child, printable_tail, tail};
 pub use error::{Context, EnvError};
 pub use folder::{TempFolder, write_file};
 pub use guardian::shut_down;
+pub use shortage::Shortage;
 pub use tool::Tool;
+pub use user_command::UserCommand;
 
 /// Tells the user, in one line on standard error, why the run waits or differs from what they asked.
 pub fn notice(text: &str) {

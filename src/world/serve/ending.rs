@@ -1,24 +1,28 @@
-//! What ends serving: a signal, or the end of the user's command.
+//! What ends serving: a signal, the end of the user's command, or a failure.
 
 use std::ffi::OsString;
 use std::process::ExitStatus;
-use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process};
 use tokio::process::Command;
 use tokio::signal::unix::{self, SignalKind};
 
-use crate::world::host::{Context, EnvError};
+use crate::world::host::{Context, EnvError, UserCommand};
 
-/// How long a command gets to end after SIGTERM.
-const GRACE: Duration = Duration::from_secs(5);
+pub enum Ending {
+    /// A signal came, and there was no command.
+    Stopped,
+    /// A signal came before the command's end.
+    Interrupted,
+    CommandEnded(ExitStatus),
+    Failed(EnvError),
+}
 
-pub struct Ending {
+pub struct Signals {
     interrupt: unix::Signal,
     terminate: unix::Signal,
 }
 
-impl Ending {
+impl Signals {
     /// From now on, neither Ctrl-C nor SIGTERM kills this process.
     pub fn watch() -> Result<Self, EnvError> {
         let watch = |kind| unix::signal(kind).context("cannot watch for signals");
@@ -28,30 +32,25 @@ impl Ending {
         })
     }
 
-    /// Runs `command`, if there is one, and returns how it ended; or `None` after a signal.
-    pub async fn wait(
-        mut self,
-        command: &[OsString],
-        name_servers: &str,
-    ) -> Result<Option<ExitStatus>, EnvError> {
+    /// Runs `command`, if there is one. Nothing that it started is left when this returns.
+    pub async fn wait(mut self, command: &[OsString], name_servers: &str) -> Ending {
         let Some((program, arguments)) = command.split_first() else {
             self.signalled().await;
-            return Ok(None);
+            return Ending::Stopped;
         };
         let mut command = Command::new(program);
-        command.args(arguments).env("NAMESRV_ADDR", name_servers).kill_on_drop(true);
-        let mut child = command.spawn().context(format!("cannot start {}", program.display()))?;
-        tokio::select! {
+        command.args(arguments).env("NAMESRV_ADDR", name_servers);
+        let mut command = match UserCommand::spawn(command) {
+            Ok(command) => command,
+            Err(error) => return Ending::Failed(error),
+        };
+        let ending = tokio::select! {
             biased;
-            () = self.signalled() => {}
-            status = child.wait() => return status.map(Some).context("cannot wait for the command"),
-        }
-        if let Some(id) = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
-            // Whatever becomes of this, it is killed when it is dropped.
-            let _ = kill_process(id, Signal::TERM);
-            let _ = tokio::time::timeout(GRACE, child.wait()).await;
-        }
-        Ok(None)
+            () = self.signalled() => Ending::Interrupted,
+            status = command.exited() => status.map_or_else(Ending::Failed, Ending::CommandEnded),
+        };
+        command.end().await;
+        ending
     }
 
     async fn signalled(&mut self) {

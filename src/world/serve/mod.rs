@@ -1,6 +1,9 @@
 //! The model cluster on loopback for anyone's clients, behind one tap that they all share.
 
 mod ending;
+mod gaps;
+mod group;
+mod send_backs;
 mod summary;
 mod tally;
 
@@ -8,29 +11,35 @@ mod tally;
 pub mod tests;
 
 use std::cell::{Cell, RefCell};
+use std::convert::Infallible;
 use std::io;
 use std::net::SocketAddr;
 use std::rc::Rc;
+use std::time::Duration;
 
-pub use ending::Ending;
+pub use ending::{Ending, Signals};
 pub use summary::Summary;
 
 use super::cluster::{Cluster, Model};
 use super::host::{Context, EnvError, notice};
 use super::interpreter::Interpreter;
-pub use super::interpreter::serving::needs_driver;
+pub use super::interpreter::serving::{Role, role};
 use super::machine::{Terms, World};
 use crate::broker::ModelOptions;
 use crate::history::{self, Header, Recorder, Timing};
 use crate::net::{Clock, Listener, LocalFuture, MemoryNetwork, Network, Spawner, Stream};
 use crate::scenario::{Declaration, Scenario};
 use crate::tap::{RelayedLink, Site, Tap, Trouble};
+use gaps::Observed;
 use tally::Tally;
 
-/// Events are counted and dropped this many at a time, so that serving has no end.
+/// Events are dropped this many at a time, so that serving has no end.
 const EVENTS_AT_ONCE: usize = 10_000;
 /// Steps look back at events, so until they end none is dropped.
 const MOST_EVENTS_KEPT: usize = 500_000;
+
+/// How long events may wait to be counted.
+const COUNTING_PERIOD: Duration = Duration::from_millis(250);
 
 pub struct Server {
     scenario: Scenario,
@@ -40,7 +49,10 @@ pub struct Server {
     tap: Rc<Tap>,
     link: Rc<RelayedLink>,
     recorder: Recorder,
+    clock: Clock,
     tally: RefCell<Tally>,
+    /// How many of the recorder's events the tally has seen.
+    counted: Cell<usize>,
 }
 
 impl Server {
@@ -66,8 +78,14 @@ impl Server {
         let model = Rc::new(model.await?);
         let link = Rc::new(RelayedLink::new(behind.clone(), clock.clone(), spawner.clone()));
         let (cluster, machines, terms) = (model.clone(), Default::default(), Terms::default());
-        let world =
-            World { clock, spawner: spawner.clone(), network: behind, cluster, machines, terms };
+        let world = World {
+            clock: clock.clone(),
+            spawner: spawner.clone(),
+            network: behind,
+            cluster,
+            machines,
+            terms,
+        };
         let interpreter = Interpreter::new(scenario, world, &recorder)?;
         let inside = Rc::new(FirstAt { network, port: Cell::new(port) });
         let site = Site { process: "clients".into(), spawner, inside, outside: link.clone() };
@@ -79,8 +97,19 @@ impl Server {
             fronts.collect::<Result<_, _>>().context(format!("cannot listen on port {port}"));
         let name_servers =
             name_servers.map_err(|it| it.advise("name another with --port; 0 takes a free one"))?;
-        let (scenario, tally) = (scenario.clone(), RefCell::default());
-        Ok(Self { scenario, name_servers, model, interpreter, tap, link, recorder, tally })
+        let (scenario, tally, counted) = (scenario.clone(), RefCell::default(), Cell::new(0));
+        Ok(Self {
+            scenario,
+            name_servers,
+            model,
+            interpreter,
+            tap,
+            link,
+            recorder,
+            clock,
+            tally,
+            counted,
+        })
     }
 
     /// As clients take them, with `;` between several.
@@ -102,6 +131,8 @@ impl Server {
             loop {
                 self.recorder.reached(EVENTS_AT_ONCE).await;
                 self.count();
+                self.recorder.take();
+                self.counted.set(0);
             }
         };
         tokio::select! {
@@ -109,7 +140,9 @@ impl Server {
             Trouble::Broken(cause) | Trouble::Misbehaved(cause) = self.tap.trouble() => {
                 EnvError::new(format!("cannot take a connection: {cause}")).advise("raise `ulimit -n`")
             }
+            error = self.interpreter.failed() => error,
             Err::<(), _>(error) = serve => error,
+            never = self.draw_out_commits() => match never {},
         }
     }
 
@@ -118,14 +151,33 @@ impl Server {
         self.tap.quiet().await;
     }
 
-    pub fn summary(self) -> Summary {
+    pub fn summary(self, ending: Ending) -> Summary {
         self.count();
-        Summary::new(self.tally.take(), &self.model.servers().census(), &self.scenario)
+        let (scenario, tally) = (&self.scenario, self.tally.take());
+        let (turned_away, playback) = (self.tap.turned_away(), self.interpreter.playback());
+        let observed = Observed { scenario, tally: &tally, turned_away, playback };
+        let (gaps, notes) = (observed.gaps(), observed.notes());
+        Summary::new(tally, &self.model.servers().census(), scenario, ending, gaps, notes)
+    }
+
+    /// Ends a long poll when the commit in the next pull will show what became of a send-back.
+    async fn draw_out_commits(&self) -> Infallible {
+        loop {
+            self.count();
+            let now = self.recorder.now();
+            while let Some((group, queue)) = self.tally.borrow_mut().take_commit_wanted(now) {
+                self.model.servers().end_long_polls(&group, &queue);
+            }
+            let next = self.tally.borrow().next_commit_wanted();
+            let pause = next.map_or(COUNTING_PERIOD, |next| COUNTING_PERIOD.min(next - now));
+            self.clock.sleep(pause).await;
+        }
     }
 
     fn count(&self) {
-        let mut tally = self.tally.borrow_mut();
-        self.recorder.take().events.into_iter().for_each(|event| tally.see(event.kind));
+        let (history, mut tally) = (self.recorder.history(), self.tally.borrow_mut());
+        let counted = self.counted.replace(history.events.len());
+        history.events.iter().skip(counted).for_each(|event| tally.see(event));
     }
 }
 

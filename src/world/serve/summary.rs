@@ -2,11 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use anstyle::Style;
+use serde::{Serialize, Serializer};
 
-use super::tally::{Group, Tally};
+use super::Ending;
+use super::group::Group;
+use super::tally::Tally;
 use crate::broker::Census;
-use crate::names::{DEAD_LETTER_PREFIX, Name, RETRY_PREFIX, dead_letter_topic, retry_topic};
+use crate::names::{DEAD_LETTER_PREFIX, Name, Queue, RETRY_PREFIX, dead_letter_topic, retry_topic};
 use crate::report::terminal::{self, BAD, GOOD, NOTE, UNSURE, paint};
 use crate::report::{Exit, Finding, counted};
 use crate::scenario::{Scenario, Step};
@@ -17,6 +20,8 @@ const MOST_ROWS: usize = 40;
 #[derive(Debug, Serialize)]
 pub struct Summary {
     format: u32,
+    #[serde(flatten)]
+    outcome: Outcome,
     /// How many messages each topic has, if it has any.
     pub topics: BTreeMap<Name, u64>,
     /// Messages that wait for a delay, a retry or the end of their transaction.
@@ -24,7 +29,49 @@ pub struct Summary {
     pub groups: BTreeMap<Name, GroupRow>,
     pub faults: Vec<FaultRow>,
     pub findings: Vec<Finding>,
+    pub gaps: Vec<String>,
     pub notes: Vec<String>,
+    /// Why serving broke off, if it did.
+    error: Option<String>,
+}
+
+/// The exit code, and the last line that says the same in words.
+#[derive(Debug, Serialize)]
+struct Outcome {
+    #[serde(rename = "exit_code", serialize_with = "as_number")]
+    exit: Exit,
+    #[serde(rename = "outcome")]
+    words: String,
+}
+
+fn as_number<S: Serializer>(exit: &Exit, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_u8(*exit as u8)
+}
+
+impl Outcome {
+    /// It names all that is wrong, worst first, and the worst decides the exit code.
+    fn of(ending: &Ending, findings: usize, gaps: usize) -> Self {
+        let of_ending = match ending {
+            Ending::Stopped => None,
+            Ending::CommandEnded(status) if status.success() => None,
+            Ending::CommandEnded(status) => {
+                Some((Exit::Breached, format!("the command failed ({status})")))
+            }
+            Ending::Interrupted => Some((Exit::Inconclusive, "interrupted".into())),
+            Ending::Failed(_) => Some((Exit::Environment, "serving failed".into())),
+        };
+        let found = (findings > 0).then(|| (Exit::Breached, counted(findings, "finding")));
+        let unseen = (gaps > 0).then(|| (Exit::Inconclusive, counted(gaps, "gap")));
+        let (exits, parts): (Vec<_>, Vec<_>) =
+            [found, of_ending, unseen].into_iter().flatten().unzip();
+        let exit = exits.first().copied().unwrap_or(Exit::Passed);
+        let words = match exit {
+            Exit::Passed => "no finding".into(),
+            Exit::Inconclusive => format!("inconclusive: {}", parts.join(", ")),
+            _ => parts.join(", "),
+        };
+        Self { exit, words }
+    }
 }
 
 #[derive(Debug, PartialEq, Eq, Serialize)]
@@ -47,8 +94,14 @@ pub struct FaultRow {
 }
 
 impl Summary {
-    pub(super) fn new(mut tally: Tally, census: &Census, scenario: &Scenario) -> Self {
-        tally.groups.iter_mut().for_each(|(name, group)| group.compare_members(name));
+    pub(super) fn new(
+        tally: Tally,
+        census: &Census,
+        scenario: &Scenario,
+        ending: Ending,
+        gaps: Vec<String>,
+        notes: Vec<String>,
+    ) -> Self {
         let mut topics = BTreeMap::new();
         for (queue, range) in &census.queues {
             *topics.entry(queue.topic.clone()).or_default() += range.end.unsigned_abs();
@@ -65,18 +118,25 @@ impl Summary {
             let fired = tally.fired.get(&index).copied().unwrap_or(0);
             FaultRow { step: index + 1, fault: step.to_yaml(), fired }
         };
-        let (faults, notes) = (steps.map(fault).collect(), notes(&tally));
-        let findings =
-            Finding::gather(tally.groups.into_values().flat_map(|it| it.signs.into_values()));
-        Self { format: FORMAT, topics, withheld: census.withheld, groups, faults, findings, notes }
+        let faults = steps.map(fault).collect();
+        let signs = tally.groups.into_iter().flat_map(|(name, group)| group.into_signs(&name));
+        let findings = Finding::gather(signs);
+        Self {
+            format: FORMAT,
+            outcome: Outcome::of(&ending, findings.len(), gaps.len()),
+            error: if let Ending::Failed(error) = ending { Some(error.to_string()) } else { None },
+            withheld: census.withheld,
+            topics,
+            groups,
+            faults,
+            findings,
+            gaps,
+            notes,
+        }
     }
 
     pub fn exit(&self) -> Exit {
-        match self.faults.iter().all(|fault| fault.fired > 0) {
-            _ if !self.findings.is_empty() => Exit::Breached,
-            true => Exit::Passed,
-            false => Exit::Inconclusive,
-        }
+        self.outcome.exit
     }
 
     pub fn text(&self) -> String {
@@ -95,18 +155,20 @@ impl Summary {
             terminal::table(&["step", "fired", "fault"], faults.collect(), MOST_ROWS),
         ];
         parts.extend(self.findings.iter().map(terminal::finding));
-        parts.push(self.notes.iter().map(|note| terminal::remark(NOTE, "note", note)).collect());
+        parts.extend([remarks(NOTE, "note", &self.notes), remarks(UNSURE, "gap", &self.gaps)]);
+        parts.extend(self.error.iter().map(|error| terminal::error(error) + "\n"));
         parts.push(self.last_line());
         parts.retain(|part| !part.is_empty());
         parts.join("\n")
     }
 
     fn last_line(&self) -> String {
-        let verdict = match self.exit() {
-            Exit::Passed => paint(GOOD, "no finding"),
-            Exit::Breached => paint(BAD, counted(self.findings.len(), "finding")),
-            _ => paint(UNSURE, "no finding, but a fault never fired"),
+        let style = match self.exit() {
+            Exit::Passed => GOOD,
+            Exit::Inconclusive => UNSURE,
+            _ => BAD,
         };
+        let verdict = paint(style, &self.outcome.words);
         let withheld = (self.withheld > 0)
             .then(|| format!(", with {} not yet due", counted(self.withheld, "message")));
         format!(
@@ -119,10 +181,10 @@ impl Summary {
 impl GroupRow {
     fn new(name: &Name, group: &Group, census: &Census, topics: &BTreeMap<Name, u64>) -> Self {
         let retries = retry_topic(name);
-        let own = census
-            .queues
-            .iter()
-            .filter(|(it, _)| it.topic == retries || group.topics.contains(&it.topic));
+        let own = group.topics.iter().chain([&retries]).flat_map(|topic| {
+            let first = Queue { topic: topic.clone(), broker: Name::default(), id: 0 };
+            census.queues.range(first..).take_while(move |(queue, _)| queue.topic == *topic)
+        });
         let uncommitted = own.map(|(queue, range)| {
             let committed =
                 census.offsets.get(&(name.clone(), queue.clone())).copied().unwrap_or(0);
@@ -132,7 +194,7 @@ impl GroupRow {
             members: group.client_ids.iter().cloned().collect(),
             pulled: group.pulled,
             pulled_again: (!group.broadcasts).then_some(group.pulled_again),
-            handed_back: group.sent_back + group.copies,
+            handed_back: group.handed_back,
             dead_letters: topics.get(&dead_letter_topic(name)).copied().unwrap_or(0),
             uncommitted: (!group.broadcasts).then(|| uncommitted.sum()),
         }
@@ -154,18 +216,9 @@ impl GroupRow {
     }
 }
 
-fn notes(tally: &Tally) -> Vec<String> {
-    let unreturned = tally.groups.iter().filter_map(|(name, group)| {
-        let count =
-            group.refused.len().saturating_sub(group.copies.try_into().unwrap_or(usize::MAX));
-        (count > 0).then(|| {
-            format!(
-                "{name} did not hand back {} after the broker refused a send-back. Unless the \
-                 client gave it to the listener again, each is lost.",
-                counted(count, "failed message")
-            )
-        })
-    });
-    let unknown = |code| format!("the model does not know request {code}, and refused it");
-    unreturned.chain(tally.unsupported.iter().map(unknown)).collect()
+fn remarks(style: Style, label: &str, texts: &[String]) -> String {
+    let rest = texts.len().saturating_sub(MOST_ROWS);
+    let rest = (rest > 0).then(|| format!("and {rest} more, which --json lists"));
+    let shown = texts.iter().take(MOST_ROWS).chain(&rest);
+    shown.map(|text| terminal::remark(style, label, text)).collect()
 }

@@ -1,12 +1,14 @@
 //! What the wire shows of clients that report nothing, counted event by event.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
+use super::group::Group;
 use crate::history::{
-    Answer, ConnectionChange, ConnectionId, ExchangeId, Kind, Notice, Registration, Request, code,
+    Answer, ConnectionChange, ConnectionId, Event, ExchangeId, Kind, Notice, Request, code,
 };
 use crate::names::{Name, Queue, RETRY_PREFIX};
-use crate::report::{Mistake, Sign, Subscriptions, differences, subscriptions};
+use crate::scenario::Effect;
 use crate::wire::response;
 
 #[derive(Default)]
@@ -14,194 +16,173 @@ pub struct Tally {
     pub groups: BTreeMap<Name, Group>,
     /// How often each `fault` step fired.
     pub fired: BTreeMap<usize, u64>,
+    /// The `until` steps that ran out.
+    pub unmet: Vec<usize>,
+    /// How many of the scenario's messages no broker took.
+    pub unproduced: usize,
     /// The codes of requests that the model does not know.
     pub unsupported: BTreeSet<i32>,
-    unanswered: BTreeMap<ExchangeId, (ConnectionId, Name, Request)>,
+    pub connections_opened: usize,
+    /// The servers that were sent a request.
+    pub asked: BTreeSet<Name>,
+    connections: BTreeMap<ConnectionId, Connection>,
+    unanswered: BTreeMap<ExchangeId, Exchange>,
+    /// When a group's commit on a queue will tell what became of a send-back.
+    commits_wanted: BTreeSet<(u64, Name, Queue)>,
 }
 
 #[derive(Default)]
-pub struct Group {
-    pub client_ids: BTreeSet<Name>,
-    pub broadcasts: bool,
-    pub topics: BTreeSet<Name>,
-    pub pulled: u64,
-    pub pulled_again: u64,
-    pub sent_back: u64,
-    /// Copies that were sent to the retry topic in place of a send-back.
-    pub copies: u64,
-    /// The records whose latest send-back was refused, by broker and commit-log offset.
-    pub refused: BTreeSet<(Name, i64)>,
-    /// The first sign about each member or queue.
-    pub signs: BTreeMap<(Mistake, Option<Name>, Option<Queue>), Sign>,
-    members: BTreeMap<(Name, ConnectionId), Member>,
-    /// How far pulls have come in each queue.
-    reached: BTreeMap<Queue, i64>,
+struct Connection {
+    groups: BTreeSet<Name>,
+    unanswered: BTreeSet<ExchangeId>,
 }
 
-struct Member {
-    id: Name,
-    broadcasts: bool,
-    subscriptions: Subscriptions,
+struct Exchange {
+    connection: ConnectionId,
+    server: Name,
+    request: Request,
 }
 
 impl Tally {
-    pub fn see(&mut self, event: Kind) {
-        match event {
+    pub fn see(&mut self, Event { at_ms, kind }: &Event) {
+        match kind {
             Kind::Request { connection, exchange, server, request, .. } => {
-                self.request(connection, &server, &request);
-                let is_handed_back =
-                    matches!(&request, Request::Send(copy) if copy.topic.starts_with(RETRY_PREFIX));
-                if is_handed_back
-                    || matches!(
-                        request,
-                        Request::Pull(_) | Request::SendBack { .. } | Request::Other { .. }
-                    )
+                self.asked.insert(server.clone());
+                if self.request(*connection, server, request, *at_ms) {
+                    self.connections.entry(*connection).or_default().unanswered.insert(*exchange);
+                    let (connection, server) = (*connection, server.clone());
+                    let request = request.clone();
+                    self.unanswered.insert(*exchange, Exchange { connection, server, request });
+                }
+            }
+            Kind::Reply { exchange, code, answer, forged } => {
+                let Some(asked) = self.take_unanswered(*exchange) else { return };
+                match (&asked.request, answer) {
+                    (Request::Pull(pull), Some(Answer::Pulled(pulled))) => {
+                        self.group(&pull.group).receive(&pull.queue, *code, pulled);
+                    }
+                    (Request::Pull(_), _) if *forged => {}
+                    _ => self.reply(asked, *code, *at_ms),
+                }
+            }
+            // A broker has what it stored, whether or not the client hears so.
+            Kind::Withheld { exchange, code: code::SUCCESS } => {
+                let is_pull = |it: &Exchange| matches!(it.request, Request::Pull(_));
+                if !self.unanswered.get(exchange).is_some_and(is_pull)
+                    && let Some(asked) = self.take_unanswered(*exchange)
                 {
-                    self.unanswered.insert(exchange, (connection, server, request));
+                    self.reply(asked, code::SUCCESS, *at_ms);
                 }
             }
-            Kind::Reply { exchange, code, answer, .. } => {
-                if let Some((_, server, request)) = self.unanswered.remove(&exchange) {
-                    self.reply(server, request, code, answer);
+            Kind::Fault { step, exchange, effect } => {
+                *self.fired.entry(*step).or_default() += 1;
+                if matches!(effect, Effect::DropRequest | Effect::Cut)
+                    && let Some(asked) = exchange.and_then(|id| self.take_unanswered(id))
+                    && let Request::SendBack { group, commit_log_offset, .. } = asked.request
+                {
+                    self.group(&group).send_backs.drop_request(&(asked.server, commit_log_offset));
                 }
             }
-            Kind::Connection { connection, server, change, .. }
-                if change != ConnectionChange::Opened =>
-            {
-                self.unanswered.retain(|_, (of, ..)| *of != connection);
-                let place = (server, connection);
-                self.groups.iter_mut().for_each(|(name, group)| group.leave(name, &place));
+            Kind::Connection { change: ConnectionChange::Opened, .. } => {
+                self.connections_opened += 1;
+            }
+            Kind::Connection { connection, .. } => {
+                let ended = self.connections.remove(connection).unwrap_or_default();
+                ended.unanswered.iter().for_each(|id| drop(self.unanswered.remove(id)));
+                ended.groups.iter().for_each(|name| self.group(name).leave(*connection));
             }
             Kind::Notice { notice: Notice::Reset { group, topic, .. }, .. }
-            | Kind::OffsetReset { group, topic, .. } => {
-                self.group(&group).reached.retain(|queue, _| queue.topic != topic);
-            }
-            Kind::Fault { step, .. } => *self.fired.entry(step).or_default() += 1,
+            | Kind::OffsetReset { group, topic, .. } => self.group(group).reset(topic),
+            Kind::Waited { step, met: false } => self.unmet.push(*step),
+            Kind::ProduceFailed { .. } => self.unproduced += 1,
             _ => {}
         }
+    }
+
+    /// When [`Self::take_commit_wanted`] may next have something.
+    pub fn next_commit_wanted(&self) -> Option<Duration> {
+        self.commits_wanted.first().map(|(at_ms, ..)| Duration::from_millis(*at_ms))
+    }
+
+    /// A group and a queue whose commit would by now tell what became of a send-back.
+    pub fn take_commit_wanted(&mut self, now: Duration) -> Option<(Name, Queue)> {
+        while self.next_commit_wanted()? <= now {
+            let (_, group, queue) = self.commits_wanted.pop_first()?;
+            if self.group(&group).send_backs.awaits(&queue) {
+                return Some((group, queue));
+            }
+        }
+        None
     }
 
     fn group(&mut self, name: &Name) -> &mut Group {
         self.groups.entry(name.clone()).or_default()
     }
 
-    fn request(&mut self, connection: ConnectionId, server: &Name, request: &Request) {
-        let place = (server.clone(), connection);
+    fn take_unanswered(&mut self, id: ExchangeId) -> Option<Exchange> {
+        let exchange = self.unanswered.remove(&id)?;
+        self.connections.entry(exchange.connection).or_default().unanswered.remove(&id);
+        Some(exchange)
+    }
+
+    /// Returns whether its reply matters.
+    fn request(&mut self, from: ConnectionId, to: &Name, request: &Request, at_ms: u64) -> bool {
         match request {
             Request::Heartbeat { client_id, groups } => {
-                groups
-                    .iter()
-                    .for_each(|it| self.group(&it.group).join(place.clone(), client_id, it));
+                for it in groups {
+                    self.connections.entry(from).or_default().groups.insert(it.group.clone());
+                    self.group(&it.group).join(from, to, client_id, it);
+                }
             }
-            Request::Unregister { group: Some(name), .. } => self.group(name).leave(name, &place),
+            Request::Unregister { group: Some(name), .. } => self.group(name).leave(from),
             Request::Commit { group, queue, offset } => {
-                self.group(group).commit(group, &place, queue, *offset)
+                self.group(group).commit(from, queue, *offset, at_ms);
             }
-            Request::Pull(pull) => {
-                let group = self.group(&pull.group);
-                group.reach(&pull.queue, pull.offset);
-                pull.commit
-                    .into_iter()
-                    .for_each(|offset| group.commit(&pull.group, &place, &pull.queue, offset));
+            Request::Pull(pull) => self.group(&pull.group).pull(from, pull, at_ms),
+            Request::SendBack { group, commit_log_offset, .. } => {
+                let record = (to.clone(), *commit_log_offset);
+                let wanted = self.group(group).send_backs.begin(&record, at_ms);
+                self.want_commit(group, wanted);
             }
             _ => {}
         }
+        match request {
+            Request::Send(copy) => copy.topic.starts_with(RETRY_PREFIX),
+            Request::Pull(_) | Request::SendBack { .. } | Request::Other { .. } => true,
+            _ => false,
+        }
     }
 
-    fn reply(&mut self, server: Name, request: Request, code: i32, answer: Option<Answer>) {
-        match (request, answer) {
-            (Request::Pull(pull), Some(Answer::Pulled(pulled))) => {
-                let group = self.group(&pull.group);
-                let before = group.reach(&pull.queue, pulled.next);
-                group.pulled += pulled.records.len() as u64;
-                group.pulled_again +=
-                    pulled.records.iter().filter(|it| it.offset < before).count() as u64;
+    /// A reply that brings no records and no position.
+    fn reply(&mut self, Exchange { server, request, .. }: Exchange, code: i32, at_ms: u64) {
+        match request {
+            Request::Pull(pull) => {
+                let pulls = self.group(&pull.group).pulls.entry(pull.queue.topic).or_default();
+                (pulls.refused, pulls.latest_refusal) = (pulls.refused + 1, code);
             }
-            (Request::SendBack { group, commit_log_offset, .. }, _) => {
-                let (group, record) = (self.group(&group), (server, commit_log_offset));
+            Request::SendBack { group: name, commit_log_offset, .. } => {
+                let (group, record) = (self.group(&name), (server, commit_log_offset));
                 if code == code::SUCCESS {
-                    group.sent_back += 1;
-                    group.refused.remove(&record);
+                    group.handed_back += 1;
+                    group.send_backs.accept(&record);
                 } else {
-                    group.refused.insert(record);
+                    let wanted = group.send_backs.refuse(&record, at_ms);
+                    self.want_commit(&name, wanted);
                 }
             }
-            (Request::Send(copy), _) if response::is_stored(code) => {
-                self.group(&copy.topic.trim_start_matches(RETRY_PREFIX).into()).copies += 1;
+            Request::Send(copy) if response::is_stored(code) => {
+                let group = self.group(&copy.topic.trim_start_matches(RETRY_PREFIX).into());
+                group.handed_back += 1;
+                group.send_backs.store_copy(copy.message);
             }
-            (Request::Other { code: asked }, _) if code == response::NOT_SUPPORTED => {
+            Request::Other { code: asked } if code == response::NOT_SUPPORTED => {
                 self.unsupported.insert(asked);
             }
             _ => {}
         }
     }
-}
 
-impl Group {
-    fn join(&mut self, place: (Name, ConnectionId), id: &Name, registration: &Registration) {
-        let subscriptions =
-            subscriptions(registration.subscriptions.iter().map(|it| (&it.topic, &it.tags)));
-        self.client_ids.insert(id.clone());
-        self.topics.extend(subscriptions.keys().cloned());
-        self.broadcasts = registration.broadcasting;
-        self.members
-            .insert(place, Member { id: id.clone(), broadcasts: self.broadcasts, subscriptions });
-    }
-
-    fn leave(&mut self, name: &Name, place: &(Name, ConnectionId)) {
-        if self.members.contains_key(place) {
-            self.compare_members(name);
-            self.members.remove(place);
-        }
-    }
-
-    /// Members change their subscriptions one by one, so only a difference that outlasts a member,
-    /// or the server, counts.
-    pub fn compare_members(&mut self, name: &Name) {
-        let by_id: BTreeMap<_, _> =
-            self.members.values().map(|it| (&it.id, &it.subscriptions)).collect();
-        let mut signs = differences(&Vec::from_iter(by_id));
-        let (mut seen, clusters) =
-            (BTreeSet::new(), self.members.values().any(|it| !it.broadcasts));
-        for ((server, _), Member { id, broadcasts, .. }) in self.members.iter().filter(|_| clusters)
-        {
-            if !seen.insert((server, id)) {
-                signs.push(
-                    Mistake::DuplicateClientId.sign(format!("{id} has two connections")).of(id),
-                );
-            }
-            if *broadcasts {
-                signs.push(
-                    Mistake::MixedModes.sign(format!("{id} broadcasts, and others do not")).of(id),
-                );
-            }
-        }
-        signs.into_iter().for_each(|sign| self.note(name, sign));
-    }
-
-    fn note(&mut self, name: &Name, sign: Sign) {
-        let subject = (sign.mistake, sign.member.clone(), sign.queue.clone());
-        let text = format!("in {name}, {}", sign.text);
-        self.signs.entry(subject).or_insert(Sign { text, ..sign });
-    }
-
-    /// Returns how far pulls had come before.
-    fn reach(&mut self, queue: &Queue, offset: i64) -> i64 {
-        let reached = self.reached.entry(queue.clone()).or_insert(offset);
-        std::mem::replace(reached, offset.max(*reached))
-    }
-
-    /// An admin tool, which is no member, may commit what it likes.
-    fn commit(&mut self, name: &Name, place: &(Name, ConnectionId), queue: &Queue, offset: i64) {
-        let Some(&reached) = self.reached.get(queue).filter(|&&reached| offset > reached) else {
-            return;
-        };
-        self.reach(queue, offset);
-        if let Some(Member { id, .. }) = self.members.get(place) {
-            let text = format!(
-                "{id} committed offset {offset} of {queue}, where pulls had come to {reached}"
-            );
-            self.note(name, Mistake::CommitSkipsMessages.sign(text).of(id).on(queue).at(offset));
-        }
+    fn want_commit(&mut self, group: &Name, wanted: Option<(Queue, u64)>) {
+        self.commits_wanted.extend(wanted.map(|(queue, at_ms)| (at_ms, group.clone(), queue)));
     }
 }

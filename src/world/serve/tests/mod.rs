@@ -1,7 +1,9 @@
 //! The server in virtual time, with clients that are a few requests each.
 
 pub mod apps;
+mod gaps;
 mod live;
+mod send_backs;
 
 use std::rc::Rc;
 use std::time::Duration;
@@ -9,7 +11,7 @@ use std::time::Duration;
 use tokio::io::AsyncWriteExt;
 use tokio::sync::Notify;
 
-use super::{EVENTS_AT_ONCE, Server, Summary};
+use super::{EVENTS_AT_ONCE, Ending, Server, Summary};
 use crate::broker::tests::rig::*;
 use crate::net::{Clock, MemoryNetwork, Network, Spawner, Tasks};
 use crate::report::Exit;
@@ -67,7 +69,7 @@ fn serve<T>(rest: &str, clients: impl AsyncFnOnce(&Outside) -> T) -> Summary {
                 error = server.run(|| ready.notify_one()) => panic!("{error}"),
                 kept = visit => kept,
             };
-            server.summary()
+            server.summary(Ending::Stopped)
         };
         tasks.run_until(serving).await
     })
@@ -104,7 +106,7 @@ fn it_counts_what_was_pulled_repeated_and_left() {
 
 #[test]
 fn steps_wait_for_a_consumer_and_their_faults_hit_it() {
-    let steps = "steps:\n- produce: {}\n- start: a\n- fault: {request: send_back, consumer: a, do: {answer: 1}}\n- kill: a";
+    let steps = "steps:\n- produce: {}\n- start: a\n- fault: {request: send_back, consumer: a, do: {answer: 1}}\n- until: {succeeded: 0}";
     let summary = serve(steps, async |outside| {
         outside.clock.sleep(Duration::from_secs(3600)).await;
         let member = outside.member("a", "*").await;
@@ -112,7 +114,6 @@ fn steps_wait_for_a_consumer_and_their_faults_hit_it() {
         assert_eq!(member.code(send_back(&record, 0, 16)).await, 1);
     });
     assert_eq!((summary.faults[0].fired, summary.exit()), (1, Exit::Passed));
-    assert!(summary.notes[0].contains("did not hand back 1 failed message"), "{:?}", summary.notes);
     assert_eq!(serve(steps, async |_| ()).exit(), Exit::Inconclusive);
 }
 
@@ -180,7 +181,8 @@ fn it_outlasts_garbage_crowds_and_any_number_of_events() {
         (summary.topics[TOPIC], summary.groups[GROUP].members.len()),
         (EVENTS_AT_ONCE as u64, 1)
     );
-    assert_eq!(summary.notes, ["the model does not know request 26, and refused it"]);
+    assert_eq!(summary.gaps, ["the model does not know request 26, and refused it"]);
+    assert_eq!(summary.notes, ["1 connection sent bytes that are no RocketMQ frame"]);
 }
 
 #[test]
@@ -194,4 +196,55 @@ fn it_takes_more_bytes_than_a_history_would() {
         }
     });
     assert_eq!(summary.topics[TOPIC], 80);
+}
+
+#[test]
+fn a_member_that_reads_on_from_its_commit_has_sought_it() {
+    let summary = serve("steps: [produce: {count: 5}]", async |outside| {
+        let member = outside.member("a", "*").await;
+        member.pull(Pull { max_messages: 2, ..from(0) }).await;
+        member.call(commit(4)).await;
+        member.pull(from(4)).await;
+    });
+    assert_eq!(summary.exit(), Exit::Passed);
+}
+
+#[test]
+fn a_lite_pull_is_served_counted_and_hit_as_a_pull() {
+    let steps = "steps: [produce: {count: 5}, fault: {request: pull, do: {answer: 2}}]";
+    let lite = || Frame::request(request::LITE_PULL).with_header(&attaching("*", from(0)));
+    let summary = serve(steps, async |outside| {
+        let consumer = outside.broker().await;
+        assert_eq!(consumer.code(lite()).await, 2);
+        let reply = consumer.call(lite()).await;
+        let hosts: Vec<_> = records(&reply.body).map(|it| it.unwrap().store_host).collect();
+        let route = outside.route(TOPIC).await.unwrap();
+        assert_eq!(hosts, [route.brokers[0].master().unwrap().parse().unwrap(); 5]);
+    });
+    assert_eq!((summary.groups[GROUP].pulled, summary.exit()), (5, Exit::Passed));
+
+    // A 4.x broker does not know the request.
+    let summary = serve("broker: {generation: 4.x}\nsteps: []", async |outside| {
+        assert_eq!(outside.broker().await.code(lite()).await, 3);
+    });
+    assert_eq!(
+        summary.gaps,
+        ["the broker refused every pull of orders by billing, the last with code 3"]
+    );
+}
+
+#[test]
+fn topics_made_on_demand_reach_a_slave_and_a_restarted_name_server() {
+    let steps = "broker: {slave: true}
+steps: [wait: 1s, kill_server: NAME_SERVER, start_server: NAME_SERVER]";
+    let name_server = scenario("steps: []").broker.name_server_names().remove(0);
+    serve(&steps.replace("NAME_SERVER", &name_server), async |outside| {
+        let route = outside.route("early").await.unwrap();
+        let slave = outside.connect(&route.brokers[0].addresses[&1]);
+        let early = attaching("*", Pull { topic: "early".into(), ..from(0) });
+        assert_eq!(slave.pull(early).await.0, 19);
+        outside.clock.sleep(Duration::from_secs(2)).await;
+        assert_eq!(outside.route("early").await, None);
+        assert!(outside.route("late").await.is_some() && outside.route("early").await.is_some());
+    });
 }
