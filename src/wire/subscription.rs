@@ -15,7 +15,8 @@ pub struct Subscription {
     pub topic: Name,
     #[serde(rename = "subString", deserialize_with = "or_default")]
     pub expression: Name,
-    #[serde(rename = "tagsSet", deserialize_with = "or_default")]
+    /// Sorted.
+    #[serde(rename = "tagsSet", deserialize_with = "sorted")]
     pub tags: Vec<Name>,
     #[serde(rename = "codeSet", deserialize_with = "hashes")]
     pub hashes: Vec<i32>,
@@ -48,13 +49,19 @@ impl Subscription {
 
     /// The client's filter.
     pub fn matches_tag(&self, tag: Option<&str>) -> bool {
-        self.tags.is_empty() || tag.is_some_and(|tag| self.tags.iter().any(|known| known == tag))
+        self.tags.is_empty() || tag.is_some_and(|tag| self.tags.binary_search(&tag.into()).is_ok())
     }
 }
 
 /// Java's `String.hashCode`.
 pub fn java_hash(text: &str) -> i32 {
     text.encode_utf16().fold(0, |hash: i32, unit| hash.wrapping_mul(31).wrapping_add(unit.into()))
+}
+
+fn sorted<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Name>, D::Error> {
+    let mut tags: Vec<Name> = or_default(deserializer)?;
+    tags.sort();
+    Ok(tags)
 }
 
 fn hashes<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<i32>, D::Error> {

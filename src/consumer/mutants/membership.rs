@@ -105,6 +105,7 @@ mutants! {
             let mut subscription = Subscription::new(topic, tags, version);
             if !subscription.tags.is_empty() {
                 subscription.tags = tags.split("||").map(Name::from).collect();
+                subscription.tags.sort();
                 subscription.hashes = tags.split("||").map(java_hash).collect();
             }
             subscription
