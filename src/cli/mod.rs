@@ -1,5 +1,6 @@
 //! The command line.
 
+mod applicable;
 mod certify;
 mod check;
 mod checkpoint;

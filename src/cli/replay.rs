@@ -91,13 +91,15 @@ impl Replay {
         let trial = reducer.logged_trial(&scenario, out)?;
         let (scenario, trial) =
             if self.shrink { reducer.reduce_any(scenario, trial) } else { (scenario, trial) };
-        session.interrupt.check()?;
+        if self.shrink || trial.history.is_none() || session.runner.stage.speed().is_none() {
+            session.interrupt.check()?;
+        }
         let result = trial.save(&scenario, None, out)?;
         let file = out.folder().join(result.reproduction.as_deref().unwrap_or_default());
         let repeat = session.options.command(&["replay", &file.display().to_string()]);
         console::say(&terminal::status_line(&result));
         let mut results = session.results();
-        results.wall_ms = result.wall_ms;
+        (results.wall_ms, results.interrupted) = (result.wall_ms, session.interrupt.happened());
         results.scenarios.push(ScenarioResult { repeat, ..result });
         Ok(session.settle(results))
     }

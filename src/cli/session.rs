@@ -107,21 +107,21 @@ impl<'a> Session<'a> {
             order.into_iter().partition(|(_, case)| self.runner.skip(&case.scenario).is_some());
         skipped.into_iter().try_for_each(|(index, case)| record(index, self.run_one(case).0))?;
         let ending = side_by_side(
-            order,
+            order.into_iter().take_while(|_| !self.interrupt.happened()),
             self.runner.width(self.options.jobs.map(usize::from)),
             |(index, case)| {
                 let (result, lagged) = self.run_one(case);
                 ((index, result), lagged)
             },
             |(index, result)| {
-                // Ending a scenario's processes must not look like the client's crash.
-                if self.interrupt.happened() {
-                    return ControlFlow::Break(Ok(()));
+                if self.interrupt.happened() && result.as_ref().is_ok_and(|it| it.history.is_none())
+                {
+                    return ControlFlow::Continue(());
                 }
                 record(index, result).map_or_else(|it| self.abandon(it), ControlFlow::Continue)
             },
         );
-        Ok(ending.break_value().transpose()?.is_some())
+        ending.break_value().map_or(Ok(self.interrupt.happened()), Err)
     }
 
     /// Holds the results against the expectations.
@@ -129,9 +129,9 @@ impl<'a> Session<'a> {
         self.options.judging.settle(&self.expectations, results)
     }
 
-    fn abandon(&self, error: OutError) -> ControlFlow<Result<(), OutError>> {
+    fn abandon(&self, error: OutError) -> ControlFlow<OutError> {
         self.interrupt.flag.store(true, std::sync::atomic::Ordering::Relaxed);
-        ControlFlow::Break(Err(error))
+        ControlFlow::Break(error)
     }
 
     fn run_one(&self, case: &Case) -> (Result<ScenarioResult, OutError>, bool) {
@@ -141,8 +141,9 @@ impl<'a> Session<'a> {
         let seed = case.seed.or(self.options.seed).unwrap_or(0);
         let attempt = Attempt { seed, generated: case.seed.is_some(), speed: None };
         let Trial { result, history, lagged } = self.runner.trial(&case.scenario, attempt);
-        // After a signal the result is dropped, and a long history would only delay the end.
-        let history = history.filter(|_| !self.interrupt.happened());
+        // A simulation can be repeated, and saving its long history would only delay the end.
+        let is_live = self.runner.stage.speed().is_some();
+        let history = history.filter(|_| is_live || !self.interrupt.happened());
         let saved = history.map(|history| self.out.save_history(&result.name, &history));
         let repeat = self.repeat(case);
         (saved.transpose().map(|history| ScenarioResult { history, repeat, ..result }), lagged)
@@ -179,7 +180,8 @@ pub fn prepare(
         cancel: interrupt.flag.clone(),
     });
     interrupt.check()?;
-    Ok(stage?)
+    let stage = stage?;
+    options.require_applicable(&stage).map(|()| stage)
 }
 
 fn not_finished(case: &Case) -> ScenarioResult {

@@ -88,6 +88,9 @@ pub struct ScenarioResult {
     /// What would have counted against it, were it not declared or beside the point.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub waived: Vec<String>,
+    /// What the scenario says, and did not happen or apply. It leaves the verdict alone.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub departures: Vec<String>,
     /// Relative to the folder of results.json. A scenario that never began has none.
     pub history: Option<String>,
     pub wall_ms: u64,

@@ -102,7 +102,7 @@ pub fn status_line(result: &ScenarioResult) -> String {
     let expected = result.diagnoses.iter().filter(|found| found.status == Status::Expected);
     let expected = expected.map(|found| format!("shows {}", found.diagnosis.id));
     let remarks = [result.headline()].into_iter().chain(expected).chain(known).chain(warnings);
-    let remarks = remarks.chain([fate_counts(result)]);
+    let remarks = remarks.chain([fate_counts(result)]).chain(result.departures.iter().cloned());
     let remarks: Vec<_> = remarks.filter(|remark| !remark.is_empty()).collect();
     if !remarks.is_empty() {
         line += &format!(": {}", printable(&remarks.join(", ")));
@@ -148,6 +148,7 @@ pub fn details(result: &ScenarioResult) -> String {
     if !result.diagnoses.is_empty() || result.fates.iter().any(FateGroup::is_loss) {
         text.extend(result.fates.iter().map(fate));
     }
+    text.extend(result.departures.iter().map(|it| footnote("note", it)));
     text.extend(result.shrinking.map(|it| footnote("shrunk", &it.to_string())));
     if !result.repeat.is_empty() {
         text += &format!("   {} repeat: {}\n", paint(MARGIN, "="), printable(&result.repeat));

@@ -41,6 +41,7 @@ pub fn grade(history: &History, judgement: Judgement, rules: Rules) -> ScenarioR
         clauses: findings.into_iter().map(|it| clause(scenario, it, rules)).collect(),
         diagnoses: diagnoses.into_iter().map(|it| diagnosis(scenario, it, rules)).collect(),
         fates: FateGroup::of(&fates),
+        departures: super::departures::departures(history),
         ..ScenarioResult::of(scenario)
     };
     note_crashes(history, &mut result);

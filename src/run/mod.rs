@@ -1,8 +1,10 @@
 //! Running scenarios: which, how many at once, and what their judgements mean.
 
+mod departures;
 mod draft;
 mod expectations;
 mod grade;
+mod interruption;
 mod profiles;
 mod runner;
 mod schedule;
@@ -12,6 +14,7 @@ mod stopwatch;
 #[cfg(test)]
 mod tests;
 
+pub use departures::unapplied;
 pub use grade::{Rules, delivers, grade};
 pub use runner::{DEFAULT_MAX_WALL, Runner, Trial};
 pub use schedule::{Width, cores, side_by_side};

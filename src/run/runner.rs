@@ -76,7 +76,12 @@ impl Runner {
             let unconfirmed = repeat == 0 && trial.result.clauses.iter().any(rests_on_time);
             let slower = self.slower(&trial).filter(|_| unconfirmed || trial.in_doubt());
             let Some(speed) = slower else { break };
-            trial = trial.revised(self.once(scenario, Attempt { speed: Some(speed), ..attempt }));
+            let repeat = self.once(scenario, Attempt { speed: Some(speed), ..attempt });
+            if self.stage.is_cancelled() {
+                trial = trial.unrepeated();
+                break;
+            }
+            trial = trial.revised(repeat);
         }
         trial.result.wall_ms = watch.millis();
         trial
@@ -86,18 +91,17 @@ impl Runner {
     pub fn once(&self, scenario: &Scenario, attempt: Attempt) -> Trial {
         let client_only = self.rules.client_only || attempt.generated;
         let rules = Rules { client_only, ..self.rules };
-        let (cause, history) = match world::execute(scenario, &self.stage, attempt) {
-            Ok(history) => match world::contain(|| grade(&history, judge(&history), rules)) {
-                Ok(result) => {
-                    return Trial { result, lagged: lagged(&history), history: Some(history) };
-                }
-                Err(cause) => (cause, Some(history)),
-            },
-            Err(world::Error { cause, history }) => (cause, history.map(|history| *history)),
-        };
-        let verdict =
-            if matches!(cause, Cause::Cancelled) { Verdict::Inconclusive } else { Verdict::Error };
-        Trial { history, ..Trial::unjudged(scenario, verdict, cause.to_string()) }
+        match world::execute(scenario, &self.stage, attempt) {
+            Ok(history) => Trial::judged(history, rules),
+            Err(world::Error { cause: Cause::Cancelled, history: Some(history) })
+                if !history.is_cut_off() =>
+            {
+                Trial::interrupted(*history, rules)
+            }
+            Err(world::Error { cause, history }) => {
+                Trial { history: history.map(|it| *it), ..Trial::ended_by(scenario, &cause) }
+            }
+        }
     }
 
     /// A speed below that of `trial` at which it still ends in time.
@@ -116,6 +120,20 @@ impl Trial {
         let mut result = ScenarioResult::of(scenario);
         result.add_reason_on(Ground::Unfinished, verdict, reason);
         Self { result, history: None, lagged: false }
+    }
+
+    pub(super) fn judged(history: History, rules: Rules) -> Self {
+        let trial = match world::contain(|| grade(&history, judge(&history), rules)) {
+            Ok(result) => Self { result, lagged: lagged(&history), history: None },
+            Err(cause) => Self::ended_by(&history.header.scenario, &cause),
+        };
+        Self { history: Some(history), ..trial }
+    }
+
+    fn ended_by(scenario: &Scenario, cause: &Cause) -> Self {
+        let verdict =
+            if matches!(cause, Cause::Cancelled) { Verdict::Inconclusive } else { Verdict::Error };
+        Self::unjudged(scenario, verdict, cause.to_string())
     }
 
     fn in_doubt(&self) -> bool {
@@ -146,6 +164,6 @@ impl Trial {
     }
 }
 
-fn rests_on_time(clause: &ClauseResult) -> bool {
+pub(super) fn rests_on_time(clause: &ClauseResult) -> bool {
     clause.status == Status::Fail && clause.violations.iter().all(|violation| violation.timed)
 }

@@ -7,33 +7,24 @@ use std::time::Duration;
 
 use tokio::sync::oneshot;
 
+use super::Rulebook;
 use super::session::Session;
 use crate::history::{CallId, Content, Delivered, Kind, Outcome, Returned};
 use crate::names::{ID_PROPERTY, MessageId, Name};
 use crate::protocol::{Command, Message};
-use crate::scenario::{Action, Member, Numbers, Release, Rule, Scenario, Settings};
+use crate::scenario::{Action, Numbers, Release, Rule, Scenario, Settings};
 use crate::tap::Switchboard;
 
 const REACTION_TO_INTERRUPT: Duration = Duration::from_millis(200);
-/// How many deliveries of a message the rules still govern once the drain has begun.
-const ATTEMPTS_IN_DRAIN: u32 = 32;
 
 pub struct Script {
     board: Rc<Switchboard>,
     rules: Vec<Rule>,
     /// What the rules' waits are relative to.
     settings: Settings,
-    /// For each consumer, the index in `attempts` of its group's table, or its own.
-    tables: BTreeMap<Name, usize>,
-    attempts: RefCell<Vec<BTreeMap<Option<MessageId>, Attempts>>>,
+    rulebook: RefCell<Rulebook>,
     running: RefCell<BTreeMap<CallId, Call>>,
     draining: Cell<bool>,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Attempts {
-    all: u32,
-    in_drain: u32,
 }
 
 struct Call {
@@ -51,18 +42,11 @@ struct Call {
 
 impl Script {
     pub fn new(board: Rc<Switchboard>, scenario: &Scenario, settings: Settings) -> Rc<Self> {
-        let members = scenario.members();
-        let table = |(own, member): (usize, &Member)| {
-            let clusters = |it: &Member| !it.settings.broadcasting() && it.group == member.group;
-            let shared = members.iter().position(clusters).filter(|_| clusters(member));
-            (member.name.clone(), shared.unwrap_or(own))
-        };
         Rc::new(Self {
             board,
             rules: scenario.listener.clone(),
             settings,
-            tables: members.iter().enumerate().map(table).collect(),
-            attempts: RefCell::new(vec![BTreeMap::new(); members.len()]),
+            rulebook: RefCell::new(Rulebook::new(scenario)),
             running: RefCell::default(),
             draining: Cell::new(false),
         })
@@ -81,7 +65,7 @@ impl Script {
         let id = recorder.next_call();
         recorder.record(Kind::Call { consumer: consumer.clone(), call: id, messages: delivered });
 
-        let index = self.choose_rule(&consumer, &messages);
+        let index = self.rulebook.borrow_mut().choose(&consumer, &messages, self.draining.get());
         let rule = index.map(|index| &self.rules[index]);
         let action = rule.map_or(Action::Succeed, |rule| rule.then);
         let takes = rule.and_then(|rule| rule.takes.as_ref()).map(|it| it.resolve(&self.settings));
@@ -113,20 +97,6 @@ impl Script {
                 body_crc32: message.body_crc32,
             },
         }
-    }
-
-    /// Counts an attempt at each message, and finds the first rule that matches any of them.
-    fn choose_rule(&self, consumer: &Name, messages: &[Option<MessageId>]) -> Option<usize> {
-        let mut tables = self.attempts.borrow_mut();
-        let table = tables.get_mut(*self.tables.get(consumer)?)?;
-        let count = |&message: &Option<MessageId>| {
-            let attempts = table.entry(message).or_default();
-            attempts.all += 1;
-            attempts.in_drain += u32::from(self.draining.get());
-            let is_match = |rule| matches(rule, consumer, message, attempts.all);
-            self.rules.iter().position(is_match).filter(|_| attempts.in_drain <= ATTEMPTS_IN_DRAIN)
-        };
-        messages.iter().filter_map(count).min()
     }
 
     /// Lets a call run for `time`, or until it is released if it hangs.
@@ -196,12 +166,6 @@ impl Script {
             call.session.send(Command::Outcome { consumer, call: number, outcome });
         }
     }
-}
-
-fn matches(rule: &Rule, consumer: &Name, message: Option<MessageId>, attempt: u32) -> bool {
-    rule.consumer.as_ref().is_none_or(|only| only == consumer)
-        && rule.messages.as_ref().is_none_or(|only| message.is_some_and(|id| only.contains(id)))
-        && rule.attempt.as_ref().is_none_or(|only| only.contains(attempt))
 }
 
 fn outcome(action: Action, rule: Option<&Rule>) -> Outcome {

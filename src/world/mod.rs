@@ -9,6 +9,7 @@ mod length;
 mod listener;
 mod live;
 mod machine;
+mod rulebook;
 pub mod serve;
 mod session;
 mod sim;
@@ -20,6 +21,7 @@ mod tests;
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+pub use rulebook::Rulebook;
 pub use stage::{Stage, StageError, StageOptions};
 
 use crate::history::{History, Recorder};
@@ -41,7 +43,8 @@ pub struct Attempt {
 #[error("{cause}")]
 pub struct Error {
     pub cause: Cause,
-    /// What happened until then, if the scenario had begun.
+    /// What happened until then, if the scenario had begun. It has its last event only if it can be
+    /// judged, which is after an interruption of a live world that was otherwise sound.
     pub history: Option<Box<History>>,
 }
 
@@ -59,10 +62,14 @@ pub enum Cause {
 pub fn execute(scenario: &Scenario, stage: &Stage, attempt: Attempt) -> Result<History, Error> {
     let recorder = Recorder::new(stage.header(scenario, attempt));
     let outcome = contain(|| stage.run(scenario, &recorder)).and_then(|outcome| outcome);
-    let history = recorder.take();
+    let mut history = recorder.take();
     match outcome {
         Ok(()) => Ok(history),
         Err(cause) => {
+            if !matches!(cause, Cause::Cancelled) && !history.is_cut_off() {
+                // Without its last event, `check` too takes it for a run that went wrong.
+                history.events.pop();
+            }
             // An interruption ends processes, and what follows from that is no news.
             let cause = if stage.is_cancelled() { Cause::Cancelled } else { cause };
             Err(Error { cause, history: (!history.events.is_empty()).then(|| history.into()) })

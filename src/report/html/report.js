@@ -119,6 +119,7 @@ function scenarioPage(scenario, data, timeline) {
   return [
     element("h1", {}, status(scenario.verdict), ` ${scenario.name}`, scenario.client && ` (${scenario.client})`),
     (scenario.reasons ?? []).map((it) => element("pre", {}, status(it.verdict), ` ${it.text}`)),
+    (scenario.departures ?? []).map((it) => element("pre", {}, `note: ${it}`)),
     boxes[0], timeline?.root, boxes.slice(1),
     scenario.repeat && element("pre", {}, scenario.repeat),
     scenario.fates.length > 0 && [element("h2", {}, "Messages"), fateTable(scenario.fates)],

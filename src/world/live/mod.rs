@@ -7,6 +7,7 @@ mod vendor;
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::task::Poll;
 use std::time::Duration;
 
 use super::Cause;
@@ -16,7 +17,7 @@ use super::host::{Context, EnvError};
 use super::interpreter::Interpreter;
 use super::machine::{Launcher, Machine, Terms, World, process_names};
 use super::stage::{Broker, Client, Stage};
-use crate::history::Recorder;
+use crate::history::{Kind, ProcessChange, Recorder};
 use crate::names::Name;
 use crate::net::{Clock, Pace, Spawner, Tasks};
 use crate::scenario::Scenario;
@@ -26,6 +27,8 @@ use sockets::Sockets;
 use vendor::Vendor;
 
 const CANCEL_CHECK_PERIOD: Duration = Duration::from_millis(100);
+/// A supervisor may signal every process, so a crash this soon before ours is no client's fault.
+const SIGNAL_SPREAD: Duration = Duration::from_millis(500);
 
 pub fn run(
     scenario: &Scenario,
@@ -34,18 +37,32 @@ pub fn run(
     speed: u32,
 ) -> Result<(), Cause> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    runtime.context("cannot start a runtime")?.block_on(async {
-        tokio::select! {
-            biased;
-            () = cancelled(stage) => Err(Cause::Cancelled),
-            outcome = run_on_cluster(scenario, stage, recorder, speed) => Ok(outcome?),
-        }
-    })
+    runtime
+        .context("cannot start a runtime")?
+        .block_on(run_on_cluster(scenario, stage, recorder, speed))
 }
 
+/// Looks whenever its task is polled, so that it completes before anything that the signal ended.
 async fn cancelled(stage: &Stage) {
-    while !stage.is_cancelled() {
-        tokio::time::sleep(CANCEL_CHECK_PERIOD).await;
+    let mut checks = tokio::time::interval(CANCEL_CHECK_PERIOD);
+    std::future::poll_fn(|cx| {
+        while checks.poll_tick(cx).is_ready() {}
+        if stage.is_cancelled() { Poll::Ready(()) } else { Poll::Pending }
+    })
+    .await
+}
+
+/// Ends the history of a scenario that had begun, so that it can be judged as far as it went.
+fn finish_interrupted(recorder: &Recorder, speed: u32) {
+    let since_ms = recorder.now().saturating_sub(SIGNAL_SPREAD * speed).as_millis() as u64;
+    let history = recorder.history();
+    let has_begun = history.events.iter().any(|it| !matches!(it.kind, Kind::TopicSet { .. }));
+    let mut latest = history.events.iter().rev().take_while(|event| event.at_ms >= since_ms);
+    let hit_clients =
+        latest.any(|it| matches!(it.kind, Kind::Process { change: ProcessChange::Crashed(_), .. }));
+    drop(history);
+    if has_begun && !hit_clients {
+        recorder.finish(false);
     }
 }
 
@@ -54,10 +71,14 @@ async fn run_on_cluster(
     stage: &Stage,
     recorder: &Recorder,
     speed: u32,
-) -> Result<(), EnvError> {
+) -> Result<(), Cause> {
     let lease = match &stage.broker {
         Broker::Model(_) => None,
-        Broker::Real(pool) => Some(Rc::new(pool.lease(scenario, speed).await?)),
+        Broker::Real(pool) => tokio::select! {
+            biased;
+            () = cancelled(stage) => return Err(Cause::Cancelled),
+            lease = pool.lease(scenario, speed) => Some(Rc::new(lease?)),
+        },
     };
     let pace = lease.as_deref().map_or_else(|| Pace::starting_now(speed), Lease::pace);
     if let Some(lease) = &lease {
@@ -83,12 +104,17 @@ async fn run_on_cluster(
     // The clients end with the tasks, before the lease gives the cluster back.
     let outcome = tokio::select! {
         biased;
+        () = cancelled(stage) => Err(Cause::Cancelled),
         () = sockets.failed() => Ok(()),
-        outcome = tasks.run_until(live.play()) => outcome,
+        outcome = tasks.run_until(live.play()) => outcome.map_err(Cause::from),
     };
     sockets.health()?;
     watch.health(&recorder.history())?;
-    lease.map_or(Ok(()), |lease| lease.health()).and(outcome)
+    lease.map_or(Ok(()), |lease| lease.health())?;
+    if matches!(outcome, Err(Cause::Cancelled)) {
+        finish_interrupted(recorder, pace.speed);
+    }
+    outcome
 }
 
 struct Live<'a> {

@@ -1,0 +1,30 @@
+//! What is reported of a live scenario that a signal cut short.
+
+use super::grade::Rules;
+use super::runner::{Trial, rests_on_time};
+use crate::history::History;
+use crate::report::{Ground, Status, Verdict};
+
+impl Trial {
+    /// Judges what happened before the signal.
+    pub(super) fn interrupted(history: History, rules: Rules) -> Self {
+        let mut trial = Self::judged(history, rules);
+        let reasons = &mut trial.result.reasons;
+        // What had yet to happen is no news, and nothing excuses an interruption.
+        reasons.retain(|reason| reason.verdict >= Verdict::Error);
+        let text = "the run was interrupted, and this scenario is judged as far as it went";
+        trial.result.add_reason_on(Ground::Unfinished, Verdict::Inconclusive, text);
+        trial.result.settle();
+        trial
+    }
+
+    /// What stands of a run whose slower repeat a signal prevented.
+    pub(super) fn unrepeated(mut self) -> Self {
+        for clause in self.result.clauses.iter_mut().filter(|it| rests_on_time(it)) {
+            clause.status = Status::Inconclusive;
+            clause.doubt = Some("the run was interrupted before it confirmed this breach".into());
+        }
+        self.result.settle();
+        self
+    }
+}
