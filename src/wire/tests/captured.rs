@@ -88,7 +88,6 @@ fn headers_are_read() {
 #[test]
 fn bodies_are_read() {
     let mut theirs = frame("34").json::<Heartbeat>().unwrap().consumers[0].subscriptions[1].clone();
-    theirs.tags.reverse();
     theirs.hashes.reverse();
     assert_eq!(theirs, Subscription::new("orders".into(), "paid || shipped", theirs.version));
     assert_eq!(frame("38-reply-0").json::<MemberList>().unwrap().client_ids, ["127.0.0.1@a"]);
