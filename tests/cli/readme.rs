@@ -58,7 +58,7 @@ fn the_commands_that_need_only_hotfire_work() {
     let server = Server::start(kit.write("group.yaml", group), "--scenario group.yaml");
     for arguments in arguments(false) {
         match arguments.split(' ').next().unwrap() {
-            "serve" => kit.run(&format!("{arguments} --port 0 -- true")).exits(0),
+            "serve" => kit.run(&format!("{arguments} --port 0 -- true")).exits(3).says("no client"),
             "doctor" => kit
                 .run(&arguments.replace(NAME_SERVER, &server.address))
                 .exits(1)
