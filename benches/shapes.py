@@ -3,7 +3,7 @@
 
 Usage: benches/shapes.py BINARY [SHAPE ...]    Default: every shape.
 
-It exits with 1 if ten times the work takes over twenty times as long. A quadratic cost shows as 100.
+It exits with 1 if ten times the work takes over twenty times as long.
 """
 
 import json
@@ -132,7 +132,9 @@ def main() -> None:
             count, measure = SHAPES[name]
             few, many = measure(binary, count), measure(binary, 10 * count)
             growths.append(many / few)
-            print(f"{name:18}{count:6}: {few:5.2f} s{10 * count:7}: {many:5.2f} s{many / few:6.1f}x")
+            print(
+                f"{name:18}{count:6}: {few:5.2f} s{10 * count:7}: {many:5.2f} s{many / few:6.1f}x"
+            )
     sys.exit(1 if max(growths) > MOST_GROWTH else 0)
 
 
