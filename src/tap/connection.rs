@@ -246,6 +246,8 @@ impl Connection {
         let Some(exchange) = self.unanswered.borrow_mut().remove(&reply.opaque) else {
             return self.client.forward(&raw);
         };
+        let own = self.board().describer.names.without_foreign_brokers(exchange.code, &reply);
+        let (raw, reply) = own.map_or((raw, reply), |own| ((&own).into(), own));
         let stale = match &exchange.subject {
             Subject::Route(topic) => self.board().routes.stale(&self.door.server, topic, &reply),
             _ => None,

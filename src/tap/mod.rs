@@ -5,6 +5,7 @@ mod describe;
 mod doors;
 mod faults;
 mod flood;
+mod foreign;
 mod link;
 mod names;
 mod routes;

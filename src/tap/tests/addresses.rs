@@ -126,3 +126,21 @@ fn the_prefix_goes_behind_the_mark_of_a_retry_topic() {
     }
     assert_eq!(names.to_scenario(name("TBW102")), "TBW102");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_broker_that_is_not_the_scenarios_is_hidden_from_the_client_and_the_history() {
+    const SHARED: &str = r#"{"brokerDatas":[{"brokerAddrs":{0:"10.9.8.7:10911"},"brokerName":"real"},
+        {"brokerAddrs":{0:"10.9.8.5:10911"},"brokerName":"theirs"}],
+        "queueDatas":[{"brokerName":"theirs","perm":6},{"brokerName":"real","perm":6}]}"#;
+    const THEIRS: &str =
+        r#"{"brokerDatas":[{"brokerName":"theirs"}],"queueDatas":[{"brokerName":"theirs"}]}"#;
+    with_bench(async |bench| {
+        let reply = bench.route(SHARED).await;
+        let text = String::from_utf8_lossy(&reply.body);
+        assert!(!text.contains("theirs") && text.contains(r#"{0:"127.0.0.1:"#), "{text}");
+        let events = format!("{:?}", bench.events().await);
+        assert!(!events.contains("theirs") && events.contains("broker-a"), "{events}");
+        assert_eq!(bench.route(THEIRS).await.code, wire::response::TOPIC_NOT_EXIST);
+    })
+    .await;
+}

@@ -248,8 +248,7 @@ impl Cluster for External {
             .collect()
     }
 
-    /// A Java client also sends heartbeats to each broker of the default topic, which would make
-    /// its group and a retry topic there.
+    /// The tap hides other brokers from routes. This also closes one that a client learns of otherwise.
     fn reach(&self, advertised: &str) -> Option<SocketAddr> {
         admin::resolve(advertised).filter(|address| self.servers.contains(address))
     }
