@@ -44,22 +44,26 @@ pub mod bench;
 mod broker;
 #[cfg(feature = "cli")]
 pub mod cli;
+mod client;
+mod cluster;
 mod consumer;
 mod doctor;
+mod driver_protocol;
 mod explore;
 mod harness;
 mod history;
+mod host;
 mod input;
 mod judge;
 mod names;
 mod net;
 mod operator;
-mod protocol;
-mod remoting;
 mod report;
 mod run;
 mod scenario;
+mod serve;
 mod tap;
+mod transport;
 mod wire;
 mod world;
 

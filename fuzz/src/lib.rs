@@ -13,8 +13,8 @@ mod input;
 mod names;
 #[path = "../../src/net/mod.rs"]
 mod net;
-#[path = "../../src/protocol/mod.rs"]
-mod protocol;
+#[path = "../../src/driver_protocol/mod.rs"]
+mod driver_protocol;
 #[path = "../../src/scenario/mod.rs"]
 mod scenario;
 #[path = "../../src/wire/mod.rs"]
@@ -23,7 +23,7 @@ mod wire;
 use std::fmt::Debug;
 
 use bytes::{Bytes, BytesMut};
-use protocol::{Command, Referee, Report};
+use driver_protocol::{Command, Referee, Report};
 use wire::*;
 
 /// A stream gives the same frames however it is cut up, and each frame survives being written.

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use super::service::{Peer, Service};
 use crate::net::{Clock, Listener, Spawner, Stream, Tasks};
-use crate::remoting::{Outbox, pump};
 use crate::scenario::Generation;
+use crate::transport::{Outbox, pump};
 
 /// The wait after a failed accept, which mostly means that file descriptors have run out.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);

@@ -3,8 +3,8 @@
 use std::net::SocketAddr;
 
 use crate::names::Name;
-use crate::remoting::Outbox;
 use crate::scenario::Generation;
+use crate::transport::Outbox;
 use crate::wire::codes::version;
 use crate::wire::{Frame, Language, WireError, response};
 

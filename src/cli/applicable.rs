@@ -2,9 +2,9 @@
 
 use super::Failure;
 use super::options::Options;
+use crate::host::notice;
 use crate::run::unapplied;
 use crate::world::Stage;
-use crate::world::host::notice;
 
 impl Options {
     /// Refuses a `--set` that would change nothing, since the run would seem to have tested it.

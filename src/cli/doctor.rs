@@ -9,14 +9,14 @@ use clap::builder::NonEmptyStringValueParser;
 
 use super::console::{self, Progress};
 use super::{Failure, options::shell_word};
+use crate::cluster::{Admin, ExternalOptions, key_variables, wall_clock};
 use crate::doctor::{self, DoctorError, Question, Report};
+use crate::host::{self, Context};
 use crate::names::Name;
 use crate::operator::OperatorError;
 use crate::report::{Exit, counted};
 use crate::scenario::Span;
 use crate::wire::response;
-use crate::world::cluster::{Admin, ExternalOptions, key_variables, wall_clock};
-use crate::world::host::{self, Context};
 
 const EXAMPLES: &str = "\
 Examples:

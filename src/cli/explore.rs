@@ -12,11 +12,11 @@ use super::console::{self, Progress};
 use super::options::Options;
 use super::session::Session;
 use crate::explore::{Observer, Plan, Reducer, Saved, Search, fresh_seed};
+use crate::host;
 use crate::input::{Source, printable};
 use crate::report::{Exit, Explored, Out, Results, ScenarioResult, Symptom, terminal};
 use crate::run::{Rules, known_ids};
 use crate::scenario::{self, Overrides, Scenario, Space, Span};
-use crate::world::host;
 
 const SIMULATED_TIME: Span = Span::seconds(60);
 const LIVE_TIME: Span = Span::seconds(300);

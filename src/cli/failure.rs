@@ -2,11 +2,11 @@
 
 use std::fmt::Display;
 
+use crate::host::EnvError;
 use crate::input::{InputError, secrets};
 use crate::report::{Exit, Objection, OutError};
 use crate::run::SelectError;
 use crate::world::StageError;
-use crate::world::host::EnvError;
 
 #[derive(Debug)]
 pub struct Failure {

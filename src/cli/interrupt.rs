@@ -9,9 +9,9 @@ use std::{io, process, thread};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::Failure;
+use crate::host::{self, Context, EnvError};
 use crate::report::{Exit, Results};
 use crate::run::Runner;
-use crate::world::host::{self, Context, EnvError};
 
 /// How long each of the first two stages gets.
 const PATIENCE: Duration = Duration::from_secs(3);

@@ -8,11 +8,11 @@ use clap::Args;
 
 use super::Failure;
 use super::reporting::Reporting;
+use crate::host;
 use crate::input::secrets;
 use crate::report::{Expectations, Results, write_new};
 use crate::run::{DEFAULT_MAX_WALL, Shard};
 use crate::scenario::{Overrides, Span};
-use crate::world::host;
 
 /// Before the name of the environment variable that holds a vendor setting's value.
 const FROM_ENVIRONMENT: &str = "env:";

@@ -7,9 +7,9 @@ use clap::Args;
 use super::options::Options;
 use super::session::Session;
 use super::{Failure, list};
+use crate::host;
 use crate::report::{Exit, Out, Results};
 use crate::run::{Case, Rules, select};
-use crate::world::host;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -8,13 +8,13 @@ use tokio::sync::Notify;
 
 use super::options::key_and_value;
 use super::{Failure, console};
+use crate::cluster::wall_clock;
+use crate::host::{self, Context};
 use crate::net::{Loopback, Spawner, Tasks};
 use crate::report::{Exit, terminal};
 use crate::run::select;
 use crate::scenario::{FORMAT, Overrides, Scenario};
-use crate::world::cluster::wall_clock;
-use crate::world::host::{self, Context};
-use crate::world::serve::{Ending, Role, Server, Signals, role};
+use crate::serve::{Ending, Role, Server, Signals, role};
 
 const EXAMPLES: &str = "\
 Examples:

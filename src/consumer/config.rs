@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use crate::driver_protocol::Start;
 use crate::names::Name;
-use crate::protocol::Start;
 use crate::scenario::{Setting, Settings, StartFrom};
 
 const MIB: u64 = 1 << 20;

@@ -6,9 +6,9 @@ use std::collections::BTreeMap;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::{Notify, oneshot};
 
+use crate::driver_protocol::{Message, Report};
 use crate::history::Outcome;
 use crate::names::{Name, Queue};
-use crate::protocol::{Message, Report};
 
 pub struct Listener {
     reports: UnboundedSender<Report>,

@@ -18,12 +18,12 @@ use super::process::Process;
 use super::rebalance::Assignment;
 use super::routes::Routes;
 use super::tenure::{Entry, Tenure};
+use crate::driver_protocol::{Message, Start};
 use crate::history::Outcome;
 use crate::names::{Name, Queue, retry_topic};
 use crate::net::{Clock, Spawner};
-use crate::protocol::{Message, Start};
-use crate::remoting::{Client, ClientEvent, ClientOptions};
 use crate::scenario::Setting;
+use crate::transport::{Client, ClientEvent, ClientOptions};
 use crate::wire::{Frame, Subscription, request, response};
 
 pub const REQUEST_LIMIT: Duration = Duration::from_secs(3);

@@ -8,9 +8,9 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use super::listener::Listener;
 use super::member::Member;
 use super::{Host, Policy};
+use crate::driver_protocol::{Command, DriverEnd, Report, Start};
 use crate::names::Name;
 use crate::net::{Spawner, Tasks};
-use crate::protocol::{Command, DriverEnd, Report, Start};
 
 /// What the consumers of one process share.
 pub struct Process {

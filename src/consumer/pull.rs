@@ -9,8 +9,8 @@ use bytes::Bytes;
 use super::member::Member;
 use super::policy::Channel;
 use super::tenure::{Batch, Entry, Tenure};
+use crate::driver_protocol::Message;
 use crate::names::Name;
-use crate::protocol::Message;
 use crate::scenario::Setting;
 use crate::wire::codes::pull_flag;
 use crate::wire::{

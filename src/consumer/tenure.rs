@@ -8,8 +8,8 @@ use std::time::Duration;
 use tokio::sync::Notify;
 
 use super::config::Load;
+use crate::driver_protocol::Message;
 use crate::names::Queue;
-use crate::protocol::Message;
 use crate::wire::Record;
 
 /// A record that was pulled.

@@ -10,11 +10,11 @@ use super::config::Config;
 use super::offsets::OffsetsFile;
 use super::*;
 use crate::broker::{ModelCluster, ModelOptions};
+use crate::driver_protocol::{Command, HarnessEnd, Report, Start, link};
 use crate::history::Outcome;
 use crate::names::{Name, Queue};
 use crate::net::{MemoryNetwork, Tasks};
 use crate::operator::{Message, Operator, QueueCounts};
-use crate::protocol::{Command, HarnessEnd, Report, Start, link};
 use crate::scenario::{BrokerSettings, Damage, Settings};
 
 const GROUP: &str = "workers";

@@ -7,12 +7,12 @@ use strum::IntoEnumIterator;
 use super::look::{Look, Member, filters};
 use super::servers::Routes;
 use super::{Doctor, Report};
+use crate::cluster::overlay;
 use crate::names::{Name, RETRY_PREFIX, retry_topic};
 use crate::scenario::{
     BrokerSettings, Consumer, FORMAT, Produce, Scenario, Setting, Settings, Step, Topic,
 };
 use crate::wire::{ConsumeFrom, QueueData};
-use crate::world::cluster::overlay;
 
 /// The most topics, and consumers, that a scenario can have.
 const MOST: usize = 64;

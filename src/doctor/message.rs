@@ -8,11 +8,11 @@ use serde::Serialize;
 
 use super::look::{Look, Member};
 use super::{Doctor, DoctorError};
+use crate::cluster::resolve;
 use crate::names::{Name, Queue, dead_letter_topic, retry_topic};
 use crate::operator::Found;
 use crate::report::counted;
 use crate::wire::{self, ConsumeType, Record, Subscription, property};
-use crate::world::cluster::resolve;
 
 /// Where a broker keeps what waits out a delay level.
 const SCHEDULE_TOPIC: &str = "SCHEDULE_TOPIC_XXXX";

@@ -1,7 +1,7 @@
 //! Why the operator could not do its work, in words that say what to look at.
 
 use crate::names::Name;
-use crate::remoting::RemotingError;
+use crate::transport::RemotingError;
 use crate::wire::{Frame, WireError, response};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

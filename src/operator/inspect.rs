@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{Operator, OperatorError, Result, accept};
 use crate::names::{Name, Queue};
-use crate::remoting::RemotingError;
+use crate::transport::RemotingError;
 use crate::wire::{
     self, AskMember, Frame, GroupConnections, GroupHeader, OffsetHeader, QueryMessage, QueueEnds,
     Record, RunningInfo, TopicHeader, TopicStats, WireError, request, response,

@@ -20,7 +20,7 @@ pub use offsets::ResetTo;
 
 use crate::names::{Credentials, Name};
 use crate::net::{Clock, Network, Spawner};
-use crate::remoting::{Client, ClientOptions, Reach, RemotingError};
+use crate::transport::{Client, ClientOptions, Reach, RemotingError};
 use crate::wire::{BrokerData, ClusterInfo, Frame, MASTER_ID, request, response};
 
 type Result<T> = std::result::Result<T, OperatorError>;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::*;
 use crate::broker::tests::rig::*;
-use crate::remoting::{Outbox, pump};
+use crate::transport::{Outbox, pump};
 use crate::wire::{Compression, GroupConfig, property};
 
 /// Everything that the operator does, on a topic and a group of its own. Real brokers run it too.

@@ -7,11 +7,11 @@ use std::{fmt, fs};
 
 use include_dir::{Dir, include_dir};
 
+use crate::host;
 use crate::input::{InputError, Place, Source, printable, unknown};
 use crate::judge::{CLAUSES, DIAGNOSES};
 use crate::report::{Out, counted};
 use crate::scenario::{self, KnownIds, Overrides, Scenario};
-use crate::world::host;
 
 static SUITES: Dir = include_dir!("$CARGO_MANIFEST_DIR/suites");
 

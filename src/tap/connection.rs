@@ -14,8 +14,8 @@ use super::{Switchboard, Tap, Trouble, flood};
 use crate::history::{Answer, ConnectionChange, ConnectionId, ExchangeId, Kind, Notice, Request};
 use crate::names::{Name, Queue};
 use crate::net::Stream;
-use crate::remoting::{Outbox, pump, pump_watching};
 use crate::scenario::Effect;
+use crate::transport::{Outbox, pump, pump_watching};
 use crate::wire::{Frame, RawFrame};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);

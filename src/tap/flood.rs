@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
 use crate::net::Clock;
-use crate::remoting::Outbox;
+use crate::transport::Outbox;
 
 pub const MAX_CONNECTIONS: usize = 200;
 /// On one connection.

@@ -26,7 +26,7 @@ pub use names::WireNames;
 use crate::history::Recorder;
 use crate::names::Name;
 use crate::net::{Clock, Network, Spawner, Watched};
-use crate::remoting::Reach;
+use crate::transport::Reach;
 use crate::wire::WireError;
 use doors::{Door, Upstream};
 use faults::Faults;

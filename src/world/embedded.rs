@@ -5,11 +5,11 @@ use std::net::Ipv4Addr;
 use std::pin::pin;
 use std::rc::Rc;
 
-use super::host::EnvError;
 use super::machine::{Launched, Launcher, Process};
 use crate::consumer::{self, Disk, Host, Policy};
+use crate::driver_protocol;
+use crate::host::EnvError;
 use crate::net::{Clock, LocalFuture, Network, Spawner, Watched};
-use crate::protocol;
 use crate::scenario::Damage;
 
 const PIDS_PER_MACHINE: u32 = 100_000;
@@ -48,7 +48,7 @@ impl Launcher for Embedded {
     fn launch(&self) -> LocalFuture<'_, Result<Launched, EnvError>> {
         self.launches.update(|launches| launches + 1);
         let host = Host { pid: self.host.pid + self.launches.get(), ..self.host.clone() };
-        let (harness, driver) = protocol::link();
+        let (harness, driver) = driver_protocol::link();
         let process = spawn(&self.spawner, consumer::run(host, (self.policy)(), driver));
         Box::pin(async { Ok((process, harness)) })
     }

@@ -9,9 +9,9 @@ use tokio::sync::oneshot;
 
 use super::Rulebook;
 use super::session::Session;
+use crate::driver_protocol::{Command, Message};
 use crate::history::{CallId, Content, Delivered, Kind, Outcome, Returned};
 use crate::names::{ID_PROPERTY, MessageId, Name};
-use crate::protocol::{Command, Message};
 use crate::scenario::{Action, Numbers, Release, Rule, Scenario, Settings};
 use crate::tap::Switchboard;
 

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use super::cluster::Cluster;
-use super::host::EnvError;
+use crate::cluster::Cluster;
+use crate::driver_protocol::HarnessEnd;
+use crate::host::EnvError;
 use crate::names::{Credentials, Name};
 use crate::net::{Clock, LocalFuture, Network, Spawner};
-use crate::protocol::HarnessEnd;
 use crate::scenario::{Damage, Scenario};
 use crate::tap::{Link, WireNames};
 

@@ -1,16 +1,12 @@
 //! Where scenarios run: in simulation, or live on real sockets and processes.
 
-pub mod cluster;
-pub mod driver;
 mod embedded;
-pub mod host;
 mod interpreter;
 mod length;
 mod listener;
 mod live;
 mod machine;
 mod rulebook;
-pub mod serve;
 mod session;
 mod sim;
 mod stage;
@@ -21,12 +17,14 @@ mod tests;
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+pub use interpreter::{Interpreter, serving};
+pub use machine::{Terms, World};
 pub use rulebook::Rulebook;
 pub use stage::{Stage, StageError, StageOptions};
 
 use crate::history::{History, Recorder};
+use crate::host::EnvError;
 use crate::scenario::Scenario;
-use host::EnvError;
 
 /// What differs between two runs of one scenario on one stage.
 #[derive(Clone, Copy, Debug, Default)]

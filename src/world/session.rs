@@ -7,13 +7,13 @@ use std::time::Duration;
 
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 
-use super::host::EnvError;
 use super::listener::Script;
 use super::machine::Process;
+use crate::driver_protocol::{self, Report};
 use crate::history::{Command, Kind, ProcessChange, Recorder};
+use crate::host::EnvError;
 use crate::names::Name;
 use crate::net::{Clock, Spawner, Watched};
-use crate::protocol::{self, Report};
 use crate::scenario::Span;
 use crate::tap::{Switchboard, Tap, Trouble};
 
@@ -30,7 +30,7 @@ pub struct Session {
     tap: Rc<Tap>,
     recorder: Recorder,
     clock: Clock,
-    commands: RefCell<Option<UnboundedSender<protocol::Command>>>,
+    commands: RefCell<Option<UnboundedSender<driver_protocol::Command>>>,
     state: Watched<State>,
 }
 
@@ -65,7 +65,7 @@ impl Session {
         name: Name,
         spawner: Spawner,
         process: Box<dyn Process>,
-        commands: UnboundedSender<protocol::Command>,
+        commands: UnboundedSender<driver_protocol::Command>,
         tap: Rc<Tap>,
         board: &Switchboard,
     ) -> Rc<Self> {
@@ -150,7 +150,13 @@ impl Session {
     }
 
     /// Sends a command to a consumer that has none pending. [`Self::settle`] waits for it.
-    pub fn command(&self, consumer: &Name, it: Command, sent: protocol::Command, limit: Duration) {
+    pub fn command(
+        &self,
+        consumer: &Name,
+        it: Command,
+        sent: driver_protocol::Command,
+        limit: Duration,
+    ) {
         self.recorder.record(Kind::Commanded { consumer: consumer.clone(), command: it.clone() });
         self.state.update(|state| {
             state.consumers.entry(consumer.clone()).or_default().pending = Some((it, limit));
@@ -158,7 +164,7 @@ impl Session {
         self.send(sent);
     }
 
-    pub fn send(&self, command: protocol::Command) {
+    pub fn send(&self, command: driver_protocol::Command) {
         if let Some(commands) = &*self.commands.borrow() {
             // A process that is gone shows that by the end of its reports.
             let _ = commands.send(command);

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use super::cluster::{BrokerSpec, Pool};
-use super::driver::{ClientSpec, Driver};
-use super::host::{EnvError, shortage};
 use super::{Attempt, Cause, length, live, sim};
+use crate::client::{ClientSpec, Driver};
+use crate::cluster::{BrokerSpec, Pool};
 use crate::consumer::{Policy, Reference, mutants};
 use crate::history::{self, Header, Recorder, Timing};
+use crate::host::{EnvError, shortage};
 use crate::scenario::{Declaration, Generation, Scenario, Span, unknown};
 
 const DEFAULT_SPEED: u32 = 10;

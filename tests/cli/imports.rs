@@ -11,16 +11,16 @@ const ARCHITECTURE: &str = include_str!("../../docs/architecture.md");
 const NARROW: &[(&str, &[&str])] = &[
     ("judge", &["names", "scenario", "history"]),
     ("report", &["names", "input", "scenario", "history", "judge"]),
-    ("broker", &["names", "net", "scenario", "wire", "remoting"]),
-    ("consumer", &["names", "net", "scenario", "wire", "remoting", "history", "protocol"]),
+    ("broker", &["names", "net", "scenario", "wire", "transport"]),
+    ("consumer", &["names", "net", "scenario", "wire", "transport", "history", "driver_protocol"]),
 ];
 
-/// Words that only one module may use.
-const CONFINED: &[(&str, &str)] = &[
-    ("turmoil::", "world"),
-    ("testcontainers::", "world"),
-    ("process::Command", "world"),
-    ("serde_saphyr", "input"),
+/// Words that only some modules may use.
+const CONFINED: &[(&str, &[&str])] = &[
+    ("turmoil::", &["world"]),
+    ("testcontainers::", &["cluster"]),
+    ("process::Command", &["host", "client", "cluster", "serve"]),
+    ("serde_saphyr", &["input"]),
 ];
 
 /// Each file of the library but its tests, with its top-level module and its code.
@@ -67,13 +67,13 @@ fn a_module_names_only_those_below_it() {
 }
 
 #[test]
-fn simulators_containers_processes_and_yaml_each_stay_in_one_module() {
-    for (word, home) in CONFINED {
+fn simulators_containers_processes_and_yaml_stay_in_their_modules() {
+    for (word, homes) in CONFINED {
         let users: Vec<_> =
             sources().into_iter().filter(|(.., code)| code.contains(word)).collect();
         assert!(!users.is_empty(), "nothing uses {word}");
         for (file, module, _) in users {
-            assert_eq!(module, *home, "{} uses {word}", file.display());
+            assert!(homes.contains(&module.as_str()), "{} uses {word}", file.display());
         }
     }
 }

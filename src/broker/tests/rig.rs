@@ -10,8 +10,8 @@ use crate::broker::{ModelCluster, ModelOptions};
 use crate::names::{Name, Queue};
 use crate::net::{Clock, MemoryNetwork, Network, Spawner, Tasks};
 use crate::operator::{Message, Operator, QueueCounts};
-use crate::remoting::{Client, ClientEvent, ClientOptions};
 use crate::scenario::{BrokerSettings, Generation};
+use crate::transport::{Client, ClientEvent, ClientOptions};
 use crate::wire::codes::pull_flag;
 use crate::wire::*;
 

@@ -4,11 +4,11 @@ use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 
 use super::*;
+use crate::cluster::{Admin, Cluster, Control, Pool, RealBroker, wall_clock};
 use crate::doctor::message::{Label, State};
 use crate::scenario::{Setting, Value};
+use crate::serve::tests::apps::App;
 use crate::wire::GroupConfig;
-use crate::world::cluster::{Admin, Cluster, Control, Pool, RealBroker, wall_clock};
-use crate::world::serve::tests::apps::App;
 
 /// Each is a group, an instance, a topic, tags and habits. Instances are shared to save threads.
 const JAVA: &[&str] = &[

@@ -19,10 +19,10 @@ use crate::broker::tests::rig::*;
 use crate::names::{Name, Queue, retry_topic};
 use crate::net::{Listener, LocalFuture, Network, Spawner, Stream};
 use crate::operator::{Message, Operator, OperatorError, QueueCounts};
-use crate::remoting::{Outbox, pump};
 use crate::report::{Exit, Finding, Mistake};
 use crate::run::select;
 use crate::scenario::{self, Overrides};
+use crate::transport::{Outbox, pump};
 use crate::wire::{Body, Frame, HeldQueue, MessageModel, RunningInfo, Subscription, request};
 
 /// A member that answers request 307 with its report. A blank one is sent as no body, and one that

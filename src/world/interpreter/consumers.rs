@@ -8,14 +8,14 @@ use std::time::Duration;
 use smol_str::format_smolstr;
 
 use super::{Interpreter, Result};
+use crate::driver_protocol::{self, HarnessEnd, Start};
 use crate::history::{Command, Kind, ProcessChange};
+use crate::host::Context;
 use crate::names::{ID_PROPERTY, Name};
-use crate::protocol::{self, HarnessEnd, Start};
 use crate::scenario::{
     Capability, DamageOffsets, Declaration, Member, Setting, Subscribe, Unsubscribe,
 };
 use crate::tap::{Link, Site, Switchboard, Tap};
-use crate::world::host::Context;
 use crate::world::machine::Machine;
 use crate::world::session::{Presence, Session};
 
@@ -129,11 +129,11 @@ impl Interpreter {
         Ok(session)
     }
 
-    fn start_command(&self, member: &Member, station: &Station) -> protocol::Command {
+    fn start_command(&self, member: &Member, station: &Station) -> driver_protocol::Command {
         let names = &self.terms.names;
         let subscriptions = member.subscriptions.iter();
         let properties = self.board.describer.properties.iter().cloned();
-        protocol::Command::Start(Box::new(Start {
+        driver_protocol::Command::Start(Box::new(Start {
             consumer: member.name.clone(),
             name_servers: station.name_servers.clone(),
             group: names.to_wire(&member.group),
@@ -155,7 +155,7 @@ impl Interpreter {
     pub(super) async fn shut_down(&self, consumer: &Name) {
         let seat = self.seats.get(consumer);
         let wait = seat.and_then(|it| it.member().settings.duration(Setting::ShutdownWait));
-        let stop = protocol::Command::Stop { consumer: consumer.clone() };
+        let stop = driver_protocol::Command::Stop { consumer: consumer.clone() };
         self.order(consumer, Command::Stop, stop, wait.unwrap_or_default() + STOP_LIMIT).await;
     }
 
@@ -174,8 +174,11 @@ impl Interpreter {
         let Some(seat) = self.seats.get(consumer) else { return };
         let tags = tags.clone().unwrap_or("*".into());
         let (name, on_wire) = (consumer.clone(), self.terms.names.to_wire(topic));
-        let sent =
-            protocol::Command::Subscribe { consumer: name, topic: on_wire, tags: tags.clone() };
+        let sent = driver_protocol::Command::Subscribe {
+            consumer: name,
+            topic: on_wire,
+            tags: tags.clone(),
+        };
         let command = Command::Subscribe { topic: topic.clone(), tags: tags.clone() };
         if self.order(consumer, command, sent, COMMAND_LIMIT).await {
             seat.member.borrow_mut().subscriptions.insert(topic.clone(), tags);
@@ -186,7 +189,7 @@ impl Interpreter {
         let is_subscribed = |seat: &&Seat| seat.member().subscriptions.contains_key(topic);
         let Some(seat) = self.seats.get(consumer).filter(is_subscribed) else { return };
         let (name, on_wire) = (consumer.clone(), self.terms.names.to_wire(topic));
-        let sent = protocol::Command::Unsubscribe { consumer: name, topic: on_wire };
+        let sent = driver_protocol::Command::Unsubscribe { consumer: name, topic: on_wire };
         let command = Command::Unsubscribe { topic: topic.clone() };
         if self.order(consumer, command, sent, COMMAND_LIMIT).await {
             seat.member.borrow_mut().subscriptions.remove(topic);
@@ -196,8 +199,8 @@ impl Interpreter {
     pub(super) async fn set_suspended(&self, name: &Name, suspended: bool) {
         let consumer = name.clone();
         let (command, sent) = match suspended {
-            true => (Command::Suspend, protocol::Command::Suspend { consumer }),
-            false => (Command::Resume, protocol::Command::Resume { consumer }),
+            true => (Command::Suspend, driver_protocol::Command::Suspend { consumer }),
+            false => (Command::Resume, driver_protocol::Command::Resume { consumer }),
         };
         if self.presence(name).await.suspended != suspended {
             self.order(name, command, sent, COMMAND_LIMIT).await;
@@ -225,7 +228,7 @@ impl Interpreter {
         &self,
         consumer: &Name,
         command: Command,
-        sent: protocol::Command,
+        sent: driver_protocol::Command,
         limit: Duration,
     ) -> bool {
         let is_running = self.presence(consumer).await.running;

@@ -9,12 +9,12 @@ use smol_str::ToSmolStr;
 
 use super::{Interpreter, Result};
 use crate::history::{Content, Kind};
+use crate::host::EnvError;
 use crate::names::{ID_PROPERTY, MessageId, Name, Queue};
 use crate::net::Watched;
 use crate::operator::{Message, OperatorError};
 use crate::scenario::{Compression, Produce, Step};
 use crate::wire;
-use crate::world::host::EnvError;
 
 #[derive(Default)]
 pub struct Production {

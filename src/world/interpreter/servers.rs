@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::{Interpreter, Result};
+use crate::cluster::Control;
 use crate::history::{Kind, ServerChange};
+use crate::host::Context;
 use crate::names::Name;
 use crate::wire::DEFAULT_TOPIC;
-use crate::world::cluster::Control;
-use crate::world::host::Context;
 
 #[derive(Default)]
 pub struct Servers {

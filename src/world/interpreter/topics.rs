@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use super::{Interpreter, Result};
 use crate::history::Kind;
+use crate::host::Context;
 use crate::names::{Name, Queue, retry_topic};
 use crate::operator::{OperatorError, QueueCounts, ResetTo};
 use crate::scenario::{DEFAULT_GROUP, End, ResetOffset, Resize, Trim};
 use crate::wire::GroupConfig;
-use crate::world::host::Context;
 
 /// How long a step waits for name servers that may have missed a change.
 const ROUTE_LIMIT: Duration = Duration::from_secs(5);

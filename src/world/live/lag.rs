@@ -4,9 +4,9 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::Duration;
 
+use crate::client::Starvation;
 use crate::history::{Kind, Recorder};
 use crate::net::Clock;
-use crate::world::driver::Starvation;
 use crate::world::interpreter::Interpreter;
 
 /// In scenario time.

@@ -11,13 +11,13 @@ use std::task::Poll;
 use std::time::Duration;
 
 use super::Cause;
-use super::cluster::{Cluster, Lease, Model};
 use super::embedded::Embedded;
-use super::host::{Context, EnvError};
 use super::interpreter::Interpreter;
 use super::machine::{Launcher, Machine, Terms, World, process_names};
 use super::stage::{Broker, Client, Stage};
+use crate::cluster::{Cluster, Lease, Model};
 use crate::history::{Kind, ProcessChange, Recorder};
+use crate::host::{Context, EnvError};
 use crate::names::Name;
 use crate::net::{Clock, Pace, Spawner, Tasks};
 use crate::scenario::Scenario;

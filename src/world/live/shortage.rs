@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use crate::history::{History, Kind, ProcessChange};
-use crate::world::host::shortage::out_of_memory_kills;
-use crate::world::host::{EnvError, Shortage, TempFolder, printable_tail, tail};
+use crate::host::shortage::out_of_memory_kills;
+use crate::host::{EnvError, Shortage, TempFolder, printable_tail, tail};
 
 pub struct ClientFiles {
     pub log: PathBuf,

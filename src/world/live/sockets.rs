@@ -7,8 +7,8 @@ use std::io;
 use std::net::SocketAddr;
 use std::rc::Rc;
 
+use crate::host::{EnvError, Shortage};
 use crate::net::{Listener, LocalFuture, Loopback, Network, Stream, Watched};
-use crate::world::host::{EnvError, Shortage};
 
 /// Clones share what they notice.
 #[derive(Clone, Default)]

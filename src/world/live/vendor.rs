@@ -12,20 +12,20 @@ use futures_util::FutureExt;
 
 use super::lag::Clients;
 use super::shortage::ClientFiles;
+use crate::client::{self, Driver};
+use crate::driver_protocol::HarnessEnd;
+use crate::host::{Context, EnvError, TempFolder};
 use crate::names::Name;
 use crate::net::{LocalFuture, Pace};
-use crate::protocol::HarnessEnd;
 use crate::report::log_file;
 use crate::scenario::{Damage, Scenario, Step};
-use crate::world::driver::{self, Driver};
-use crate::world::host::{Context, EnvError, TempFolder};
 use crate::world::machine::{Launched, Launcher, Process};
 
 /// Each takes memory while it waits. Later incarnations boot when their turn comes.
 const MOST_SPARES: usize = 6;
 
 pub struct Vendor {
-    spares: RefCell<VecDeque<(driver::Process, HarnessEnd)>>,
+    spares: RefCell<VecDeque<(client::Process, HarnessEnd)>>,
     watched: Clients,
     driver: Arc<Driver>,
     pace: Pace,
@@ -58,7 +58,7 @@ impl Vendor {
         ClientFiles { log: self.log.clone(), home: self.home.clone() }
     }
 
-    async fn boot_one(&self) -> Result<(driver::Process, HarnessEnd), EnvError> {
+    async fn boot_one(&self) -> Result<(client::Process, HarnessEnd), EnvError> {
         self.driver.launch(self.home.path(), &self.log, self.pace).await
     }
 }
@@ -77,11 +77,11 @@ impl Launcher for Vendor {
     }
 
     fn damage_offsets(&self, how: Damage) -> Result<(), EnvError> {
-        driver::damage_offsets(self.home.path(), how)
+        client::damage_offsets(self.home.path(), how)
     }
 }
 
-impl Process for driver::Process {
+impl Process for client::Process {
     fn kill(&self) {
         self.kill();
     }

@@ -12,14 +12,14 @@ use std::time::{Duration, SystemTime};
 use futures_util::FutureExt;
 use tokio::sync::oneshot;
 
-use super::cluster::Model;
 use super::embedded::Embedded;
-use super::host::EnvError;
 use super::interpreter::Interpreter;
 use super::machine::{Machine, Terms, World, process_names};
 use super::{Cause, length};
+use crate::cluster::Model;
 use crate::consumer::Policy;
 use crate::history::Recorder;
+use crate::host::EnvError;
 use crate::names::Name;
 use crate::net::{Clock, MemoryNetwork, Spawner, Tasks};
 use crate::scenario::{Declaration, Scenario, Span};

@@ -5,15 +5,15 @@ use std::rc::Rc;
 use tokio::io::AsyncWriteExt;
 
 use super::*;
+use crate::cluster::Model;
+use crate::driver_protocol::{self, Command, DriverEnd, Report};
 use crate::history::ProcessChange::{Crashed, Exited, Hung, Launched, Misbehaved};
 use crate::history::{Recorder, Returned};
+use crate::host::EnvError;
 use crate::net::{Clock, LocalFuture, MemoryNetwork, Network, Spawner, Tasks};
-use crate::protocol::{self, Command, DriverEnd, Report};
 use crate::scenario::{Damage, Generation};
 use crate::tap::RelayedLink;
-use crate::world::cluster::Model;
 use crate::world::embedded;
-use crate::world::host::EnvError;
 use crate::world::interpreter::Interpreter;
 use crate::world::machine::{self, Launcher, Machine, Terms, World};
 
@@ -35,7 +35,7 @@ struct Rogue {
 
 impl Launcher for Rogue {
     fn launch(&self) -> LocalFuture<'_, Result<machine::Launched, EnvError>> {
-        let (harness, driver) = protocol::link();
+        let (harness, driver) = driver_protocol::link();
         let process =
             embedded::spawn(&self.spawner, act(self.conduct, self.network.clone(), driver));
         Box::pin(async { Ok((process, harness)) })

@@ -20,9 +20,9 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 use self::side::{Place, Side};
 use self::steps::Step;
 use crate::broker::{ModelCluster, ModelOptions};
+use crate::cluster::{Cluster, Lease, Pool, RealBroker};
 use crate::net::{Loopback, MemoryNetwork, Pace, Tasks};
 use crate::operator::tests::does_its_whole_job;
-use crate::world::cluster::{Cluster, Lease, Pool, RealBroker};
 
 const VERSIONS: [&str; 3] = ["4.9.5", "5.3.3", "5.5.0"];
 /// Small caps, so that short sequences reach them, and the shortest delay there is.

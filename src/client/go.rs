@@ -1,0 +1,162 @@
+//! Builds the Go driver against one version of the module, with a runtime that can run fast.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs;
+use std::path::Path;
+
+use super::program::{Program, Runner};
+use super::sources::{BUILD_LIMIT, Embedded, Origin, embed, read_text};
+use super::spec::Source;
+use crate::host::{Cache, EnvError, Tool, notice, write_file};
+
+const GO: Tool = Tool { program: "go", install: "install Go (1.26 is tested) from https://go.dev" };
+const SOURCES: Embedded = embed!("go": "main.go", "settings.go", "clock.go.overlay");
+const MODULE: &str = "github.com/apache/rocketmq-client-go/v2";
+/// With the older one that v2.0.0 and v2.1.0 ask for, `Start` crashes on a current toolchain.
+const JSON_LIBRARY: &str = "github.com/json-iterator/go@v1.1.12";
+const WALL_CLOCK_MARK: &str = "wall-clock";
+
+/// Each file of the runtime, a text that stands in it once, and what takes its place.
+const CLOCK_EDITS: [(&str, &str, &str); 4] = [
+    ("time_nofake.go", "return nanotime1()", "return hotfireMonotonic(nanotime1())"),
+    ("time.go", "return time_now()", "return hotfireNow()"),
+    ("os_linux.go", "ts.setNsec(ns)", "ts.setNsec(hotfireWait(ns))"),
+    ("netpoll_epoll.go", "var waitms int32", "delay = hotfireWait(delay); var waitms int32"),
+];
+
+pub fn build(cache: &Cache, source: &Source, flags: &[String]) -> Result<Program, EnvError> {
+    let origin = Origin::of(source)?;
+    let toolchain = GO.run(GO.command()?.args(["env", "GOROOT", "GOVERSION"]), BUILD_LIMIT)?;
+    let key = SOURCES.key("go-driver", &[origin.identity(), &toolchain], flags);
+    let folder = cache.entry(&key, &format!("building the Go driver for {source}"), |folder| {
+        // The edited runtime makes every package differ from those in the user's build cache.
+        let build_cache = &cache.entry("go-build", "making Go's build folder", |_| Ok(()))?;
+        let project = Project { folder, build_cache, version: source.to_string(), flags };
+        project.require(&origin)?;
+        let options = project.options()?;
+        let root = Path::new(toolchain.lines().next().unwrap_or_default());
+        if !project.overlay(&root.join("src/runtime"))? || project.compile(&options, true).is_err()
+        {
+            project.compile(&options, false)?;
+            write_file(&folder.join(WALL_CLOCK_MARK), "")?;
+        }
+        Ok(())
+    })?;
+    if folder.join(WALL_CLOCK_MARK).exists() {
+        notice(
+            "the Go client runs at the wall's speed: the faster clock does not fit this toolchain",
+        );
+    }
+    let digest = origin.digest(|| module_hash(&read_text(&folder.join("go.sum")).ok()?));
+    Ok(Program {
+        runner: Runner::Executable(folder.join("driver")),
+        arguments: Vec::new(),
+        environment: vec![("ROCKETMQ_GO_LOG_LEVEL", log_level())],
+        digest,
+    })
+}
+
+fn log_level() -> OsString {
+    std::env::var_os("HOTFIRE_CLIENT_LOG").unwrap_or("error".into())
+}
+
+fn module_hash(sums: &str) -> Option<String> {
+    sums.lines().find_map(|line| match line.split(' ').collect::<Vec<_>>()[..] {
+        [MODULE, version, hash] if !version.ends_with("/go.mod") => Some(hash.to_owned()),
+        _ => None,
+    })
+}
+
+struct Project<'a> {
+    folder: &'a Path,
+    build_cache: &'a Path,
+    version: String,
+    flags: &'a [String],
+}
+
+impl Project<'_> {
+    fn go<A: Into<OsString>>(
+        &self,
+        arguments: impl IntoIterator<Item = A>,
+    ) -> Result<String, EnvError> {
+        let mut go = GO.command()?;
+        go.args(arguments.into_iter().map(Into::into))
+            .current_dir(self.folder)
+            .env("GOCACHE", self.build_cache)
+            .env("GOWORK", "off");
+        // The race detector needs cgo; without it no C compiler is needed.
+        if !self.flags.iter().any(|flag| flag == "-race") {
+            go.env("CGO_ENABLED", "0");
+        }
+        GO.run(&mut go, BUILD_LIMIT)
+    }
+
+    /// `go mod edit` does the quoting.
+    fn require(&self, origin: &Origin) -> Result<(), EnvError> {
+        SOURCES.write(self.folder)?;
+        self.go(["mod", "init", "driver"])?;
+        let require = |module: &str| self.go(["mod", "edit", &format!("-require={module}")]);
+        require(JSON_LIBRARY)?;
+        match origin {
+            Origin::Published(version) => {
+                let advice = "name a published version exactly, such as `go:v2.1.2`";
+                self.go(["get", &format!("{MODULE}@{version}")]).map_err(|it| it.advise(advice))?;
+            }
+            Origin::Local(local) => {
+                let mut replace = OsString::from(format!("-replace={MODULE}="));
+                replace.push(&local.path);
+                self.go(["mod".into(), "edit".into(), replace])?;
+                require(&format!("{MODULE}@v2.0.0"))?;
+            }
+        }
+        self.go(["list", "-mod=mod", "-deps", "."]).map(drop)
+    }
+
+    /// What follows `With` in the names of this version's options.
+    fn options(&self) -> Result<Vec<String>, EnvError> {
+        let summary = self.go(["doc", "-short", &format!("{MODULE}/consumer")])?;
+        let name = |line: &str| {
+            let function = line.trim().strip_prefix("func With")?.strip_suffix(" Option")?;
+            Some(function.split_once('(')?.0.to_owned())
+        };
+        Ok(summary.lines().filter_map(name).collect())
+    }
+
+    /// Writes edited copies of the runtime's files. False if they do not read as expected.
+    fn overlay(&self, runtime: &Path) -> Result<bool, EnvError> {
+        let added = (runtime.join("hotfire_clock.go"), self.folder.join("clock.go.overlay"));
+        let mut replaced = BTreeMap::from([added]);
+        for (name, old, new) in CLOCK_EDITS {
+            let text = fs::read_to_string(runtime.join(name)).unwrap_or_default();
+            if !cfg!(target_os = "linux") || text.matches(old).count() != 1 {
+                return Ok(false);
+            }
+            let copy = self.folder.join(format!("{name}.overlay"));
+            write_file(&copy, text.replace(old, new))?;
+            replaced.insert(runtime.join(name), copy);
+        }
+        let Ok(json) = serde_json::to_vec(&BTreeMap::from([("Replace", replaced)])) else {
+            return Ok(false);
+        };
+        write_file(&self.folder.join("overlay.json"), json).map(|()| true)
+    }
+
+    fn compile(&self, options: &[String], fast: bool) -> Result<(), EnvError> {
+        let listed: String = options
+            .iter()
+            .map(|name| format!("options[{name:?}] = consumer.With{name}\n"))
+            .collect();
+        // A JSON string is also a Go string.
+        let version = serde_json::Value::from(self.version.as_str());
+        let clock = if fast { "own" } else { "wall" };
+        let generated = format!(
+            "package main\nimport \"{MODULE}/consumer\"\n\
+             func init() {{\nversion, clock = {version}, {clock:?}\n{listed}}}\n"
+        );
+        write_file(&self.folder.join("generated.go"), generated)?;
+        let arguments = ["build", "-mod=mod", "-buildvcs=false", "-o", "driver"].into_iter();
+        let arguments = arguments.chain(fast.then_some("-overlay=overlay.json"));
+        self.go(arguments.chain(self.flags.iter().map(String::as_str))).map(drop)
+    }
+}

@@ -1,0 +1,76 @@
+//! The model broker as a scenario's cluster, in simulation or on real TCP.
+
+use std::io;
+use std::net::SocketAddr;
+use std::rc::Rc;
+
+use super::{Cluster, Control};
+use crate::broker::{ModelCluster, ModelOptions};
+use crate::host::{Context, EnvError};
+use crate::names::{Name, Queue};
+use crate::net::{Clock, LocalFuture, Network, Spawner};
+use crate::scenario::{BrokerSettings, Generation};
+
+pub struct Model {
+    servers: ModelCluster,
+    names: Vec<Name>,
+}
+
+impl Model {
+    pub async fn start(
+        network: Rc<dyn Network>,
+        clock: Clock,
+        spawner: &Spawner,
+        settings: &BrokerSettings,
+        generation: Generation,
+    ) -> Result<Self, EnvError> {
+        let options = ModelOptions { generation, ..ModelOptions::default() };
+        Self::with_options(network, clock, spawner, settings, options).await
+    }
+
+    pub async fn with_options(
+        network: Rc<dyn Network>,
+        clock: Clock,
+        spawner: &Spawner,
+        settings: &BrokerSettings,
+        options: ModelOptions,
+    ) -> Result<Self, EnvError> {
+        let servers = ModelCluster::start(network, clock, spawner, settings, options).await;
+        let servers = servers.context("cannot start the model broker")?;
+        Ok(Self { servers, names: settings.server_names() })
+    }
+
+    pub fn servers(&self) -> &ModelCluster {
+        &self.servers
+    }
+}
+
+impl Cluster for Model {
+    fn name_servers(&self) -> Vec<(Name, SocketAddr)> {
+        self.servers.name_servers()
+    }
+
+    /// An address that a server has left leads nowhere, whoever has its port by now.
+    fn reach(&self, advertised: &str) -> Option<SocketAddr> {
+        let address = advertised.parse().ok()?;
+        let is_there = |name: &Name| self.servers.address(name).is_ok_and(|own| own == address);
+        self.names.iter().any(is_there).then_some(address)
+    }
+
+    fn control<'a>(&'a self, server: &'a str, action: Control) -> LocalFuture<'a, io::Result<()>> {
+        Box::pin(async move {
+            match action {
+                Control::Kill => self.servers.kill(server),
+                Control::Stop => self.servers.stop(server),
+                Control::Start => self.servers.restart(server).await,
+                Control::Move => self.servers.relocate(server).await,
+                Control::Pause => self.servers.pause(server),
+                Control::Unpause => self.servers.unpause(server),
+            }
+        })
+    }
+
+    fn trim(&self, queue: &Queue, offset: i64) -> io::Result<()> {
+        self.servers.trim(queue, offset)
+    }
+}

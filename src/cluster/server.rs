@@ -1,0 +1,68 @@
+//! One real server: its place in the cluster, and the properties that put it there.
+
+use std::net::SocketAddr;
+
+use super::config;
+use crate::names::Name;
+use crate::scenario::{BrokerSettings, SLAVE};
+use crate::wire::MASTER_ID;
+
+const COMMON_PROPERTIES: &str = include_str!("assets/broker.properties");
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Role {
+    NameServer,
+    /// `name` is the broker name, which a slave shares with its master.
+    Broker {
+        name: Name,
+        id: i64,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub struct Server {
+    pub name: Name,
+    pub role: Role,
+    pub address: SocketAddr,
+}
+
+/// Each server's name and role, in an order in which they can start.
+pub fn roles(settings: &BrokerSettings) -> Vec<(Name, Role)> {
+    let name_servers =
+        settings.name_server_names().into_iter().map(|name| (name, Role::NameServer));
+    let brokers = settings.broker_names();
+    let master = |name: &Name| (name.clone(), Role::Broker { name: name.clone(), id: MASTER_ID });
+    let slave = |name: &Name| (SLAVE.into(), Role::Broker { name: name.clone(), id: 1 });
+    let slave = brokers.first().filter(|_| settings.slave).map(slave);
+    name_servers.chain(brokers.iter().map(master)).chain(slave).collect()
+}
+
+impl Server {
+    pub fn is_name_server(&self) -> bool {
+        self.role == Role::NameServer
+    }
+
+    /// Its properties, but for [`Self::port_properties`]. Its store goes under `user.home`.
+    pub fn properties(&self, settings: &BrokerSettings, cluster: &[Server]) -> String {
+        let Role::Broker { name, id } = &self.role else {
+            return "scanAvailableNameSrv=false\n".into();
+        };
+        let name_servers = cluster.iter().filter(|server| server.is_name_server());
+        let name_servers: Vec<_> = name_servers.map(|server| server.address.to_string()).collect();
+        let role = if *id == MASTER_ID { "ASYNC_MASTER" } else { "SLAVE" };
+        format!(
+            "{COMMON_PROPERTIES}\n{}brokerName={name}\nbrokerId={id}\nbrokerRole={role}\n\
+             brokerIP1={ip}\nbrokerIP2={ip}\nnamesrvAddr={}\nslaveReadEnable={}\n",
+            config::lines(settings),
+            name_servers.join(";"),
+            settings.slave,
+            ip = self.address.ip(),
+        )
+    }
+
+    /// The lines that change when it moves. Later lines of a file win over earlier ones.
+    pub fn port_properties(&self) -> String {
+        let port = self.address.port();
+        format!("listenPort={port}\nhaListenPort={}\n", port + 1)
+    }
+}
