@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use sha2::{Digest, Sha256};
+use walkdir::{DirEntry, WalkDir};
 
 use super::spec::Source;
 use crate::host::{Context, EnvError, digest, write_file};
@@ -105,23 +106,13 @@ pub fn is_derived(folder: &Path) -> bool {
 
 /// The files at or below `root`, sorted. Links to folders are not followed.
 pub fn files_below(root: &Path, skip: fn(&Path) -> bool) -> Result<Vec<PathBuf>, EnvError> {
-    if root.is_file() {
-        return Ok(vec![root.to_owned()]);
-    }
-    let (mut files, mut folders) = (Vec::new(), vec![root.to_owned()]);
-    while let Some(folder) = folders.pop() {
-        let entries = fs::read_dir(&folder).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-        for entry in entries.context(format!("cannot read {}", folder.display()))? {
-            let path = entry.path();
-            if path.is_file() {
-                files.push(path);
-            } else if entry.file_type().is_ok_and(|kind| kind.is_dir()) && !skip(&path) {
-                folders.push(path);
-            }
-        }
-    }
-    files.sort();
-    Ok(files)
+    let is_skipped = |it: &DirEntry| it.depth() > 0 && it.file_type().is_dir() && skip(it.path());
+    let entries = WalkDir::new(root).sort_by_file_name().into_iter();
+    let paths = entries.filter_entry(|it| !is_skipped(it)).map(|it| it.map(DirEntry::into_path));
+    let paths: Result<Vec<_>, _> = paths.collect();
+    let paths =
+        paths.map_err(std::io::Error::from).context(format!("cannot read {}", root.display()))?;
+    Ok(paths.into_iter().filter(|path| path.is_file()).collect())
 }
 
 pub fn read_text(path: &Path) -> Result<String, EnvError> {

@@ -9,6 +9,7 @@ pub mod fast_clock;
 mod folder;
 mod guardian;
 pub mod jvm;
+pub mod kernel;
 mod log;
 pub mod maven;
 pub mod shortage;

@@ -1,6 +1,6 @@
 //! Tells when the machine has run out of something, since a client cannot be judged without it.
 
-use std::{fs, io};
+use std::io;
 
 use rustix::io::Errno;
 use rustix::process::{Resource, getrlimit};
@@ -80,10 +80,4 @@ pub fn require_files_for_children() -> Result<(), EnvError> {
         ))
         .advise("raise `ulimit -n`")),
     }
-}
-
-/// How many processes the kernel has killed for want of memory. Only Linux tells.
-pub fn out_of_memory_kills() -> Option<u64> {
-    let counters = fs::read_to_string("/proc/vmstat").ok()?;
-    counters.lines().find_map(|line| line.strip_prefix("oom_kill ")?.parse().ok())
 }

@@ -3,9 +3,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
+use std::io::Write;
 
 use anstyle::{AnsiColor, Style};
 use strum::IntoEnumIterator;
+use tabwriter::TabWriter;
+use textwrap::{Options, WordSplitter};
 
 use super::{
     ClauseResult, DiagnosisResult, Exit, Explored, FateGroup, Finding, Objection, Results,
@@ -43,31 +46,23 @@ pub fn plain(text: &str) -> String {
 
 /// `text` in lines that fit a page, the later ones after `indent`.
 pub fn wrapped(text: &str, indent: &str) -> String {
-    let mut lines = vec![String::new()];
-    for word in printable(text).split(' ') {
-        match lines.last_mut() {
-            Some(line) if line.is_empty() => line.push_str(word),
-            Some(line) if indent.len() + line.len() + word.len() < TEXT_COLUMNS => {
-                line.extend([" ", word]);
-            }
-            _ => lines.push(word.into()),
-        }
-    }
-    lines.join(&format!("\n{indent}"))
+    let options = Options::new(TEXT_COLUMNS.saturating_sub(indent.len()));
+    // An id or a path stays whole, so that it can be copied.
+    let options = options.break_words(false).word_splitter(WordSplitter::NoHyphenation);
+    textwrap::wrap(&printable(text), options).join(&format!("\n{indent}"))
 }
 
-/// Rows of cells, aligned.
+/// Rows of cells, aligned by the width that a terminal gives each character.
 pub fn columns(rows: &[Vec<String>]) -> String {
-    let mut widths = Vec::new();
-    for (column, cell) in rows.iter().flat_map(|row| row.iter().enumerate()) {
-        widths.resize(widths.len().max(column + 1), 0);
-        widths[column] = widths[column].max(cell.chars().count());
-    }
     let line = |row: &Vec<String>| {
-        let cells = row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}"));
-        printable(cells.collect::<Vec<_>>().join("  ").trim_end()) + "\n"
+        row.iter().map(|cell| printable(cell) + "\t").collect::<String>() + "\n"
     };
-    rows.iter().map(line).collect()
+    let (mut table, text) =
+        (TabWriter::new(Vec::new()).minwidth(0), String::from_iter(rows.iter().map(line)));
+    // Writing to memory cannot fail.
+    let _ = table.write_all(text.as_bytes());
+    let aligned = table.into_inner().unwrap_or_default();
+    String::from_utf8_lossy(&aligned).lines().flat_map(|line| [line.trim_end(), "\n"]).collect()
 }
 
 /// An error of several lines, such as one that quotes a program's output.
@@ -331,4 +326,18 @@ pub fn summary(results: &Results) -> String {
 pub fn stage(results: &Results) -> String {
     let speed = results.speed.map(|speed| format!(" at speed {speed}")).unwrap_or_default();
     format!("{} on {}{speed}", results.client, results.broker)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn chinese_takes_two_columns_a_character() {
+        let rows =
+            [["订单", "1"], ["pay\t", ""], ["a", "3"]].map(|row| row.map(String::from).into());
+        assert_eq!(columns(&rows), "订单   1\npay\\t\na      3\n");
+        let lines = wrapped(&["订单订单"; 11].join(" "), "  ");
+        assert_eq!(lines, ["订单订单"; 10].join(" ") + "\n  订单订单");
+    }
 }

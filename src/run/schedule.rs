@@ -1,6 +1,5 @@
 //! Doing many things side by side, on as many threads.
 
-use std::fs;
 use std::ops::ControlFlow;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -9,6 +8,7 @@ use std::thread;
 use std::time::Duration;
 
 use super::Stopwatch;
+use crate::host::kernel::{Ticks, free_memory_kib, used_ticks};
 
 /// How long the load of one more live scenario takes to show.
 const SAMPLE: Duration = Duration::from_millis(200);
@@ -128,49 +128,10 @@ impl Gate {
     }
 }
 
-/// Processor time since boot, where the system tells it as Linux does.
-#[derive(Clone, Copy)]
-struct Ticks {
-    idle: u64,
-    all: u64,
-}
-
-impl Ticks {
-    fn read() -> Option<Self> {
-        let text = fs::read_to_string("/proc/stat").ok()?;
-        let fields = text.lines().next()?.split_whitespace().skip(1).take(8);
-        let ticks: Vec<u64> = fields.map_while(|field| field.parse().ok()).collect();
-        Some(Self { idle: ticks.get(3)? + ticks.get(4)?, all: ticks.iter().sum() })
-    }
-
-    fn idle_percent(self, earlier: Self) -> Option<u64> {
-        (self.idle.checked_sub(earlier.idle)? * 100).checked_div(self.all.checked_sub(earlier.all)?)
-    }
-}
-
 /// Whether the work has proved so light that another program's load is no reason to wait.
 fn is_work_light() -> bool {
     let (finished, at_start) =
         (FINISHED.load(Ordering::Relaxed), USED_AT_START.get().copied().flatten());
     let used = used_ticks().zip(at_start).map(|(now, then)| now.saturating_sub(then));
     finished >= LIGHT_SAMPLE && used.is_some_and(|used| used < LIGHT_TICKS * finished)
-}
-
-/// The processor time of this process and of its children that have ended.
-fn used_ticks() -> Option<u64> {
-    let text = fs::read_to_string("/proc/self/stat").ok()?;
-    let times = text.rsplit_once(')')?.1.split_whitespace().skip(11).take(4);
-    times.map(|field| field.parse::<u64>().ok()).sum()
-}
-
-/// What the machine has free, or a container's limit leaves if that is less.
-fn free_memory_kib() -> Option<u64> {
-    let number = |file: &str, key: &str| -> Option<u64> {
-        let text = fs::read_to_string(file).ok()?;
-        text.lines().find_map(|it| it.strip_prefix(key))?.split_whitespace().next()?.parse().ok()
-    };
-    let machine = number("/proc/meminfo", "MemAvailable:")?;
-    let limit = number("/sys/fs/cgroup/memory.max", "");
-    let used = number("/sys/fs/cgroup/memory.stat", "anon ").unwrap_or(0);
-    Some(limit.map_or(machine, |limit| machine.min(limit.saturating_sub(used) >> 10)))
 }

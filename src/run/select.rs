@@ -6,6 +6,7 @@ use std::str::FromStr;
 use std::{fmt, fs};
 
 use include_dir::{Dir, include_dir};
+use walkdir::WalkDir;
 
 use crate::host;
 use crate::input::{InputError, Place, Source, printable, unknown};
@@ -215,10 +216,8 @@ impl Walk {
 
 /// It follows no link to a folder.
 fn holds_yaml(path: &Path) -> bool {
-    if !path.symlink_metadata().is_ok_and(|it| it.is_dir()) {
-        return is_yaml(path);
-    }
-    fs::read_dir(path).into_iter().flatten().flatten().any(|entry| holds_yaml(&entry.path()))
+    let entries = WalkDir::new(path).follow_root_links(false).into_iter().flatten();
+    entries.filter(|entry| !entry.file_type().is_dir()).any(|entry| is_yaml(entry.path()))
 }
 
 fn is_yaml(path: &Path) -> bool {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use crate::history::{History, Kind, ProcessChange};
-use crate::host::shortage::out_of_memory_kills;
+use crate::host::kernel::out_of_memory_kills;
 use crate::host::{EnvError, Shortage, TempFolder, printable_tail, tail};
 
 pub struct ClientFiles {
