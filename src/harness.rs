@@ -9,7 +9,8 @@ use std::sync::{Arc, OnceLock};
 
 use crate::history::History;
 use crate::input::Source;
-use crate::report::{Expectations, Out, OutError, ScenarioResult, Status, Verdict, terminal};
+use crate::report::{Out, OutError, terminal};
+use crate::results::{Expectations, ScenarioResult, Status, Verdict};
 use crate::run::{DEFAULT_MAX_WALL, Rules, Runner, Trial, known_ids, select};
 use crate::scenario::{self, Overrides};
 use crate::world::{Attempt, Stage, StageOptions};

@@ -59,6 +59,7 @@ mod names;
 mod net;
 mod operator;
 mod report;
+mod results;
 mod run;
 mod scenario;
 mod serve;
@@ -68,4 +69,4 @@ mod wire;
 mod world;
 
 pub use harness::{Error, Harness, Outcome, Scenario};
-pub use report::Verdict;
+pub use results::Verdict;

@@ -10,7 +10,8 @@ use super::run::NOT_ABOUT_THE_CLIENT;
 use super::session::Session;
 use super::{Failure, console};
 use crate::explore;
-use crate::report::{Certificate, Certification, Exit, Out, Results, contract_version, rounded};
+use crate::report::{Out, certificate};
+use crate::results::{Certification, Exit, Results, contract_version, rounded};
 use crate::run::{CERTIFIED_SEEDS, Case, Rules, cores, select};
 use crate::scenario::Space;
 
@@ -33,7 +34,7 @@ pub struct Certify {
 
 impl Certify {
     pub fn execute(self) -> Result<Exit, Failure> {
-        let reports = &[Certificate::JSON_FILE, Certificate::MARKDOWN_FILE];
+        let reports = &[certificate::JSON_FILE, certificate::MARKDOWN_FILE];
         Reporting { reports, ..self.options.reporting([]) }.run(|out| self.work(out))
     }
 

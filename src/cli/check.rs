@@ -8,7 +8,8 @@ use super::options::{Judging, shell_word};
 use super::{Failure, console};
 use crate::history::History;
 use crate::judge::judge;
-use crate::report::{Exit, Out, Results, terminal};
+use crate::report::{Out, terminal};
+use crate::results::{Exit, Results};
 use crate::run::{Rules, Stopwatch, grade};
 
 const EXAMPLES: &str = "\

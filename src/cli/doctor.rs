@@ -14,7 +14,7 @@ use crate::doctor::{self, DoctorError, Question, Report};
 use crate::host::{self, Context};
 use crate::names::Name;
 use crate::operator::OperatorError;
-use crate::report::{Exit, counted};
+use crate::results::{Exit, counted};
 use crate::scenario::Span;
 use crate::wire::response;
 

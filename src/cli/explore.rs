@@ -14,7 +14,9 @@ use super::session::Session;
 use crate::explore::{Observer, Plan, Reducer, Saved, Search, fresh_seed};
 use crate::host;
 use crate::input::{Source, printable};
-use crate::report::{Exit, Explored, Out, Results, ScenarioResult, Symptom, terminal};
+use crate::report::explored::rate;
+use crate::report::{Out, terminal};
+use crate::results::{Exit, Explored, Results, ScenarioResult, Symptom};
 use crate::run::{Rules, known_ids};
 use crate::scenario::{self, Overrides, Scenario, Space, Span};
 
@@ -161,7 +163,7 @@ impl Observer for Screen<'_> {
 
     fn progress(&self, explored: &Explored) {
         if !self.progress.0.is_hidden() {
-            self.progress.0.set_message(format!("{} cases: {}", explored.cases, explored.rate()));
+            self.progress.0.set_message(format!("{} cases: {}", explored.cases, rate(explored)));
         }
     }
 

@@ -10,7 +10,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::Failure;
 use crate::host::{self, Context, EnvError};
-use crate::report::{Exit, Results};
+use crate::results::{Exit, Results};
 use crate::run::Runner;
 
 /// How long each of the first two stages gets.

@@ -8,7 +8,7 @@ use crate::consumer::mutants;
 use crate::input::unknown;
 use crate::judge::{CLAUSES, Clause, DIAGNOSES, DiagnosisKind};
 use crate::report::terminal::{STRONG, columns, paint, wrapped};
-use crate::report::{Exit, levels};
+use crate::results::{Exit, levels};
 use crate::run::{Case, select};
 use crate::scenario::Overrides;
 

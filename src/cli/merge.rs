@@ -9,7 +9,8 @@ use clap::Args;
 use super::reporting::Reporting;
 use super::{Failure, console};
 use crate::input::InputError;
-use crate::report::{Exit, Grid, Out, Results, Whole, is_inside, terminal};
+use crate::report::{grid, Out, is_inside, terminal};
+use crate::results::{Exit, Results, Whole};
 use crate::run::Shard;
 
 const EXAMPLES: &str = "\
@@ -40,7 +41,7 @@ impl Merge {
         let named = self.folders.iter().map(|folder| folder.join(Results::FILE));
         let (named, blank) =
             (named.filter(|file| file.exists()).collect(), Results::new("", "", None));
-        Reporting { folder: &self.out, named, reports: &[Grid::FILE], blank }
+        Reporting { folder: &self.out, named, reports: &[grid::FILE], blank }
             .run(|out| self.work(out))
     }
 

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 
 use super::{Failure, console};
 use crate::input::printable;
-use crate::report::{Certificate, Exit, Grid, Objection, Out, REPORT_FILE, Results, terminal};
+use crate::report::{certificate, grid, Out, REPORT_FILE, terminal};
+use crate::results::{Certificate, Exit, Grid, Objection, Results};
 
 /// What is known of a command before it has read anything.
 pub struct Reporting<'a> {
@@ -55,11 +56,11 @@ fn conclude(mut results: Results, out: &Out) -> Result<Exit, Failure> {
     let mut file = out.folder().join(REPORT_FILE);
     let mut text = match results.columns().len() {
         1 => format!("\n{}", terminal::all_details(&results)),
-        _ => format!("\n{}\n{}", Grid::of(&results).differences(), terminal::objections(&results)),
+        _ => format!("\n{}\n{}", grid::differences(&Grid::of(&results)), terminal::objections(&results)),
     };
     if let Some(certificate) = Certificate::of(&results) {
-        text += &(terminal::columns(&certificate.overview()) + "\n");
-        file.set_file_name(Certificate::MARKDOWN_FILE);
+        text += &(terminal::columns(&certificate::overview(&certificate)) + "\n");
+        file.set_file_name(certificate::MARKDOWN_FILE);
     }
     if saved.is_ok() {
         text += &format!("see {}\n", terminal::paint(terminal::STRONG, file.display()));

@@ -9,9 +9,8 @@ use super::checkpoint::Checkpoints;
 use super::console::{self, Progress};
 use super::interrupt::Interrupt;
 use super::options::Options;
-use crate::report::{
-    Expectations, Out, OutError, Results, ScenarioResult, Verdict, Whole, counted, terminal,
-};
+use crate::report::{Out, OutError, terminal};
+use crate::results::{Expectations, Results, ScenarioResult, Verdict, Whole, counted};
 use crate::run::{Case, Rules, Runner, Stopwatch, Trial, side_by_side};
 use crate::scenario::Scenario;
 use crate::world::{Attempt, Stage, StageOptions};

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Question;
 use super::servers::Routes;
 use crate::names::{Name, Queue, RETRY_PREFIX, retry_topic};
-use crate::report::{Subscriptions, subscriptions};
+use crate::results::{Subscriptions, subscriptions};
 use crate::wire::{
     ConsumeType, GroupConnections, HeldQueue, MemberConnection, MessageModel, QueueEnds,
     RunningInfo, Subscription,

@@ -10,7 +10,7 @@ use super::message::Traced;
 use super::watch::{Conclusion, Watch};
 use crate::names::{Name, Queue};
 use crate::report::terminal::{self, GOOD, NOTE, STRONG, UNSURE, footnote, paint};
-use crate::report::{Exit, Finding, Subscriptions, counted, rounded};
+use crate::results::{Exit, Finding, Subscriptions, counted, rounded};
 
 const FORMAT: u32 = 1;
 const MOST_ROWS: usize = 20;

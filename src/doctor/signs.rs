@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::look::{Look, Member, filters};
 use crate::names::{Name, Queue};
-use crate::report::{Mistake, Sign, counted, differences};
+use crate::results::{Mistake, Sign, counted, differences};
 use crate::wire::{HeldQueue, Route};
 
 /// Each limit's name in a Java member's report, and the defaults of Go and of C++, which report

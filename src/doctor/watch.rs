@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::look::Look;
 use super::{Doctor, DoctorError, signs};
-use crate::report::{Mistake, Sign};
+use crate::results::{Mistake, Sign};
 
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);

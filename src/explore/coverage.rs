@@ -4,7 +4,7 @@ use strum::IntoEnumIterator;
 
 use crate::history::{History, Kind, ProcessChange, ServerChange};
 use crate::names::Name;
-use crate::report::{Explored, Reach, Standing, Status, Verdict};
+use crate::results::{Explored, Reach, Standing, Status, Verdict};
 use crate::run::{Trial, delivers};
 use crate::scenario::{RequestKind, Step};
 

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use super::symptom::symptoms;
 use super::{attempt, is_live};
-use crate::report::{Expectations, Out, OutError, Recurrence, Shrinking, Symptom, Verdict};
+use crate::report::{Out, OutError};
+use crate::results::{Expectations, Recurrence, Shrinking, Symptom, Verdict};
 use crate::run::{Runner, Stopwatch, Trial, Width, side_by_side};
 use crate::scenario::{Oracle, Overrides, Scenario, shrink};
 

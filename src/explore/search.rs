@@ -7,7 +7,8 @@ use std::time::Duration;
 use super::triage::{Finding, Triage};
 use super::{Reducer, attempt, case, case_seed, coverage, is_live};
 use crate::judge::Level;
-use crate::report::{Explored, Out, OutError, Results, ScenarioResult, Status, Symptom, Verdict};
+use crate::report::{Out, OutError};
+use crate::results::{Explored, Results, ScenarioResult, Status, Symptom, Verdict};
 use crate::run::{Shard, Stopwatch, Trial, Width, side_by_side};
 use crate::scenario::{Scenario, Space};
 

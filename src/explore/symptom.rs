@@ -1,7 +1,7 @@
 //! What is wrong with a case, in a form that two cases can have in common.
 
 use crate::judge::{Diagnosis, Level};
-use crate::report::{ClauseResult, ScenarioResult, Status, Symptom, Verdict};
+use crate::results::{ClauseResult, ScenarioResult, Status, Symptom, Verdict};
 
 /// Those of `result`, the likeliest cause first: MUST, diagnoses, SHOULD, and then the clause that
 /// applied least often, since those that apply to every message show only the consequence.

@@ -7,7 +7,7 @@ use proptest::test_runner::{TestCaseError, TestCaseResult, TestRunner};
 
 use super::{Error, Harness, Scenario};
 use crate::explore::{self, LEEWAY, SEED_BITS};
-use crate::report::Verdict;
+use crate::results::{Verdict};
 use crate::scenario::{self, Overrides, ScenarioTree, Space, Step};
 
 impl Scenario {

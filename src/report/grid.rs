@@ -1,149 +1,35 @@
-//! One status for each clause and level, over all of a client's scenarios.
+//! The grid of clauses and clients, in Markdown and for a terminal.
 
-use serde::{Deserialize, Serialize};
-use strum::Display;
+use super::markdown;
+use crate::results::{Cell, Grid, Row, Standing};
 
-use super::{ClauseResult, Column, Results, ScenarioResult, Status, levels, markdown};
-use crate::judge::{CLAUSES, Level};
-use crate::names::Name;
+pub const FILE: &str = "grid.md";
 
-/// What many scenarios say of a clause together. A later one outweighs an earlier one.
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Standing {
-    #[default]
-    Unexercised,
-    Unsupported,
-    Inconclusive,
-    Pass,
-    Fail,
+pub fn markdown(grid: &Grid) -> String {
+    let columns = grid.columns.iter().map(|column| markdown::text(column));
+    let head = ["Clause".into(), "Level".into()].into_iter().chain(columns);
+    let rows = grid.rows.iter().map(|row| {
+        let cells = row.cells.iter().map(status);
+        [format!("`{}`", row.id), row.level.to_string()].into_iter().chain(cells).collect()
+    });
+    format!("# hotfire grid\n\n{}", markdown::table(head, rows))
 }
 
-impl Standing {
-    pub fn of(clause: &ClauseResult) -> Self {
-        match clause.status {
-            Status::Pass => Self::Pass,
-            Status::Fail => Self::Fail,
-            // A known failure is still one. A breach that the scenario provokes says nothing.
-            Status::Expected if clause.known.is_some() => Self::Fail,
-            Status::Expected | Status::Unexercised => Self::Unexercised,
-            Status::Inconclusive => Self::Inconclusive,
-            Status::Unsupported => Self::Unsupported,
-        }
-    }
+/// The rows on which some client does not pass, in columns.
+pub fn differences(grid: &Grid) -> String {
+    let notable = |row: &&Row| row.cells.iter().any(|cell| cell.status != Standing::Pass);
+    let rows = grid.rows.iter().filter(notable).map(|row| {
+        let cells = row.cells.iter().map(|cell| cell.status.to_string());
+        [row.id.into(), row.level.to_string()].into_iter().chain(cells).collect()
+    });
+    let head = ["clause".into(), "level".into()].into_iter().chain(grid.columns.clone());
+    super::terminal::columns(&[head.collect()].into_iter().chain(rows).collect::<Vec<_>>())
 }
 
-#[derive(Clone, Debug, Default, Serialize)]
-pub struct Cell {
-    pub status: Standing,
-    pub hits: u64,
-    /// The scenarios in which it was breached.
-    pub failed_in: Vec<Name>,
-    /// The first breach.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub breach: Option<String>,
-    /// The reason that an expectations file gives for it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub known: Option<String>,
-}
-
-impl Cell {
-    pub fn of<'a>(
-        scenarios: impl IntoIterator<Item = &'a ScenarioResult>,
-        id: &str,
-        level: Level,
-    ) -> Self {
-        let mut cell = Self::default();
-        for scenario in scenarios {
-            let found = scenario.clauses.iter().find(|it| it.id == id && it.level == level);
-            found.inspect(|clause| cell.add(&scenario.name, clause));
-        }
-        cell
-    }
-
-    /// An exploration lists only the cases that did not pass, and counts all of them.
-    fn of_column(column: &Column, id: &str, level: Level) -> Self {
-        let listed = Self::of(column.scenarios, id, level);
-        match column.explored.and_then(|it| it.clauses.get(id)?.get(&level)) {
-            Some(all) => Self {
-                status: all.status.max(listed.status),
-                hits: all.hits.max(listed.hits),
-                ..listed
-            },
-            None => listed,
-        }
-    }
-
-    fn add(&mut self, scenario: &Name, clause: &ClauseResult) {
-        let standing = Standing::of(clause);
-        self.status = self.status.max(standing);
-        self.hits = self.hits.saturating_add(clause.hits);
-        if standing == Standing::Fail {
-            self.failed_in.push(scenario.clone());
-            self.breach =
-                self.breach.take().or(clause.violations.first().map(|it| it.summary.clone()));
-            self.known = self.known.take().or(clause.known.clone());
-        }
-    }
-
-    /// The status, with a failure in bold.
-    pub fn markdown(&self) -> String {
-        match self.status {
-            Standing::Fail => "**fail**".into(),
-            other => other.to_string(),
-        }
-    }
-}
-
-/// Clause by client.
-#[derive(Serialize)]
-pub struct Grid {
-    pub columns: Vec<String>,
-    pub rows: Vec<Row>,
-}
-
-#[derive(Serialize)]
-pub struct Row {
-    pub id: &'static str,
-    pub level: Level,
-    pub cells: Vec<Cell>,
-}
-
-impl Grid {
-    pub const FILE: &str = "grid.md";
-
-    pub fn of(results: &Results) -> Self {
-        let columns = results.columns();
-        let row = |id, level| {
-            let cells = columns.iter().map(|column| Cell::of_column(column, id, level)).collect();
-            Row { id, level, cells }
-        };
-        let rows =
-            CLAUSES.iter().flat_map(|it| levels(it).map(|level| row(it.id, level))).collect();
-        Self { rows, columns: columns.iter().map(|column| column.client.into()).collect() }
-    }
-
-    pub fn markdown(&self) -> String {
-        let columns = self.columns.iter().map(|column| markdown::text(column));
-        let head = ["Clause".into(), "Level".into()].into_iter().chain(columns);
-        let rows = self.rows.iter().map(|row| {
-            let cells = row.cells.iter().map(Cell::markdown);
-            [format!("`{}`", row.id), row.level.to_string()].into_iter().chain(cells).collect()
-        });
-        format!("# hotfire grid\n\n{}", markdown::table(head, rows))
-    }
-
-    /// The rows on which some client does not pass, in columns.
-    pub fn differences(&self) -> String {
-        let notable = |row: &&Row| row.cells.iter().any(|cell| cell.status != Standing::Pass);
-        let rows = self.rows.iter().filter(notable).map(|row| {
-            let cells = row.cells.iter().map(|cell| cell.status.to_string());
-            [row.id.into(), row.level.to_string()].into_iter().chain(cells).collect()
-        });
-        let head = ["clause".into(), "level".into()].into_iter().chain(self.columns.clone());
-        super::terminal::columns(&[head.collect()].into_iter().chain(rows).collect::<Vec<_>>())
+/// The status, with a failure in bold.
+pub(super) fn status(cell: &Cell) -> String {
+    match cell.status {
+        Standing::Fail => "**fail**".into(),
+        other => other.to_string(),
     }
 }

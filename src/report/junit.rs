@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::{Exit, Objection, Results, ScenarioResult, Verdict, terminal};
+use super::{terminal};
+use crate::results::{Exit, Objection, Results, ScenarioResult, Verdict};
 use crate::input::printable;
 
 pub const FILE: &str = "junit.xml";

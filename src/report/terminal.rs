@@ -10,10 +10,8 @@ use strum::IntoEnumIterator;
 use tabwriter::TabWriter;
 use textwrap::{Options, WordSplitter};
 
-use super::{
-    ClauseResult, DiagnosisResult, Exit, Explored, FateGroup, Finding, Objection, Results,
-    ScenarioResult, Status, Verdict, counted, rounded,
-};
+use crate::results::{ClauseResult, DiagnosisResult, Exit, FateGroup, Finding, Objection, Results, ScenarioResult, Status, Verdict, counted, rounded};
+use super::explored;
 use crate::input::printable;
 use crate::judge::{CLAUSES, Evidence, Fate, Level, messages};
 
@@ -260,7 +258,7 @@ pub fn all_details(results: &Results) -> String {
     // An exploration that ended at its first failure has covered too little to speak of.
     let covered =
         explored.filter(|it| it.cases > 0 && !(alone && results.exit() == Exit::Breached));
-    let mut text = covered.map(Explored::coverage).unwrap_or_default();
+    let mut text = covered.map(explored::coverage).unwrap_or_default();
     for result in order.into_iter().filter(|result| result.verdict != Verdict::Skipped) {
         let news = result.warnings().filter(|clause| warned.insert(&clause.id)).count() > 0;
         let incident = few && result.diagnoses.iter().any(|it| it.status == Status::Expected);
@@ -271,7 +269,7 @@ pub fn all_details(results: &Results) -> String {
             text += &details(result);
         }
     }
-    text.extend(explored.map(Explored::findings));
+    text.extend(explored.map(explored::findings));
     text + &objections(results)
 }
 

@@ -6,7 +6,7 @@ use std::fmt::Write;
 use super::expectations::{FORMAT, open_grounds};
 use super::grade::NO_CRASH;
 use crate::input::printable;
-use crate::report::{Expectations, Ground, KnownFailure, Results, ScenarioResult};
+use crate::results::{Expectations, Ground, KnownFailure, Results, ScenarioResult};
 use crate::scenario::yaml_text;
 
 impl Expectations {

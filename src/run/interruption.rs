@@ -3,7 +3,7 @@
 use super::grade::Rules;
 use super::runner::{Trial, rests_on_time};
 use crate::history::History;
-use crate::report::{Ground, Status, Verdict};
+use crate::results::{Ground, Status, Verdict};
 
 impl Trial {
     /// Judges what happened before the signal.

@@ -6,7 +6,8 @@ use super::grade::{NEVER_EXERCISED, Rules, grade, lagged, unsupported};
 use super::{Stopwatch, Width};
 use crate::history::History;
 use crate::judge::judge;
-use crate::report::{ClauseResult, Ground, Out, OutError, ScenarioResult, Status, Verdict};
+use crate::report::{Out, OutError};
+use crate::results::{ClauseResult, Ground, ScenarioResult, Status, Verdict};
 use crate::scenario::{Scenario, Span};
 use crate::world::{self, Attempt, Cause, Stage};
 

@@ -6,7 +6,7 @@ use std::sync::Barrier;
 use super::*;
 use crate::history::{Event, Header, History, Kind, Timing};
 use crate::judge::{Diagnosis, Finding, Judgement, Level, Violation};
-use crate::report::{Exit, Results, ScenarioResult, Status, Verdict};
+use crate::results::{Exit, Results, ScenarioResult, Status, Verdict};
 use crate::scenario::{Declaration, Generation, Overrides, Scenario, parse};
 
 const CLIENT_ONLY: Rules = Rules { strict: false, every_breach: false, client_only: true };

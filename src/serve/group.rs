@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::send_backs::{Fate, SendBacks};
 use crate::history::{ConnectionId, Pull, Pulled, Registration};
 use crate::names::{Name, Queue};
-use crate::report::{Mistake, Sign, Subscriptions, differences, rounded, subscriptions};
+use crate::results::{Mistake, Sign, Subscriptions, differences, rounded, subscriptions};
 use crate::wire::response;
 
 #[derive(Default)]

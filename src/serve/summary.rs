@@ -11,7 +11,7 @@ use super::tally::Tally;
 use crate::broker::Census;
 use crate::names::{DEAD_LETTER_PREFIX, Name, Queue, RETRY_PREFIX, dead_letter_topic, retry_topic};
 use crate::report::terminal::{self, BAD, GOOD, NOTE, UNSURE, paint};
-use crate::report::{Exit, Finding, counted};
+use crate::results::{Exit, Finding, counted};
 use crate::scenario::{Scenario, Step};
 
 const FORMAT: u32 = 1;

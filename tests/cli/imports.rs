@@ -10,7 +10,8 @@ const ARCHITECTURE: &str = include_str!("../../docs/architecture.md");
 /// Modules that may name even less, so that checks share no logic with what they judge.
 const NARROW: &[(&str, &[&str])] = &[
     ("judge", &["names", "scenario", "history"]),
-    ("report", &["names", "input", "scenario", "history", "judge"]),
+    ("results", &["names", "input", "scenario", "judge"]),
+    ("report", &["names", "input", "scenario", "history", "judge", "results"]),
     ("broker", &["names", "net", "scenario", "wire", "transport"]),
     ("consumer", &["names", "net", "scenario", "wire", "transport", "history", "driver_protocol"]),
 ];

@@ -19,7 +19,7 @@ use crate::broker::tests::rig::*;
 use crate::names::{Name, Queue, retry_topic};
 use crate::net::{Listener, LocalFuture, Network, Spawner, Stream};
 use crate::operator::{Message, Operator, OperatorError, QueueCounts};
-use crate::report::{Exit, Finding, Mistake};
+use crate::results::{Exit, Finding, Mistake};
 use crate::run::select;
 use crate::scenario::{self, Overrides};
 use crate::transport::{Outbox, pump};

@@ -10,7 +10,8 @@ use flate2::write::GzEncoder;
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Grid, Results, ScenarioResult, Status, terminal};
+use super::{terminal};
+use crate::results::{Grid, Results, ScenarioResult, Status};
 use crate::history::History;
 use crate::judge::CLAUSES;
 

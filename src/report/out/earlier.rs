@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::journal::{Entry, Journal, checksum, is_inside};
 use super::{EARLIER, HISTORIES, Out, PRIVATE, REPORTS, is_own_report, log_folder};
-use crate::report::{Exit, Results};
+use crate::results::{Exit, Results};
 
 /// Where a run's files gather. It is made beforehand, so that the reports can leave on a full disk,
 /// and a run that is killed meanwhile leaves the rest to the next.

@@ -15,7 +15,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tempfile::NamedTempFile;
 
-use super::{Results, html};
+use super::{html};
+use crate::results::{Results};
 use crate::history::History;
 use crate::scenario::Scenario;
 pub use journal::is_inside;

@@ -8,15 +8,16 @@ use tempfile::NamedTempFile;
 use super::journal::{Entry, Journal, checksum};
 use super::{Out, OutError, PRIVATE, Writer, draft, top};
 use crate::history::History;
-use crate::report::{Certificate, Grid, Results, ScenarioResult, html, junit};
+use crate::report::{certificate, grid, html, junit};
+use crate::results::{Certificate, Grid, Results, ScenarioResult};
 
 /// Each report, with what stands near its top if hotfire wrote it.
 pub const REPORTS: [(&str, &str); 6] = [
     (junit::FILE, "<testsuites name=\"hotfire\""),
-    (Certificate::JSON_FILE, "\"hotfire\":"),
-    (Certificate::MARKDOWN_FILE, "# hotfire certificate: "),
+    (certificate::JSON_FILE, "\"hotfire\":"),
+    (certificate::MARKDOWN_FILE, "# hotfire certificate: "),
     (html::FILE, "<meta name=\"generator\" content=\"hotfire\">"),
-    (Grid::FILE, "# hotfire grid\n\n| Clause | Level |"),
+    (grid::FILE, "# hotfire grid\n\n| Clause | Level |"),
     (Results::FILE, "\"hotfire\":"),
 ];
 
@@ -56,11 +57,11 @@ impl Out {
             }),
         ];
         if let Some(certificate) = Certificate::of(results) {
-            drafts.push(self.draft_report(Certificate::JSON_FILE, |it| json(it, &certificate)));
-            drafts.push(text(Certificate::MARKDOWN_FILE, certificate.markdown()));
+            drafts.push(self.draft_report(certificate::JSON_FILE, |it| json(it, &certificate)));
+            drafts.push(text(certificate::MARKDOWN_FILE, certificate::markdown(&certificate)));
         }
         if results.is_merged {
-            drafts.push(text(Grid::FILE, Grid::of(results).markdown()));
+            drafts.push(text(grid::FILE, grid::markdown(&Grid::of(results))));
         }
         let page = |file: &mut Writer| html::write(file, results, |it| self.timeline(it));
         drafts.push(self.draft_report(html::FILE, page));
