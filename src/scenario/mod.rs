@@ -35,7 +35,8 @@ pub use load::{KnownIds, load, locate};
 pub use model::{
     CLIENTS_OWN_INSTANCE, Consumer, DEFAULT_GROUP, FORMAT, MOST_MESSAGES, Member, Scenario, Topic,
 };
-pub use nature::Reach;
+pub(crate) use nature::instant_step;
+pub use nature::{Reach, Role};
 pub use needs::{Capability, Declaration, Need};
 pub use numbers::Numbers;
 pub use overrides::Overrides;

@@ -45,14 +45,16 @@ macro_rules! instant_step {
     };
 }
 
-pub(super) use instant_step;
+pub(crate) use instant_step;
 
 /// What a world must have in hand to play a step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reach {
     /// Only the clock, and what the tap sees.
     Observation,
-    /// A consumer's API, listener, files or process, which only a driver lends.
+    /// The calls of a scripted listener.
+    Listener,
+    /// A consumer's API, files or process, which only a driver lends.
     Driver,
     /// The traffic between consumers and servers.
     Network,
@@ -68,6 +70,12 @@ pub enum Role<'a> {
     Produces(&'a Produce),
     Starts(&'a Name),
     Stops(&'a Name),
+    /// Stops this consumer, and its process if that is then empty, and starts it again.
+    Restarts(&'a Name),
+    /// Stops this consumer and starts it again, while its process runs on.
+    RestartsInProcess(&'a Name),
+    /// Lets time pass.
+    Waits,
     /// A fault that ends this consumer's process.
     Kills(&'a Name),
     /// Any other fault.
@@ -97,15 +105,16 @@ impl Step {
             Self::Kill(name) => (Kills(name), Driver, None),
             Self::Pause(_) => (Disturbs, Driver, None),
             Self::Unpause(_) => (Undoes, Driver, None),
-            Self::Restart(_) | Self::DamageOffsets(_) => (Ordinary, Driver, None),
-            Self::RestartInProcess(_) => (Ordinary, Driver, Some(Can::RestartInProcess)),
+            Self::Restart(name) => (Restarts(name), Driver, None),
+            Self::DamageOffsets(_) => (Ordinary, Driver, None),
+            Self::RestartInProcess(name) => (RestartsInProcess(name), Driver, Some(Can::RestartInProcess)),
             Self::NewIdentity(_) => (Ordinary, Driver, Some(Can::InstanceName)),
             Self::Subscribe(_) => (Ordinary, Driver, Some(Can::Subscribe)),
             Self::Unsubscribe(_) => (Ordinary, Driver, Some(Can::Unsubscribe)),
             Self::Suspend(_) | Self::Resume(_) => (Ordinary, Driver, Some(Can::Suspend)),
-            Self::Release(release) => (Ordinary, Driver, action_need(release.then)),
-            Self::Until(until) if until.delivered.is_some() || until.succeeded.is_some() => (Ordinary, Driver, None),
-            Self::Until(_) | Self::Wait(_) => (Ordinary, Observation, None),
+            Self::Release(release) => (Ordinary, Listener, action_need(release.then)),
+            Self::Until(until) if until.delivered.is_some() || until.succeeded.is_some() => (Waits, Listener, None),
+            Self::Until(_) | Self::Wait(_) => (Waits, Observation, None),
             Self::Fault(_) | Self::Hold(_) | Self::Latency(_) | Self::StaleRoutes(_) => (Disturbs, Network, None),
             Self::Partition(_) | Self::PartitionOutbound(_) | Self::PartitionInbound(_) => (Disturbs, Network, None),
             Self::Heal => (Undoes, Network, None),

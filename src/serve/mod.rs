@@ -122,7 +122,7 @@ impl Server {
             self.interpreter.set_up().await?;
             tokio::select! {
                 biased;
-                played = self.interpreter.play_for_strangers(&*self.link, ready) => played?,
+                played = self.interpreter.play_for_strangers(self.link.clone(), ready) => played?,
                 () = self.recorder.reached(MOST_EVENTS_KEPT) => {
                     notice(&format!("the scenario's steps end here, after {MOST_EVENTS_KEPT} events"));
                 }

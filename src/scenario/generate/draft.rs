@@ -138,6 +138,7 @@ impl<'a> Draft<'a> {
             Role::Undoes if step == Step::Heal && self.scenario.steps.last() == Some(&step) => {
                 return;
             }
+            Role::Restarts(_) | Role::RestartsInProcess(_) | Role::Waits => {}
             Role::Undoes | Role::Produces(_) | Role::Disturbs | Role::Ordinary => {}
         }
         self.scenario.steps.push(step);

@@ -10,7 +10,7 @@ pub mod serving;
 mod topics;
 mod waiting;
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::time::Duration;
@@ -24,7 +24,7 @@ use crate::names::Name;
 use crate::net::{Clock, Spawner, Watched};
 use crate::operator::Operator;
 use crate::scenario::{Fault, Member, Scenario, Settings, Step};
-use crate::tap::{Describer, Switchboard};
+use crate::tap::{Describer, Link, Switchboard};
 use crate::transport::Reach;
 use consumers::{Seat, Station};
 use producer::Production;
@@ -53,6 +53,8 @@ pub struct Interpreter {
     stations: BTreeMap<Name, Station>,
     /// By consumer.
     seats: BTreeMap<Name, Seat>,
+    /// The one link of all consumers, where someone else runs them.
+    shared_link: OnceCell<Rc<dyn Link>>,
     servers: Servers,
     layout: RefCell<Layout>,
     production: Production,
@@ -96,6 +98,7 @@ impl Interpreter {
             script: Script::new(board.clone(), scenario, settings.clone()),
             stations: machines.into_iter().map(station).collect::<Result<_>>()?,
             seats: scenario.members().into_iter().map(seat).collect(),
+            shared_link: OnceCell::new(),
             servers: Servers::default(),
             layout: RefCell::default(),
             production: Production::default(),
@@ -201,14 +204,16 @@ impl Interpreter {
 
     fn arm(&self, step: usize, fault: &Fault) {
         self.recorder.record(Kind::FaultArmed { step });
-        let process = fault.consumer.as_ref().map(|name| self.process_of(name));
+        let process = self.addressee(fault.consumer.as_ref()).map(|name| self.process_of(name));
         self.board.faults.arm(step, fault, process);
         self.latest_fault.set(Some(step));
     }
 
     fn impair(&self, consumer: &Name, change: NetworkChange) {
         let process = self.process_of(consumer);
-        if let Some(station) = self.stations.get(&process) {
+        if let Some(link) = self.shared_link.get() {
+            link.impair(change);
+        } else if let Some(station) = self.stations.get(&process) {
             self.recorder.record(Kind::Network { process, change });
             station.link().impair(change);
         }
@@ -229,6 +234,7 @@ impl Interpreter {
         self.board.faults.heal();
         self.board.routes.thaw();
         self.stations.values().for_each(|station| station.link().heal());
+        self.shared_link.get().into_iter().for_each(|link| link.heal());
     }
 
     fn process_of(&self, consumer: &Name) -> Name {

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::{Interpreter, Result};
-use crate::history::{Kind, NetworkChange, Request};
+use crate::history::{Kind, Request};
 use crate::names::Name;
-use crate::scenario::{Fault, Reach, Step, Until};
+use crate::scenario::{self, Reach, Step};
 use crate::tap::{Link, Switchboard};
 
 /// What becomes of a step when the consumers are someone else's.
@@ -20,10 +20,10 @@ pub enum Role {
 }
 
 pub fn role(step: &Step) -> Role {
-    match step {
-        _ if step.nature().reach != Reach::Driver => Role::Played,
-        Step::Until(_) | Step::Release(_) => Role::NeedsListener,
-        _ => Role::NeedsProcess,
+    match step.nature().reach {
+        Reach::Observation | Reach::Network | Reach::Server | Reach::Store => Role::Played,
+        Reach::Listener => Role::NeedsListener,
+        Reach::Driver => Role::NeedsProcess,
     }
 }
 
@@ -49,6 +49,12 @@ impl Interpreter {
         self.board.clone()
     }
 
+    /// Whom a step that names `consumer` is for. A shared tap cannot tell consumers apart, so there
+    /// it is for all of them.
+    pub(super) fn addressee<'a>(&self, consumer: Option<&'a Name>) -> Option<&'a Name> {
+        consumer.filter(|_| self.shared_link.get().is_none())
+    }
+
     pub fn playback(&self) -> Playback {
         Playback { next_step: self.next_step.get(), is_producing: *self.production.busy.get() > 0 }
     }
@@ -56,49 +62,28 @@ impl Interpreter {
     /// Plays every step that needs no driver. `ready` is called before the first that waits.
     pub async fn play_for_strangers(
         self: &Rc<Self>,
-        link: &dyn Link,
+        link: Rc<dyn Link>,
         ready: impl FnOnce(),
     ) -> Result {
+        self.shared_link.get_or_init(|| link);
         self.recorder.start_clock(&self.clock);
         let (mut ready, mut started, mut strangers) =
             (Some(ready), BTreeSet::new(), Strangers::default());
         let steps = self.scenario.steps.iter().enumerate();
         for (index, step) in steps.filter(|(_, step)| role(step) == Role::Played) {
-            let waits =
-                matches!(step, Step::Start(_) | Step::Launch(_) | Step::Wait(_) | Step::Until(_));
+            let waits = step.starts().is_some() || step.nature().role == scenario::Role::Waits;
             ready.take_if(|_| waits).into_iter().for_each(|ready| ready());
-            if let Step::Start(name) | Step::Launch(name) = step {
+            if let Some(name) = step.starts() {
                 started.insert(name);
                 let and_pull = matches!(step, Step::Start(_));
                 self.await_strangers(&mut strangers, started.len(), and_pull).await;
             } else {
-                let played = self.step_for_all(index, step, link).await;
+                let played = self.step(index, step).await;
                 played.map_err(|error| error.within(format!("step {}", index + 1)))?;
             }
             self.next_step.set(index + 1);
         }
         ready.into_iter().for_each(|ready| ready());
-        Ok(())
-    }
-
-    /// The tap cannot tell consumers apart, so a step that names one is for all of them.
-    async fn step_for_all(self: &Rc<Self>, index: usize, step: &Step, link: &dyn Link) -> Result {
-        match step {
-            Step::Fault(fault) => self.arm(index, &Fault { consumer: None, ..fault.clone() }),
-            Step::Until(until) => {
-                self.until(index, &Until { consumer: None, ..until.clone() }).await
-            }
-            Step::Partition(_) => link.impair(NetworkChange::Partitioned),
-            Step::PartitionOutbound(_) => link.impair(NetworkChange::PartitionedOutbound),
-            Step::PartitionInbound(_) => link.impair(NetworkChange::PartitionedInbound),
-            Step::Hold(_) => link.impair(NetworkChange::Held),
-            Step::Latency(it) => link.impair(NetworkChange::LatencyMs(it.delay.as_millis())),
-            Step::Heal => {
-                self.heal();
-                link.heal();
-            }
-            other => self.step(index, other).await?,
-        }
         Ok(())
     }
 

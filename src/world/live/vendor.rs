@@ -18,7 +18,7 @@ use crate::host::{Context, EnvError, TempFolder};
 use crate::names::Name;
 use crate::net::{LocalFuture, Pace};
 use crate::report::log_file;
-use crate::scenario::{Damage, Scenario, Step};
+use crate::scenario::{Damage, Role, Scenario};
 use crate::world::machine::{Launched, Launcher, Process};
 
 /// Each takes memory while it waits. Later incarnations boot when their turn comes.
@@ -115,17 +115,23 @@ fn incarnations(scenario: &Scenario, process: &Name) -> usize {
     let is_own = |name: &Name| members.iter().any(|it| it.name == *name && it.process == *process);
     let (mut running, mut launches) = (BTreeSet::new(), 0);
     for step in &scenario.steps {
-        match step {
-            Step::Kill(name) if is_own(name) => running.clear(),
-            Step::Stop(name) | Step::Restart(name) => running.retain(|other| *other != name),
-            _ => {}
-        }
-        if let Step::Start(name)
-        | Step::Launch(name)
-        | Step::Restart(name)
-        | Step::RestartInProcess(name) = step
-            && is_own(name)
-        {
+        let started = match step.nature().role {
+            Role::Starts(name) | Role::RestartsInProcess(name) => Some(name),
+            Role::Restarts(name) => {
+                running.remove(name);
+                Some(name)
+            }
+            Role::Stops(name) => {
+                running.remove(name);
+                None
+            }
+            Role::Kills(name) => {
+                running.retain(|_| !is_own(name));
+                None
+            }
+            Role::Produces(_) | Role::Waits | Role::Disturbs | Role::Undoes | Role::Ordinary => None,
+        };
+        if let Some(name) = started.filter(|name| is_own(name)) {
             launches += usize::from(running.is_empty());
             running.insert(name);
         }
