@@ -157,7 +157,11 @@ impl Harness {
 
     /// Runs and judges `scenario`. It blocks, and must not be called inside an async runtime.
     pub fn run(&self, scenario: &Scenario) -> Result<Outcome, Error> {
-        let runner = self.runner()?;
+        self.run_by(scenario, self.rules)
+    }
+
+    fn run_by(&self, scenario: &Scenario, rules: Rules) -> Result<Outcome, Error> {
+        let runner = &Runner { rules, ..self.runner()?.clone() };
         if let Some(folder) = &self.out {
             Out::join(folder)
                 .and_then(|out| runner.claim_logs(&scenario.0, &out))
@@ -167,7 +171,8 @@ impl Harness {
         self.expectations.apply(&mut result);
         if let Some((folder, history)) = self.out.as_ref().zip(history) {
             let file = folder.join(save(folder, &result, &history).map_err(Error::new)?);
-            result.repeat = format!("hotfire check {}", file.display());
+            let strict = if rules.strict || rules.every_breach { " --strict" } else { "" };
+            result.repeat = format!("hotfire check {}{strict}", file.display());
         }
         Ok(Outcome(result))
     }
@@ -186,7 +191,7 @@ impl Harness {
                 (self.out.as_ref().map(|it| it.join(Out::LOGS)), DEFAULT_MAX_WALL.0);
             let options = StageOptions { logs, max_wall: Some(max_wall), ..self.options.clone() };
             let stage = Stage::prepare(options).map_err(Error::new)?;
-            Ok(Runner { stage, rules: self.rules, max_wall })
+            Ok(Runner { stage: stage.into(), rules: self.rules, max_wall })
         };
         self.runner.get_or_init(prepare).as_ref().map_err(Error::clone)
     }

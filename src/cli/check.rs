@@ -10,7 +10,7 @@ use crate::history::History;
 use crate::judge::judge;
 use crate::report::{Out, terminal};
 use crate::results::{Exit, Results};
-use crate::run::{Rules, Stopwatch, grade};
+use crate::run::{Rules, Stopwatch, doubt_crashes, grade};
 
 const EXAMPLES: &str = "\
 Example:
@@ -38,6 +38,7 @@ impl Check {
         let (header, strict) = (&history.header, self.judging.strict);
         let rules = Rules { strict, every_breach: false, client_only: header.generated };
         let mut result = grade(&history, judge(&history), rules);
+        doubt_crashes(&history, &mut result);
         // Writing it again would lose a cut-off line, and fields that a later release added.
         let save = || out.save_history(&result.name, &history);
         result.history = Some(out.holding(&self.history).map_or_else(save, Ok)?);

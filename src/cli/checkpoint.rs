@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use std::thread;
 use std::time::Duration;
 
-use crate::report::{Out};
+use crate::report::Out;
 use crate::results::{Results, ScenarioResult};
 
 /// How long a change waits for others, since each save writes the whole file.

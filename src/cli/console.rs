@@ -6,7 +6,7 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::Failure;
-use crate::results::{Exit};
+use crate::results::Exit;
 
 /// Prints a command's whole answer. A reader such as `head` may leave early.
 pub fn answer(text: &str) -> Result<Exit, Failure> {

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use crate::host::EnvError;
 use crate::input::{InputError, secrets};
-use crate::report::{OutError};
+use crate::report::OutError;
 use crate::results::{Exit, Objection};
 use crate::run::SelectError;
 use crate::world::StageError;

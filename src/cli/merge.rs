@@ -9,7 +9,7 @@ use clap::Args;
 use super::reporting::Reporting;
 use super::{Failure, console};
 use crate::input::InputError;
-use crate::report::{grid, Out, is_inside, terminal};
+use crate::report::{Out, grid, is_inside, terminal};
 use crate::results::{Exit, Results, Whole};
 use crate::run::Shard;
 

@@ -24,8 +24,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 
 use crate::input::secrets;
-use crate::report::{terminal};
-use crate::results::{Exit};
+use crate::report::terminal;
+use crate::results::Exit;
 use failure::Failure;
 
 const EXAMPLES: &str = "\

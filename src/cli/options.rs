@@ -10,7 +10,7 @@ use super::Failure;
 use super::reporting::Reporting;
 use crate::host;
 use crate::input::secrets;
-use crate::report::{write_new};
+use crate::report::write_new;
 use crate::results::{Expectations, Results};
 use crate::run::{DEFAULT_MAX_WALL, Shard};
 use crate::scenario::{Overrides, Span};

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Failure, console};
 use crate::input::printable;
-use crate::report::{certificate, grid, Out, REPORT_FILE, terminal};
+use crate::report::{Out, REPORT_FILE, certificate, grid, terminal};
 use crate::results::{Certificate, Exit, Grid, Objection, Results};
 
 /// What is known of a command before it has read anything.
@@ -56,7 +56,11 @@ fn conclude(mut results: Results, out: &Out) -> Result<Exit, Failure> {
     let mut file = out.folder().join(REPORT_FILE);
     let mut text = match results.columns().len() {
         1 => format!("\n{}", terminal::all_details(&results)),
-        _ => format!("\n{}\n{}", grid::differences(&Grid::of(&results)), terminal::objections(&results)),
+        _ => format!(
+            "\n{}\n{}",
+            grid::differences(&Grid::of(&results)),
+            terminal::objections(&results)
+        ),
     };
     if let Some(certificate) = Certificate::of(&results) {
         text += &(terminal::columns(&certificate::overview(&certificate)) + "\n");

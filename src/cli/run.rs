@@ -8,7 +8,7 @@ use super::options::Options;
 use super::session::Session;
 use super::{Failure, list};
 use crate::host;
-use crate::report::{Out};
+use crate::report::Out;
 use crate::results::{Exit, Results};
 use crate::run::{Case, Rules, select};
 

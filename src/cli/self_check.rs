@@ -5,8 +5,8 @@ use clap::Args;
 use super::interrupt::Interrupt;
 use super::{Failure, console};
 use crate::client::{Blame, ClientSpec, Driver};
-use crate::results::{Exit};
 use crate::report::terminal::{GOOD, paint};
+use crate::results::Exit;
 
 /// Try a driver step by step, and tell a broken driver (exit 4) from a broken client (exit 1).
 #[derive(Args)]

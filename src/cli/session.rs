@@ -31,7 +31,7 @@ impl<'a> Session<'a> {
         let stage = prepare(options, Some(out), &interrupt)?;
         let (rules, max_wall) =
             (Rules { strict: options.judging.strict, ..rules }, options.max_wall.0);
-        let runner = Arc::new(Runner { stage, rules, max_wall });
+        let runner = Arc::new(Runner { stage: stage.into(), rules, max_wall });
         interrupt.guard(&runner, out.folder());
         Ok(Self { options, out, runner, interrupt, expectations })
     }

@@ -11,7 +11,7 @@ use super::{Doctor, DoctorError};
 use crate::cluster::resolve;
 use crate::names::{Name, Queue, dead_letter_topic, retry_topic};
 use crate::operator::Found;
-use crate::results::{counted};
+use crate::results::counted;
 use crate::wire::{self, ConsumeType, Record, Subscription, property};
 
 /// Where a broker keeps what waits out a delay level.

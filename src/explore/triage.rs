@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 
 use super::symptom::symptoms;
 use super::{Observer, Reducer};
-use crate::results::{Symptom};
+use crate::results::Symptom;
 use crate::run::Trial;
 use crate::scenario::Scenario;
 

@@ -7,7 +7,8 @@ use proptest::test_runner::{TestCaseError, TestCaseResult, TestRunner};
 
 use super::{Error, Harness, Scenario};
 use crate::explore::{self, LEEWAY, SEED_BITS};
-use crate::results::{Verdict};
+use crate::results::Verdict;
+use crate::run::Rules;
 use crate::scenario::{self, Overrides, ScenarioTree, Space, Step};
 
 impl Scenario {
@@ -43,10 +44,11 @@ impl Harness {
         Scenarios::new(self, Some(template.0.clone()))
     }
 
-    /// Runs `scenario` as one case of a property. A case that proves nothing is rejected, so that
-    /// it neither counts as a success nor draws shrinking away from a failure.
+    /// Runs `scenario` as one case of a property. As in `hotfire explore`, a SHOULD breach fails it.
+    /// A case that proves nothing is rejected, so that it neither counts as a success nor draws
+    /// shrinking away from a failure.
     pub fn check(&self, scenario: &Scenario) -> TestCaseResult {
-        let outcome = self.run(scenario)?;
+        let outcome = self.run_by(scenario, Rules { every_breach: true, ..self.rules })?;
         match outcome.verdict() {
             Verdict::Pass => Ok(()),
             Verdict::Inconclusive | Verdict::Skipped => {
@@ -148,6 +150,15 @@ mod tests {
             let saved: Scenario = format!("{least:?}").parse().unwrap();
             assert_eq!(harness.run(&saved).unwrap().verdict(), Verdict::Fail, "{least}");
         }
+    }
+
+    #[test]
+    fn a_should_breach_fails_a_case() {
+        let harness = Harness::new().client("mutant:pulls-carry-no-commit");
+        let result = runner(12).run(&harness.scenarios().unwrap(), |it| harness.check(&it));
+        let Err(TestError::Fail(why, least)) = result else { panic!("{result:?}") };
+        assert!(why.message().contains("error[offset-channels]"), "{why}");
+        assert_eq!(harness.run(&least).unwrap().verdict(), Verdict::Pass);
     }
 
     #[test]

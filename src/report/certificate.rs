@@ -3,7 +3,9 @@
 use super::grid::status;
 use super::markdown::{table, text};
 use crate::judge::Level;
-use crate::results::{Cell, Certificate, Certification, CertifiedClause, Gap, LevelCounts, Outcome, Profile};
+use crate::results::{
+    Cell, Certificate, Certification, CertifiedClause, Gap, LevelCounts, Outcome, Profile,
+};
 
 pub const JSON_FILE: &str = "certificate.json";
 pub const MARKDOWN_FILE: &str = "certificate.md";
@@ -30,9 +32,8 @@ pub fn markdown(certificate: &Certificate) -> String {
         page += &format!("\n## {level}\n\n{}", table(head, rows));
     }
     let gaps = certificate.profiles.iter().flat_map(|profile| {
-        let cells = |it: &Gap| {
-            [profile.name, it.scenario, &it.verdict.to_string(), &it.reason].map(text)
-        };
+        let cells =
+            |it: &Gap| [profile.name, it.scenario, &it.verdict.to_string(), &it.reason].map(text);
         profile.gaps.iter().map(move |gap| cells(gap).into())
     });
     let gaps: Vec<_> = gaps.collect();

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::{terminal};
-use crate::results::{Exit, Objection, Results, ScenarioResult, Verdict};
+use super::terminal;
 use crate::input::printable;
+use crate::results::{Exit, Objection, Results, ScenarioResult, Verdict};
 
 pub const FILE: &str = "junit.xml";
 

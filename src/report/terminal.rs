@@ -10,10 +10,13 @@ use strum::IntoEnumIterator;
 use tabwriter::TabWriter;
 use textwrap::{Options, WordSplitter};
 
-use crate::results::{ClauseResult, DiagnosisResult, Exit, FateGroup, Finding, Objection, Results, ScenarioResult, Status, Verdict, counted, rounded};
 use super::explored;
 use crate::input::printable;
 use crate::judge::{CLAUSES, Evidence, Fate, Level, messages};
+use crate::results::{
+    ClauseResult, DiagnosisResult, Exit, FateGroup, Finding, Objection, Results, ScenarioResult,
+    Status, Verdict, counted, rounded,
+};
 
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
 pub const GOOD: Style = AnsiColor::Green.on_default().bold();

@@ -9,7 +9,10 @@ use super::runner::UNCONFIRMED;
 use super::{built_in, known_ids};
 use crate::input::{InputError, Invalid, Place, Source, unknown};
 use crate::names::Name;
-use crate::results::{ClauseResult, Excuse, Expectations, Ground, KnownFailure, Reason, Results, ScenarioResult, Status, Verdict};
+use crate::results::{
+    ClauseResult, Excuse, Expectations, Ground, KnownFailure, Reason, Results, ScenarioResult,
+    Status, Verdict,
+};
 
 /// The newest format of an expectations file.
 pub const FORMAT: u32 = 1;

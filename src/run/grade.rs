@@ -3,7 +3,9 @@
 use crate::history::{Event, Header, History, Kind, ProcessChange, Timing};
 use crate::judge::{CLAUSES, Diagnosis, Fate, Finding, Judgement, Level, Violation};
 use crate::names::Name;
-use crate::results::{ClauseResult, DiagnosisResult, FateGroup, Ground, ScenarioResult, Status, Verdict, levels};
+use crate::results::{
+    ClauseResult, DiagnosisResult, FateGroup, Ground, ScenarioResult, Status, Verdict, levels,
+};
 use crate::scenario::Scenario;
 
 /// Of the faults that never fired, a reason names only the first few.

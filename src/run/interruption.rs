@@ -1,9 +1,9 @@
-//! What is reported of a live scenario that a signal cut short.
+//! What is reported of a live scenario that a signal or the machine cut short.
 
 use super::grade::Rules;
 use super::runner::{Trial, rests_on_time};
 use crate::history::History;
-use crate::results::{Ground, Status, Verdict};
+use crate::results::{Ground, ScenarioResult, Status, Verdict};
 
 impl Trial {
     /// Judges what happened before the signal.
@@ -27,4 +27,16 @@ impl Trial {
         self.result.settle();
         self
     }
+}
+
+/// A run that the machine failed leaves a history without its last event. Only that run could tell
+/// whether the machine also brought the client's process down.
+pub fn doubt_crashes(history: &History, result: &mut ScenarioResult) {
+    let may_be_starved = history.is_cut_off() && result.speed.is_some();
+    for clause in result.clauses.iter_mut().filter(|it| it.crash && may_be_starved) {
+        clause.status = Status::Inconclusive;
+        clause.doubt =
+            Some("the run did not end well, so the machine may have caused this crash".into());
+    }
+    result.settle();
 }

@@ -16,6 +16,7 @@ mod tests;
 
 pub use departures::unapplied;
 pub use grade::{Rules, delivers, grade};
+pub use interruption::doubt_crashes;
 pub use runner::{DEFAULT_MAX_WALL, Runner, Trial};
 pub use schedule::{Width, cores, side_by_side};
 pub use select::{Case, SelectError, Shard, built_in, known_ids, select};

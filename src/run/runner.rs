@@ -1,5 +1,6 @@
 //! One scenario from start to result, with a slower repeat where the first run leaves doubt.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::grade::{NEVER_EXERCISED, Rules, grade, lagged, unsupported};
@@ -21,8 +22,9 @@ const MOST_REPEATS: usize = 2;
 pub const UNCONFIRMED: &str = "a slower run did not confirm this breach";
 
 /// Runs scenarios on one stage. Any number of threads can share it.
+#[derive(Clone)]
 pub struct Runner {
-    pub stage: Stage,
+    pub stage: Arc<Stage>,
     pub rules: Rules,
     /// How long one live run may take.
     pub max_wall: Duration,

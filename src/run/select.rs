@@ -11,8 +11,8 @@ use walkdir::WalkDir;
 use crate::host;
 use crate::input::{InputError, Place, Source, printable, unknown};
 use crate::judge::{CLAUSES, DIAGNOSES};
-use crate::report::{Out};
-use crate::results::{counted};
+use crate::report::Out;
+use crate::results::counted;
 use crate::scenario::{self, KnownIds, Overrides, Scenario};
 
 static SUITES: Dir = include_dir!("$CARGO_MANIFEST_DIR/suites");

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::send_backs::Fate;
 use super::tally::Tally;
 use crate::names::RETRY_PREFIX;
-use crate::results::{counted};
+use crate::results::counted;
 use crate::scenario::{Scenario, Step};
 use crate::tap::Rejection;
 use crate::world::serving::{Playback, Role, role};

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use crate::scenario::{Action, Declaration, Produce, Rule, Scenario, Setting, Settings, Step, Until, instant_step};
+use crate::scenario::{
+    Action, Declaration, Produce, Rule, Scenario, Setting, Settings, Step, Until, instant_step,
+};
 
 /// An `until` that allows more than this is taken to expect a long wait, and not only to be generous.
 const GENEROUS: Duration = Duration::from_secs(600);
@@ -20,10 +22,17 @@ pub fn estimate(scenario: &Scenario, declaration: &Declaration) -> Duration {
         }
         Step::Produce(_) | Step::Release(_) | Step::Fault(_) | instant_step!() => Duration::ZERO,
     };
-    let producing = |it: &Produce| it.every.unwrap_or_default().0.saturating_mul(it.count.resolve(&settings));
+    let producing =
+        |it: &Produce| it.every.unwrap_or_default().0.saturating_mul(it.count.resolve(&settings));
     let waits = scenario.steps.iter().map(waiting).fold(Duration::ZERO, Duration::saturating_add);
     let ladders = scenario.listener.iter().map(|rule| ladder(rule, scenario, &settings));
-    scenario.steps.iter().filter_map(Step::produces).map(producing).chain(ladders).fold(waits, Duration::max)
+    scenario
+        .steps
+        .iter()
+        .filter_map(Step::produces)
+        .map(producing)
+        .chain(ladders)
+        .fold(waits, Duration::max)
 }
 
 pub fn limit(until: &Until, settings: &Settings) -> Duration {

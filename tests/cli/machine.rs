@@ -57,7 +57,16 @@ fn a_client_that_the_machine_starves_is_not_accused() {
             kit.command("run scenarios --client").arg("exec:bash driver.sh").env("LC_ALL", "C"),
         );
         run.exits(4).says(&format!("the machine ran out of {lack}"));
+        kit.run("check hotfire-out/histories/any.jsonl --out again").exits(3);
     }
+}
+
+#[test]
+fn a_crash_on_a_sound_machine_fails_again_when_its_history_is_checked() {
+    let kit = Kit::new();
+    kit.scenario("any", "produce: {}, start: a").write("driver.sh", driver("exit 1"));
+    Run::of(kit.command("run scenarios --client").arg("exec:bash driver.sh")).exits(1);
+    kit.run("check hotfire-out/histories/any.jsonl --out again").exits(1);
 }
 
 const HALF_NEVER_HAPPENS: &str = "\

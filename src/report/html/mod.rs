@@ -10,10 +10,10 @@ use flate2::write::GzEncoder;
 use serde::Serialize;
 use serde_json::json;
 
-use super::{terminal};
-use crate::results::{Grid, Results, ScenarioResult, Status};
+use super::terminal;
 use crate::history::History;
 use crate::judge::CLAUSES;
+use crate::results::{Grid, Results, ScenarioResult, Status};
 
 pub const FILE: &str = "report.html";
 

@@ -15,9 +15,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tempfile::NamedTempFile;
 
-use super::{html};
-use crate::results::{Results};
+use super::html;
 use crate::history::History;
+use crate::results::Results;
 use crate::scenario::Scenario;
 pub use journal::is_inside;
 use journal::{Entry, Journal, checksum};

@@ -7,7 +7,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use super::{Outside, serve};
 use crate::broker::tests::rig::*;
 use crate::net::Network;
-use crate::results::{Exit};
+use crate::results::Exit;
 use crate::serve::Summary;
 use crate::wire::Pull;
 

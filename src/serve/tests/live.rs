@@ -6,7 +6,7 @@ use super::apps::App;
 use super::scenario;
 use crate::cluster::wall_clock;
 use crate::net::{Loopback, Tasks};
-use crate::results::{Exit};
+use crate::results::Exit;
 use crate::serve::{Ending, Server, Summary};
 
 const KEYS: &str =

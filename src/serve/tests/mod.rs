@@ -14,7 +14,7 @@ use tokio::sync::Notify;
 use super::{EVENTS_AT_ONCE, Ending, Server, Summary};
 use crate::broker::tests::rig::*;
 use crate::net::{Clock, MemoryNetwork, Network, Spawner, Tasks};
-use crate::results::{Exit};
+use crate::results::Exit;
 use crate::scenario::{self, Scenario};
 use crate::wire::{Compression, Frame, MessageModel, Pull, Route, SendMessage, records, request};
 

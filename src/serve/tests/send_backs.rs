@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{ids, serve};
 use crate::broker::tests::rig::*;
 use crate::names::retry_topic;
-use crate::results::{Exit};
+use crate::results::Exit;
 use crate::serve::Summary;
 use crate::wire::records;
 

@@ -30,7 +30,8 @@ impl Interpreter {
     }
 
     pub(super) async fn until(&self, step: usize, until: &Until) {
-        let scope = self.scope(self.addressee(until.consumer.as_ref()), until.topic.clone(), until.queue);
+        let scope =
+            self.scope(self.addressee(until.consumer.as_ref()), until.topic.clone(), until.queue);
         let (now, count) = (self.recorder.position(), until.count.resolve(&self.settings));
         let limit = length::limit(until, &self.settings);
         let met = if let Some(kind) = until.requests {
@@ -75,8 +76,10 @@ impl Interpreter {
     /// The readable queues in `scope` that a consumer whom the step means subscribes to.
     fn queues_to_commit(&self, until: &Until, scope: &Scope) -> Vec<Queue> {
         let is_subscribed = |queue: &Queue| {
-            let meant =
-                self.seats.iter().filter(|it| self.addressee(until.consumer.as_ref()).is_none_or(|c| c == it.0));
+            let meant = self
+                .seats
+                .iter()
+                .filter(|it| self.addressee(until.consumer.as_ref()).is_none_or(|c| c == it.0));
             meant
                 .into_iter()
                 .any(|(_, seat)| seat.member().subscriptions.contains_key(&queue.topic))

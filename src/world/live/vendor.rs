@@ -129,7 +129,9 @@ fn incarnations(scenario: &Scenario, process: &Name) -> usize {
                 running.retain(|_| !is_own(name));
                 None
             }
-            Role::Produces(_) | Role::Waits | Role::Disturbs | Role::Undoes | Role::Ordinary => None,
+            Role::Produces(_) | Role::Waits | Role::Disturbs | Role::Undoes | Role::Ordinary => {
+                None
+            }
         };
         if let Some(name) = started.filter(|name| is_own(name)) {
             launches += usize::from(running.is_empty());
