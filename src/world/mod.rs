@@ -1,4 +1,4 @@
-//! Where scenarios run: in simulation, or live on real sockets and processes.
+//! Plays a scenario, in simulation or live on real sockets and processes, and returns its history.
 
 mod embedded;
 mod interpreter;

@@ -91,7 +91,7 @@ fn blocks(page: &str, language: &str) -> Vec<String> {
 
 #[test]
 fn the_manuals_scenarios_pass() {
-    for page in ["README.md", "docs/scenarios.md"] {
+    for page in ["README.md", "docs/scenarios.md", "docs/tutorial.md"] {
         let mut scenarios = blocks(page, "yaml");
         scenarios.retain(|block| block.starts_with("format: 1"));
         assert!(!scenarios.is_empty(), "{page}");

@@ -24,6 +24,17 @@ const CONFINED: &[(&str, &[&str])] = &[
     ("serde_saphyr", &["input"]),
 ];
 
+/// The parts of the judge. A part names only those in the rows above its own.
+const JUDGE: &[&[&str]] = &[
+    &["verdict"],
+    &["facts"],
+    &["wording"],
+    &["check"],
+    &["outcomes"],
+    &["offsets"],
+    &["diagnoses", "drain", "track", "catalogue"],
+];
+
 /// Each file of the library but its tests, with its top-level module and its code.
 fn sources() -> Vec<(PathBuf, String, String)> {
     fn files(path: &Path) -> Vec<PathBuf> {
@@ -64,6 +75,64 @@ fn a_module_names_only_those_below_it() {
                 layer(used) < layer(&module) && narrow.is_none_or(|it| it.1.contains(&used));
             assert!(used == module || below, "{} names crate::{used}", file.display());
         }
+    }
+}
+
+/// The modules that lead from the crate's root to `file`.
+fn module_path(file: &Path) -> Vec<String> {
+    let file = file.strip_prefix(repository("src")).unwrap().with_extension("");
+    file.iter().map(|it| it.to_str().unwrap().to_owned()).filter(|it| it != "mod").collect()
+}
+
+/// What the paths in `code` name directly inside the judge, where `code` lies `depth` modules inside
+/// it. A list in braces gives an empty name.
+fn named_in_judge(code: &str, depth: usize) -> Vec<String> {
+    let paths = code.split(|c: char| !c.is_alphanumeric() && c != '_' && c != ':');
+    let upwards = "super::".repeat(depth);
+    let inside =
+        paths.filter_map(|it| it.strip_prefix("crate::judge::").or(it.strip_prefix(&upwards)));
+    inside.map(|path| path.split("::").next().unwrap().to_owned()).collect()
+}
+
+#[test]
+fn a_part_of_the_judge_names_only_those_below_it() {
+    let mut imports = 0;
+    for (file, _, code) in sources() {
+        let path = module_path(&file);
+        let ([_, part, ..], "judge") = (&path[..], path[0].as_str()) else { continue };
+        let row = |part: &str| {
+            let row = JUDGE.iter().position(|row| row.contains(&part));
+            row.unwrap_or_else(|| panic!("{}: `{part}` is no part of the judge", file.display()))
+        };
+        for used in named_in_judge(&code, path.len() - 1) {
+            assert!(used == *part || row(&used) < row(part), "{} names {used}", file.display());
+            imports += 1;
+        }
+    }
+    assert!(imports > 0);
+}
+
+/// So that they hold for any consumer, and when the inference about offsets is wrong.
+#[test]
+fn facts_and_outcomes_read_only_the_group_of_a_pull_or_a_commit() {
+    let allowed = ["Request::Pull(pull) => Some(&pull.group)", "Request::Commit { group, .. }"];
+    let forbidden = ["Pulled", "Request::Commit", "Request::Pull", "Request::*", "Pull {", "&Pull"];
+    let folders = ["src/judge/facts", "src/judge/outcomes"].map(repository);
+    let mut sources = sources();
+    sources.retain(|(file, ..)| folders.iter().any(|folder| file.starts_with(folder)));
+    assert!(!sources.is_empty());
+    for (file, _, code) in sources {
+        let code = allowed.iter().fold(code, |code, allowed| code.replace(allowed, ""));
+        for word in forbidden {
+            assert!(!code.contains(word), "{} names {word}", file.display());
+        }
+    }
+}
+
+#[test]
+fn each_folder_opens_by_saying_its_job() {
+    for (file, ..) in sources().into_iter().filter(|(file, ..)| file.ends_with("mod.rs")) {
+        assert!(fs::read_to_string(&file).unwrap().starts_with("//! "), "{}", file.display());
     }
 }
 
