@@ -5,7 +5,7 @@ use crate::harness;
 use crate::history::History;
 use crate::judge::judge;
 use crate::scenario::{Overrides, Scenario, Space};
-use crate::world::{Attempt, Stage, StageOptions, execute};
+use crate::world::{Attempt, Testbed, TestbedOptions, execute};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -15,18 +15,18 @@ pub struct Recording(History);
 impl Recording {
     /// Runs a written scenario.
     pub fn of(scenario: &harness::Scenario) -> Result<Self> {
-        Self::run(&scenario.0, &Stage::prepare(StageOptions::default())?)
+        Self::run(&scenario.0, &Testbed::prepare(TestbedOptions::default())?)
     }
 
     /// Generates a case and runs it.
     pub fn generated(seed: u64) -> Result<Self> {
-        let stage = Stage::prepare(StageOptions::default())?;
+        let testbed = Testbed::prepare(TestbedOptions::default())?;
         let space = Space::new(None, Overrides::default()).map_err(|invalid| invalid.cause)?;
-        Self::run(&case(&space, &stage, seed).scenario, &stage)
+        Self::run(&case(&space, &testbed, seed).scenario, &testbed)
     }
 
-    fn run(scenario: &Scenario, stage: &Stage) -> Result<Self> {
-        Ok(Self(execute(scenario, stage, Attempt::default())?))
+    fn run(scenario: &Scenario, testbed: &Testbed) -> Result<Self> {
+        Ok(Self(execute(scenario, testbed, Attempt::default())?))
     }
 
     /// The length of its history.

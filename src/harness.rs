@@ -13,7 +13,7 @@ use crate::report::{Out, OutError, terminal};
 use crate::results::{Expectations, ScenarioResult, Status, Verdict};
 use crate::run::{DEFAULT_MAX_WALL, Rules, Runner, Trial, known_ids, select};
 use crate::scenario::{self, Overrides};
-use crate::world::{Attempt, Stage, StageOptions};
+use crate::world::{Attempt, Testbed, TestbedOptions};
 
 /// Bad input, a broken environment, or a scenario that did not pass, in words for a person.
 #[derive(Clone, thiserror::Error)]
@@ -106,7 +106,7 @@ impl fmt::Display for Scenario {
 /// Both are made ready on first use. Clones share them, and can run on any number of threads.
 #[derive(Clone, Default)]
 pub struct Harness {
-    options: StageOptions,
+    options: TestbedOptions,
     rules: Rules,
     out: Option<PathBuf>,
     expectations: Expectations,
@@ -189,9 +189,9 @@ impl Harness {
         let prepare = || {
             let (logs, max_wall) =
                 (self.out.as_ref().map(|it| it.join(Out::LOGS)), DEFAULT_MAX_WALL.0);
-            let options = StageOptions { logs, max_wall: Some(max_wall), ..self.options.clone() };
-            let stage = Stage::prepare(options).map_err(Error::new)?;
-            Ok(Runner { stage: stage.into(), rules: self.rules, max_wall })
+            let options = TestbedOptions { logs, max_wall: Some(max_wall), ..self.options.clone() };
+            let testbed = Testbed::prepare(options).map_err(Error::new)?;
+            Ok(Runner { testbed: testbed.into(), rules: self.rules, max_wall })
         };
         self.runner.get_or_init(prepare).as_ref().map_err(Error::clone)
     }

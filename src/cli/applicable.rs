@@ -4,20 +4,20 @@ use super::Failure;
 use super::options::Options;
 use crate::host::notice;
 use crate::run::unapplied;
-use crate::world::Stage;
+use crate::world::Testbed;
 
 impl Options {
     /// Refuses a `--set` that would change nothing, since the run would seem to have tested it.
-    pub fn require_applicable(&self, stage: &Stage) -> Result<(), Failure> {
-        let unapplied = unapplied(stage.declaration(), &self.overrides()?.consumer);
+    pub fn require_applicable(&self, testbed: &Testbed) -> Result<(), Failure> {
+        let unapplied = unapplied(testbed.declaration(), &self.overrides()?.consumer);
         if !unapplied.is_empty() {
-            let (client, settings) = (stage.client(), unapplied.join(" and "));
+            let (client, settings) = (testbed.client(), unapplied.join(" and "));
             return Err(Failure::usage(format!("--set: {client} cannot set {settings}")));
         }
         // These are for drivers, and one command line may serve a driver and the reference in turn.
         let has_vendors = self.set.iter().any(|(key, _)| key.starts_with("vendor."));
-        if stage.driver().is_none() && (has_vendors || !self.build_flag.is_empty()) {
-            let client = stage.client();
+        if testbed.driver().is_none() && (has_vendors || !self.build_flag.is_empty()) {
+            let client = testbed.client();
             notice(&format!(
                 "{client} has no driver, so it takes no vendor settings or build flags"
             ));

@@ -45,9 +45,9 @@ impl Certify {
         let space = Space::new(None, overrides).map_err(Failure::usage)?;
         let session =
             Session::open(&self.options, out, Rules { client_only: true, ..Rules::default() })?;
-        let stage = &session.runner.stage;
-        let space = space.for_client(stage.declaration());
-        cases.extend(CERTIFIED_SEEDS.map(|seed| explore::case(&space, stage, seed)));
+        let testbed = &session.runner.testbed;
+        let space = space.for_client(testbed.declaration());
+        cases.extend(CERTIFIED_SEEDS.map(|seed| explore::case(&space, testbed, seed)));
         // A loss that `--set` causes says nothing of the client.
         cases.iter_mut().for_each(|case| case.scenario.expect.absent.clear());
         let mut results = session.results_of("certify", cases.iter().map(|case| &case.scenario));
@@ -55,7 +55,7 @@ impl Certify {
         if let Some(estimate) = estimate(&session, &cases) {
             console::say(&format!("{:>12} about {}", "estimate", rounded(estimate)));
         }
-        let driver = stage.driver();
+        let driver = testbed.driver();
         results.certification = Some(Certification {
             client_name: driver.map(|driver| driver.client().to_string()),
             digest: driver.map(|driver| driver.digest().into()),
@@ -72,9 +72,9 @@ impl Certify {
 
 /// The milliseconds that a live run takes: its longest scenario, or its share of the processors.
 fn estimate(session: &Session, cases: &[Case]) -> Option<u64> {
-    let (runner, speed) = (&session.runner, session.runner.stage.speed()?);
+    let (runner, speed) = (&session.runner, session.runner.testbed.speed()?);
     let running = cases.iter().map(|case| &case.scenario).filter(|it| runner.skip(it).is_none());
-    let lengths = running.clone().map(|scenario| runner.stage.length(scenario) / speed);
+    let lengths = running.clone().map(|scenario| runner.testbed.length(scenario) / speed);
     let processes: usize = running.map(|scenario| scenario.members().len()).sum();
     let busy = PROCESS_COST.mul_f64(processes as f64 / cores() as f64);
     let waiting = session

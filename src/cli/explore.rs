@@ -68,7 +68,7 @@ pub struct Generating {
 }
 
 impl Generating {
-    /// Reads and checks what is pinned, before a stage is prepared at some cost.
+    /// Reads and checks what is pinned, before a testbed is prepared at some cost.
     pub fn space(&self, options: &Options) -> Result<Space, Failure> {
         let load = |path| scenario::load(&Source::open_yaml(path)?, &known_ids());
         let template = self.from.as_deref().map(load).transpose()?;
@@ -104,13 +104,13 @@ impl Explore {
     fn work(&self, out: &Out) -> Result<Results, Failure> {
         let space = self.generating.space(&self.options)?;
         let session = Session::open(&self.options, out, RULES)?;
-        let space = space.for_client(session.runner.stage.declaration());
+        let space = space.for_client(session.runner.testbed.declaration());
         let plan = self.plan(&session);
         let command =
             plan.cases.map_or("explore".into(), |cases| format!("explore --cases {cases}"));
         let results = session.results_of(&command, [&space.pinned()]);
-        let (exploring, stage) = (terminal::label("exploring"), terminal::stage(&results));
-        console::say(&format!("{exploring} {}, with --seed {}", printable(&stage), plan.seed));
+        let (exploring, testbed) = (terminal::label("exploring"), terminal::testbed(&results));
+        console::say(&format!("{exploring} {}, with --seed {}", printable(&testbed), plan.seed));
 
         let saved = saved_failures(out, &space);
         let screen = Screen { session: &session, progress: Progress::spinning(String::new()) };
@@ -122,7 +122,7 @@ impl Explore {
     }
 
     fn plan(&self, session: &Session) -> Plan {
-        let is_live = session.runner.stage.speed().is_some();
+        let is_live = session.runner.testbed.speed().is_some();
         let (usual, most_shrunk) = if is_live { (LIVE_TIME, 1) } else { (SIMULATED_TIME, 3) };
         Plan {
             seed: self.options.seed.unwrap_or_else(fresh_seed),

@@ -7,7 +7,7 @@ use crate::input::{InputError, secrets};
 use crate::report::OutError;
 use crate::results::{Exit, Objection};
 use crate::run::SelectError;
-use crate::world::StageError;
+use crate::world::TestbedError;
 
 #[derive(Debug)]
 pub struct Failure {
@@ -48,11 +48,11 @@ impl From<EnvError> for Failure {
     }
 }
 
-impl From<StageError> for Failure {
-    fn from(error: StageError) -> Self {
+impl From<TestbedError> for Failure {
+    fn from(error: TestbedError) -> Self {
         match error {
-            StageError::Usage(message) => Self::usage(message),
-            StageError::Environment(error) => error.into(),
+            TestbedError::Usage(message) => Self::usage(message),
+            TestbedError::Environment(error) => error.into(),
         }
     }
 }

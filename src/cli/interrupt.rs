@@ -70,7 +70,7 @@ impl Interrupt {
         self.flag.store(true, Ordering::Relaxed);
         if let Some((runner, _)) = self.runner.get() {
             thread::sleep(PATIENCE);
-            runner.upgrade().inspect(|runner| runner.stage.shut_down());
+            runner.upgrade().inspect(|runner| runner.testbed.shut_down());
         }
         host::shut_down();
         thread::sleep(PATIENCE);

@@ -46,16 +46,18 @@ impl Merge {
     }
 
     fn work(&self, out: &Out) -> Result<Results, Failure> {
-        let mut stages: BTreeMap<_, Vec<Part>> = BTreeMap::new();
+        let mut testbeds: BTreeMap<_, Vec<Part>> = BTreeMap::new();
         for folder in self.inputs()? {
             let results = Results::open(&folder.join(Results::FILE))?;
-            let stage = (results.client.clone(), results.broker.clone());
-            stages.entry(stage).or_default().push(Part { folder, results });
+            let testbed = (results.client.clone(), results.broker.clone());
+            testbeds.entry(testbed).or_default().push(Part { folder, results });
         }
-        stages.values().try_for_each(|parts| refuse_strangers(parts).and(refuse_overlap(parts)))?;
-        let several = stages.len() > 1;
+        testbeds
+            .values()
+            .try_for_each(|parts| refuse_strangers(parts).and(refuse_overlap(parts)))?;
+        let several = testbeds.len() > 1;
         let mut runs = Vec::new();
-        for (number, parts) in (1..).zip(stages.into_values()) {
+        for (number, parts) in (1..).zip(testbeds.into_values()) {
             let prefix = if several { format!("client-{number}/") } else { String::new() };
             runs.extend(join(parts, out, &prefix)?);
         }

@@ -14,7 +14,7 @@ use crate::report::{Out, terminal};
 use crate::results::{Exit, Results, ScenarioResult};
 use crate::run::Rules;
 use crate::scenario::{Scenario, Space};
-use crate::world::Stage;
+use crate::world::Testbed;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -47,9 +47,9 @@ enum Target {
 }
 
 impl Target {
-    fn scenario(self, space: &Space, stage: &Stage) -> Scenario {
+    fn scenario(self, space: &Space, testbed: &Testbed) -> Scenario {
         match self {
-            Self::Seed(seed) => case(space, stage, seed).scenario,
+            Self::Seed(seed) => case(space, testbed, seed).scenario,
             Self::File(scenario) => *scenario,
         }
     }
@@ -75,8 +75,10 @@ impl Replay {
 
     fn print(&self) -> Result<Exit, Failure> {
         let (space, target) = self.read()?;
-        let stage = prepare(&self.options, None, &Interrupt::watch()?)?;
-        console::answer(&target.scenario(&space.for_client(stage.declaration()), &stage).to_yaml())
+        let testbed = prepare(&self.options, None, &Interrupt::watch()?)?;
+        console::answer(
+            &target.scenario(&space.for_client(testbed.declaration()), &testbed).to_yaml(),
+        )
     }
 
     fn work(&self, out: &Out) -> Result<Results, Failure> {
@@ -85,14 +87,14 @@ impl Replay {
         let is_written = matches!(&target, Target::File(scenario) if scenario.seed().is_none());
         let session =
             Session::open(&self.options, out, if is_written { Rules::default() } else { RULES })?;
-        let space = space.for_client(session.runner.stage.declaration());
-        let scenario = target.scenario(&space, &session.runner.stage);
+        let space = space.for_client(session.runner.testbed.declaration());
+        let scenario = target.scenario(&space, &session.runner.testbed);
 
         let reducer = self.generating.reducer(&session, &space);
         let trial = reducer.logged_trial(&scenario, out)?;
         let (scenario, trial) =
             if self.shrink { reducer.reduce_any(scenario, trial) } else { (scenario, trial) };
-        if self.shrink || trial.history.is_none() || session.runner.stage.speed().is_none() {
+        if self.shrink || trial.history.is_none() || session.runner.testbed.speed().is_none() {
             session.interrupt.check()?;
         }
         let result = trial.save(&scenario, None, out)?;

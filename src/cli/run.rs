@@ -64,7 +64,7 @@ impl Run {
 fn leave_out_long_extras(cases: &mut Vec<Case>, session: &Session) {
     let is_long_extra = |case: &mut Case| {
         case.suite.is_some_and(|suite| NOT_ABOUT_THE_CLIENT.contains(&suite))
-            && session.runner.stage.too_long(&case.scenario).is_some()
+            && session.runner.testbed.too_long(&case.scenario).is_some()
     };
     let names: Vec<_> =
         cases.extract_if(.., is_long_extra).map(|case| case.scenario.name).collect();

@@ -1,4 +1,4 @@
-//! What every command that runs scenarios sets up: the stage and Ctrl-C.
+//! What every command that runs scenarios sets up: the testbed and Ctrl-C.
 
 use std::cmp::Reverse;
 use std::ops::ControlFlow;
@@ -13,7 +13,7 @@ use crate::report::{Out, OutError, terminal};
 use crate::results::{Expectations, Results, ScenarioResult, Verdict, Whole, counted};
 use crate::run::{Case, Rules, Runner, Stopwatch, Trial, side_by_side};
 use crate::scenario::Scenario;
-use crate::world::{Attempt, Stage, StageOptions};
+use crate::world::{Attempt, Testbed, TestbedOptions};
 
 pub struct Session<'a> {
     pub options: &'a Options,
@@ -28,19 +28,19 @@ impl<'a> Session<'a> {
     pub fn open(options: &'a Options, out: &'a Out, rules: Rules) -> Result<Self, Failure> {
         let expectations = options.judging.expectations()?;
         let interrupt = Interrupt::watch()?;
-        let stage = prepare(options, Some(out), &interrupt)?;
+        let testbed = prepare(options, Some(out), &interrupt)?;
         let (rules, max_wall) =
             (Rules { strict: options.judging.strict, ..rules }, options.max_wall.0);
-        let runner = Arc::new(Runner { stage: stage.into(), rules, max_wall });
+        let runner = Arc::new(Runner { testbed: testbed.into(), rules, max_wall });
         interrupt.guard(&runner, out.folder());
         Ok(Self { options, out, runner, interrupt, expectations })
     }
 
     /// Results with no scenario yet.
     pub fn results(&self) -> Results {
-        let stage = &self.runner.stage;
+        let testbed = &self.runner.testbed;
         let shard = self.options.shard.map(|shard| shard.to_string());
-        Results { shard, ..Results::new(stage.client(), stage.broker(), stage.speed()) }
+        Results { shard, ..Results::new(testbed.client(), testbed.broker(), testbed.speed()) }
     }
 
     /// Results with no scenario yet, of a run that may be one shard of `command` on `scenarios`.
@@ -89,8 +89,10 @@ impl<'a> Session<'a> {
     /// Says whether it was interrupted.
     fn run_all(&self, cases: &[Case], results: &Checkpoints) -> Result<bool, OutError> {
         let mut order: Vec<_> = cases.iter().enumerate().collect();
-        if self.runner.stage.speed().is_some() {
-            order.sort_by_cached_key(|(_, case)| Reverse(self.runner.stage.length(&case.scenario)));
+        if self.runner.testbed.speed().is_some() {
+            order.sort_by_cached_key(|(_, case)| {
+                Reverse(self.runner.testbed.length(&case.scenario))
+            });
         }
         let progress = Progress::counting(cases.len());
         let record = |index: usize, result: Result<ScenarioResult, OutError>| {
@@ -141,7 +143,7 @@ impl<'a> Session<'a> {
         let attempt = Attempt { seed, generated: case.seed.is_some(), speed: None };
         let Trial { result, history, lagged } = self.runner.trial(&case.scenario, attempt);
         // A simulation can be repeated, and saving its long history would only delay the end.
-        let is_live = self.runner.stage.speed().is_some();
+        let is_live = self.runner.testbed.speed().is_some();
         let history = history.filter(|_| is_live || !self.interrupt.happened());
         let saved = history.map(|history| self.out.save_history(&result.name, &history));
         let repeat = self.repeat(case);
@@ -156,7 +158,7 @@ impl<'a> Session<'a> {
     }
 
     fn announcement(&self, cases: &[Case], results: &Results) -> String {
-        let what = format!("{}: {}", counted(cases.len(), "scenario"), terminal::stage(results));
+        let what = format!("{}: {}", counted(cases.len(), "scenario"), terminal::testbed(results));
         format!("{} {}", terminal::label("running"), crate::input::printable(&what))
     }
 }
@@ -166,9 +168,9 @@ pub fn prepare(
     options: &Options,
     out: Option<&Out>,
     interrupt: &Interrupt,
-) -> Result<Stage, Failure> {
+) -> Result<Testbed, Failure> {
     options.refuse_masks()?;
-    let stage = Stage::prepare(StageOptions {
+    let testbed = Testbed::prepare(TestbedOptions {
         client: options.client.clone(),
         broker: options.broker.clone(),
         speed: options.speed.map(u32::from),
@@ -179,8 +181,8 @@ pub fn prepare(
         cancel: interrupt.flag.clone(),
     });
     interrupt.check()?;
-    let stage = stage?;
-    options.require_applicable(&stage).map(|()| stage)
+    let testbed = testbed?;
+    options.require_applicable(&testbed).map(|()| testbed)
 }
 
 fn not_finished(case: &Case) -> ScenarioResult {

@@ -105,11 +105,11 @@ impl Fleet {
             pace,
         };
         // A slave learns where its master is when it registers, so it comes last.
-        let stage = |server: &Server| match server.role {
+        let testbed = |server: &Server| match server.role {
             Role::NameServer => None,
             Role::Broker { id, .. } => Some(id),
         };
-        for together in servers.chunk_by(|a, b| stage(a) == stage(b)) {
+        for together in servers.chunk_by(|a, b| testbed(a) == testbed(b)) {
             try_join_all(together.iter().map(|server| fleet.start(server))).await?;
         }
         fleet.warm_up().await?;

@@ -17,11 +17,11 @@ pub use search::{Observer, Plan, Saved, Search};
 
 use crate::run::{Case, Runner};
 use crate::scenario::{Scenario, Space, Span};
-use crate::world::{Attempt, Stage};
+use crate::world::{Attempt, Testbed};
 
 /// Seeds stay below 2^48, which every JSON reader holds exactly.
 pub const SEED_BITS: u32 = 48;
-/// How many of a seed's draws a stage may refuse.
+/// How many of a seed's draws a testbed may refuse.
 const MOST_DRAWS: usize = 500;
 /// The waits of a live case, which cost wall time.
 const LONGEST_LIVE: Span = Span::seconds(150);
@@ -41,12 +41,12 @@ pub fn case_seed(seed: u64, position: u64) -> u64 {
     mix(mix(seed).wrapping_add(step)) >> (u64::BITS - SEED_BITS)
 }
 
-/// The case that `seed` stands for: its first draw that can run on `stage`, and is short if that
+/// The case that `seed` stands for: its first draw that can run on `testbed`, and is short if that
 /// is live. If there is none, it is one that the runner will skip, with the reason.
-pub fn case(space: &Space, stage: &Stage, seed: u64) -> Case {
+pub fn case(space: &Space, testbed: &Testbed, seed: u64) -> Case {
     let flaws = |scenario: &Scenario| {
-        let too_long = stage.speed().is_some() && stage.length(scenario) > LONGEST_LIVE.0;
-        (scenario.validate().is_err(), stage.obstacle(scenario).is_some(), too_long)
+        let too_long = testbed.speed().is_some() && testbed.length(scenario) > LONGEST_LIVE.0;
+        (scenario.validate().is_err(), testbed.obstacle(scenario).is_some(), too_long)
     };
     let mut draws = space.draws(seed);
     let mut best = draws.draw();
@@ -71,5 +71,5 @@ pub fn attempt(scenario: &Scenario) -> Attempt {
 }
 
 fn is_live(runner: &Runner) -> bool {
-    runner.stage.speed().is_some()
+    runner.testbed.speed().is_some()
 }

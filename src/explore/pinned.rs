@@ -1,4 +1,4 @@
-//! The losses that are the doing of `--from` and `--set`, and not of a case's own troubles.
+//! The losses that are the doing of `--from` and `--set`, and not of a case's own disturbances.
 
 use crate::names::Name;
 use crate::scenario::{Member, Scenario, StartFrom};

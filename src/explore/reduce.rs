@@ -24,7 +24,7 @@ pub struct Reducer<'a> {
     pub runner: &'a Runner,
     pub expectations: &'a Expectations,
     pub overrides: &'a Overrides,
-    /// For shrinking one case. Default: what suits the stage.
+    /// For shrinking one case. Default: what suits the testbed.
     pub budget: Option<Duration>,
     /// How many runs there may be at once.
     pub width: Width,
@@ -65,7 +65,7 @@ impl Reducer<'_> {
         let mut lab = Lab {
             reducer: self,
             symptom,
-            longest: self.runner.stage.length(&case) + LEEWAY,
+            longest: self.runner.testbed.length(&case) + LEEWAY,
             watch: Stopwatch::start(),
             runs: 0,
         };
@@ -100,7 +100,8 @@ impl Lab<'_> {
     fn has_time(&self) -> bool {
         let runner = self.reducer.runner;
         let usual = if is_live(runner) { LIVE_BUDGET } else { SIMULATED_BUDGET };
-        self.watch.elapsed() < self.reducer.budget.unwrap_or(usual) && !runner.stage.is_cancelled()
+        self.watch.elapsed() < self.reducer.budget.unwrap_or(usual)
+            && !runner.testbed.is_cancelled()
     }
 
     /// The runs that show the symptom, of those that began while `goes_on` held.
@@ -132,9 +133,9 @@ impl Oracle for Lab<'_> {
     }
 
     fn admits(&self, scenario: &mut Scenario) -> bool {
-        let stage = &self.reducer.runner.stage;
+        let testbed = &self.reducer.runner.testbed;
         self.reducer.overrides.apply(scenario);
-        stage.length(scenario) <= self.longest && stage.obstacle(scenario).is_none()
+        testbed.length(scenario) <= self.longest && testbed.obstacle(scenario).is_none()
     }
 
     fn run(&mut self, scenarios: &[Scenario]) -> Option<Vec<Option<Trial>>> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::time::Duration;
 
-use super::triage::{Finding, Triage};
+use super::triage::{FailedCase, Triage};
 use super::{Reducer, attempt, case, case_seed, coverage, is_live};
 use crate::judge::Level;
 use crate::report::{Out, OutError};
@@ -110,7 +110,7 @@ impl<'a> Search<'a> {
             self.heed_interruption()?;
             match trial {
                 Ok(trial) if trial.result.verdict == Verdict::Fail => {
-                    self.keep(Finding::new(scenario, trial), Some(file))
+                    self.keep(FailedCase::new(scenario, trial), Some(file))
                 }
                 Ok(_) => ControlFlow::Continue(()),
                 Err(error) => self.end(Err(error)),
@@ -131,7 +131,7 @@ impl<'a> Search<'a> {
         let listed: Vec<_> = self.results.scenarios.iter().map(|it| it.name.clone()).collect();
         let out = self.out;
         let run = |(turn, seed)| {
-            let scenario = case(space, &reducer.runner.stage, seed).scenario;
+            let scenario = case(space, &reducer.runner.testbed, seed).scenario;
             let trial = reducer.logged_trial(&scenario, out);
             let lagged = trial.as_ref().is_ok_and(|trial| trial.lagged);
             let examine = |trial: Trial| {
@@ -139,11 +139,11 @@ impl<'a> Search<'a> {
                 if listed.contains(&scenario.name) {
                     return (reached, None);
                 } else if trial.result.verdict == Verdict::Pass {
-                    reducer.runner.stage.driver().inspect(|_| out.discard_logs(&scenario));
+                    reducer.runner.testbed.driver().inspect(|_| out.discard_logs(&scenario));
                     return (reached, None);
                 }
-                let finding = Finding::new(scenario, trial);
-                (reached, Some(if aside { triage.examine(finding) } else { finding }))
+                let failed = FailedCase::new(scenario, trial);
+                (reached, Some(if aside { triage.examine(failed) } else { failed }))
             };
             ((turn, trial.map(examine)), lagged)
         };
@@ -154,14 +154,14 @@ impl<'a> Search<'a> {
             while let Some(outcome) = waiting.remove(&due) {
                 due += 1;
                 self.heed_interruption()?;
-                let (reached, finding) = match outcome {
+                let (reached, failed) = match outcome {
                     Ok(outcome) => outcome,
                     Err(error) => return self.end(Err(error)),
                 };
                 self.count(reached)?;
-                if let Some(finding) = finding {
-                    let finding = if aside { finding } else { triage.examine(finding) };
-                    self.keep(finding, None)?;
+                if let Some(failed) = failed {
+                    let failed = if aside { failed } else { triage.examine(failed) };
+                    self.keep(failed, None)?;
                 }
             }
             ControlFlow::Continue(())
@@ -175,9 +175,9 @@ impl<'a> Search<'a> {
         self.checkpoint().map_or_else(|it| self.end(Err(it)), ControlFlow::Continue)
     }
 
-    /// Lists a finding, whose scenario is saved unless it has a `file`, and says whether to go on.
-    fn keep(&mut self, finding: Finding, file: Option<String>) -> Flow {
-        let Finding { scenario, mut trial, symptoms } = finding;
+    /// Lists a failed case, saves its scenario unless it has a `file`, and says whether to go on.
+    fn keep(&mut self, failed: FailedCase, file: Option<String>) -> Flow {
+        let FailedCase { scenario, mut trial, symptoms } = failed;
         let Reducer { runner, .. } = self.reducer;
         let only_should = symptoms.iter().all(|it| it.level == Some(Level::Should));
         let goes_on = self.plan.keep_going || only_should && !runner.rules.strict;
@@ -191,7 +191,7 @@ impl<'a> Search<'a> {
         match self.list(&scenario, trial, file) {
             Ok(Verdict::Pass | Verdict::Inconclusive) => ControlFlow::Continue(()),
             Ok(Verdict::Fail | Verdict::Error) if goes_on => ControlFlow::Continue(()),
-            // A skipped case means that the stage can run none.
+            // A skipped case means that the testbed can run none.
             listed => self.end(listed.map(drop)),
         }
     }
@@ -229,7 +229,7 @@ impl<'a> Search<'a> {
 
     /// Ending a case's processes must not look like the client's crash.
     fn heed_interruption(&self) -> Flow {
-        match self.reducer.runner.stage.is_cancelled() {
+        match self.reducer.runner.testbed.is_cancelled() {
             true => ControlFlow::Break(Ok(())),
             false => ControlFlow::Continue(()),
         }

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use super::*;
 use crate::scenario::{Overrides, parse};
-use crate::world::{StageOptions, execute};
+use crate::world::{TestbedOptions, execute};
 
-fn stage(broker: &str) -> Stage {
-    Stage::prepare(StageOptions { broker: Some(broker.into()), ..StageOptions::default() }).unwrap()
+fn testbed(broker: &str) -> Testbed {
+    Testbed::prepare(TestbedOptions { broker: Some(broker.into()), ..TestbedOptions::default() })
+        .unwrap()
 }
 
 fn space() -> Space {
@@ -16,14 +17,14 @@ fn space() -> Space {
 
 #[test]
 fn a_case_and_its_file_give_the_same_bytes_within_a_process() {
-    let (space, stage) = (space(), stage("sim"));
+    let (space, testbed) = (space(), testbed("sim"));
     let bytes = |scenario: &Scenario| {
         let mut bytes = Vec::new();
-        execute(scenario, &stage, attempt(scenario)).unwrap().write_to(&mut bytes).unwrap();
+        execute(scenario, &testbed, attempt(scenario)).unwrap().write_to(&mut bytes).unwrap();
         bytes
     };
     for seed in 0..60 {
-        let scenario = case(&space, &stage, seed).scenario;
+        let scenario = case(&space, &testbed, seed).scenario;
         assert!(bytes(&scenario) == bytes(&parse(&scenario.to_yaml()).unwrap()), "seed {seed}");
     }
 }
@@ -38,10 +39,11 @@ fn runs_with_neighbouring_seeds_share_no_case() {
 
 #[test]
 fn a_case_on_real_sockets_is_the_simulated_one_unless_that_is_long() {
-    let (space, simulated, live) = (space(), stage("sim"), stage("model"));
+    let (space, simulated, live) = (space(), testbed("sim"), testbed("model"));
     let mut replaced = 0;
     for seed in 0..200 {
-        let [first, short] = [&simulated, &live].map(|stage| case(&space, stage, seed).scenario);
+        let [first, short] =
+            [&simulated, &live].map(|testbed| case(&space, testbed, seed).scenario);
         assert!(live.length(&short) <= LONGEST_LIVE.0);
         assert_eq!(first == short, live.length(&first) <= LONGEST_LIVE.0);
         replaced += usize::from(first != short);

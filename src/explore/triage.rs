@@ -10,14 +10,14 @@ use crate::run::Trial;
 use crate::scenario::Scenario;
 
 /// A case that did not pass.
-pub struct Finding {
+pub struct FailedCase {
     pub scenario: Scenario,
     pub trial: Trial,
     /// Those of the case as it was generated.
     pub symptoms: Vec<Symptom>,
 }
 
-impl Finding {
+impl FailedCase {
     pub fn new(scenario: Scenario, trial: Trial) -> Self {
         Self { symptoms: symptoms(&trial.result), scenario, trial }
     }
@@ -37,11 +37,11 @@ impl<'a> Triage<'a> {
     }
 
     /// Shrinks a case for the symptom with the fewest reproductions, if any still wants one.
-    pub fn examine(&self, finding: Finding) -> Finding {
-        let Some(symptom) = self.claim(&finding.symptoms) else { return finding };
-        self.observer.shrinking(&finding.scenario.name, symptom);
-        let (scenario, trial) = self.reducer.reduce(finding.scenario, finding.trial, symptom);
-        Finding { scenario, trial, symptoms: finding.symptoms }
+    pub fn examine(&self, failed: FailedCase) -> FailedCase {
+        let Some(symptom) = self.claim(&failed.symptoms) else { return failed };
+        self.observer.shrinking(&failed.scenario.name, symptom);
+        let (scenario, trial) = self.reducer.reduce(failed.scenario, failed.trial, symptom);
+        FailedCase { scenario, trial, symptoms: failed.symptoms }
     }
 
     fn claim<'s>(&self, symptoms: &'s [Symptom]) -> Option<&'s Symptom> {

@@ -68,7 +68,7 @@ struct Scenarios {
 impl Scenarios {
     fn new(harness: &Harness, template: Option<scenario::Scenario>) -> Result<Self, Error> {
         let space = Space::new(template, Overrides::default()).map_err(Error::new)?;
-        let space = space.for_client(harness.runner()?.stage.declaration());
+        let space = space.for_client(harness.runner()?.testbed.declaration());
         Ok(Self { harness: harness.clone(), space })
     }
 }
@@ -86,16 +86,16 @@ impl Strategy for Scenarios {
     /// Only the seed comes from proptest, so `hotfire replay SEED` runs the same case.
     fn new_tree(&self, runner: &mut TestRunner) -> NewTree<Self> {
         let seed = (0..1_u64 << SEED_BITS).new_tree(runner)?.current();
-        let stage = &self.harness.runner().map_err(|error| error.to_string())?.stage;
-        let case = explore::case(&self.space, stage, seed).scenario;
-        let (harness, longest) = (self.harness.clone(), stage.length(&case) + LEEWAY);
+        let testbed = &self.harness.runner().map_err(|error| error.to_string())?.testbed;
+        let case = explore::case(&self.space, testbed, seed).scenario;
+        let (harness, longest) = (self.harness.clone(), testbed.length(&case) + LEEWAY);
         let admits = move |smaller: &scenario::Scenario| {
             // Without a consumer a scenario is inconclusive, which `Harness::test` counts as failing.
             let has_consumer = smaller.steps.iter().any(|step| step.starts().is_some());
             has_consumer
                 && harness.runner().is_ok_and(|runner| {
-                    runner.stage.length(smaller) <= longest
-                        && runner.stage.obstacle(smaller).is_none()
+                    runner.testbed.length(smaller) <= longest
+                        && runner.testbed.obstacle(smaller).is_none()
                 })
         };
         Ok(Generated(ScenarioTree::new(case, admits)))
@@ -176,7 +176,7 @@ mod tests {
         let case = tree.current().0;
         assert_eq!(case.topics, template.0.topics);
         let space = Space::new(Some(template.0), Overrides::default()).unwrap();
-        let stage = &harness.runner().unwrap().stage;
-        assert_eq!(explore::case(&space, stage, case.seed().unwrap()).scenario, case);
+        let testbed = &harness.runner().unwrap().testbed;
+        assert_eq!(explore::case(&space, testbed, case.seed().unwrap()).scenario, case);
     }
 }

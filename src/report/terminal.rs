@@ -291,7 +291,7 @@ fn objection(objection: &Objection) -> String {
 }
 
 pub fn summary(results: &Results) -> String {
-    let tally = Verdict::iter().rev().filter_map(|verdict| {
+    let counts = Verdict::iter().rev().filter_map(|verdict| {
         let word = match verdict {
             Verdict::Pass => "passed",
             Verdict::Skipped => "skipped",
@@ -314,17 +314,17 @@ pub fn summary(results: &Results) -> String {
             _ => paint(BAD, what),
         })
     });
-    let parts: Vec<_> = tally.chain(warnings).chain(cases).chain(objections).collect();
-    let (stage, wall) = (printable(&stage(results)), rounded(results.wall_ms));
+    let parts: Vec<_> = counts.chain(warnings).chain(cases).chain(objections).collect();
+    let (testbed, wall) = (printable(&testbed(results)), rounded(results.wall_ms));
     let ending = match outcome.exit_code {
         Exit::Passed => String::new(),
         exit => format!("; exit code {}", exit as u8),
     };
-    format!("{}: {stage}, in {wall}{ending}", parts.join(", "))
+    format!("{}: {testbed}, in {wall}{ending}", parts.join(", "))
 }
 
 /// Such as `java:5.3.3 on apache:5.3.3 at speed 10`.
-pub fn stage(results: &Results) -> String {
+pub fn testbed(results: &Results) -> String {
     let speed = results.speed.map(|speed| format!(" at speed {speed}")).unwrap_or_default();
     format!("{} on {}{speed}", results.client, results.broker)
 }

@@ -7,8 +7,8 @@ use crate::scenario::{Capability, Need, Scenario, Step};
 impl Runner {
     /// Chosen so that what a client or a broker lacks leaves the other profiles complete.
     pub fn profile(&self, scenario: &Scenario) -> &'static str {
-        let unmet = self.stage.declaration().unmet(scenario);
-        let broker_lacks = unmet.is_empty() && self.stage.obstacle(scenario).is_some();
+        let unmet = self.testbed.declaration().unmet(scenario);
+        let broker_lacks = unmet.is_empty() && self.testbed.obstacle(scenario).is_some();
         let faults = scenario.steps.iter().any(Step::is_fault).then_some(profile::FAULTS);
         let proved = CLAUSES.iter().filter(|it| scenario.proves.iter().any(|id| id == it.id));
         mode(&unmet)

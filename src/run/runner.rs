@@ -10,7 +10,7 @@ use crate::judge::judge;
 use crate::report::{Out, OutError};
 use crate::results::{ClauseResult, Ground, ScenarioResult, Status, Verdict};
 use crate::scenario::{Scenario, Span};
-use crate::world::{self, Attempt, Cause, Stage};
+use crate::world::{self, Attempt, Cause, Testbed};
 
 pub const DEFAULT_MAX_WALL: Span = Span::seconds(600);
 
@@ -21,10 +21,10 @@ const MOST_REPEATS: usize = 2;
 
 pub const UNCONFIRMED: &str = "a slower run did not confirm this breach";
 
-/// Runs scenarios on one stage. Any number of threads can share it.
+/// Runs scenarios on one testbed. Any number of threads can share it.
 #[derive(Clone)]
 pub struct Runner {
-    pub stage: Arc<Stage>,
+    pub testbed: Arc<Testbed>,
     pub rules: Rules,
     /// How long one live run may take.
     pub max_wall: Duration,
@@ -42,7 +42,7 @@ pub struct Trial {
 impl Runner {
     /// How many scenarios to run at once, given `--jobs`.
     pub fn width(&self, jobs: Option<usize>) -> Width {
-        match (jobs, self.stage.speed()) {
+        match (jobs, self.testbed.speed()) {
             (Some(jobs), _) => Width::Fixed(jobs),
             (None, None) => Width::Fixed(super::cores()),
             (None, Some(_)) => Width::AsTheMachineAllows,
@@ -51,13 +51,13 @@ impl Runner {
 
     /// The result of `scenario` if it cannot run here.
     pub fn skip(&self, scenario: &Scenario) -> Option<Trial> {
-        let obstacle = self.stage.obstacle(scenario)?;
-        let is_too_long = self.stage.too_long(scenario).as_ref() == Some(&obstacle);
+        let obstacle = self.testbed.obstacle(scenario)?;
+        let is_too_long = self.testbed.too_long(scenario).as_ref() == Some(&obstacle);
         let ground = if is_too_long { Ground::MaxWall } else { Ground::NotAsWritten };
         let mut result = ScenarioResult::of(scenario);
         result.add_reason_on(ground, Verdict::Skipped, obstacle);
         let mut trial = Trial { result, history: None, lagged: false };
-        if !self.stage.declaration().unmet(scenario).is_empty() {
+        if !self.testbed.declaration().unmet(scenario).is_empty() {
             trial.result.clauses = unsupported(scenario);
         }
         Some(trial)
@@ -65,7 +65,7 @@ impl Runner {
 
     /// Makes room in `out` for what the drivers of `scenario` will print.
     pub fn claim_logs(&self, scenario: &Scenario, out: &Out) -> Result<(), OutError> {
-        self.stage.driver().map_or(Ok(()), |_| out.claim_logs(scenario))
+        self.testbed.driver().map_or(Ok(()), |_| out.claim_logs(scenario))
     }
 
     /// Skips or runs `scenario`. It blocks, and must not be called inside an async runtime.
@@ -80,7 +80,7 @@ impl Runner {
             let slower = self.slower(&trial).filter(|_| unconfirmed || trial.in_doubt());
             let Some(speed) = slower else { break };
             let repeat = self.once(scenario, Attempt { speed: Some(speed), ..attempt });
-            if self.stage.is_cancelled() {
+            if self.testbed.is_cancelled() {
                 trial = trial.unrepeated();
                 break;
             }
@@ -94,7 +94,7 @@ impl Runner {
     pub fn once(&self, scenario: &Scenario, attempt: Attempt) -> Trial {
         let client_only = self.rules.client_only || attempt.generated;
         let rules = Rules { client_only, ..self.rules };
-        match world::execute(scenario, &self.stage, attempt) {
+        match world::execute(scenario, &self.testbed, attempt) {
             Ok(history) => Trial::judged(history, rules),
             Err(world::Error { cause: Cause::Cancelled, history: Some(history) })
                 if !history.is_cut_off() =>

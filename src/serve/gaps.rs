@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::send_backs::Fate;
-use super::tally::Tally;
+use super::traffic::Traffic;
 use crate::names::RETRY_PREFIX;
 use crate::results::counted;
 use crate::scenario::{Scenario, Step};
@@ -13,7 +13,7 @@ use crate::world::serving::{Playback, Role, role};
 /// What the server knows at its end.
 pub struct Observed<'a> {
     pub scenario: &'a Scenario,
-    pub tally: &'a Tally,
+    pub traffic: &'a Traffic,
     pub turned_away: BTreeMap<Rejection, usize>,
     pub playback: Playback,
 }
@@ -44,15 +44,15 @@ impl Observed<'_> {
         notes.extend(unreadable.map(|&count| {
             format!("{} sent bytes that are no RocketMQ frame", counted(count, "connection"))
         }));
-        if self.tally.unproduced > 0 {
-            let messages = counted(self.tally.unproduced, "message");
+        if self.traffic.unproduced > 0 {
+            let messages = counted(self.traffic.unproduced, "message");
             notes.push(format!("no broker took {messages} of the scenario"));
         }
         notes
     }
 
     fn nobody_got_through(&self) -> Option<String> {
-        let Tally { asked, connections_opened, .. } = self.tally;
+        let Traffic { asked, connections_opened, .. } = self.traffic;
         let name_servers = self.scenario.broker.name_server_names();
         let tried = match *connections_opened {
             _ if asked.iter().any(|server| !name_servers.contains(server)) => return None,
@@ -80,8 +80,8 @@ impl Observed<'_> {
         });
         let unknown = |code| format!("the model does not know request {code}, and refused it");
         let mut gaps: Vec<_> =
-            turned_away.chain(self.tally.unsupported.iter().map(unknown)).collect();
-        for (name, group) in &self.tally.groups {
+            turned_away.chain(self.traffic.unsupported.iter().map(unknown)).collect();
+        for (name, group) in &self.traffic.groups {
             for (topic, pulls) in &group.pulls {
                 if pulls.refused == pulls.sent && !topic.starts_with(RETRY_PREFIX) {
                     let code = pulls.latest_refusal;
@@ -105,8 +105,8 @@ impl Observed<'_> {
                     unreached.push((index, step));
                     continue;
                 }
-                (_, Step::Fault(_)) if !self.tally.fired.contains_key(&index) => "never fired",
-                _ if self.tally.unmet.binary_search(&index).is_ok() => "ran out of time",
+                (_, Step::Fault(_)) if !self.traffic.fired.contains_key(&index) => "never fired",
+                _ if self.traffic.unmet.binary_search(&index).is_ok() => "ran out of time",
                 _ => continue,
             };
             gaps.push(format!("step {} {what}: `{}`", index + 1, step.to_yaml()));
@@ -125,7 +125,7 @@ impl Observed<'_> {
     }
 
     fn send_backs(&self, fate: Fate, say: impl Fn(&str, String) -> String) -> Vec<String> {
-        let counts = self.tally.groups.iter();
+        let counts = self.traffic.groups.iter();
         let counts = counts.map(|(name, group)| (name, group.send_backs.with_fate(fate).count()));
         let some = counts.filter(|&(_, count)| count > 0);
         some.map(|(name, count)| say(name, counted(count, "failed message"))).collect()

@@ -5,7 +5,7 @@ mod gaps;
 mod group;
 mod send_backs;
 mod summary;
-mod tally;
+mod traffic;
 
 #[cfg(test)]
 pub mod tests;
@@ -26,11 +26,11 @@ use crate::history::{self, Header, Recorder, Timing};
 use crate::host::{Context, EnvError, notice};
 use crate::net::{Clock, Listener, LocalFuture, MemoryNetwork, Network, Spawner, Stream};
 use crate::scenario::{Declaration, Scenario};
-use crate::tap::{RelayedLink, Site, Tap, Trouble};
+use crate::tap::{RelayedLink, Site, Tap, TapFailure};
 pub use crate::world::serving::{Role, role};
-use crate::world::{Interpreter, Terms, World};
+use crate::world::{Interpreter, RunSettings, World};
 use gaps::Observed;
-use tally::Tally;
+use traffic::Traffic;
 
 /// Events are dropped this many at a time, so that serving has no end.
 const EVENTS_AT_ONCE: usize = 10_000;
@@ -49,8 +49,8 @@ pub struct Server {
     link: Rc<RelayedLink>,
     recorder: Recorder,
     clock: Clock,
-    tally: RefCell<Tally>,
-    /// How many of the recorder's events the tally has seen.
+    traffic: RefCell<Traffic>,
+    /// How many of the recorder's events `traffic` has counted.
     counted: Cell<usize>,
 }
 
@@ -76,19 +76,20 @@ impl Server {
         );
         let model = Rc::new(model.await?);
         let link = Rc::new(RelayedLink::new(behind.clone(), clock.clone(), spawner.clone()));
-        let (cluster, machines, terms) = (model.clone(), Default::default(), Terms::default());
+        let (cluster, machines, run_settings) =
+            (model.clone(), Default::default(), RunSettings::default());
         let world = World {
             clock: clock.clone(),
             spawner: spawner.clone(),
             network: behind,
             cluster,
             machines,
-            terms,
+            run_settings,
         };
         let interpreter = Interpreter::new(scenario, world, &recorder)?;
         let inside = Rc::new(FirstAt { network, port: Cell::new(port) });
         let site = Site { process: "clients".into(), spawner, inside, outside: link.clone() };
-        let tap = Tap::new(interpreter.board(), site);
+        let tap = Tap::new(interpreter.tap_context(), site);
         tap.share();
         let fronts =
             model.name_servers().into_iter().map(|(name, address)| tap.front(name, address));
@@ -96,7 +97,7 @@ impl Server {
             fronts.collect::<Result<_, _>>().context(format!("cannot listen on port {port}"));
         let name_servers =
             name_servers.map_err(|it| it.advise("name another with --port; 0 takes a free one"))?;
-        let (scenario, tally, counted) = (scenario.clone(), RefCell::default(), Cell::new(0));
+        let (scenario, traffic, counted) = (scenario.clone(), RefCell::default(), Cell::new(0));
         Ok(Self {
             scenario,
             name_servers,
@@ -106,7 +107,7 @@ impl Server {
             link,
             recorder,
             clock,
-            tally,
+            traffic,
             counted,
         })
     }
@@ -122,7 +123,7 @@ impl Server {
             self.interpreter.set_up().await?;
             tokio::select! {
                 biased;
-                played = self.interpreter.play_for_strangers(self.link.clone(), ready) => played?,
+                played = self.interpreter.play_for_outside_consumers(self.link.clone(), ready) => played?,
                 () = self.recorder.reached(MOST_EVENTS_KEPT) => {
                     notice(&format!("the scenario's steps end here, after {MOST_EVENTS_KEPT} events"));
                 }
@@ -136,7 +137,7 @@ impl Server {
         };
         tokio::select! {
             biased;
-            Trouble::Broken(cause) | Trouble::Misbehaved(cause) = self.tap.trouble() => {
+            TapFailure::Broken(cause) | TapFailure::Misbehaved(cause) = self.tap.failure() => {
                 EnvError::new(format!("cannot take a connection: {cause}")).advise("raise `ulimit -n`")
             }
             error = self.interpreter.failed() => error,
@@ -152,11 +153,11 @@ impl Server {
 
     pub fn summary(self, ending: Ending) -> Summary {
         self.count();
-        let (scenario, tally) = (&self.scenario, self.tally.take());
+        let (scenario, traffic) = (&self.scenario, self.traffic.take());
         let (turned_away, playback) = (self.tap.turned_away(), self.interpreter.playback());
-        let observed = Observed { scenario, tally: &tally, turned_away, playback };
+        let observed = Observed { scenario, traffic: &traffic, turned_away, playback };
         let (gaps, notes) = (observed.gaps(), observed.notes());
-        Summary::new(tally, &self.model.servers().census(), scenario, ending, gaps, notes)
+        Summary::new(traffic, &self.model.servers().census(), scenario, ending, gaps, notes)
     }
 
     /// Ends a long poll when the commit in the next pull will show what became of a send-back.
@@ -164,19 +165,19 @@ impl Server {
         loop {
             self.count();
             let now = self.recorder.now();
-            while let Some((group, queue)) = self.tally.borrow_mut().take_commit_wanted(now) {
+            while let Some((group, queue)) = self.traffic.borrow_mut().take_commit_wanted(now) {
                 self.model.servers().end_long_polls(&group, &queue);
             }
-            let next = self.tally.borrow().next_commit_wanted();
+            let next = self.traffic.borrow().next_commit_wanted();
             let pause = next.map_or(COUNTING_PERIOD, |next| COUNTING_PERIOD.min(next - now));
             self.clock.sleep(pause).await;
         }
     }
 
     fn count(&self) {
-        let (history, mut tally) = (self.recorder.history(), self.tally.borrow_mut());
+        let (history, mut traffic) = (self.recorder.history(), self.traffic.borrow_mut());
         let counted = self.counted.replace(history.events.len());
-        history.events.iter().skip(counted).for_each(|event| tally.see(event));
+        history.events.iter().skip(counted).for_each(|event| traffic.see(event));
     }
 }
 

@@ -7,7 +7,7 @@ use serde::{Serialize, Serializer};
 
 use super::Ending;
 use super::group::Group;
-use super::tally::Tally;
+use super::traffic::Traffic;
 use crate::broker::Census;
 use crate::names::{DEAD_LETTER_PREFIX, Name, Queue, RETRY_PREFIX, dead_letter_topic, retry_topic};
 use crate::report::terminal::{self, BAD, GOOD, NOTE, UNSURE, paint};
@@ -95,7 +95,7 @@ pub struct FaultRow {
 
 impl Summary {
     pub(super) fn new(
-        tally: Tally,
+        traffic: Traffic,
         census: &Census,
         scenario: &Scenario,
         ending: Ending,
@@ -108,18 +108,18 @@ impl Summary {
         }
         let row =
             |(name, group): (&Name, _)| (name.clone(), GroupRow::new(name, group, census, &topics));
-        let groups = tally.groups.iter().map(row).collect();
+        let groups = traffic.groups.iter().map(row).collect();
         topics.retain(|topic, _| {
             !topic.starts_with(RETRY_PREFIX) && !topic.starts_with(DEAD_LETTER_PREFIX)
         });
         let steps =
             scenario.steps.iter().enumerate().filter(|(_, step)| matches!(step, Step::Fault(_)));
         let fault = |(index, step): (usize, &Step)| {
-            let fired = tally.fired.get(&index).copied().unwrap_or(0);
+            let fired = traffic.fired.get(&index).copied().unwrap_or(0);
             FaultRow { step: index + 1, fault: step.to_yaml(), fired }
         };
         let faults = steps.map(fault).collect();
-        let signs = tally.groups.into_iter().flat_map(|(name, group)| group.into_signs(&name));
+        let signs = traffic.groups.into_iter().flat_map(|(name, group)| group.into_signs(&name));
         let findings = Finding::gather(signs);
         Self {
             format: FORMAT,

@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use tokio::sync::Notify;
 
-use super::doors::{Door, Upstream};
 use super::faults::Hit;
-use super::{Switchboard, Tap, Trouble, flood};
+use super::proxy_ports::{ProxyPort, Upstream};
+use super::{Tap, TapContext, TapFailure, flood};
 use crate::history::{Answer, ConnectionChange, ConnectionId, ExchangeId, Kind, Notice, Request};
 use crate::names::{Name, Queue};
 use crate::net::Stream;
@@ -26,7 +26,7 @@ const FORGING_TIME: Duration = Duration::from_millis(20);
 
 pub struct Connection {
     tap: Rc<Tap>,
-    door: Rc<Door>,
+    proxy_port: Rc<ProxyPort>,
     id: ConnectionId,
     client: Outbox,
     server: Outbox,
@@ -53,16 +53,16 @@ enum Subject {
 }
 
 impl Connection {
-    pub fn open(tap: &Rc<Tap>, door: &Rc<Door>, stream: Stream) {
+    pub fn open(tap: &Rc<Tap>, proxy_port: &Rc<ProxyPort>, stream: Stream) {
         if !tap.is_shared.get() && *tap.open_connections.get() >= flood::MAX_CONNECTIONS {
             let flood = format!("it opened over {} connections at once", flood::MAX_CONNECTIONS);
-            return tap.report(Trouble::Misbehaved(flood));
+            return tap.report(TapFailure::Misbehaved(flood));
         }
         tap.open_connections.update(|open| *open += 1);
         let connection = Rc::new(Self {
             tap: tap.clone(),
-            door: door.clone(),
-            id: tap.board.recorder.next_connection(),
+            proxy_port: proxy_port.clone(),
+            id: tap.context.recorder.next_connection(),
             client: Outbox::default(),
             server: Outbox::default(),
             unanswered: RefCell::default(),
@@ -85,7 +85,7 @@ impl Connection {
         self.tap.gauge.hold(self.arriving_bytes.take(), 0);
         match ending {
             Err(error) if error.kind() == io::ErrorKind::InvalidData => {
-                self.tap.turn_away(&self.door.server, &error);
+                self.tap.turn_away(&self.proxy_port.server, &error);
                 self.end(ConnectionChange::Lost);
             }
             _ => self.end(ConnectionChange::ClosedByClient),
@@ -94,7 +94,7 @@ impl Connection {
     }
 
     async fn serve_server(self: Rc<Self>) {
-        let clock = &self.board().clock;
+        let clock = &self.context().clock;
         if let Some(stream) = self.connect().await {
             // However it ends, the client learns only that it ended.
             let _ = pump(stream, &self.server, |raw| self.hear_server(raw)).await;
@@ -105,12 +105,12 @@ impl Connection {
     }
 
     async fn connect(&self) -> Option<Stream> {
-        let address = match &self.door.upstream {
+        let address = match &self.proxy_port.upstream {
             Upstream::Fixed(address) => *address,
-            Upstream::Advertised(advertised) => (self.board().reach)(advertised)?,
+            Upstream::Advertised(advertised) => (self.context().reach)(advertised)?,
         };
         let connecting = self.tap.site.outside.connect(address);
-        self.board().clock.timeout(CONNECT_LIMIT, connecting).await?.ok()
+        self.context().clock.timeout(CONNECT_LIMIT, connecting).await?.ok()
     }
 
     fn end(&self, change: ConnectionChange) {
@@ -122,7 +122,7 @@ impl Connection {
     }
 
     fn hear_client(self: &Rc<Self>, raw: RawFrame) -> io::Result<()> {
-        if self.board().recorder.is_closed() || self.tap.trouble.get().is_some() {
+        if self.context().recorder.is_closed() || self.tap.failure.get().is_some() {
             return Ok(());
         }
         self.refuse_flood()?;
@@ -138,7 +138,8 @@ impl Connection {
     }
 
     fn refuse_flood(&self) -> io::Result<()> {
-        let flood = if !self.tap.is_shared.get() && self.tap.gauge.overflows(&self.board().clock) {
+        let flood = if !self.tap.is_shared.get() && self.tap.gauge.overflows(&self.context().clock)
+        {
             format!("it sent over {} frames in a second", flood::MAX_FRAMES_PER_SECOND)
         } else if self.unanswered.borrow().len() >= flood::MAX_UNANSWERED {
             format!("it had over {} requests under way", flood::MAX_UNANSWERED)
@@ -163,17 +164,17 @@ impl Connection {
     }
 
     fn record_request(&self, frame: &Frame) -> Exchange {
-        let Switchboard { recorder, clock, describer, faults, .. } = self.board();
-        let (process, door) = (&self.tap.site.process, &self.door);
-        let request = describer.request(frame, &door.broker, clock);
-        let hit = faults.hit_request(process, &door.broker, &request);
+        let TapContext { recorder, clock, describer, faults, .. } = self.context();
+        let (process, proxy_port) = (&self.tap.site.process, &self.proxy_port);
+        let request = describer.request(frame, &proxy_port.broker, clock);
+        let hit = faults.hit_request(process, &proxy_port.broker, &request);
         let subject = match &request {
             Request::Route { topic } => Subject::Route(topic.clone()),
             Request::Pull(pull) => Subject::Pull(pull.queue.clone()),
             _ => Subject::Other,
         };
         let id = recorder.next_exchange();
-        let (process, server) = (process.clone(), door.server.clone());
+        let (process, server) = (process.clone(), proxy_port.server.clone());
         recorder.record(Kind::Request {
             process,
             connection: self.id,
@@ -232,11 +233,11 @@ impl Connection {
             false => self.tap.gauge.unread_bytes(),
         };
         let excess = unread.saturating_sub(flood::MAX_UNREAD_BYTES);
-        let produced = || self.board().recorder.history().header.scenario.volume().1;
+        let produced = || self.context().recorder.history().header.scenario.volume().1;
         if excess > 0 && excess > produced() {
             let mib = flood::MAX_UNREAD_BYTES >> 20;
             let deafness = io::Error::other(format!("it left over {mib} MiB of replies unread"));
-            self.tap.turn_away(&self.door.server, &deafness);
+            self.tap.turn_away(&self.proxy_port.server, &deafness);
             self.client.abort();
             self.end(ConnectionChange::Lost);
         }
@@ -246,18 +247,20 @@ impl Connection {
         let Some(exchange) = self.unanswered.borrow_mut().remove(&reply.opaque) else {
             return self.client.forward(&raw);
         };
-        let own = self.board().describer.names.without_foreign_brokers(exchange.code, &reply);
+        let own = self.context().describer.names.without_foreign_brokers(exchange.code, &reply);
         let (raw, reply) = own.map_or((raw, reply), |own| ((&own).into(), own));
         let stale = match &exchange.subject {
-            Subject::Route(topic) => self.board().routes.stale(&self.door.server, topic, &reply),
+            Subject::Route(topic) => {
+                self.context().routes.stale(&self.proxy_port.server, topic, &reply)
+            }
             _ => None,
         };
         let (raw, reply) = stale.map_or((raw, reply), |stale| ((&stale).into(), stale));
         let withheld = Kind::Withheld { exchange: exchange.id, code: reply.code };
         match exchange.hit.map(|hit| (hit, hit.effect)) {
-            Some((_, Effect::DropReply)) => self.board().recorder.record(withheld),
+            Some((_, Effect::DropReply)) => self.context().recorder.record(withheld),
             Some((hit, Effect::DelayReply(delay))) => {
-                self.board().recorder.record(withheld);
+                self.context().recorder.record(withheld);
                 self.later(hit, delay.0, move |this| {
                     this.pass_reply(&exchange, &reply, raw, false)
                 });
@@ -267,26 +270,31 @@ impl Connection {
     }
 
     fn pass_reply(&self, exchange: &Exchange, reply: &Frame, raw: RawFrame, forged: bool) {
-        let Switchboard { recorder, describer, faults, .. } = self.board();
+        let TapContext { recorder, describer, faults, .. } = self.context();
         let answer = describer.answer(exchange.code, reply);
         if let (Subject::Pull(queue), Some(Answer::Pulled(pulled))) = (&exchange.subject, &answer) {
             faults.note_origins(queue, &pulled.records);
         }
         recorder.record(Kind::Reply { exchange: exchange.id, code: reply.code, answer, forged });
-        self.client.forward(&self.tap.readdress(&self.door, exchange.code, reply, raw));
+        self.client.forward(&self.tap.readdress(&self.proxy_port, exchange.code, reply, raw));
     }
 
     /// A notice that a fault delays is recorded twice: when it is hit, and when it is forwarded.
     fn hear_notice(self: &Rc<Self>, frame: &Frame, raw: RawFrame) {
-        let Switchboard { recorder, describer, faults, .. } = self.board();
-        let (process, server) = (self.tap.site.process.clone(), self.door.server.clone());
+        let TapContext { recorder, describer, faults, .. } = self.context();
+        let (process, server) = (self.tap.site.process.clone(), self.proxy_port.server.clone());
         let notice = describer.notice(frame);
         let can_be_hit = matches!(notice, Notice::MembersChanged { .. });
         let hit = can_be_hit.then(|| faults.hit_members_changed(&process)).flatten();
         let event = Kind::Notice { process, server, notice };
         recorder.record(event.clone());
         let Some(hit @ Hit { step, effect, .. }) = hit else {
-            return self.client.forward(&self.tap.readdress(&self.door, frame.code, frame, raw));
+            return self.client.forward(&self.tap.readdress(
+                &self.proxy_port,
+                frame.code,
+                frame,
+                raw,
+            ));
         };
         recorder.record(Kind::Fault { step, exchange: None, effect });
         match effect {
@@ -294,7 +302,7 @@ impl Connection {
             Effect::Cut => self.end(ConnectionChange::Lost),
             Effect::Delay(delay) | Effect::DelayReply(delay) => {
                 self.later(hit, delay.0, move |this| {
-                    this.board().recorder.record(event);
+                    this.context().recorder.record(event);
                     this.client.forward(&raw);
                 });
             }
@@ -305,7 +313,7 @@ impl Connection {
     fn later(self: &Rc<Self>, hit: Hit, delay: Duration, action: impl FnOnce(&Self) + 'static) {
         let this = self.clone();
         self.tap.site.spawner.spawn(async move {
-            this.board().clock.timeout(delay, this.board().faults.healed_since(hit)).await;
+            this.context().clock.timeout(delay, this.context().faults.healed_since(hit)).await;
             if !this.ended.get() {
                 action(&this);
             }
@@ -313,12 +321,12 @@ impl Connection {
     }
 
     fn record_change(&self, change: ConnectionChange) {
-        let (process, server) = (self.tap.site.process.clone(), self.door.server.clone());
+        let (process, server) = (self.tap.site.process.clone(), self.proxy_port.server.clone());
         let event = Kind::Connection { process, connection: self.id, server, change };
-        self.board().recorder.record(event);
+        self.context().recorder.record(event);
     }
 
-    fn board(&self) -> &Switchboard {
-        &self.tap.board
+    fn context(&self) -> &TapContext {
+        &self.tap.context
     }
 }

@@ -2,12 +2,12 @@
 
 mod connection;
 mod describe;
-mod doors;
 mod faults;
 mod flood;
 mod foreign;
 mod link;
 mod names;
+mod proxy_ports;
 mod routes;
 
 #[cfg(test)]
@@ -28,13 +28,13 @@ use crate::names::Name;
 use crate::net::{Clock, Network, Spawner, Watched};
 use crate::transport::Reach;
 use crate::wire::WireError;
-use doors::{Door, Upstream};
 use faults::Faults;
 use flood::Gauge;
+use proxy_ports::{ProxyPort, Upstream};
 use routes::Routes;
 
 /// What the taps of one scenario share.
-pub struct Switchboard {
+pub struct TapContext {
     pub recorder: Recorder,
     pub clock: Clock,
     pub describer: Describer,
@@ -43,7 +43,7 @@ pub struct Switchboard {
     pub routes: Routes,
 }
 
-impl Switchboard {
+impl TapContext {
     pub fn new(recorder: Recorder, clock: Clock, describer: Describer, reach: Reach) -> Rc<Self> {
         let (faults, routes) = (Faults::default(), Routes::default());
         Rc::new(Self { recorder, clock, describer, reach, faults, routes })
@@ -62,7 +62,7 @@ pub struct Site {
 
 /// Why a tap cannot go on.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Trouble {
+pub enum TapFailure {
     /// The client sent what no broker would take.
     Misbehaved(String),
     /// The machine refused the tap a socket.
@@ -81,27 +81,27 @@ pub enum Rejection {
 }
 
 pub struct Tap {
-    board: Rc<Switchboard>,
+    context: Rc<TapContext>,
     site: Site,
     /// The listener for each address that a broker advertises.
-    doors: RefCell<BTreeMap<Name, SocketAddr>>,
+    proxy_ports: RefCell<BTreeMap<Name, SocketAddr>>,
     gauge: Gauge,
     open_connections: Watched<usize>,
-    trouble: Watched<Option<Trouble>>,
+    failure: Watched<Option<TapFailure>>,
     is_shared: Cell<bool>,
     /// How many connections a shared tap has closed for each reason.
     turned_away: RefCell<BTreeMap<Rejection, usize>>,
 }
 
 impl Tap {
-    pub fn new(board: Rc<Switchboard>, site: Site) -> Rc<Self> {
+    pub fn new(context: Rc<TapContext>, site: Site) -> Rc<Self> {
         Rc::new(Self {
-            board,
+            context,
             site,
-            doors: RefCell::default(),
+            proxy_ports: RefCell::default(),
             gauge: Gauge::default(),
             open_connections: Watched::default(),
-            trouble: Watched::default(),
+            failure: Watched::default(),
             is_shared: Cell::new(false),
             turned_away: RefCell::default(),
         })
@@ -114,26 +114,27 @@ impl Tap {
 
     /// The address at which the client reaches a name server.
     pub fn front(self: &Rc<Self>, server: Name, address: SocketAddr) -> io::Result<SocketAddr> {
-        self.open(Door { broker: Name::default(), server, upstream: Upstream::Fixed(address) })
+        self.open(ProxyPort { broker: Name::default(), server, upstream: Upstream::Fixed(address) })
     }
 
-    /// Completes when there is trouble. Until [`Self::quiet`], the client is not listened to.
-    pub async fn trouble(&self) -> Trouble {
+    /// Completes when the tap fails. Until [`Self::quiet`], the client is not listened to.
+    pub async fn failure(&self) -> TapFailure {
         loop {
-            if let Some(trouble) = self.trouble.get().clone() {
-                return trouble;
+            if let Some(failure) = self.failure.get().clone() {
+                return failure;
             }
-            self.trouble.changed().await;
+            self.failure.changed().await;
         }
     }
 
     /// Completes when all that an ended process sent is recorded, and readies the tap for the next.
     pub async fn quiet(&self) {
-        let patience = doors::CLOSING_LIMIT * self.board.clock.speed();
+        let patience = proxy_ports::CLOSING_LIMIT * self.context.clock.speed();
         let closed = self.open_connections.wait_for(|&open| open == 0);
-        self.board.clock.timeout(patience, closed).await;
+        self.context.clock.timeout(patience, closed).await;
         self.gauge.reset();
-        self.trouble.update(|trouble| trouble.take_if(|it| matches!(it, Trouble::Misbehaved(_))));
+        self.failure
+            .update(|failure| failure.take_if(|it| matches!(it, TapFailure::Misbehaved(_))));
     }
 
     pub fn turned_away(&self) -> BTreeMap<Rejection, usize> {
@@ -143,7 +144,7 @@ impl Tap {
     /// Notes why a connection to `server` is being closed.
     fn turn_away(&self, server: &Name, error: &io::Error) {
         if !self.is_shared.get() {
-            return self.report(Trouble::Misbehaved(format!("talking to {server}: {error}")));
+            return self.report(TapFailure::Misbehaved(format!("talking to {server}: {error}")));
         }
         let rejection = match error.get_ref().and_then(|cause| cause.downcast_ref()) {
             Some(WireError::Tls) => Rejection::Tls,
@@ -154,9 +155,9 @@ impl Tap {
         *self.turned_away.borrow_mut().entry(rejection).or_default() += 1;
     }
 
-    fn report(&self, trouble: Trouble) {
-        self.trouble.update(|first| {
-            first.get_or_insert(trouble);
+    fn report(&self, failure: TapFailure) {
+        self.failure.update(|first| {
+            first.get_or_insert(failure);
         });
     }
 }

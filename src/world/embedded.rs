@@ -22,7 +22,7 @@ pub struct Embedded {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Life {
+enum TaskStatus {
     Running,
     Paused,
     Killed,
@@ -61,43 +61,43 @@ impl Launcher for Embedded {
 
 /// Runs `program` as a process.
 pub fn spawn(spawner: &Spawner, program: impl Future<Output = ()> + 'static) -> Box<dyn Process> {
-    let life = Rc::new(Watched::new(Life::Running));
-    let own_life = life.clone();
+    let status = Rc::new(Watched::new(TaskStatus::Running));
+    let own_status = status.clone();
     spawner.spawn(async move {
-        live(&own_life, program).await;
-        own_life.set(Life::Exited);
+        run_unless_paused(&own_status, program).await;
+        own_status.set(TaskStatus::Exited);
     });
-    Box::new(life)
+    Box::new(status)
 }
 
-async fn live(life: &Watched<Life>, program: impl Future<Output = ()>) {
+async fn run_unless_paused(status: &Watched<TaskStatus>, program: impl Future<Output = ()>) {
     let mut program = pin!(program);
-    while *life.get() != Life::Killed {
+    while *status.get() != TaskStatus::Killed {
         tokio::select! {
             biased;
-            () = life.wait_for(|&life| life != Life::Running) => {}
+            () = status.wait_for(|&status| status != TaskStatus::Running) => {}
             () = &mut program => return,
         }
-        life.wait_for(|&life| life != Life::Paused).await;
+        status.wait_for(|&status| status != TaskStatus::Paused).await;
     }
 }
 
-impl Process for Rc<Watched<Life>> {
+impl Process for Rc<Watched<TaskStatus>> {
     fn kill(&self) {
-        if *self.get() != Life::Exited {
-            self.set(Life::Killed);
+        if *self.get() != TaskStatus::Exited {
+            self.set(TaskStatus::Killed);
         }
     }
 
     fn set_paused(&self, paused: bool) {
-        if matches!(*self.get(), Life::Killed | Life::Exited) {
+        if matches!(*self.get(), TaskStatus::Killed | TaskStatus::Exited) {
             return;
         }
-        self.set(if paused { Life::Paused } else { Life::Running });
+        self.set(if paused { TaskStatus::Paused } else { TaskStatus::Running });
     }
 
     fn exited(&self) -> LocalFuture<'_, ()> {
-        Box::pin(self.wait_for(|&life| life == Life::Exited))
+        Box::pin(self.wait_for(|&status| status == TaskStatus::Exited))
     }
 
     fn last_words(&self) -> LocalFuture<'_, String> {

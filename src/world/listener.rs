@@ -13,12 +13,12 @@ use crate::driver_protocol::{Command, Message};
 use crate::history::{CallId, Content, Delivered, Kind, Outcome, Returned};
 use crate::names::{ID_PROPERTY, MessageId, Name};
 use crate::scenario::{Action, Numbers, Release, Rule, Scenario, Settings};
-use crate::tap::Switchboard;
+use crate::tap::TapContext;
 
 const REACTION_TO_INTERRUPT: Duration = Duration::from_millis(200);
 
 pub struct Script {
-    board: Rc<Switchboard>,
+    tap_context: Rc<TapContext>,
     rules: Vec<Rule>,
     /// What the rules' waits are relative to.
     settings: Settings,
@@ -41,9 +41,9 @@ struct Call {
 }
 
 impl Script {
-    pub fn new(board: Rc<Switchboard>, scenario: &Scenario, settings: Settings) -> Rc<Self> {
+    pub fn new(tap_context: Rc<TapContext>, scenario: &Scenario, settings: Settings) -> Rc<Self> {
         Rc::new(Self {
-            board,
+            tap_context,
             rules: scenario.listener.clone(),
             settings,
             rulebook: RefCell::new(Rulebook::new(scenario)),
@@ -59,7 +59,7 @@ impl Script {
         number: u64,
         messages: Vec<Message>,
     ) {
-        let recorder = &self.board.recorder;
+        let recorder = &self.tap_context.recorder;
         let delivered: Vec<_> = messages.into_iter().map(|it| self.describe(it)).collect();
         let messages: Vec<_> = delivered.iter().map(|it| it.message).collect();
         let id = recorder.next_call();
@@ -79,7 +79,7 @@ impl Script {
     }
 
     fn describe(&self, mut message: Message) -> Delivered {
-        let describer = &self.board.describer;
+        let describer = &self.tap_context.describer;
         let id = message.properties.remove(ID_PROPERTY).and_then(|id| id.parse().ok());
         let produced = |(name, _): &(Name, Name)| describer.properties.contains(name);
         Delivered {
@@ -105,7 +105,7 @@ impl Script {
             let (timer, stopped) = oneshot::channel();
             let script = self.clone();
             call.session.spawner.spawn(async move {
-                if script.board.clock.timeout(time, stopped).await.is_none() {
+                if script.tap_context.clock.timeout(time, stopped).await.is_none() {
                     let call = script.running.borrow_mut().remove(&id);
                     call.into_iter().for_each(|call| script.end(id, call));
                 }
@@ -118,7 +118,7 @@ impl Script {
     pub fn interrupt(self: &Rc<Self>, session: &Rc<Session>, number: u64) {
         let is_it = |call: &Call| call.number == number && Rc::ptr_eq(&call.session, session);
         for (id, mut call) in self.take_running(is_it) {
-            self.board.recorder.record(Kind::Interrupted { call: id });
+            self.tap_context.recorder.record(Kind::Interrupted { call: id });
             match call.rule.and_then(|index| self.rules[index].when_interrupted) {
                 Some(action) => {
                     call.action = action;
@@ -159,9 +159,9 @@ impl Script {
 
     fn end(&self, id: CallId, call: Call) {
         // Silence is also what ends a hot loop that has filled the history.
-        if call.session.takes_commands() && !self.board.recorder.is_closed() {
+        if call.session.takes_commands() && !self.tap_context.recorder.is_closed() {
             let outcome = outcome(call.action, call.rule.map(|index| &self.rules[index]));
-            self.board.recorder.record(Kind::Outcome { call: id, outcome });
+            self.tap_context.recorder.record(Kind::Outcome { call: id, outcome });
             let (consumer, number) = (call.consumer, call.number);
             call.session.send(Command::Outcome { consumer, call: number, outcome });
         }

@@ -20,12 +20,12 @@ pub struct World {
     pub cluster: Rc<dyn Cluster>,
     /// By the name of its process.
     pub machines: BTreeMap<Name, Machine>,
-    pub terms: Terms,
+    pub run_settings: RunSettings,
 }
 
-/// The terms on which a scenario uses its cluster and its client.
+/// How a scenario uses its cluster and its client.
 #[derive(Default)]
-pub struct Terms {
+pub struct RunSettings {
     pub names: WireNames,
     /// Whether the cluster's owner has made the topics and groups.
     pub made_beforehand: bool,

@@ -9,7 +9,7 @@ mod machine;
 mod rulebook;
 mod session;
 mod sim;
-mod stage;
+mod testbed;
 
 #[cfg(test)]
 mod tests;
@@ -18,21 +18,21 @@ use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 pub use interpreter::{Interpreter, serving};
-pub use machine::{Terms, World};
+pub use machine::{RunSettings, World};
 pub use rulebook::Rulebook;
-pub use stage::{Stage, StageError, StageOptions};
+pub use testbed::{Testbed, TestbedError, TestbedOptions};
 
 use crate::history::{History, Recorder};
 use crate::host::EnvError;
 use crate::scenario::Scenario;
 
-/// What differs between two runs of one scenario on one stage.
+/// What differs between two runs of one scenario on one testbed.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Attempt {
     pub seed: u64,
     /// Whether the scenario came from the seed.
     pub generated: bool,
-    /// A speed below the stage's, to repeat a live run that lagged.
+    /// A speed below the testbed's, to repeat a live run that lagged.
     pub speed: Option<u32>,
 }
 
@@ -57,9 +57,9 @@ pub enum Cause {
 }
 
 /// Runs a valid scenario on the calling thread, which must not be inside an async runtime.
-pub fn execute(scenario: &Scenario, stage: &Stage, attempt: Attempt) -> Result<History, Error> {
-    let recorder = Recorder::new(stage.header(scenario, attempt));
-    let outcome = contain(|| stage.run(scenario, &recorder)).and_then(|outcome| outcome);
+pub fn execute(scenario: &Scenario, testbed: &Testbed, attempt: Attempt) -> Result<History, Error> {
+    let recorder = Recorder::new(testbed.header(scenario, attempt));
+    let outcome = contain(|| testbed.run(scenario, &recorder)).and_then(|outcome| outcome);
     let mut history = recorder.take();
     match outcome {
         Ok(()) => Ok(history),
@@ -69,7 +69,7 @@ pub fn execute(scenario: &Scenario, stage: &Stage, attempt: Attempt) -> Result<H
                 history.events.pop();
             }
             // An interruption ends processes, and what follows from that is no news.
-            let cause = if stage.is_cancelled() { Cause::Cancelled } else { cause };
+            let cause = if testbed.is_cancelled() { Cause::Cancelled } else { cause };
             Err(Error { cause, history: (!history.events.is_empty()).then(|| history.into()) })
         }
     }

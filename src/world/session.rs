@@ -15,7 +15,7 @@ use crate::host::EnvError;
 use crate::names::Name;
 use crate::net::{Clock, Spawner, Watched};
 use crate::scenario::Span;
-use crate::tap::{Switchboard, Tap, Trouble};
+use crate::tap::{Tap, TapContext, TapFailure};
 
 /// How long on the wall a process gets to do anything, however fast the scenario's clock runs.
 const LEAST_PATIENCE: Duration = Duration::from_secs(20);
@@ -36,12 +36,12 @@ pub struct Session {
 
 #[derive(Default)]
 struct State {
-    life: Life,
+    status: ProcessStatus,
     consumers: BTreeMap<Name, Presence>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Life {
+enum ProcessStatus {
     #[default]
     Running,
     Paused,
@@ -67,9 +67,9 @@ impl Session {
         process: Box<dyn Process>,
         commands: UnboundedSender<driver_protocol::Command>,
         tap: Rc<Tap>,
-        board: &Switchboard,
+        tap_context: &TapContext,
     ) -> Rc<Self> {
-        let (recorder, clock) = (board.recorder.clone(), board.clock.clone());
+        let (recorder, clock) = (tap_context.recorder.clone(), tap_context.clock.clone());
         let (commands, state) = (RefCell::new(Some(commands)), Watched::default());
         let session = Self { name, spawner, process, tap, recorder, clock, commands, state };
         session.record(ProcessChange::Launched);
@@ -94,12 +94,12 @@ impl Session {
         tokio::select! {
             biased;
             () = self.ended() => Ok(()),
-            trouble = self.tap.trouble() => match trouble {
-                Trouble::Misbehaved(how) => {
+            failure = self.tap.failure() => match failure {
+                TapFailure::Misbehaved(how) => {
                     self.end(ProcessChange::Misbehaved(how));
                     Ok(())
                 }
-                Trouble::Broken(cause) => {
+                TapFailure::Broken(cause) => {
                     let error = EnvError::new(format!("the tap cannot listen: {cause}"));
                     Err(error.advise("use fewer `--jobs`, or raise `ulimit -n`"))
                 }
@@ -195,25 +195,25 @@ impl Session {
     }
 
     pub fn takes_commands(&self) -> bool {
-        matches!(self.state.get().life, Life::Running | Life::Paused)
+        matches!(self.state.get().status, ProcessStatus::Running | ProcessStatus::Paused)
     }
 
     pub fn is_over(&self) -> bool {
-        self.state.get().life == Life::Over
+        self.state.get().status == ProcessStatus::Over
     }
 
     pub async fn ended(&self) {
-        self.state.wait_for(|state| state.life == Life::Over).await;
+        self.state.wait_for(|state| state.status == ProcessStatus::Over).await;
     }
 
     pub fn set_paused(&self, paused: bool) {
         let (from, to, change) = match paused {
-            true => (Life::Running, Life::Paused, ProcessChange::Paused),
-            false => (Life::Paused, Life::Running, ProcessChange::Unpaused),
+            true => (ProcessStatus::Running, ProcessStatus::Paused, ProcessChange::Paused),
+            false => (ProcessStatus::Paused, ProcessStatus::Running, ProcessChange::Unpaused),
         };
-        if self.state.get().life == from {
+        if self.state.get().status == from {
             self.record(change);
-            self.state.update(|state| state.life = to);
+            self.state.update(|state| state.status = to);
             self.process.set_paused(paused);
         }
     }
@@ -222,7 +222,7 @@ impl Session {
     pub async fn leave(&self) {
         if self.takes_commands() {
             self.set_paused(false);
-            self.state.update(|state| state.life = Life::Leaving);
+            self.state.update(|state| state.status = ProcessStatus::Leaving);
             self.commands.take();
             self.clock.timeout(EXIT_LIMIT * self.clock.speed(), self.process.exited()).await;
             self.process.kill();
@@ -235,7 +235,7 @@ impl Session {
     pub fn end(&self, how: ProcessChange) {
         if !self.is_over() {
             self.record(how);
-            self.state.set(State { life: Life::Over, consumers: BTreeMap::new() });
+            self.state.set(State { status: ProcessStatus::Over, consumers: BTreeMap::new() });
             self.process.kill();
             self.commands.take();
         }

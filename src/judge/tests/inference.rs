@@ -6,11 +6,11 @@ use crate::history::{History, Request};
 use crate::judge::facts::{Facts, InOrder, Moment};
 use crate::judge::offsets::facts::{OffsetFacts, Record};
 use crate::scenario::parse;
-use crate::world::{Attempt, Stage, StageOptions, execute};
+use crate::world::{Attempt, Testbed, TestbedOptions, execute};
 
 fn run(yaml: &str) -> History {
-    let stage = Stage::prepare(StageOptions::default()).unwrap();
-    execute(&parse(yaml).unwrap(), &stage, Attempt::default()).unwrap()
+    let testbed = Testbed::prepare(TestbedOptions::default()).unwrap();
+    execute(&parse(yaml).unwrap(), &testbed, Attempt::default()).unwrap()
 }
 
 /// Rounds with replays, fallback sends, changes of subscription, and routes that come too late to count.

@@ -269,7 +269,7 @@ class Painter {
   }
 
   mark({ at, kind, offset, event, text }, next) {
-    // A hand-back stands beside its call, and a fault beside the hand-back that it hit.
+    // A send-back stands beside its call, and a fault beside the send-back that it hit.
     const [x, y] = [this.x(at) + (offset == null ? 0 : kind === "fault" ? 32 : 16), this.y(offset)];
     if (this.proof.has(event)) this.ring(x, y);
     if (!this.isNew(kind, x, y)) return;

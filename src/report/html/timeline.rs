@@ -219,20 +219,20 @@ impl<'h> Builder<'h> {
             }
             Request::SendBack { group, commit_log_offset, .. } => {
                 let spot = self.logged.get(&(self.consumer(process, group)?, *commit_log_offset));
-                self.hand_back(spot.copied().unwrap_or(CLUSTER))
+                self.send_back(spot.copied().unwrap_or(CLUSTER))
             }
             Request::Send(copy) => {
                 let mut members = self.members.iter().filter(|member| member.process == *process);
                 let spot =
                     members.find_map(|it| self.delivered.get(&(it.name.clone(), copy.message)));
-                self.hand_back(spot.copied().unwrap_or(CLUSTER))
+                self.send_back(spot.copied().unwrap_or(CLUSTER))
             }
             _ => (self.spot_of(process)?, None),
         })
     }
 
     /// A sweep hands back a message whose call still runs.
-    fn hand_back(&self, spot: Spot) -> (Spot, Option<MarkKind>) {
+    fn send_back(&self, spot: Spot) -> (Spot, Option<MarkKind>) {
         let bar = self.bars.get(&spot).map(|&bar| &self.lanes[spot.0].calls[bar]);
         let runs = bar.is_some_and(|bar| bar.succeeded.is_none());
         (spot, Some(if runs { MarkKind::Sweep } else { MarkKind::SendBack }))

@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use super::Space;
 use super::dice::Dice;
+use super::disturbance::Disturbance;
 use super::load::Load;
 use super::setup;
-use super::trouble::Trouble;
 use crate::names::{MessageId, Name};
 use crate::scenario::nature::Role;
 use crate::scenario::{
@@ -24,7 +24,7 @@ pub struct Draft<'a> {
     /// What the client makes of the scenario's settings.
     pub settings: Settings,
     pub loads: Vec<Load>,
-    pub troubles: Vec<Trouble>,
+    pub disturbances: Vec<Disturbance>,
     pub members: Vec<Member>,
     pub running: BTreeSet<Name>,
     pub produced: MessageId,
@@ -32,7 +32,7 @@ pub struct Draft<'a> {
     pub impaired: bool,
 }
 
-/// What a load or a trouble that has begun leaves to do.
+/// What a load or a disturbance that has begun leaves to do.
 #[derive(Default)]
 pub struct Sequel {
     /// How long it needs to take effect.
@@ -54,7 +54,7 @@ impl<'a> Draft<'a> {
             scenario: setup::blank(),
             settings: Settings::default(),
             loads: Vec::new(),
-            troubles: Vec::new(),
+            disturbances: Vec::new(),
             members: Vec::new(),
             running: BTreeSet::new(),
             produced: 0,
@@ -78,20 +78,20 @@ impl<'a> Draft<'a> {
     }
 
     fn round(&mut self) {
-        let mut troubles = self.troubles.clone();
-        troubles.retain(|_| self.dice.chance(75));
-        self.dice.shuffle(&mut troubles);
+        let mut disturbances = self.disturbances.clone();
+        disturbances.retain(|_| self.dice.chance(75));
+        self.dice.shuffle(&mut disturbances);
         let (early, late): (Vec<_>, Vec<_>) =
-            troubles.into_iter().partition(|it| self.dice.chance(it.chance_to_come_first()));
+            disturbances.into_iter().partition(|it| self.dice.chance(it.chance_to_come_first()));
         if self.dice.chance(50) {
             self.start_some();
         }
         let mut sequels: Vec<_> = early.into_iter().map(|it| self.cause(it)).collect();
         let load = self.dice.pick(&self.loads);
         sequels.push(self.apply(load));
-        for trouble in late {
+        for disturbance in late {
             self.sometimes_wait(40);
-            sequels.push(self.cause(trouble));
+            sequels.push(self.cause(disturbance));
         }
         self.wait(sequels.iter().map(|it| it.lasts).max().unwrap_or_default());
         self.dice.shuffle(&mut sequels);

@@ -1,7 +1,7 @@
-//! Troubles of consumers: they come, go, restart, freeze and change their minds.
+//! Disturbances of consumers: they come, go, restart, freeze and change their minds.
 
+use super::disturbance::Disturbance;
 use super::draft::{Draft, Sequel};
-use super::trouble::Trouble;
 use crate::names::Name;
 use crate::scenario::{Capability, Damage, DamageOffsets, Step, Subscribe, Unsubscribe};
 
@@ -12,7 +12,7 @@ impl Draft<'_> {
             return;
         }
         // Somebody has to be left to join.
-        let others = if self.troubles.contains(&Trouble::Join) { 15 } else { 85 };
+        let others = if self.disturbances.contains(&Disturbance::Join) { 15 } else { 85 };
         for (index, name) in self.idle().into_iter().enumerate() {
             if index == 0 || self.dice.chance(others) {
                 self.start(name);

@@ -1,15 +1,16 @@
 //! Scenarios from seeds.
 //!
-//! A case switches on a few loads and troubles, takes the settings that bring their limits within
-//! reach, and plays a few rounds. In each round some troubles strike while one load is under way.
+//! A case switches on a few loads and disturbances, takes the settings that bring their limits
+//! within reach, and plays a few rounds. In each round some disturbances strike while one load is
+//! under way.
 
 mod dice;
+mod disturbance;
 mod draft;
 mod load;
 mod members;
 mod requests;
 mod setup;
-mod trouble;
 
 #[cfg(test)]
 mod tests;
@@ -62,7 +63,7 @@ impl Space {
         &self.overrides
     }
 
-    /// The endless run of scenarios that `seed` stands for. A stage takes the first that suits it.
+    /// The endless run of scenarios that `seed` stands for. A testbed takes the first that suits it.
     pub fn draws(&self, seed: u64) -> Draws<'_> {
         Draws { space: self, seed, dice: Dice::new(seed) }
     }

@@ -1,4 +1,4 @@
-//! Troubles of single requests: each kind refused, dropped, delayed or cut, at first or later.
+//! Disturbances of single requests: each kind refused, dropped, delayed or cut, at first or later.
 
 use super::draft::{Draft, Sequel};
 use super::load::Load;
@@ -64,7 +64,7 @@ impl Draft<'_> {
         ]
     }
 
-    pub fn fail_hand_backs(&mut self) -> Sequel {
+    pub fn fail_send_backs(&mut self) -> Sequel {
         let (orderly, expires) = (self.settings.orderly(), self.loads.contains(&Load::Expiry));
         let (send_back, send) = match self.dice.number(1..=10) {
             _ if orderly => (self.dice.chance(50), true),

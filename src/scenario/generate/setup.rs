@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use super::disturbance::Disturbance;
 use super::draft::Draft;
 use super::load::{Limit, Load};
-use super::trouble::Trouble;
 use crate::names::Name;
 use crate::scenario::{
     CLIENTS_OWN_INSTANCE, Capability, Consumer, DelayLevels, FORMAT, Generation, Scenario, Setting,
@@ -102,12 +102,12 @@ impl Draft<'_> {
     }
 
     fn choose_features(&mut self) {
-        let (loads, troubles) = (self.load_weights(), self.trouble_weights());
+        let (loads, disturbances) = (self.load_weights(), self.disturbance_weights());
         for _ in 0..self.dice.number(1..=2) {
             self.loads.push(self.dice.weighted(&loads));
         }
         for _ in 0..self.dice.weighted(&[(3, 0), (7, 1), (7, 2), (3, 3)]) {
-            self.troubles.push(self.dice.weighted(&troubles));
+            self.disturbances.push(self.dice.weighted(&disturbances));
         }
     }
 
@@ -162,17 +162,17 @@ impl Draft<'_> {
     }
 
     fn choose_servers(&mut self) {
-        let troubled = self.troubles.contains(&Trouble::Server);
-        let resets = self.troubles.contains(&Trouble::Reset);
+        let disturbed = self.disturbances.contains(&Disturbance::Server);
+        let resets = self.disturbances.contains(&Disturbance::Reset);
         let has_preference = self.scenario.consumer.start_from().is_some();
         let (dice, broker) = (&mut *self.dice, &mut self.scenario.broker);
         if dice.chance(88) {
             broker.delay_levels = DelayLevels::uniform(1);
         }
         broker.generation = dice.maybe(if resets { 50 } else { 12 }, &[Generation::Four]);
-        broker.brokers += u8::from(dice.chance(if troubled { 35 } else { 12 }));
-        broker.slave = dice.chance(if troubled { 25 } else { 4 });
-        broker.name_servers += u8::from(dice.chance(if troubled { 25 } else { 3 }));
+        broker.brokers += u8::from(dice.chance(if disturbed { 35 } else { 12 }));
+        broker.slave = dice.chance(if disturbed { 25 } else { 4 });
+        broker.name_servers += u8::from(dice.chance(if disturbed { 25 } else { 3 }));
         broker.long_polling = !dice.chance(2);
         // A broker starts a new group at 0 while a queue is in memory, whatever the client prefers.
         broker.cold_reads = dice.chance(if has_preference { 50 } else { 6 });
@@ -191,17 +191,18 @@ impl Draft<'_> {
     }
 
     fn choose_topics(&mut self) {
-        let shared = self.troubles.iter().any(|it| it.needs_company());
+        let shared = self.disturbances.iter().any(|it| it.needs_company());
         let alone = if shared { 1 } else { 9 };
         let queues = self.dice.weighted(&[(alone, 1), (6, 2), (3, 3), (2, 4), (1, 7)]);
         self.scenario.topics.insert("orders".into(), Topic { queues, ..Topic::default() });
-        let resubscribes = self.troubles.contains(&Trouble::Resubscribe);
+        let resubscribes = self.disturbances.contains(&Disturbance::Resubscribe);
         if self.dice.chance(if resubscribes { 80 } else { 10 }) {
             let brokers = self.dice.maybe(30, &self.scenario.broker.broker_names());
             let topic = Topic {
                 queues: self.dice.number(1..=2),
                 brokers: brokers.into_iter().collect(),
-                exists: !(self.troubles.contains(&Trouble::Topology) && self.dice.chance(40)),
+                exists: !(self.disturbances.contains(&Disturbance::Topology)
+                    && self.dice.chance(40)),
                 ..Topic::default()
             };
             self.scenario.topics.insert("refunds".into(), topic);
@@ -209,7 +210,7 @@ impl Draft<'_> {
     }
 
     fn name_consumers(&mut self) {
-        let least = if self.troubles.iter().any(|it| it.needs_company()) { 2 } else { 1 };
+        let least = if self.disturbances.iter().any(|it| it.needs_company()) { 2 } else { 1 };
         let count = self.dice.weighted(&[(14, 1), (5, 2), (1, 3)]).max(least);
         let names = ["a", "b", "c"].into_iter().take(count);
         self.scenario.consumers = names.map(|name| (name.into(), Consumer::default())).collect();

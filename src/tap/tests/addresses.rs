@@ -25,14 +25,14 @@ async fn a_route_leads_to_the_tap_and_is_recorded_in_the_scenarios_names() {
 #[tokio::test(start_paused = true)]
 async fn a_request_passes_byte_for_byte_and_its_records_name_the_tap() {
     with_bench(async |bench| {
-        let door = bench.door(0).await;
+        let proxy_port = bench.proxy_port(0).await;
         let (mut client, mut server) = bench.connect_to_broker().await;
         let request = Frame { encoding: wire::Encoding::Json, ..pull(5, 1) };
         client.send(&request).await;
         assert_eq!(server.raw().await, Some((&request).into()));
         server.send(&pulled(&request, 900)).await;
         let reply = client.next().await.unwrap();
-        assert_eq!(wire::records(&reply.body).next().unwrap().unwrap().store_host, door);
+        assert_eq!(wire::records(&reply.body).next().unwrap().unwrap().store_host, proxy_port);
 
         let events = bench.events().await;
         let Kind::Request { request: Request::Pull(pull), .. } = &events[0] else { panic!() };
@@ -49,14 +49,14 @@ async fn a_request_passes_byte_for_byte_and_its_records_name_the_tap() {
 #[tokio::test(start_paused = true)]
 async fn the_id_of_a_sent_message_names_the_tap() {
     with_bench(async |bench| {
-        let door = bench.door(0).await;
+        let proxy_port = bench.proxy_port(0).await;
         let (mut client, mut server) = bench.connect_to_broker().await;
         client.send(&Frame::request(request::SEND_V2)).await;
         let id = wire::offset_id(ADVERTISED.parse().unwrap(), 900);
         let reply = server.next().await.unwrap().success().with_field("msgId", id);
         server.send(&reply).await;
         let reply = client.next().await.unwrap();
-        assert_eq!(reply.fields.get("msgId"), Some(wire::offset_id(door, 900).as_str()));
+        assert_eq!(reply.fields.get("msgId"), Some(wire::offset_id(proxy_port, 900).as_str()));
     })
     .await;
 }
@@ -95,7 +95,7 @@ async fn a_close_follows_the_last_frame_in_either_direction() {
 #[tokio::test(start_paused = true)]
 async fn a_server_that_cannot_be_reached_closes_on_the_first_request() {
     with_bench(async |bench| {
-        let slave = bench.door(1).await;
+        let slave = bench.proxy_port(1).await;
         bench.events().await;
         let mut client = bench.dial(slave).await;
         client.send(&pull(1, 0)).await;
@@ -109,9 +109,9 @@ async fn a_server_that_cannot_be_reached_closes_on_the_first_request() {
 async fn a_frozen_name_server_repeats_itself_until_it_thaws() {
     with_bench(async |bench| {
         let first = bench.route(ROUTE).await.body;
-        bench.tap.board.routes.freeze(&name("name-server-1"));
+        bench.tap.context.routes.freeze(&name("name-server-1"));
         assert_eq!(bench.route("{}").await.body, first);
-        bench.tap.board.routes.thaw();
+        bench.tap.context.routes.thaw();
         assert_eq!(bench.route("{}").await.body, "{}");
     })
     .await;

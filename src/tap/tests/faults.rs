@@ -6,7 +6,7 @@ use crate::scenario;
 impl Bench {
     fn arm(&self, fault: &str) {
         let fault: scenario::Fault = serde_saphyr::from_str(fault).unwrap();
-        self.tap.board.faults.arm(0, &fault, fault.consumer.clone());
+        self.tap.context.faults.arm(0, &fault, fault.consumer.clone());
     }
 }
 
@@ -45,7 +45,7 @@ async fn two_faults_that_are_due_hit_one_request_each_and_a_heal_ends_all() {
         assert_eq!(passing(&mut client, &mut server, &pulls).await, [3]);
         bench.arm("{request: pull, times: always, do: drop_request}");
         assert_eq!(passing(&mut client, &mut server, &pulls).await, [0; 0]);
-        bench.tap.board.faults.heal();
+        bench.tap.context.faults.heal();
         assert_eq!(passing(&mut client, &mut server, &pulls).await, [1, 2, 3]);
     })
     .await;
@@ -98,7 +98,7 @@ async fn a_withheld_reply_is_recorded_and_a_heal_frees_only_a_delayed_one() {
         let replies = pulls.map(|it| pulled(&it, 0));
         assert_eq!(passing(&mut server, &mut client, &replies).await, [3]);
         assert_eq!(bench.story().await, "withheld withheld reply");
-        bench.tap.board.faults.heal();
+        bench.tap.context.faults.heal();
         assert_eq!(passing(&mut server, &mut client, &[]).await, [2]);
         assert_eq!(bench.story().await, "reply");
     })

@@ -31,7 +31,7 @@ async fn a_partition_hides_a_close_and_refuses_new_connections() {
         bench.link.impair(Partitioned);
         drop(client);
         assert!(!server.is_closed().await);
-        assert!(bench.dial(bench.name_server_door).await.is_closed().await);
+        assert!(bench.dial(bench.name_server_port).await.is_closed().await);
         bench.link.heal();
         assert!(server.is_closed().await);
     })

@@ -3,15 +3,15 @@
 use tokio::io::AsyncWriteExt;
 
 use super::*;
-use crate::tap::{Trouble, flood};
+use crate::tap::{TapFailure, flood};
 
 impl Bench {
     /// How the client has misbehaved, if it has. The tap is then ready for another.
     async fn complaint(&self) -> Option<String> {
-        let trouble =
-            self.tap.board.clock.timeout(Duration::from_secs(1), self.tap.trouble()).await;
+        let failure =
+            self.tap.context.clock.timeout(Duration::from_secs(1), self.tap.failure()).await;
         self.tap.quiet().await;
-        let Trouble::Misbehaved(how) = trouble? else { panic!("the tap is broken") };
+        let TapFailure::Misbehaved(how) = failure? else { panic!("the tap is broken") };
         Some(how)
     }
 }
@@ -66,7 +66,7 @@ async fn a_flood_of_connections_is_misbehaviour() {
     with_bench(async |bench| {
         let mut clients = Vec::new();
         for _ in 0..=flood::MAX_CONNECTIONS {
-            clients.push(bench.dial(bench.name_server_door).await);
+            clients.push(bench.dial(bench.name_server_port).await);
         }
         assert!(bench.complaint().await.unwrap().contains("connections"));
     })
@@ -79,7 +79,7 @@ async fn asking_for_much_and_reading_nothing_is_misbehaviour() {
         let reply = Frame::request(999).success().with_body(vec![0; 8 << 20].into());
         let mut ends = [bench.connect_to_broker().await, bench.connect_to_broker().await];
         for (_deaf_client, server) in &mut ends {
-            assert_eq!(*bench.tap.trouble.get(), None);
+            assert_eq!(*bench.tap.failure.get(), None);
             for _ in 0..20 {
                 server.frames.send((&reply).into()).await.ok();
             }

@@ -12,7 +12,7 @@ use std::time::Duration;
 use futures_util::{SinkExt, StreamExt};
 use tokio_util::codec::Framed;
 
-use super::{Describer, RelayedLink, Site, Switchboard, Tap, WireNames};
+use super::{Describer, RelayedLink, Site, Tap, TapContext, WireNames};
 use crate::history::{Header, Kind, Recorder};
 use crate::net::{Clock, Listener, MemoryNetwork, Network, Stream, Tasks};
 use crate::wire::{self, Frame, FrameCodec, RawFrame, request};
@@ -56,7 +56,7 @@ struct Bench {
     network: MemoryNetwork,
     /// It plays the name server, and the master at [`ADVERTISED`].
     server: Box<dyn Listener>,
-    name_server_door: SocketAddr,
+    name_server_port: SocketAddr,
 }
 
 /// On the wire, names begin with `run_` and `broker-a` is called `real`.
@@ -70,48 +70,49 @@ async fn with_bench(test: impl AsyncFnOnce(&mut Bench)) {
         WireNames { prefix: "run_".into(), brokers: vec![("broker-a".into(), "real".into())] };
     let describer = Describer { names, properties: Vec::new() };
     let reach = Rc::new(move |advertised: &str| (advertised == ADVERTISED).then_some(address));
-    let board = Switchboard::new(recorder, clock.clone(), describer, reach);
+    let context = TapContext::new(recorder, clock.clone(), describer, reach);
     let (inside, spawner) = (Rc::new(network.clone()), tasks.spawner());
     let link = Rc::new(RelayedLink::new(inside.clone(), clock, spawner.clone()));
-    let tap = Tap::new(board, Site { process: "a".into(), spawner, inside, outside: link.clone() });
-    let name_server_door = tap.front("name-server-1".into(), address).unwrap();
-    tasks.run_until(test(&mut Bench { tap, link, network, server, name_server_door })).await;
+    let tap =
+        Tap::new(context, Site { process: "a".into(), spawner, inside, outside: link.clone() });
+    let name_server_port = tap.front("name-server-1".into(), address).unwrap();
+    tasks.run_until(test(&mut Bench { tap, link, network, server, name_server_port })).await;
 }
 
 impl Bench {
     fn end(&self, stream: Stream) -> End {
-        End { frames: Framed::new(stream, FrameCodec), clock: self.tap.board.clock.clone() }
+        End { frames: Framed::new(stream, FrameCodec), clock: self.tap.context.clock.clone() }
     }
 
-    async fn dial(&self, door: SocketAddr) -> End {
-        self.end(self.network.connect(door).await.unwrap())
+    async fn dial(&self, proxy_port: SocketAddr) -> End {
+        self.end(self.network.connect(proxy_port).await.unwrap())
     }
 
     /// The client's end and the server's.
-    async fn connect(&mut self, door: SocketAddr) -> (End, End) {
-        let client = self.dial(door).await;
+    async fn connect(&mut self, proxy_port: SocketAddr) -> (End, End) {
+        let client = self.dial(proxy_port).await;
         let (stream, _) = self.server.accept().await.unwrap();
         (client, self.end(stream))
     }
 
     /// What the client is told when the name server answers `body`.
     async fn route(&mut self, body: &'static str) -> Frame {
-        let (mut client, mut server) = self.connect(self.name_server_door).await;
+        let (mut client, mut server) = self.connect(self.name_server_port).await;
         client.send(&Frame::request(request::ROUTE).with_field("topic", name("run_orders"))).await;
         let request = server.next().await.unwrap();
         server.send(&request.success().with_body(body.into())).await;
         client.next().await.unwrap()
     }
 
-    async fn door(&mut self, id: i64) -> SocketAddr {
+    async fn proxy_port(&mut self, id: i64) -> SocketAddr {
         let route: wire::Route = self.route(ROUTE).await.json().unwrap();
         route.brokers[0].addresses[&id].parse().unwrap()
     }
 
     /// A connection to the master, with nothing in the history yet.
     async fn connect_to_broker(&mut self) -> (End, End) {
-        let door = self.door(0).await;
-        let ends = self.connect(door).await;
+        let proxy_port = self.proxy_port(0).await;
+        let ends = self.connect(proxy_port).await;
         self.events().await;
         ends
     }
@@ -119,7 +120,7 @@ impl Bench {
     /// The events since the last call.
     async fn events(&self) -> Vec<Kind> {
         self.sleep(1).await;
-        self.tap.board.recorder.take().events.into_iter().map(|event| event.kind).collect()
+        self.tap.context.recorder.take().events.into_iter().map(|event| event.kind).collect()
     }
 
     /// The same, each as the word that a history's file has for it.
@@ -129,7 +130,7 @@ impl Bench {
     }
 
     async fn sleep(&self, millis: u64) {
-        self.tap.board.clock.sleep(Duration::from_millis(millis)).await;
+        self.tap.context.clock.sleep(Duration::from_millis(millis)).await;
     }
 }
 

@@ -77,18 +77,18 @@ fn group_of(request: &Request) -> Option<&Name> {
 }
 
 /// So many events of one sort.
-pub struct Tally<F> {
+pub struct Countdown<F> {
     missing: u32,
     counts: F,
 }
 
-impl<F: Fn(&Kind) -> bool> Tally<F> {
+impl<F: Fn(&Kind) -> bool> Countdown<F> {
     pub fn new(missing: u32, counts: F) -> Self {
         Self { missing, counts }
     }
 }
 
-impl<F: Fn(&Kind) -> bool> Condition for Tally<F> {
+impl<F: Fn(&Kind) -> bool> Condition for Countdown<F> {
     fn see(&mut self, event: &Event) {
         self.missing = self.missing.saturating_sub((self.counts)(&event.kind).into());
     }

@@ -15,7 +15,7 @@ use crate::names::{ID_PROPERTY, Name};
 use crate::scenario::{
     Capability, DamageOffsets, Declaration, Member, Setting, Subscribe, Unsubscribe,
 };
-use crate::tap::{Link, Site, Switchboard, Tap};
+use crate::tap::{Link, Site, Tap, TapContext};
 use crate::world::machine::Machine;
 use crate::world::session::{Presence, Session};
 
@@ -25,7 +25,7 @@ const COMMAND_LIMIT: Duration = Duration::from_secs(180);
 const STOP_LIMIT: Duration = Duration::from_secs(60);
 
 /// A machine with its tap, and its latest process.
-pub struct Station {
+pub struct ProcessSlot {
     machine: Machine,
     tap: Rc<Tap>,
     name_servers: Vec<String>,
@@ -33,22 +33,22 @@ pub struct Station {
 }
 
 /// A consumer as it would start now. Changes of its subscriptions outlast a restart.
-pub struct Seat {
+pub struct ConsumerState {
     member: RefCell<Member>,
     first_instance: Name,
     identities: Cell<u32>,
 }
 
-impl Station {
+impl ProcessSlot {
     pub fn new(
         process: Name,
         machine: Machine,
-        board: &Rc<Switchboard>,
+        tap_context: &Rc<TapContext>,
         name_servers: &[(Name, SocketAddr)],
     ) -> Result<Self> {
         let (inside, outside) = (machine.loopback.clone(), machine.link.clone());
         let site = Site { process, spawner: machine.spawner.clone(), inside, outside };
-        let tap = Tap::new(board.clone(), site);
+        let tap = Tap::new(tap_context.clone(), site);
         let front = |(name, address): &(Name, SocketAddr)| {
             Ok(tap.front(name.clone(), *address).context("the tap cannot listen")?.to_string())
         };
@@ -65,7 +65,7 @@ impl Station {
     }
 }
 
-impl Seat {
+impl ConsumerState {
     pub fn new(mut member: Member, declaration: &Declaration) -> Self {
         member.settings = declaration.effective(&member.settings);
         member.instance.take_if(|_| !declaration.can(Capability::InstanceName));
@@ -98,51 +98,52 @@ impl Interpreter {
         self: &Rc<Self>,
         consumer: &Name,
     ) -> Result<Option<(Rc<Session>, usize)>> {
-        let Some((seat, station)) = self.seats.get(consumer).zip(self.station_of(consumer)) else {
+        let Some((state, slot)) = self.consumers.get(consumer).zip(self.slot_of(consumer)) else {
             return Ok(None);
         };
         if self.presence(consumer).await.running {
             return Ok(None);
         }
-        let member = seat.member().clone();
-        let session = match station.session().filter(|session| session.takes_commands()) {
+        let member = state.member().clone();
+        let session = match slot.session().filter(|session| session.takes_commands()) {
             Some(session) => session,
-            None => self.launch_process(&member.process, station).await?,
+            None => self.launch_process(&member.process, slot).await?,
         };
         session.set_paused(false);
-        let (start, position) = (self.start_command(&member, station), self.recorder.position());
+        let (start, position) = (self.start_command(&member, slot), self.recorder.position());
         session.command(consumer, Command::Start(member.into()), start, COMMAND_LIMIT);
         Ok(Some((session, position)))
     }
 
-    async fn launch_process(self: &Rc<Self>, name: &Name, at: &Station) -> Result<Rc<Session>> {
+    async fn launch_process(self: &Rc<Self>, name: &Name, at: &ProcessSlot) -> Result<Rc<Session>> {
         if let Some(previous) = at.session() {
             previous.gone().await;
         }
         let (process, HarnessEnd { commands, reports }) = at.machine.launcher.launch().await?;
         let spawner = &at.machine.spawner;
-        let (tap, board) = (at.tap.clone(), &self.board);
-        let session = Session::begin(name.clone(), spawner.clone(), process, commands, tap, board);
+        let (tap, tap_context) = (at.tap.clone(), &self.tap_context);
+        let session =
+            Session::begin(name.clone(), spawner.clone(), process, commands, tap, tap_context);
         at.session.replace(Some(session.clone()));
         let (listener, script) = (session.clone(), self.script.clone());
         self.in_background(spawner, async move { listener.listen(reports, &script).await });
         Ok(session)
     }
 
-    fn start_command(&self, member: &Member, station: &Station) -> driver_protocol::Command {
-        let names = &self.terms.names;
+    fn start_command(&self, member: &Member, slot: &ProcessSlot) -> driver_protocol::Command {
+        let names = &self.run_settings.names;
         let subscriptions = member.subscriptions.iter();
-        let properties = self.board.describer.properties.iter().cloned();
+        let properties = self.tap_context.describer.properties.iter().cloned();
         driver_protocol::Command::Start(Box::new(Start {
             consumer: member.name.clone(),
-            name_servers: station.name_servers.clone(),
+            name_servers: slot.name_servers.clone(),
             group: names.to_wire(&member.group),
             instance: member.instance.clone(),
             subscriptions: subscriptions.map(|it| (names.to_wire(it.0), it.1.clone())).collect(),
             settings: member.settings.clone(),
             report_properties: [ID_PROPERTY.into()].into_iter().chain(properties).collect(),
-            vendor: self.terms.vendor_settings.clone(),
-            credentials: self.terms.consumer_credentials.clone(),
+            vendor: self.run_settings.vendor_settings.clone(),
+            credentials: self.run_settings.consumer_credentials.clone(),
         }))
     }
 
@@ -153,8 +154,8 @@ impl Interpreter {
 
     /// Stops a consumer and leaves its process running.
     pub(super) async fn shut_down(&self, consumer: &Name) {
-        let seat = self.seats.get(consumer);
-        let wait = seat.and_then(|it| it.member().settings.duration(Setting::ShutdownWait));
+        let state = self.consumers.get(consumer);
+        let wait = state.and_then(|it| it.member().settings.duration(Setting::ShutdownWait));
         let stop = driver_protocol::Command::Stop { consumer: consumer.clone() };
         self.order(consumer, Command::Stop, stop, wait.unwrap_or_default() + STOP_LIMIT).await;
     }
@@ -171,9 +172,9 @@ impl Interpreter {
     }
 
     pub(super) async fn subscribe(&self, Subscribe { consumer, topic, tags }: &Subscribe) {
-        let Some(seat) = self.seats.get(consumer) else { return };
+        let Some(state) = self.consumers.get(consumer) else { return };
         let tags = tags.clone().unwrap_or("*".into());
-        let (name, on_wire) = (consumer.clone(), self.terms.names.to_wire(topic));
+        let (name, on_wire) = (consumer.clone(), self.run_settings.names.to_wire(topic));
         let sent = driver_protocol::Command::Subscribe {
             consumer: name,
             topic: on_wire,
@@ -181,18 +182,19 @@ impl Interpreter {
         };
         let command = Command::Subscribe { topic: topic.clone(), tags: tags.clone() };
         if self.order(consumer, command, sent, COMMAND_LIMIT).await {
-            seat.member.borrow_mut().subscriptions.insert(topic.clone(), tags);
+            state.member.borrow_mut().subscriptions.insert(topic.clone(), tags);
         }
     }
 
     pub(super) async fn unsubscribe(&self, Unsubscribe { consumer, topic }: &Unsubscribe) {
-        let is_subscribed = |seat: &&Seat| seat.member().subscriptions.contains_key(topic);
-        let Some(seat) = self.seats.get(consumer).filter(is_subscribed) else { return };
-        let (name, on_wire) = (consumer.clone(), self.terms.names.to_wire(topic));
+        let is_subscribed =
+            |state: &&ConsumerState| state.member().subscriptions.contains_key(topic);
+        let Some(state) = self.consumers.get(consumer).filter(is_subscribed) else { return };
+        let (name, on_wire) = (consumer.clone(), self.run_settings.names.to_wire(topic));
         let sent = driver_protocol::Command::Unsubscribe { consumer: name, topic: on_wire };
         let command = Command::Unsubscribe { topic: topic.clone() };
         if self.order(consumer, command, sent, COMMAND_LIMIT).await {
-            seat.member.borrow_mut().subscriptions.remove(topic);
+            state.member.borrow_mut().subscriptions.remove(topic);
         }
     }
 
@@ -211,16 +213,17 @@ impl Interpreter {
     pub(super) async fn damage_offsets(&self, damage: &DamageOffsets) -> Result {
         let DamageOffsets { consumer, how } = damage.clone();
         self.settle(&consumer).await;
-        let Some(station) = self.station_of(&consumer) else { return Ok(()) };
-        let Some(session) = station.session().filter(|it| it.is_over()) else { return Ok(()) };
+        let Some(slot) = self.slot_of(&consumer) else { return Ok(()) };
+        let Some(session) = slot.session().filter(|it| it.is_over()) else { return Ok(()) };
         session.gone().await;
-        let neighbours = self.seats.iter().filter(|(_, it)| it.member().process == session.name);
-        for (name, seat) in neighbours {
-            if *name == consumer || seat.member().settings.broadcasting() {
+        let neighbours =
+            self.consumers.iter().filter(|(_, it)| it.member().process == session.name);
+        for (name, state) in neighbours {
+            if *name == consumer || state.member().settings.broadcasting() {
                 self.recorder.record(Kind::OffsetsDamaged { consumer: name.clone(), how });
             }
         }
-        station.machine.launcher.damage_offsets(how)
+        slot.machine.launcher.damage_offsets(how)
     }
 
     /// Has a running consumer carry out a command, and says whether it did. It wakes a paused one.
@@ -255,11 +258,11 @@ impl Interpreter {
         presence
     }
 
-    fn station_of(&self, consumer: &Name) -> Option<&Station> {
-        self.stations.get(&self.process_of(consumer))
+    fn slot_of(&self, consumer: &Name) -> Option<&ProcessSlot> {
+        self.process_slots.get(&self.process_of(consumer))
     }
 
     fn session_of(&self, consumer: &Name) -> Option<Rc<Session>> {
-        self.station_of(consumer)?.session().filter(|session| !session.is_over())
+        self.slot_of(consumer)?.session().filter(|session| !session.is_over())
     }
 }

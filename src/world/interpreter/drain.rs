@@ -25,10 +25,10 @@ impl Interpreter {
     }
 
     async fn undo_harm(&self) -> Result {
-        self.seats.keys().for_each(|consumer| self.set_paused(consumer, false));
+        self.consumers.keys().for_each(|consumer| self.set_paused(consumer, false));
         self.lift_faults();
         self.restore_servers().await?;
-        for consumer in self.seats.keys() {
+        for consumer in self.consumers.keys() {
             self.settle(consumer).await;
             self.set_suspended(consumer, false).await;
         }
@@ -52,11 +52,11 @@ impl Interpreter {
         for group in self.groups() {
             for broker in self.scenario.broker.broker_names() {
                 let queue = Queue { topic: dead_letter_topic(&group), broker, id: 0 };
-                let on_wire = self.terms.names.queue_to_wire(&queue);
+                let on_wire = self.run_settings.names.queue_to_wire(&queue);
                 let next = unread.entry(queue).or_default();
                 for record in self.operator.read(&on_wire, *next).await? {
                     *next = record.queue_offset.saturating_add(1);
-                    let (message, content) = self.board.describer.stored(&record);
+                    let (message, content) = self.tap_context.describer.stored(&record);
                     let (group, reconsume_times) = (group.clone(), record.reconsume_times);
                     self.recorder.record(Kind::DeadLetter {
                         group,
@@ -71,7 +71,7 @@ impl Interpreter {
     }
 
     async fn record_queue_ends(&self) -> Result {
-        let names = &self.terms.names;
+        let names = &self.run_settings.names;
         let groups = self.groups();
         let ordinary: Vec<_> = self.layout.borrow().queues().filter(|it| !it.is_retry()).collect();
         let of_retries = groups.iter().flat_map(|group| self.retry_queues(group));

@@ -16,7 +16,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::listener::Script;
-use super::machine::{Terms, World};
+use super::machine::{RunSettings, World};
 use crate::cluster::Cluster;
 use crate::history::{Kind, NetworkChange, Recorder, ServerChange};
 use crate::host::EnvError;
@@ -24,9 +24,9 @@ use crate::names::Name;
 use crate::net::{Clock, Spawner, Watched};
 use crate::operator::Operator;
 use crate::scenario::{Fault, Member, Scenario, Settings, Step};
-use crate::tap::{Describer, Link, Switchboard};
+use crate::tap::{Describer, Link, TapContext};
 use crate::transport::Reach;
-use consumers::{Seat, Station};
+use consumers::{ConsumerState, ProcessSlot};
 use producer::Production;
 use progress::Progress;
 use servers::Servers;
@@ -41,18 +41,18 @@ pub struct Interpreter {
     scenario: Scenario,
     /// What the client makes of the scenario's settings. Counts and waits are relative to these.
     settings: Settings,
-    terms: Terms,
+    run_settings: RunSettings,
     recorder: Recorder,
     clock: Clock,
     spawner: Spawner,
     cluster: Rc<dyn Cluster>,
     operator: Operator,
-    board: Rc<Switchboard>,
+    tap_context: Rc<TapContext>,
     script: Rc<Script>,
     /// By process.
-    stations: BTreeMap<Name, Station>,
+    process_slots: BTreeMap<Name, ProcessSlot>,
     /// By consumer.
-    seats: BTreeMap<Name, Seat>,
+    consumers: BTreeMap<Name, ConsumerState>,
     /// The one link of all consumers, where someone else runs them.
     shared_link: OnceCell<Rc<dyn Link>>,
     servers: Servers,
@@ -68,7 +68,7 @@ pub struct Interpreter {
 
 impl Interpreter {
     pub fn new(scenario: &Scenario, world: World, recorder: &Recorder) -> Result<Rc<Self>> {
-        let World { clock, spawner, network, cluster, machines, terms } = world;
+        let World { clock, spawner, network, cluster, machines, run_settings } = world;
         let declaration = recorder.history().header.declaration.clone();
         let settings = declaration.effective(&scenario.consumer);
         let reach: Reach = Rc::new({
@@ -87,17 +87,18 @@ impl Interpreter {
             keys,
         );
         let describer =
-            Describer { names: terms.names.clone(), properties: property_names(scenario) };
-        let board = Switchboard::new(recorder.clone(), clock.clone(), describer, reach);
-        let station = |(name, machine): (Name, _)| {
-            Ok((name.clone(), Station::new(name, machine, &board, &name_servers)?))
+            Describer { names: run_settings.names.clone(), properties: property_names(scenario) };
+        let tap_context = TapContext::new(recorder.clone(), clock.clone(), describer, reach);
+        let slot = |(name, machine): (Name, _)| {
+            Ok((name.clone(), ProcessSlot::new(name, machine, &tap_context, &name_servers)?))
         };
-        let seat = |member: Member| (member.name.clone(), Seat::new(member, &declaration));
+        let state =
+            |member: Member| (member.name.clone(), ConsumerState::new(member, &declaration));
         Ok(Rc::new(Self {
             scenario: scenario.clone(),
-            script: Script::new(board.clone(), scenario, settings.clone()),
-            stations: machines.into_iter().map(station).collect::<Result<_>>()?,
-            seats: scenario.members().into_iter().map(seat).collect(),
+            script: Script::new(tap_context.clone(), scenario, settings.clone()),
+            process_slots: machines.into_iter().map(slot).collect::<Result<_>>()?,
+            consumers: scenario.members().into_iter().map(state).collect(),
             shared_link: OnceCell::new(),
             servers: Servers::default(),
             layout: RefCell::default(),
@@ -108,12 +109,12 @@ impl Interpreter {
             failure: Watched::default(),
             recorder: recorder.clone(),
             settings,
-            terms,
+            run_settings,
             clock,
             spawner,
             cluster,
             operator,
-            board,
+            tap_context,
         }))
     }
 
@@ -167,7 +168,9 @@ impl Interpreter {
                 self.shut_down(name).await;
                 self.start(index, name).await?;
             }
-            Step::NewIdentity(name) => self.seats.get(name).into_iter().for_each(Seat::rename),
+            Step::NewIdentity(name) => {
+                self.consumers.get(name).into_iter().for_each(ConsumerState::rename)
+            }
             Step::Subscribe(subscribe) => self.subscribe(subscribe).await,
             Step::Unsubscribe(unsubscribe) => self.unsubscribe(unsubscribe).await,
             Step::Suspend(name) => self.set_suspended(name, true).await,
@@ -205,7 +208,7 @@ impl Interpreter {
     fn arm(&self, step: usize, fault: &Fault) {
         self.recorder.record(Kind::FaultArmed { step });
         let process = self.addressee(fault.consumer.as_ref()).map(|name| self.process_of(name));
-        self.board.faults.arm(step, fault, process);
+        self.tap_context.faults.arm(step, fault, process);
         self.latest_fault.set(Some(step));
     }
 
@@ -213,14 +216,14 @@ impl Interpreter {
         let process = self.process_of(consumer);
         if let Some(link) = self.shared_link.get() {
             link.impair(change);
-        } else if let Some(station) = self.stations.get(&process) {
+        } else if let Some(slot) = self.process_slots.get(&process) {
             self.recorder.record(Kind::Network { process, change });
-            station.link().impair(change);
+            slot.link().impair(change);
         }
     }
 
     fn freeze_routes(&self, server: &Name) {
-        if self.board.routes.freeze(server) {
+        if self.tap_context.routes.freeze(server) {
             self.recorder.record(Kind::RoutesFrozen { server: server.clone() });
         }
     }
@@ -231,14 +234,16 @@ impl Interpreter {
     }
 
     fn lift_faults(&self) {
-        self.board.faults.heal();
-        self.board.routes.thaw();
-        self.stations.values().for_each(|station| station.link().heal());
+        self.tap_context.faults.heal();
+        self.tap_context.routes.thaw();
+        self.process_slots.values().for_each(|slot| slot.link().heal());
         self.shared_link.get().into_iter().for_each(|link| link.heal());
     }
 
     fn process_of(&self, consumer: &Name) -> Name {
-        self.seats.get(consumer).map_or_else(|| consumer.clone(), |it| it.member().process.clone())
+        self.consumers
+            .get(consumer)
+            .map_or_else(|| consumer.clone(), |it| it.member().process.clone())
     }
 
     /// Runs `task` on `spawner`. If it fails, so does the scenario.

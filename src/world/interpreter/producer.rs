@@ -111,7 +111,7 @@ impl Interpreter {
         }
         // A message that is on its way can find its queue gone.
         let resizes = || self.scenario.steps.iter().any(|step| matches!(step, Step::Resize(_)));
-        match self.operator.produce(&self.terms.names.queue_to_wire(queue), message).await {
+        match self.operator.produce(&self.run_settings.names.queue_to_wire(queue), message).await {
             Ok(reply) => Ok(Ok(reply.queue_offset)),
             Err(error) if self.servers.are_untouched() && !resizes() => {
                 Err(EnvError::from(error).within(format!("cannot produce to {queue}")))

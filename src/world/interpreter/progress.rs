@@ -14,7 +14,7 @@ type Sender = (Name, Name);
 pub struct Progress {
     counted: usize,
     /// By consumer, and under `None` for all together.
-    calls: BTreeMap<(Milestone, Option<Name>), Counts>,
+    calls: BTreeMap<(CallProgress, Option<Name>), Counts>,
     running: BTreeMap<CallId, (Name, Vec<Option<MessageId>>)>,
     highest_commits: BTreeMap<Queue, BTreeMap<Sender, i64>>,
     unanswered_pulls: BTreeMap<ExchangeId, (Sender, Queue)>,
@@ -25,7 +25,7 @@ pub struct Progress {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Milestone {
+pub enum CallProgress {
     Delivered,
     Succeeded,
 }
@@ -37,15 +37,15 @@ impl Progress {
         events.iter().skip(counted).for_each(|event| self.count(&event.kind));
     }
 
-    /// Whether each of `messages` has come to `milestone` so many times.
+    /// Whether each of `messages` has come to `call_progress` so many times.
     pub fn has_reached(
         &mut self,
-        milestone: Milestone,
+        call_progress: CallProgress,
         consumer: Option<&Name>,
         messages: &Range<MessageId>,
         times: u32,
     ) -> bool {
-        self.calls.entry((milestone, consumer.cloned())).or_default().all_reach(messages, times)
+        self.calls.entry((call_progress, consumer.cloned())).or_default().all_reach(messages, times)
     }
 
     pub fn has_committed(&self, sender: Option<&Sender>, queue: &Queue, offset: i64) -> bool {
@@ -65,13 +65,13 @@ impl Progress {
         match event {
             Kind::Call { consumer, call, messages } => {
                 let ids: Vec<_> = messages.iter().map(|it| it.message).collect();
-                self.count_calls(Milestone::Delivered, consumer, ids.iter().flatten());
+                self.count_calls(CallProgress::Delivered, consumer, ids.iter().flatten());
                 self.running.insert(*call, (consumer.clone(), ids));
             }
             Kind::Outcome { call, outcome } => {
                 let Some((consumer, ids)) = self.running.remove(call) else { return };
                 let succeeded = ids.iter().enumerate().filter(|it| outcome.succeeds(it.0));
-                self.count_calls(Milestone::Succeeded, &consumer, succeeded.flat_map(|it| it.1));
+                self.count_calls(CallProgress::Succeeded, &consumer, succeeded.flat_map(|it| it.1));
             }
             Kind::Request {
                 process, request: Request::Commit { group, queue, offset }, ..
@@ -99,12 +99,12 @@ impl Progress {
 
     fn count_calls<'a>(
         &mut self,
-        milestone: Milestone,
+        call_progress: CallProgress,
         consumer: &Name,
         messages: impl Iterator<Item = &'a MessageId> + Clone,
     ) {
         for consumer in [None, Some(consumer.clone())] {
-            let counts = &mut self.calls.entry((milestone, consumer)).or_default().by_message;
+            let counts = &mut self.calls.entry((call_progress, consumer)).or_default().by_message;
             messages.clone().for_each(|&id| *counts.entry(id).or_default() += 1);
         }
     }

@@ -95,7 +95,9 @@ impl Interpreter {
         let is_reached = self.is_master(server) && self.can_reach(server).await;
         // Whether a broker remembers this over a restart depends on how it was launched.
         if is_reached && self.servers.is_read_only(server) {
-            self.operator.set_writable(&self.terms.names.broker_to_wire(server), false).await?;
+            self.operator
+                .set_writable(&self.run_settings.names.broker_to_wire(server), false)
+                .await?;
         }
         Ok(())
     }
@@ -114,7 +116,9 @@ impl Interpreter {
             self.servers.read_only.borrow_mut().insert(broker.clone());
             self.record_change(broker, ServerChange::ReadOnly);
         }
-        self.operator.set_writable(&self.terms.names.broker_to_wire(broker), writable).await?;
+        self.operator
+            .set_writable(&self.run_settings.names.broker_to_wire(broker), writable)
+            .await?;
         if writable {
             self.servers.read_only.borrow_mut().remove(broker);
             self.record_change(broker, ServerChange::Writable);
@@ -135,7 +139,7 @@ impl Interpreter {
     /// Whether the operator can work with a broker. One that moved can be lost to it for a while.
     pub(super) async fn can_reach(&self, broker: &Name) -> bool {
         if !self.servers.are_untouched() && self.servers.absence(broker).is_none() {
-            let on_wire = self.terms.names.broker_to_wire(broker);
+            let on_wire = self.run_settings.names.broker_to_wire(broker);
             if self.operator.groups_of(&on_wire, DEFAULT_TOPIC).await.is_err() {
                 self.servers.give_up_on(broker);
             }
@@ -165,7 +169,7 @@ impl Interpreter {
         let queue = self.layout.borrow().queues().next()?;
         let (changes, began) = (self.servers.changes.get(), self.clock.now());
         self.servers.away.borrow().is_empty().then_some(())?;
-        self.operator.max_offset(&self.terms.names.queue_to_wire(&queue)).await.ok()?;
+        self.operator.max_offset(&self.run_settings.names.queue_to_wire(&queue)).await.ok()?;
         (self.servers.changes.get() == changes).then(|| self.clock.now() - began)
     }
 }

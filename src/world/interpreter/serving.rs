@@ -7,7 +7,7 @@ use super::{Interpreter, Result};
 use crate::history::{Kind, Request};
 use crate::names::Name;
 use crate::scenario::{self, Reach, Step};
-use crate::tap::{Link, Switchboard};
+use crate::tap::{Link, TapContext};
 
 /// What becomes of a step when the consumers are someone else's.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,7 +37,7 @@ pub struct Playback {
 
 /// The consumers that the history shows.
 #[derive(Default)]
-struct Strangers {
+struct OutsideConsumers {
     events_seen: usize,
     /// By client id and group.
     joined: BTreeSet<(Name, Name)>,
@@ -45,8 +45,8 @@ struct Strangers {
 }
 
 impl Interpreter {
-    pub fn board(&self) -> Rc<Switchboard> {
-        self.board.clone()
+    pub fn tap_context(&self) -> Rc<TapContext> {
+        self.tap_context.clone()
     }
 
     /// Whom a step that names `consumer` is for. A shared tap cannot tell consumers apart, so there
@@ -60,15 +60,15 @@ impl Interpreter {
     }
 
     /// Plays every step that needs no driver. `ready` is called before the first that waits.
-    pub async fn play_for_strangers(
+    pub async fn play_for_outside_consumers(
         self: &Rc<Self>,
         link: Rc<dyn Link>,
         ready: impl FnOnce(),
     ) -> Result {
         self.shared_link.get_or_init(|| link);
         self.recorder.start_clock(&self.clock);
-        let (mut ready, mut started, mut strangers) =
-            (Some(ready), BTreeSet::new(), Strangers::default());
+        let (mut ready, mut started, mut outside) =
+            (Some(ready), BTreeSet::new(), OutsideConsumers::default());
         let steps = self.scenario.steps.iter().enumerate();
         for (index, step) in steps.filter(|(_, step)| role(step) == Role::Played) {
             let waits = step.starts().is_some() || step.nature().role == scenario::Role::Waits;
@@ -76,7 +76,7 @@ impl Interpreter {
             if let Some(name) = step.starts() {
                 started.insert(name);
                 let and_pull = matches!(step, Step::Start(_));
-                self.await_strangers(&mut strangers, started.len(), and_pull).await;
+                self.await_outside_consumers(&mut outside, started.len(), and_pull).await;
             } else {
                 let played = self.step(index, step).await;
                 played.map_err(|error| error.within(format!("step {}", index + 1)))?;
@@ -88,8 +88,13 @@ impl Interpreter {
     }
 
     /// Waits until `count` consumers have joined, and with `and_pull` for a pull after that.
-    async fn await_strangers(&self, strangers: &mut Strangers, count: usize, and_pull: bool) {
-        let Strangers { events_seen, joined, joined_at_last_pull } = strangers;
+    async fn await_outside_consumers(
+        &self,
+        outside: &mut OutsideConsumers,
+        count: usize,
+        and_pull: bool,
+    ) {
+        let OutsideConsumers { events_seen, joined, joined_at_last_pull } = outside;
         while count > if and_pull { *joined_at_last_pull } else { joined.len() } {
             self.recorder.reached(*events_seen).await;
             for event in self.recorder.history().events.iter().skip(*events_seen) {

@@ -77,18 +77,18 @@ impl Interpreter {
     }
 
     pub(super) fn groups(&self) -> BTreeSet<Name> {
-        self.seats.values().map(|seat| seat.member().group.clone()).collect()
+        self.consumers.values().map(|state| state.member().group.clone()).collect()
     }
 
     async fn put_group(&self, broker: &Name, group: &Name) -> Result {
-        let (names, settings) = (&self.terms.names, &self.scenario.broker);
+        let (names, settings) = (&self.run_settings.names, &self.scenario.broker);
         let config = GroupConfig {
             group: names.to_wire(group),
             retry_queues: settings.retry_queues,
             notify_members: settings.notify_members,
             ..GroupConfig::default()
         };
-        if !self.terms.made_beforehand {
+        if !self.run_settings.made_beforehand {
             self.operator.put_group(&names.broker_to_wire(broker), &config).await?;
         }
         Ok(())
@@ -101,8 +101,8 @@ impl Interpreter {
         let (read_queues, write_queues) = (queues.read, queues.write);
         let (name, on) = (topic.clone(), broker.clone());
         self.recorder.record(Kind::TopicSet { topic: name, broker: on, read_queues, write_queues });
-        let names = &self.terms.names;
-        if !self.terms.made_beforehand {
+        let names = &self.run_settings.names;
+        if !self.run_settings.made_beforehand {
             let (broker, topic) = (names.broker_to_wire(broker), names.to_wire(topic));
             self.operator.put_topic(&broker, &topic, queues).await?;
         }
@@ -148,7 +148,7 @@ impl Interpreter {
     }
 
     pub(super) async fn await_all_routes(&self) -> Result {
-        let names = &self.terms.names;
+        let names = &self.run_settings.names;
         let on_wire = |((topic, broker), shape): (&(Name, Name), &Shape)| {
             (names.broker_to_wire(broker), names.to_wire(topic), shape.now)
         };
@@ -156,7 +156,7 @@ impl Interpreter {
         for (broker, topic, queues) in topics {
             let routed = || self.operator.wait_until_routed(&broker, &topic, queues);
             // A 5.x broker gives simultaneous changes one version, and name servers skip the second.
-            if self.servers.are_untouched() && !self.terms.made_beforehand {
+            if self.servers.are_untouched() && !self.run_settings.made_beforehand {
                 match self.clock.timeout(ROUTE_LIMIT, routed()).await {
                     Some(Ok(_)) => continue,
                     _ => self.operator.put_topic(&broker, &topic, queues).await?,
@@ -178,7 +178,7 @@ impl Interpreter {
         let queues: Vec<_> = self.layout.borrow().queues().filter(is_meant).collect();
         for queue in queues {
             if self.can_reach(&queue.broker).await {
-                let on_wire = self.terms.names.queue_to_wire(&queue);
+                let on_wire = self.run_settings.names.queue_to_wire(&queue);
                 let below = trim.below.min(self.operator.max_offset(&on_wire).await?);
                 self.recorder.record(Kind::Trimmed { queue, below });
                 self.cluster.trim(&on_wire, below).context("cannot delete old records")?;
@@ -194,10 +194,10 @@ impl Interpreter {
         let mut reachable = Vec::new();
         for broker in &brokers {
             if self.can_reach(broker).await {
-                reachable.push(self.terms.names.broker_to_wire(broker));
+                reachable.push(self.run_settings.names.broker_to_wire(broker));
             }
         }
-        let on_wire = [&group, topic].map(|name| self.terms.names.to_wire(name));
+        let on_wire = [&group, topic].map(|name| self.run_settings.names.to_wire(name));
         if !reachable.is_empty() {
             self.recorder.record(Kind::OffsetReset { group, topic: topic.clone(), to: reset.to });
         }

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::Interpreter;
-use super::conditions::{Condition, FirstPull, Pulls, Scope, Tally, at_once_if};
-use super::progress::{Milestone, Progress};
+use super::conditions::{Condition, Countdown, FirstPull, Pulls, Scope, at_once_if};
+use super::progress::{CallProgress, Progress};
 use crate::history::{Event, Kind};
 use crate::names::{Name, Queue};
 use crate::scenario::Until;
@@ -35,7 +35,7 @@ impl Interpreter {
         let (now, count) = (self.recorder.position(), until.count.resolve(&self.settings));
         let limit = length::limit(until, &self.settings);
         let met = if let Some(kind) = until.requests {
-            self.follow(now, limit, Tally::new(count, |event| scope.sent(kind, event))).await
+            self.follow(now, limit, Countdown::new(count, |event| scope.sent(kind, event))).await
         } else if let Some(queues) = until.pulling {
             self.follow(now, limit, Pulls::new(scope, queues as usize)).await
         } else {
@@ -52,13 +52,15 @@ impl Interpreter {
 
     /// The condition of a step that counts from the start of the scenario.
     fn goal<'a>(&self, until: &'a Until, scope: Scope, times: u32) -> Goal<'a> {
-        let delivered = until.delivered.as_ref().map(|messages| (Milestone::Delivered, messages));
-        let succeeded = until.succeeded.as_ref().map(|messages| (Milestone::Succeeded, messages));
-        if let Some((milestone, messages)) = delivered.or(succeeded) {
+        let delivered =
+            until.delivered.as_ref().map(|messages| (CallProgress::Delivered, messages));
+        let succeeded =
+            until.succeeded.as_ref().map(|messages| (CallProgress::Succeeded, messages));
+        if let Some((call_progress, messages)) = delivered.or(succeeded) {
             let planned = self.production.planned.get();
             let ranges = messages.0.iter().map(|range| range.start..range.end.min(planned));
             each(ranges.collect(), move |progress, messages| {
-                progress.has_reached(milestone, until.consumer.as_ref(), messages, times)
+                progress.has_reached(call_progress, until.consumer.as_ref(), messages, times)
             })
         } else if let Some(offset) = until.committed {
             each(self.queues_to_commit(until, &scope), move |progress, queue| {
@@ -77,19 +79,19 @@ impl Interpreter {
     fn queues_to_commit(&self, until: &Until, scope: &Scope) -> Vec<Queue> {
         let is_subscribed = |queue: &Queue| {
             let meant = self
-                .seats
+                .consumers
                 .iter()
                 .filter(|it| self.addressee(until.consumer.as_ref()).is_none_or(|c| c == it.0));
             meant
                 .into_iter()
-                .any(|(_, seat)| seat.member().subscriptions.contains_key(&queue.topic))
+                .any(|(_, state)| state.member().subscriptions.contains_key(&queue.topic))
         };
         let layout = self.layout.borrow();
         layout.read_queues().filter(|queue| scope.has(queue) && is_subscribed(queue)).collect()
     }
 
     fn scope(&self, consumer: Option<&Name>, topic: Option<Name>, queue: Option<u32>) -> Scope {
-        let member = consumer.and_then(|name| self.seats.get(name)).map(|seat| seat.member());
+        let member = consumer.and_then(|name| self.consumers.get(name)).map(|state| state.member());
         Scope { consumer: member.map(|it| (it.process.clone(), it.group.clone())), topic, queue }
     }
 

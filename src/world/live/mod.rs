@@ -13,8 +13,8 @@ use std::time::Duration;
 use super::Cause;
 use super::embedded::Embedded;
 use super::interpreter::Interpreter;
-use super::machine::{Launcher, Machine, Terms, World, process_names};
-use super::stage::{Broker, Client, Stage};
+use super::machine::{Launcher, Machine, RunSettings, World, process_names};
+use super::testbed::{Broker, Client, Testbed};
 use crate::cluster::{Cluster, Lease, Model};
 use crate::history::{Kind, ProcessChange, Recorder};
 use crate::host::{Context, EnvError};
@@ -32,22 +32,22 @@ const SIGNAL_SPREAD: Duration = Duration::from_millis(500);
 
 pub fn run(
     scenario: &Scenario,
-    stage: &Stage,
+    testbed: &Testbed,
     recorder: &Recorder,
     speed: u32,
 ) -> Result<(), Cause> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     runtime
         .context("cannot start a runtime")?
-        .block_on(run_on_cluster(scenario, stage, recorder, speed))
+        .block_on(run_on_cluster(scenario, testbed, recorder, speed))
 }
 
 /// Looks whenever its task is polled, so that it completes before anything that the signal ended.
-async fn cancelled(stage: &Stage) {
+async fn cancelled(testbed: &Testbed) {
     let mut checks = tokio::time::interval(CANCEL_CHECK_PERIOD);
     std::future::poll_fn(|cx| {
         while checks.poll_tick(cx).is_ready() {}
-        if stage.is_cancelled() { Poll::Ready(()) } else { Poll::Pending }
+        if testbed.is_cancelled() { Poll::Ready(()) } else { Poll::Pending }
     })
     .await
 }
@@ -68,15 +68,15 @@ fn finish_interrupted(recorder: &Recorder, speed: u32) {
 
 async fn run_on_cluster(
     scenario: &Scenario,
-    stage: &Stage,
+    testbed: &Testbed,
     recorder: &Recorder,
     speed: u32,
 ) -> Result<(), Cause> {
-    let lease = match &stage.broker {
+    let lease = match &testbed.broker {
         Broker::Model(_) => None,
         Broker::Real(pool) => tokio::select! {
             biased;
-            () = cancelled(stage) => return Err(Cause::Cancelled),
+            () = cancelled(testbed) => return Err(Cause::Cancelled),
             lease = pool.lease(scenario, speed) => Some(Rc::new(lease?)),
         },
     };
@@ -92,7 +92,7 @@ async fn run_on_cluster(
     let (sockets, watch) = (Sockets::default(), Watch::start());
     let live = Live {
         scenario,
-        stage,
+        testbed,
         recorder,
         lease: lease.clone(),
         sockets: Rc::new(sockets.clone()),
@@ -104,7 +104,7 @@ async fn run_on_cluster(
     // The clients end with the tasks, before the lease gives the cluster back.
     let outcome = tokio::select! {
         biased;
-        () = cancelled(stage) => Err(Cause::Cancelled),
+        () = cancelled(testbed) => Err(Cause::Cancelled),
         () = sockets.failed() => Ok(()),
         outcome = tasks.run_until(live.play()) => outcome.map_err(Cause::from),
     };
@@ -119,7 +119,7 @@ async fn run_on_cluster(
 
 struct Live<'a> {
     scenario: &'a Scenario,
-    stage: &'a Stage,
+    testbed: &'a Testbed,
     recorder: &'a Recorder,
     lease: Option<Rc<Lease>>,
     sockets: Rc<Sockets>,
@@ -138,7 +138,7 @@ impl Live<'_> {
             network: self.sockets.clone(),
             machines: self.machines(&clients).await?,
             cluster: self.cluster().await?,
-            terms: self.terms(),
+            run_settings: self.run_settings(),
         };
         let scenario = self.recorder.history().header.scenario.clone();
         let interpreter = Interpreter::new(&scenario, world, self.recorder)?;
@@ -148,7 +148,7 @@ impl Live<'_> {
         if self.lease.is_some() {
             self.spawner.spawn(lag::watch_broker(interpreter.clone(), self.recorder.clone()));
         }
-        let limit = self.stage.options.max_wall.unwrap_or(Duration::MAX);
+        let limit = self.testbed.options.max_wall.unwrap_or(Duration::MAX);
         tokio::time::timeout(limit, interpreter.run()).await.unwrap_or_else(|_| {
             self.recorder.finish(false);
             Ok(())
@@ -171,11 +171,13 @@ impl Live<'_> {
         Ok(Rc::new(model.await?))
     }
 
-    fn terms(&self) -> Terms {
-        let vendor_settings = self.stage.options.vendor.clone();
-        let Some(lease) = &self.lease else { return Terms { vendor_settings, ..Terms::default() } };
+    fn run_settings(&self) -> RunSettings {
+        let vendor_settings = self.testbed.options.vendor.clone();
+        let Some(lease) = &self.lease else {
+            return RunSettings { vendor_settings, ..RunSettings::default() };
+        };
         let brokers = self.scenario.broker.broker_names().into_iter().zip(lease.broker_names());
-        Terms {
+        RunSettings {
             names: WireNames { prefix: lease.prefix().into(), brokers: brokers.collect() },
             made_beforehand: lease.made_beforehand(),
             consumer_credentials: lease.consumer_credentials(),
@@ -188,13 +190,13 @@ impl Live<'_> {
         for (index, name) in process_names(self.scenario).into_iter().enumerate() {
             let (loopback, clock, spawner) =
                 (self.sockets.clone(), &self.clock, self.spawner.clone());
-            let launcher: Box<dyn Launcher> = match &self.stage.client {
+            let launcher: Box<dyn Launcher> = match &self.testbed.client {
                 Client::Embedded(policy) => {
                     let network = loopback.clone();
                     Box::new(Embedded::new(index, *policy, network, clock.clone(), spawner.clone()))
                 }
                 Client::Vendor(driver) => {
-                    let logs = self.stage.options.logs.as_deref();
+                    let logs = self.testbed.options.logs.as_deref();
                     let vendor = Vendor::boot(
                         driver.clone(),
                         self.pace,

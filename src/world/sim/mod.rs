@@ -14,7 +14,7 @@ use tokio::sync::oneshot;
 
 use super::embedded::Embedded;
 use super::interpreter::Interpreter;
-use super::machine::{Machine, Terms, World, process_names};
+use super::machine::{Machine, RunSettings, World, process_names};
 use super::{Cause, length};
 use crate::cluster::Model;
 use crate::consumer::Policy;
@@ -116,7 +116,8 @@ async fn play(
     let model =
         Model::start(network.clone(), clock.clone(), &spawner, &scenario.broker, generation);
     let cluster = Rc::new(model.await?);
-    let world = World { clock, spawner, network, cluster, machines, terms: Terms::default() };
+    let world =
+        World { clock, spawner, network, cluster, machines, run_settings: RunSettings::default() };
     let interpreter = Interpreter::new(&scenario, world, &recorder)?;
     interpreter.set_up().await?;
     interpreter.run().await

@@ -43,7 +43,7 @@ fn a_step_that_finds_nothing_to_do_records_nothing() {
           - start_server: broker-a
           - writable: broker-a",
     );
-    assert_eq!(lives(&history), [Launched]);
+    assert_eq!(process_changes(&history), [Launched]);
     assert_eq!(pick!(history, Kind::Commanded { .. } | Kind::Server { .. } => ()).len(), 1);
 }
 
@@ -51,7 +51,7 @@ fn a_step_that_finds_nothing_to_do_records_nothing() {
 fn a_restart_takes_a_new_process_unless_told_otherwise() {
     let history =
         simulate("\nsteps: [{start: a}, {restart: a}, {restart_in_process: a}, {kill: a}]");
-    assert_eq!(lives(&history), [Launched, Exited, Launched, Killed]);
+    assert_eq!(process_changes(&history), [Launched, Exited, Launched, Killed]);
     assert_eq!((starts(&history).len(), waits(&history)), (3, vec![true; 3]));
 }
 
@@ -62,7 +62,7 @@ fn a_shared_process_exits_with_its_last_consumer() {
         consumers: {a: {process: p}, b: {process: p, group: audit}}
         steps: [{start: a}, {start: b}, {restart: a}, {stop: a}, {wait: 10s}, {stop: b}]",
     );
-    assert_eq!(lives(&history), [Launched, Exited]);
+    assert_eq!(process_changes(&history), [Launched, Exited]);
     assert!(time_of(&history, |it| matches!(it, Kind::Process { change: Exited, .. })) > 10_000);
 }
 
@@ -82,7 +82,7 @@ fn an_ended_process_is_heard_of_no_more() {
 #[test]
 fn a_paused_process_is_silent_until_the_drain_wakes_it() {
     let history = simulate("\nsteps: [{start: a}, {pause: a}, {produce: {}}, {wait: 20s}]");
-    assert_eq!(lives(&history), [Launched, Paused, Unpaused]);
+    assert_eq!(process_changes(&history), [Launched, Paused, Unpaused]);
     let paused = time_of(&history, |it| matches!(it, Kind::Process { change: Paused, .. }));
     let signs = pick!(history, at Kind::Request { .. } | Kind::Call { .. } => ());
     assert!(!signs.iter().any(|it| (paused + 1..drain_time(&history)).contains(&it.0)));
@@ -92,7 +92,7 @@ fn a_paused_process_is_silent_until_the_drain_wakes_it() {
 #[test]
 fn a_command_wakes_a_paused_process() {
     let history = simulate("\nsteps: [{start: a}, {pause: a}, {stop: a}]");
-    assert_eq!(lives(&history), [Launched, Paused, Unpaused, Exited]);
+    assert_eq!(process_changes(&history), [Launched, Paused, Unpaused, Exited]);
 }
 
 #[test]

@@ -7,7 +7,7 @@ mod rogues;
 mod runs;
 mod servers;
 
-use super::{Attempt, Stage, StageOptions, execute};
+use super::{Attempt, Testbed, TestbedOptions, execute};
 use crate::history::{History, Kind, ProcessChange};
 use crate::names::MessageId;
 use crate::scenario::{self, Scenario};
@@ -36,12 +36,13 @@ fn scenario(sections: &str) -> Scenario {
 }
 
 fn simulate(sections: &str) -> History {
-    run_on(StageOptions::default(), &scenario(sections))
+    run_on(TestbedOptions::default(), &scenario(sections))
 }
 
-fn run_on(options: StageOptions, scenario: &Scenario) -> History {
-    let stage = Stage::prepare(options).unwrap();
-    let history = execute(scenario, &stage, Attempt::default()).unwrap_or_else(|it| panic!("{it}"));
+fn run_on(options: TestbedOptions, scenario: &Scenario) -> History {
+    let testbed = Testbed::prepare(options).unwrap();
+    let history =
+        execute(scenario, &testbed, Attempt::default()).unwrap_or_else(|it| panic!("{it}"));
     assert!(history.events.is_sorted_by_key(|event| event.at_ms));
     history
 }
@@ -51,7 +52,7 @@ fn deliveries(history: &History) -> Vec<MessageId> {
     calls.into_iter().flatten().map(|it| it.message.unwrap()).collect()
 }
 
-fn lives(history: &History) -> Vec<ProcessChange> {
+fn process_changes(history: &History) -> Vec<ProcessChange> {
     pick!(history, Kind::Process { change, .. } => change.clone())
 }
 

@@ -15,7 +15,7 @@ use crate::scenario::{Damage, Generation};
 use crate::tap::RelayedLink;
 use crate::world::embedded;
 use crate::world::interpreter::Interpreter;
-use crate::world::machine::{self, Launcher, Machine, Terms, World};
+use crate::world::machine::{self, Launcher, Machine, RunSettings, World};
 
 /// What a rogue does with each command.
 type Conduct = fn(&Command) -> Vec<Deed>;
@@ -62,8 +62,9 @@ async fn act(conduct: Conduct, network: Rc<MemoryNetwork>, mut driver: DriverEnd
 }
 
 async fn play(sections: &str, conduct: Conduct) -> Result<History, EnvError> {
-    let (scenario, stage) = (scenario(sections), Stage::prepare(StageOptions::default()).unwrap());
-    let recorder = Recorder::new(stage.header(&scenario, Attempt::default()));
+    let (scenario, testbed) =
+        (scenario(sections), Testbed::prepare(TestbedOptions::default()).unwrap());
+    let recorder = Recorder::new(testbed.header(&scenario, Attempt::default()));
     let (tasks, clock) = (Tasks::default(), Clock::paused());
     let (network, spawner) = (Rc::new(MemoryNetwork::default()), tasks.spawner());
     let machine = Machine {
@@ -75,7 +76,8 @@ async fn play(sections: &str, conduct: Conduct) -> Result<History, EnvError> {
     let (settings, machines) = (&scenario.broker, [("a".into(), machine)].into());
     let model = Model::start(network.clone(), clock.clone(), &spawner, settings, Generation::Five);
     let cluster = Rc::new(model.await?);
-    let world = World { clock, spawner, network, cluster, machines, terms: Terms::default() };
+    let world =
+        World { clock, spawner, network, cluster, machines, run_settings: RunSettings::default() };
     let interpreter = Interpreter::new(&scenario, world, &recorder)?;
     let run = async {
         interpreter.set_up().await?;
@@ -104,7 +106,7 @@ async fn a_stop_that_does_not_complete_is_hung_a_minute_after_the_shutdown_wait(
 async fn a_crash_ends_the_wait_for_a_pull_and_a_later_start_launches_anew() {
     let history = play("\nsteps: [{start: a}, {start: a}]", |_| vec![done(), Deed::Exit]);
     let history = history.await.unwrap();
-    assert!(matches!(lives(&history)[..], [Launched, Crashed(_), Launched, Crashed(_)]));
+    assert!(matches!(process_changes(&history)[..], [Launched, Crashed(_), Launched, Crashed(_)]));
     assert_eq!((waits(&history), drain_time(&history)), (vec![false; 2], 0));
 }
 
@@ -115,14 +117,17 @@ async fn a_refused_start_is_recorded_and_its_process_exits() {
     };
     let history = play("\nsteps: [{start: a}, {stop: a}]", refuse).await.unwrap();
     let refusals = pick!(history, Kind::Completed { refused, .. } => refused.as_deref());
-    assert_eq!((refusals, lives(&history)), (vec![Some("no route")], vec![Launched, Exited]));
+    assert_eq!(
+        (refusals, process_changes(&history)),
+        (vec![Some("no route")], vec![Launched, Exited])
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn garbage_on_the_wire_ends_the_process_and_not_the_run() {
     let history = play("\nsteps: [{start: a}]", |_| vec![done(), Deed::Send(b"GET / HTTP/1.1")]);
     let history = history.await.unwrap();
-    assert!(matches!(lives(&history)[..], [Launched, Misbehaved(_)]));
+    assert!(matches!(process_changes(&history)[..], [Launched, Misbehaved(_)]));
     assert_eq!(history.events.last().unwrap().kind, Kind::Finished { drained: true });
 }
 

@@ -8,8 +8,8 @@ use super::*;
 use crate::consumer::Policy;
 use crate::history::{Recorder, Request, Timing};
 use crate::scenario::Generation;
-use crate::world::stage::Client;
-use crate::world::{Cause, StageError};
+use crate::world::testbed::Client;
+use crate::world::{Cause, TestbedError};
 
 const BUSY: &str = "
     topics: {orders: {queues: 4}}
@@ -25,9 +25,9 @@ const BUSY: &str = "
       - kill: b
       - until: {succeeded: 0..60, within: 10m}";
 
-fn on(client: &str, broker: &str) -> StageOptions {
+fn on(client: &str, broker: &str) -> TestbedOptions {
     let (client, broker) = (Some(client.into()), Some(broker.into()));
-    StageOptions { client, broker, ..StageOptions::default() }
+    TestbedOptions { client, broker, ..TestbedOptions::default() }
 }
 
 #[test]
@@ -54,7 +54,7 @@ fn a_simulation_repeats_itself_exactly() {
 
 #[test]
 fn the_model_on_real_sockets_carries_a_scenario_through_a_partition() {
-    let options = StageOptions { speed: Some(20), ..on("reference", "model") };
+    let options = TestbedOptions { speed: Some(20), ..on("reference", "model") };
     let history = run_on(options, &scenario(BUSY));
     assert_eq!(history.header.timing, Timing::Live { speed: 20 });
     assert_eq!(waits(&history).last(), Some(&true));
@@ -73,25 +73,25 @@ fn the_tick_follows_the_length_unless_the_scenario_sets_it() {
 fn a_scenario_too_long_for_the_wall_is_turned_away() {
     let ladder = scenario("\nlistener: [{then: fail}]\nsteps: [{produce: {}}, {start: a}]");
     let max_wall = Some(Duration::from_secs(600));
-    let stage =
-        |broker| Stage::prepare(StageOptions { max_wall, ..on("reference", broker) }).unwrap();
-    assert_eq!(stage("sim").length(&ladder), Duration::from_secs(17_140));
-    assert_eq!(stage("sim").obstacle(&ladder), None);
-    assert!(stage("model").obstacle(&ladder).unwrap().contains("--max-wall"));
+    let testbed =
+        |broker| Testbed::prepare(TestbedOptions { max_wall, ..on("reference", broker) }).unwrap();
+    assert_eq!(testbed("sim").length(&ladder), Duration::from_secs(17_140));
+    assert_eq!(testbed("sim").obstacle(&ladder), None);
+    assert!(testbed("model").obstacle(&ladder).unwrap().contains("--max-wall"));
 }
 
 #[test]
 fn the_wall_limit_cuts_a_live_run_short() {
     let max_wall = Some(Duration::from_millis(50));
-    let options = StageOptions { max_wall, ..on("reference", "model") };
+    let options = TestbedOptions { max_wall, ..on("reference", "model") };
     let history = run_on(options, &scenario("\nsteps: [{start: a}, {wait: 1h}]"));
     assert_eq!(history.events.last().unwrap().kind, Kind::Finished { drained: false });
 }
 
 #[test]
 fn a_full_history_ends_undrained_at_a_million_events() {
-    let stage = Stage::prepare(StageOptions::default()).unwrap();
-    let header = stage.header(&scenario("\nsteps: [{start: a}]"), Attempt::default());
+    let testbed = Testbed::prepare(TestbedOptions::default()).unwrap();
+    let header = testbed.header(&scenario("\nsteps: [{start: a}]"), Attempt::default());
     let recorder = Recorder::new(header);
     (0..1_000_100).for_each(|_| recorder.record(Kind::Healed));
     recorder.finish(true);
@@ -113,7 +113,7 @@ fn options_that_make_no_sense_are_bad_usage() {
         ("mutant:no-such", "sim", "mutant"),
         ("reference", "kafka", "apache:VERSION"),
     ] {
-        let Err(StageError::Usage(text)) = Stage::prepare(on(client, broker)) else { panic!() };
+        let Err(TestbedError::Usage(text)) = Testbed::prepare(on(client, broker)) else { panic!() };
         assert!(text.contains(advice), "{text}");
     }
 }
@@ -122,10 +122,10 @@ fn options_that_make_no_sense_are_bad_usage() {
 fn cancelling_ends_a_run_in_either_world() {
     for broker in ["sim", "model"] {
         let options = on("reference", broker);
-        let (cancel, stage) = (options.cancel.clone(), Stage::prepare(options).unwrap());
+        let (cancel, testbed) = (options.cancel.clone(), Testbed::prepare(options).unwrap());
         let endless = scenario("\nsteps: [{start: a}, {wait: 160h}]");
         std::thread::scope(|scope| {
-            let run = scope.spawn(|| execute(&endless, &stage, Attempt::default()));
+            let run = scope.spawn(|| execute(&endless, &testbed, Attempt::default()));
             std::thread::sleep(Duration::from_millis(100));
             cancel.store(true, Ordering::Relaxed);
             assert!(matches!(run.join().unwrap().unwrap_err().cause, Cause::Cancelled));
@@ -139,10 +139,10 @@ fn a_panic_is_an_error_with_the_history_so_far() {
         panic!("on purpose")
     }
     for broker in ["sim", "model"] {
-        let mut stage = Stage::prepare(on("reference", broker)).unwrap();
-        stage.client = Client::Embedded(broken);
+        let mut testbed = Testbed::prepare(on("reference", broker)).unwrap();
+        testbed.client = Client::Embedded(broken);
         let scenario = scenario("\nsteps: [{produce: {}}, {start: a}]");
-        let error = execute(&scenario, &stage, Attempt::default()).unwrap_err();
+        let error = execute(&scenario, &testbed, Attempt::default()).unwrap_err();
         assert!(
             matches!(&error.cause, Cause::Panic(text) if text.contains("on purpose")),
             "{error}"

@@ -12,7 +12,7 @@ use crate::scenario::Effect;
 use crate::wire::response;
 
 #[derive(Default)]
-pub struct Tally {
+pub struct Traffic {
     pub groups: BTreeMap<Name, Group>,
     /// How often each `fault` step fired.
     pub fired: BTreeMap<usize, u64>,
@@ -43,7 +43,7 @@ struct Exchange {
     request: Request,
 }
 
-impl Tally {
+impl Traffic {
     pub fn see(&mut self, Event { at_ms, kind }: &Event) {
         match kind {
             Kind::Request { connection, exchange, server, request, .. } => {

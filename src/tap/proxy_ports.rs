@@ -10,7 +10,7 @@ use smol_str::ToSmolStr;
 
 use super::connection::Connection;
 use super::describe::server_name;
-use super::{Tap, Trouble};
+use super::{Tap, TapFailure};
 use crate::names::Name;
 use crate::net::Listener;
 use crate::wire::{self, BrokerData, ClusterInfo, Frame, RawFrame, Route, request, response};
@@ -18,11 +18,11 @@ use crate::wire::{self, BrokerData, ClusterInfo, Frame, RawFrame, Route, request
 /// How long on the wall the sockets of an ended process may take to close.
 pub const CLOSING_LIMIT: Duration = Duration::from_secs(2);
 
-/// What a client is told where the tap has no door for it. Nothing can listen there.
+/// What a client is told where the tap has no port for it. Nothing can listen there.
 const NOWHERE: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
 
 /// What lies behind one of the tap's listeners.
-pub struct Door {
+pub struct ProxyPort {
     pub server: Name,
     /// Empty for a name server.
     pub broker: Name,
@@ -36,51 +36,51 @@ pub enum Upstream {
 }
 
 impl Tap {
-    pub(super) fn open(self: &Rc<Self>, door: Door) -> io::Result<SocketAddr> {
+    pub(super) fn open(self: &Rc<Self>, proxy_port: ProxyPort) -> io::Result<SocketAddr> {
         // Binding a port never waits, and a frame cannot be put aside while it does.
         let listening = self.site.inside.listen(0).now_or_never();
         let listener = listening.ok_or(io::ErrorKind::WouldBlock)??;
         let address = listener.address();
-        self.site.spawner.spawn(self.clone().admit(listener, Rc::new(door)));
+        self.site.spawner.spawn(self.clone().admit(listener, Rc::new(proxy_port)));
         Ok(address)
     }
 
-    async fn admit(self: Rc<Self>, mut listener: Box<dyn Listener>, door: Rc<Door>) {
+    async fn admit(self: Rc<Self>, mut listener: Box<dyn Listener>, proxy_port: Rc<ProxyPort>) {
         loop {
             match listener.accept().await {
-                Ok((stream, _)) => Connection::open(&self, &door, stream),
+                Ok((stream, _)) => Connection::open(&self, &proxy_port, stream),
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
-                Err(error) => return self.report(Trouble::Broken(error.to_string())),
+                Err(error) => return self.report(TapFailure::Broken(error.to_string())),
             }
         }
     }
 
-    fn door_to(self: &Rc<Self>, advertised: Name, broker: &Name, id: i64) -> SocketAddr {
-        if let Some(&address) = self.doors.borrow().get(&advertised) {
+    fn port_to(self: &Rc<Self>, advertised: Name, broker: &Name, id: i64) -> SocketAddr {
+        if let Some(&address) = self.proxy_ports.borrow().get(&advertised) {
             return address;
         }
         let (server, upstream) =
             (server_name(broker, id), Upstream::Advertised(advertised.clone()));
-        let opened = self.open(Door { server, broker: broker.clone(), upstream });
+        let opened = self.open(ProxyPort { server, broker: broker.clone(), upstream });
         let address = opened.unwrap_or_else(|error| {
-            self.report(Trouble::Broken(error.to_string()));
+            self.report(TapFailure::Broken(error.to_string()));
             NOWHERE
         });
-        self.doors.borrow_mut().insert(advertised, address);
+        self.proxy_ports.borrow_mut().insert(advertised, address);
         address
     }
 
     /// A server's frame as the client may see it. `code` is that of the request, in either direction.
     pub(super) fn readdress(
         self: &Rc<Self>,
-        door: &Door,
+        proxy_port: &ProxyPort,
         code: i32,
         frame: &Frame,
         raw: RawFrame,
     ) -> RawFrame {
         let body = match code {
             request::SEND | request::SEND_V2 | request::SEND_BATCH => {
-                return self.with_own_ids(door, frame).unwrap_or(raw);
+                return self.with_own_ids(proxy_port, frame).unwrap_or(raw);
             }
             _ if frame.body.is_empty() || (frame.is_reply() && frame.code != response::SUCCESS) => {
                 return raw;
@@ -97,7 +97,7 @@ impl Tap {
             | request::VIEW_MESSAGE
             | request::QUERY_MESSAGE
             | request::CHECK_TRANSACTION
-            | request::CONSUME_DIRECTLY => match self.with_own_store_hosts(door, frame) {
+            | request::CONSUME_DIRECTLY => match self.with_own_store_hosts(proxy_port, frame) {
                 Ok(body) => body,
                 Err(_) => return raw,
             },
@@ -112,37 +112,39 @@ impl Tap {
         brokers: impl IntoIterator<Item = BrokerData>,
     ) -> Vec<u8> {
         for data in brokers {
-            let broker = self.board.describer.names.broker_to_scenario(&data.name);
+            let broker = self.context.describer.names.broker_to_scenario(&data.name);
             for (id, advertised) in data.addresses {
-                self.door_to(advertised, &broker, id);
+                self.port_to(advertised, &broker, id);
             }
         }
-        let doors = self.doors.borrow();
-        wire::rewrite_addresses(&frame.body, |it| doors.get(it).unwrap_or(&NOWHERE).to_string())
+        let proxy_ports = self.proxy_ports.borrow();
+        wire::rewrite_addresses(&frame.body, |it| {
+            proxy_ports.get(it).unwrap_or(&NOWHERE).to_string()
+        })
     }
 
     fn with_own_store_hosts(
         self: &Rc<Self>,
-        door: &Door,
+        proxy_port: &ProxyPort,
         frame: &Frame,
     ) -> Result<Vec<u8>, wire::WireError> {
         let mut last = None;
         wire::rewrite_store_hosts(&frame.body, |host| {
             let known = last.filter(|&(known, _)| known == host);
-            last.insert(known.unwrap_or_else(|| (host, self.door_to_store(door, host)))).1
+            last.insert(known.unwrap_or_else(|| (host, self.port_to_store(proxy_port, host)))).1
         })
     }
 
-    fn door_to_store(self: &Rc<Self>, door: &Door, host: SocketAddr) -> SocketAddr {
-        self.door_to(host.to_smolstr(), &door.broker, wire::MASTER_ID)
+    fn port_to_store(self: &Rc<Self>, proxy_port: &ProxyPort, host: SocketAddr) -> SocketAddr {
+        self.port_to(host.to_smolstr(), &proxy_port.broker, wire::MASTER_ID)
     }
 
     /// The id in a reply to a send begins with the broker's address. A batch has several.
-    fn with_own_ids(self: &Rc<Self>, door: &Door, reply: &Frame) -> Option<RawFrame> {
+    fn with_own_ids(self: &Rc<Self>, proxy_port: &ProxyPort, reply: &Frame) -> Option<RawFrame> {
         let own_id = |id: &str| {
             let id = u128::from_str_radix(id, 16).ok().filter(|_| id.len() == 32)?;
             let host = (Ipv4Addr::from_bits((id >> 96) as u32), (id >> 64) as u16).into();
-            Some(wire::offset_id(self.door_to_store(door, host), id as i64))
+            Some(wire::offset_id(self.port_to_store(proxy_port, host), id as i64))
         };
         let ids: Option<Vec<_>> = reply.fields.get("msgId")?.split(',').map(own_id).collect();
         Some((&reply.clone().with_field("msgId", Name::from(ids?.join(",")))).into())

@@ -21,7 +21,7 @@ const MOST_SPEED: u32 = 100_000;
 
 /// What to run scenarios on. The default is the reference consumer in simulation.
 #[derive(Clone, Debug, Default)]
-pub struct StageOptions {
+pub struct TestbedOptions {
     /// As given to `--client`. Default: `reference`.
     pub client: Option<String>,
     /// As given to `--broker`. Default: `sim` for the reference consumer and mutants, else `model`.
@@ -41,7 +41,7 @@ pub struct StageOptions {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum StageError {
+pub enum TestbedError {
     /// The options make no sense.
     #[error("{0}")]
     Usage(String),
@@ -49,8 +49,9 @@ pub enum StageError {
     Environment(#[from] EnvError),
 }
 
-pub struct Stage {
-    pub(super) options: StageOptions,
+/// A client and a broker, made ready for any number of scenarios.
+pub struct Testbed {
+    pub(super) options: TestbedOptions,
     pub(super) client: Client,
     pub(super) broker: Broker,
     client_name: String,
@@ -70,12 +71,12 @@ pub(super) enum Broker {
     Real(Box<Pool>),
 }
 
-impl Stage {
+impl Testbed {
     /// Fetches and builds what the client and the broker need, which can take minutes.
-    pub fn prepare(options: StageOptions) -> Result<Self, StageError> {
-        let (client_spec, broker_spec) = specs(&options).map_err(StageError::Usage)?;
+    pub fn prepare(options: TestbedOptions) -> Result<Self, TestbedError> {
+        let (client_spec, broker_spec) = specs(&options).map_err(TestbedError::Usage)?;
         if options.speed.is_some_and(|speed| speed > MOST_SPEED) {
-            return Err(StageError::Usage(format!("the speed runs from 1 to {MOST_SPEED}")));
+            return Err(TestbedError::Usage(format!("the speed runs from 1 to {MOST_SPEED}")));
         }
         if matches!(client_spec, ClientSpec::Vendor(_))
             || matches!(broker_spec, BrokerSpec::Real(_))
@@ -152,7 +153,7 @@ impl Stage {
         })
     }
 
-    /// Ends the real brokers now, even under running scenarios. Dropping the stage does it too.
+    /// Ends the real brokers now, even under running scenarios. Dropping the testbed does it too.
     pub fn shut_down(&self) {
         if let Broker::Real(pool) = &self.broker {
             pool.shut_down();
@@ -198,7 +199,7 @@ impl Stage {
     }
 }
 
-fn specs(options: &StageOptions) -> Result<(ClientSpec, BrokerSpec), String> {
+fn specs(options: &TestbedOptions) -> Result<(ClientSpec, BrokerSpec), String> {
     let client = options.client.as_deref().map_or(Ok(ClientSpec::Reference), str::parse)?;
     let is_vendor = matches!(client, ClientSpec::Vendor(_));
     let broker = options.broker.as_deref().unwrap_or(if is_vendor { "model" } else { "sim" });
@@ -211,12 +212,12 @@ fn specs(options: &StageOptions) -> Result<(ClientSpec, BrokerSpec), String> {
 }
 
 impl Client {
-    fn prepare(spec: &ClientSpec, build_flags: &[String]) -> Result<Self, StageError> {
+    fn prepare(spec: &ClientSpec, build_flags: &[String]) -> Result<Self, TestbedError> {
         Ok(match spec {
             ClientSpec::Reference => Self::Embedded(|| Rc::new(Reference)),
             ClientSpec::Mutant(name) => {
                 let known = mutants::all().map(|mutant| mutant.name);
-                let missing = || StageError::Usage(unknown("mutant", name, known));
+                let missing = || TestbedError::Usage(unknown("mutant", name, known));
                 Self::Embedded(mutants::find(name).ok_or_else(missing)?.policy)
             }
             ClientSpec::Vendor(vendor) => {

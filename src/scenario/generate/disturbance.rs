@@ -1,4 +1,4 @@
-//! Troubles: the list of them, and those of the network, the servers and the operator.
+//! Disturbances: the list of them, and those of the network, the servers and the operator.
 
 use super::draft::{Draft, Sequel};
 use crate::scenario::{
@@ -6,11 +6,11 @@ use crate::scenario::{
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Trouble {
+pub enum Disturbance {
     /// A fault on any kind of request, and whatever makes the client send one.
     Request,
     /// Faults on the ways by which a failed message goes back to the broker.
-    HandBack,
+    SendBack,
     Network,
     Server,
     Join,
@@ -27,11 +27,11 @@ pub enum Trouble {
     Idleness,
 }
 
-impl Trouble {
+impl Disturbance {
     /// In percent: the chance that it comes before its round's load, and not during it.
     pub fn chance_to_come_first(self) -> u32 {
         match self {
-            Self::HandBack => 85,
+            Self::SendBack => 85,
             Self::Request => 50,
             Self::Topology | Self::Suspend => 35,
             _ => 12,
@@ -44,43 +44,43 @@ impl Trouble {
 }
 
 impl Draft<'_> {
-    pub fn trouble_weights(&self) -> Vec<(u32, Trouble)> {
+    pub fn disturbance_weights(&self) -> Vec<(u32, Disturbance)> {
         let given = |weight, capability| if self.can(capability) { weight } else { 0 };
         let (orderly, broadcasting) = (self.settings.orderly(), self.settings.broadcasting());
         vec![
-            (24, Trouble::Request),
-            (if broadcasting { 1 } else { 20 }, Trouble::HandBack),
-            (10, Trouble::Network),
-            (12, Trouble::Server),
-            (if orderly { 28 } else { 16 }, Trouble::Join),
-            (6, Trouble::Leave),
-            (if broadcasting { 45 } else { 15 }, Trouble::Restart),
-            (4, Trouble::Freeze),
-            (given(3, Capability::Suspend), Trouble::Suspend),
-            (given(3, Capability::Subscribe), Trouble::Resubscribe),
-            (2, Trouble::Retention),
-            (if broadcasting { 0 } else { 5 }, Trouble::Reset),
-            (5, Trouble::Topology),
-            (1, Trouble::Idleness),
+            (24, Disturbance::Request),
+            (if broadcasting { 1 } else { 20 }, Disturbance::SendBack),
+            (10, Disturbance::Network),
+            (12, Disturbance::Server),
+            (if orderly { 28 } else { 16 }, Disturbance::Join),
+            (6, Disturbance::Leave),
+            (if broadcasting { 45 } else { 15 }, Disturbance::Restart),
+            (4, Disturbance::Freeze),
+            (given(3, Capability::Suspend), Disturbance::Suspend),
+            (given(3, Capability::Subscribe), Disturbance::Resubscribe),
+            (2, Disturbance::Retention),
+            (if broadcasting { 0 } else { 5 }, Disturbance::Reset),
+            (5, Disturbance::Topology),
+            (1, Disturbance::Idleness),
         ]
     }
 
-    pub fn cause(&mut self, trouble: Trouble) -> Sequel {
-        match trouble {
-            Trouble::Request => self.fail_requests(),
-            Trouble::HandBack => self.fail_hand_backs(),
-            Trouble::Network => self.impair_network(),
-            Trouble::Server => self.harm_server(),
-            Trouble::Join => self.join(),
-            Trouble::Leave => self.leave(),
-            Trouble::Restart => self.restart(),
-            Trouble::Freeze => self.freeze(),
-            Trouble::Suspend => self.suspend(),
-            Trouble::Resubscribe => self.resubscribe(),
-            Trouble::Retention => self.trim(),
-            Trouble::Reset => self.reset(),
-            Trouble::Topology => self.change_topology(),
-            Trouble::Idleness => Sequel::after(Span::seconds(140), []),
+    pub fn cause(&mut self, disturbance: Disturbance) -> Sequel {
+        match disturbance {
+            Disturbance::Request => self.fail_requests(),
+            Disturbance::SendBack => self.fail_send_backs(),
+            Disturbance::Network => self.impair_network(),
+            Disturbance::Server => self.harm_server(),
+            Disturbance::Join => self.join(),
+            Disturbance::Leave => self.leave(),
+            Disturbance::Restart => self.restart(),
+            Disturbance::Freeze => self.freeze(),
+            Disturbance::Suspend => self.suspend(),
+            Disturbance::Resubscribe => self.resubscribe(),
+            Disturbance::Retention => self.trim(),
+            Disturbance::Reset => self.reset(),
+            Disturbance::Topology => self.change_topology(),
+            Disturbance::Idleness => Sequel::after(Span::seconds(140), []),
         }
     }
 
