@@ -9,7 +9,7 @@ use smol_str::format_smolstr;
 use super::Host;
 use super::config::{Config, Load};
 use super::tenure::{Batch, Entry, Progress, Tenure};
-use crate::history::Outcome;
+use crate::history::{Outcome, Returned};
 use crate::names::{Name, Queue, RETRY_PREFIX};
 use crate::scenario::{Setting, StartFrom};
 use crate::wire::{PullReply, Record, Subscription, WireError, property, response};
@@ -197,8 +197,13 @@ pub trait Policy {
     fn still_delivers(&self, tenure: &Tenure, entry: &Entry) -> bool {
         !tenure.is_dropped() && tenure.holds(entry)
     }
-    fn succeeded(&self, outcome: &Outcome, position: usize, _config: &Config) -> bool {
-        outcome.succeeds(position)
+    /// An orderly listener has no ack index.
+    fn succeeded(&self, outcome: &Outcome, position: usize, config: &Config) -> bool {
+        if config.orderly {
+            outcome.result == Returned::Success
+        } else {
+            outcome.succeeds(position)
+        }
     }
 
     // Committing.

@@ -2,15 +2,16 @@
 
 use std::time::Duration;
 
-use super::facts::{Facts, Ms, SECOND};
+use super::facts::{Facts, IDLE, InOrder, Ms, SECOND};
 use super::offsets::facts::{Assignment, Exemption, MessageOutcome, OffsetFacts};
 use super::offsets::patience::{self, DEAD_LETTER_LAG};
-use crate::history::{History, code};
+use super::outcomes::OutcomeFacts;
+use crate::history::{History, Kind, code};
 
 /// How long to wait before asking again, or `None` if the history has all that checks need.
 pub fn next_look(history: &History, now: Duration) -> Option<Duration> {
     let facts = Facts::of(history, now.as_millis() as Ms);
-    let facts = &OffsetFacts::of(&facts);
+    let facts = &OffsetFacts::of(&facts, &OutcomeFacts::of(&facts).waits);
     let is_open = |outcome: &MessageOutcome| {
         let may_stall = matches!(
             outcome.exemption,
@@ -19,7 +20,10 @@ pub fn next_look(history: &History, now: Duration) -> Option<Duration> {
         (outcome.is_owed() && !patience::is_abandoned(facts, outcome)) || may_stall
     };
     let awaits_messages = facts.fates.iter().any(is_open);
-    if !awaits_messages && !facts.assignments.iter().any(|it| owes_commit(facts, it)) {
+    if !awaits_messages
+        && !awaits_reset(facts)
+        && !facts.assignments.iter().any(|it| owes_commit(facts, it))
+    {
         return None;
     }
     // Each look reads the whole history, so they grow rarer as the drain goes on.
@@ -41,4 +45,21 @@ fn owes_commit(facts: &OffsetFacts, assignment: &Assignment) -> bool {
     let commits = &facts.assignments.consumer_queue(assignment).commits;
     commits.last().map_or(assignment.start, |commit| commit.offset) < end
         && last_code != Some(code::NO_SUBSCRIPTION)
+}
+
+/// Whether a member may still be acting on an operator's reset, so that its outcome is not known yet.
+fn awaits_reset(facts: &OffsetFacts) -> bool {
+    facts.control.iter().any(|(reset, kind)| {
+        let Kind::OffsetReset { group, topic, .. } = kind else { return false };
+        let age = facts.time.since(reset).saturating_sub(3 * facts.time.slack);
+        facts.members.of_group(group).filter(|it| it.survives() && age <= it.recovery()).any(
+            |member| {
+                let mut queues = facts
+                    .assignments
+                    .consumer_queues_of(member)
+                    .filter(|it| it.queue.topic == *topic);
+                queues.any(|it| age <= IDLE || it.assignments.after(reset).is_empty())
+            },
+        )
+    })
 }

@@ -1,7 +1,7 @@
 //! The judge: the clauses of the consumer contract, and the checks that hold a history to them.
 //!
 //! It reads nothing but the history. `facts` and `offsets/facts` infer what happened, in pure passes.
-//! Each clause's check then reads those facts, and `diagnoses` tells what was legal but harmful.
+//! The clauses in `outcomes` and `offsets/clauses` read those facts, and `diagnoses` tells what was legal but harmful.
 
 mod catalogue;
 mod check;
@@ -9,6 +9,7 @@ mod diagnoses;
 mod drain;
 mod facts;
 mod offsets;
+mod outcomes;
 mod track;
 mod verdict;
 mod wording;
@@ -23,12 +24,14 @@ pub use check::{Clause, profile};
 pub use diagnoses::{DIAGNOSES, DiagnosisKind};
 pub use drain::next_look;
 pub use verdict::{
-    Diagnosis, Evidence, Fate, Finding, Judgement, Level, MessageFate, Track, Violation,
+    AWAITS_SWEEP, Diagnosis, Evidence, Excused, Fate, Finding, Judgement, Level, MessageFate,
+    Track, Violation,
 };
 pub use wording::{Narrator, messages};
 
 use facts::Facts;
 use offsets::facts::OffsetFacts;
+use outcomes::OutcomeFacts;
 
 use crate::history::{History, Kind};
 use crate::scenario::{RequestKind, Step};
@@ -36,10 +39,11 @@ use crate::scenario::{RequestKind, Step};
 /// Judges a history by every clause. It gives the same answer anywhere.
 pub fn judge(history: &History) -> Judgement {
     let facts = Facts::of(history, 0);
-    let offsets = OffsetFacts::of(&facts);
+    let outcomes = OutcomeFacts::of(&facts);
+    let offsets = OffsetFacts::of(&facts, &outcomes.waits);
     Judgement {
-        findings: catalogue::check_all(history, &facts, &offsets),
-        diagnoses: diagnoses::diagnose(history, &offsets),
+        findings: catalogue::check_all(history, &outcomes, &offsets),
+        diagnoses: diagnoses::diagnose(history, &outcomes, &offsets),
         fates: track::message_fates(&offsets),
         unfired: unfired(history),
         complete: facts.control.drained,

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use super::facts::{Incarnation, Produced, matches_tag};
+use super::facts::{Incarnation, Produced};
 use super::offsets::facts::{MessageOutcome, OffsetFacts};
 use super::verdict::{MessageFate, Track};
 use crate::history::Kind;
@@ -39,7 +39,7 @@ fn labels(newest: &Incarnation, stored: Option<i64>, produced: &Produced) -> (Tr
         Some(stored) if produced.offset.is_some_and(|offset| stored > offset) => {
             let last = newest.subscriptions.to(&produced.queue.topic).last();
             let current = last.filter(|it| it.superseded.is_none());
-            match current.map(|it| matches_tag(it.tags, produced.content.tag.as_deref())) {
+            match current.map(|it| it.filter.matches(produced.content.tag.as_deref())) {
                 Some(true) => Track::Consumed,
                 Some(false) => Track::ConsumedButFiltered,
                 // The broker's statistics leave out a topic that the group does not list.

@@ -33,8 +33,14 @@ pub struct Judgement {
 pub struct Finding {
     pub clause: &'static str,
     pub level: Level,
-    /// How often the clause's precondition held.
+    /// How many obligations were seen to be met or breached.
     pub hits: u64,
+    /// How many the client did not meet, and could not be expected to.
+    pub excused: u64,
+    /// The first few causes of those.
+    pub excuses: Vec<Excused>,
+    /// How many the history does not decide.
+    pub undecided: u64,
     /// The first few breaches.
     pub violations: Vec<Violation>,
     /// How many breaches there were in all.
@@ -49,9 +55,36 @@ impl Finding {
     /// A finding of a check that has seen nothing yet.
     pub fn new(clause: &'static str, level: Level) -> Self {
         let (hits, violations, breaches, doubt, unsupported) = Default::default();
-        Self { clause, level, hits, violations, breaches, doubt, unsupported }
+        let (excused, excuses, undecided) = Default::default();
+        Self {
+            clause,
+            level,
+            hits,
+            excused,
+            excuses,
+            undecided,
+            violations,
+            breaches,
+            doubt,
+            unsupported,
+        }
     }
 }
+
+/// One cause that excused a client, and how far.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Excused {
+    pub cause: String,
+    /// The index of the event behind it.
+    pub event: usize,
+    /// The stretch of time that it can explain.
+    pub from_ms: u64,
+    pub to_ms: u64,
+    pub obligations: u64,
+}
+
+/// How the doubt of a message ends that only a longer run would decide.
+pub const AWAITS_SWEEP: &str = "and the sweep that is owed was not due when the run ended";
 
 /// What a breach does to a user's messages, worst first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -8,7 +8,7 @@ use strum::{Display, EnumIter, IntoStaticStr};
 
 use super::{Certification, Expectations, Explored, FateGroup, Objection, Outcome, Shrinking};
 use crate::input::{InputError, Source, secrets};
-use crate::judge::{Diagnosis, Level, Violation};
+use crate::judge::{Diagnosis, Excused, Level, Violation};
 use crate::names::Name;
 use crate::scenario::MOST_MESSAGES;
 
@@ -183,6 +183,15 @@ pub struct ClauseResult {
     pub id: Name,
     pub level: Level,
     pub hits: u64,
+    /// How many obligations the client did not meet, and could not be expected to.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub excused: u64,
+    /// The first few causes of those.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub excuses: Vec<Excused>,
+    /// How many obligations the history does not decide.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub undecided: u64,
     pub status: Status,
     /// The first few breaches.
     pub violations: Vec<Violation>,

@@ -93,7 +93,18 @@ impl ScenarioResult {
 }
 
 fn clause(scenario: &Scenario, finding: Finding, rules: Rules) -> ClauseResult {
-    let Finding { clause, level, hits, violations, breaches, doubt, unsupported } = finding;
+    let Finding {
+        clause,
+        level,
+        hits,
+        excused,
+        excuses,
+        undecided,
+        violations,
+        breaches,
+        doubt,
+        unsupported,
+    } = finding;
     let id = Name::new_static(clause);
     let status = match breaches {
         _ if unsupported => Status::Unsupported,
@@ -110,7 +121,21 @@ fn clause(scenario: &Scenario, finding: Finding, rules: Rules) -> ClauseResult {
         _ => false,
     };
     let (crash, known) = (false, None);
-    ClauseResult { id, level, hits, status, violations, breaches, crash, warning, doubt, known }
+    ClauseResult {
+        id,
+        level,
+        hits,
+        excused,
+        excuses,
+        undecided,
+        status,
+        violations,
+        breaches,
+        crash,
+        warning,
+        doubt,
+        known,
+    }
 }
 
 /// Marks the clause that a process's end breached, and puts that breach before what it stranded.
@@ -134,15 +159,7 @@ fn note_crashes(history: &History, result: &mut ScenarioResult) {
 pub fn unsupported(scenario: &Scenario) -> Vec<ClauseResult> {
     let proved = CLAUSES.iter().filter(|it| scenario.proves.iter().any(|id| id == it.id));
     let findings = proved.flat_map(|it| {
-        levels(it).map(|level| Finding {
-            clause: it.id,
-            level,
-            hits: 0,
-            violations: Vec::new(),
-            breaches: 0,
-            doubt: None,
-            unsupported: true,
-        })
+        levels(it).map(|level| Finding { unsupported: true, ..Finding::new(it.id, level) })
     });
     findings.map(|finding| clause(scenario, finding, Rules::default())).collect()
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::grade::{NEVER_EXERCISED, Rules, grade, lagged, unsupported};
 use super::{Stopwatch, Width};
 use crate::history::History;
-use crate::judge::judge;
+use crate::judge::{AWAITS_SWEEP, judge};
 use crate::report::{Out, OutError};
 use crate::results::{ClauseResult, Ground, ScenarioResult, Status, Verdict};
 use crate::scenario::{Scenario, Span};
@@ -142,7 +142,10 @@ impl Trial {
     fn in_doubt(&self) -> bool {
         let result = &self.result;
         let doubted = |it: &ClauseResult| {
-            it.status == Status::Inconclusive && it.doubt.as_deref() != Some(NEVER_EXERCISED)
+            // A slower run would decide neither of these.
+            let is_final =
+                |doubt: &String| doubt == NEVER_EXERCISED || doubt.ends_with(AWAITS_SWEEP);
+            it.status == Status::Inconclusive && !it.doubt.as_ref().is_some_and(is_final)
         };
         let lagged = self.history.as_ref().is_some_and(lagged);
         let unsure = result.verdict != Verdict::Pass && result.failures().next().is_none();

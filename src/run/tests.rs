@@ -31,8 +31,7 @@ fn history(keys: &str) -> History {
 }
 
 fn held(clause: &'static str, level: Level) -> Finding {
-    let violations = Vec::new();
-    Finding { clause, level, hits: 1, violations, breaches: 0, doubt: None, unsupported: false }
+    Finding { hits: 1, ..Finding::new(clause, level) }
 }
 
 fn breached(clause: &'static str, level: Level, timed: bool) -> Finding {

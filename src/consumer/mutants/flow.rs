@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
+use crate::consumer::Reference;
 use crate::consumer::config::{Config, Load};
 use crate::wire::Record;
 
@@ -65,6 +66,13 @@ mutants! {
     "Suspending it sets a flag that the pull loop does not read." {
         fn may_pull(&self, _suspended: bool, full: bool) -> bool {
             !full
+        }
+    }
+
+    "takes-pull-interval-for-seconds" breaks "delivery-stall":
+    "It reads the pull interval's milliseconds as seconds, so a backlog waits for minutes." {
+        fn pull_interval(&self, config: &Config) -> Duration {
+            1000 * Reference.pull_interval(config)
         }
     }
 }

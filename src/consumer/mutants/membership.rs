@@ -192,4 +192,11 @@ mutants! {
             Subscription::new(topic, tags, 0)
         }
     }
+
+    "announces-only-first-tag" breaks "subscription-register":
+    "It subscribes with the first tag of an expression, so the broker filters out the others." {
+        fn subscription(&self, topic: Name, tags: &str, version: i64) -> Subscription {
+            Subscription::new(topic, tags.split("||").next().unwrap_or(tags), version)
+        }
+    }
 }

@@ -98,4 +98,11 @@ mutants! {
             reconsume_times
         }
     }
+
+    "orderly-takes-no-locks" breaks "orderly-one-worker":
+    "It trusts its own view of the group, and works on a queue without the broker's lock." {
+        fn takes_locks(&self, _config: &Config) -> bool {
+            false
+        }
+    }
 }

@@ -111,4 +111,18 @@ mutants! {
             false
         }
     }
+
+    "acknowledges-first-of-batch" breaks "delivery-repeats":
+    "Its ack index starts at 0, so of a batch that succeeds it sends all but the first message back." {
+        fn succeeded(&self, outcome: &Outcome, position: usize, config: &Config) -> bool {
+            Reference.succeeded(outcome, position, config) && (config.orderly || position == 0)
+        }
+    }
+
+    "fallback-keeps-retry-count" breaks "retry-count":
+    "Its fallback send does not count the retry, so while send-backs fail, retries never run out." {
+        fn count_of_copy(&self, reconsume_times: i32) -> i32 {
+            reconsume_times
+        }
+    }
 }

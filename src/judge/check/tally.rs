@@ -1,9 +1,11 @@
-//! Where a check counts its hits and states its breaches.
+//! Where a check gives its answer on each obligation: held, breached, excused or undecided.
+//!
+//! Only the first two are hits. So a check that something waived cannot say "pass".
 
 use super::Breach;
 use crate::history::History;
-use crate::judge::facts::{Facts, Window};
-use crate::judge::verdict::{Finding, Level, Violation};
+use crate::judge::facts::{Excuse, Facts, Id, Wait, Window};
+use crate::judge::verdict::{Excused, Finding, Level, Violation};
 use crate::judge::wording::{evidence, time};
 
 /// More breaches than this of one clause are only counted.
@@ -29,35 +31,106 @@ impl<'f> Tally<'f> {
         }
     }
 
-    pub fn hit(&mut self, level: Level) {
-        self.hits(level, 1);
+    /// The client was seen to meet an obligation.
+    pub fn held(&mut self, level: Level) {
+        self.held_times(level, 1);
     }
 
-    pub fn hits(&mut self, level: Level, count: usize) {
+    pub fn held_times(&mut self, level: Level, count: usize) {
         self.finding(level).hits += count as u64;
+    }
+
+    /// An obligation that is undecided unless it was seen to be met.
+    pub fn held_if(&mut self, level: Level, is_met: bool) {
+        if is_met { self.held(level) } else { self.undecided(level) }
+    }
+
+    /// The history does not show whether the client met an obligation, or ends before it fell due.
+    pub fn undecided(&mut self, level: Level) {
+        self.finding(level).undecided += 1;
+    }
+
+    /// An undecided obligation that keeps the clause from passing.
+    pub fn doubt(&mut self, level: Level, reason: String) {
+        self.undecided(level);
+        self.finding(level).doubt.get_or_insert(reason);
+    }
+
+    /// The client did not meet an obligation, and could not be expected to.
+    pub fn excused(&mut self, level: Level, Excuse { cause, event, span }: Excuse) {
+        let (end_ms, event) = (self.facts.time.end_ms, event.position());
+        let finding = self.finding(level);
+        finding.excused += 1;
+        if let Some(known) = finding.excuses.iter_mut().find(|it| it.event == event) {
+            known.obligations += 1;
+        } else if finding.excuses.len() < VIOLATIONS_KEPT {
+            let (from_ms, to_ms) = (span.from, span.to.min(end_ms));
+            finding.excuses.push(Excused {
+                cause: cause.to_string(),
+                event,
+                from_ms,
+                to_ms,
+                obligations: 1,
+            });
+        }
+    }
+
+    pub fn breach_unless(&mut self, excuse: Option<Excuse>, breach: Breach) {
+        match excuse {
+            Some(excuse) => self.excused(breach.variant.level, excuse),
+            None => self.breach(breach),
+        }
+    }
+
+    /// A breach that is only undecided if another reading of the history clears the client.
+    pub fn breach_if_certain(&mut self, is_certain: bool, breach: Breach) {
+        if is_certain { self.breach(breach) } else { self.undecided(breach.variant.level) }
+    }
+
+    /// An obligation to act within an allowance. A short wait that the act did not end shows nothing.
+    pub fn deadline(
+        &mut self,
+        level: Level,
+        wait: Wait,
+        has_acted: bool,
+        breach: impl FnOnce() -> Breach,
+    ) {
+        match wait {
+            Wait::Short => self.held_if(level, has_acted),
+            // The client acted in the time that was left to it.
+            Wait::Excused(_) if has_acted => self.held(level),
+            Wait::Excused(excuse) => self.excused(level, excuse),
+            Wait::Overdue(stretch) => self.breach(breach().timed(stretch)),
+        }
     }
 
     /// A breach that rests on time is only a doubt if the machine lagged then.
     pub fn breach(&mut self, breach: Breach) {
-        let (history, lag) = (self.history, breach.window.and_then(|it| self.notable_lag(it)));
-        let finding = self.finding(breach.variant.level);
-        if let Some(lag) = lag {
-            finding.doubt.get_or_insert_with(|| {
-                let sentence = breach.sentence();
+        let (history, exchanges, level) =
+            (self.history, &self.facts.exchanges, breach.variant.level);
+        if let Some(lag) = breach.window.and_then(|it| self.notable_lag(it)) {
+            let sentence = breach.sentence();
+            return self.doubt(
+                level,
                 format!(
                     "{}, but the machine lagged by {} then",
                     sentence.trim_end_matches('.'),
                     time(lag)
-                )
-            });
-            return;
+                ),
+            );
         }
+        let finding = self.finding(level);
         finding.breaches += 1;
-        finding.hits = finding.hits.max(finding.breaches);
+        finding.hits += 1;
         if finding.violations.len() < VIOLATIONS_KEPT {
+            // What became of a request shows only with the faults that hit it.
+            let faults =
+                breach.evidence.iter().filter_map(|&it| exchanges.at(it)).flat_map(|it| &it.faults);
+            let events: Vec<_> =
+                faults.map(|it| it.0).chain(breach.evidence.iter().copied()).collect();
             finding.violations.push(Violation {
                 summary: breach.sentence(),
-                evidence: evidence(history, &breach.evidence),
+                evidence: evidence(history, &events),
                 timed: breach.window.is_some(),
                 variant: breach.variant.id.into(),
                 harm: breach.variant.harm,

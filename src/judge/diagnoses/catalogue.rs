@@ -1,7 +1,8 @@
 //! Every diagnosis with its cause and its cure.
 
-use super::{Occurrence, replays, surprises};
+use super::{Occurrence, excused, replays, surprises};
 use crate::judge::offsets::facts::{Exemption, OffsetFacts};
+use crate::judge::outcomes::OutcomeFacts;
 
 pub struct DiagnosisKind {
     pub id: &'static str,
@@ -17,9 +18,11 @@ pub(super) enum Symptom {
     /// Messages went unconsumed under this exemption.
     Exempted(Exemption),
     Found(fn(&OffsetFacts) -> Option<Occurrence>),
+    /// An outcome clause excused it.
+    Excused(fn(&OutcomeFacts) -> Option<Occurrence>),
 }
 
-use Symptom::{Exempted, Found};
+use Symptom::{Excused, Exempted, Found};
 
 pub static DIAGNOSES: &[DiagnosisKind] = &[
     DiagnosisKind {
@@ -78,8 +81,8 @@ pub static DIAGNOSES: &[DiagnosisKind] = &[
     DiagnosisKind {
         id: "late-start",
         harmful: true,
-        cause: "The consumer was running, but had not yet opened their queue, for instance because the topic did not \
-                exist. When it did, it started at what was the end by then.",
+        cause: "The consumer had no offset on their queue, because the queue or its topic was new or the consumer had not \
+                opened it yet. So the start position applied, and it started at what was the end by then.",
         cure: "Create topics and queues before consumers start, or start new groups from the first offset.",
         symptom: Exempted(Exemption::LateStart),
     },
@@ -212,5 +215,34 @@ pub static DIAGNOSES: &[DiagnosisKind] = &[
                 NOT_ONLINE (4.x) or CONSUME_BROADCASTING (5.x), and neither says whether a message was consumed.",
         cure: "Ask the members themselves: their logs, their offsets files, or message tracing.",
         symptom: Found(surprises::broadcast_not_online),
+    },
+    DiagnosisKind {
+        id: "offset-rolled-back",
+        harmful: false,
+        cause: "A broker writes offsets to its disk only every few seconds, and a master does not take over those that \
+                its slave was given. So a master that returns answers with an older offset.",
+        cure: "Make the listener safe to repeat. Keep consumers running until they have committed to the returned master.",
+        symptom: Found(excused::offset_rolled_back),
+    },
+    DiagnosisKind {
+        id: "lock-outlives-process",
+        harmful: false,
+        cause: "A broker keeps a queue's lock for 60 s after its last renewal, even if the holder's connection has closed.",
+        cure: "Stop orderly consumers cleanly. A process that restarts under the same instance name takes its own lock back at once.",
+        symptom: Found(excused::lock_outlives_process),
+    },
+    DiagnosisKind {
+        id: "long-wait",
+        harmful: false,
+        cause: "The wait has a cause outside the client, so it breaches nothing.",
+        cure: "Remove that cause, or alert on the age of the group's backlog.",
+        symptom: Excused(excused::long_wait),
+    },
+    DiagnosisKind {
+        id: "mass-repeat",
+        harmful: false,
+        cause: "Delivery is at least once: whoever opens a queue reads everything from its stored offset again.",
+        cure: "Make the listener safe to repeat. A stuck call holds the offset back, and so makes the repeat larger.",
+        symptom: Excused(excused::mass_repeat),
     },
 ];

@@ -1,6 +1,7 @@
 //! Diagnoses: losses, stalls and surprises that the contract allows, each with its cause and cure.
 
 mod catalogue;
+mod excused;
 mod losses;
 mod replays;
 mod surprises;
@@ -12,6 +13,7 @@ use catalogue::Symptom;
 use super::check::Subject;
 use super::facts::EventId;
 use super::offsets::facts::{OffsetFacts, Record};
+use super::outcomes::OutcomeFacts;
 use super::verdict::Diagnosis;
 use super::wording::evidence;
 use crate::history::History;
@@ -39,13 +41,14 @@ fn label(record: &Record) -> String {
     Subject::from(record).record()
 }
 
-pub fn diagnose(history: &History, facts: &OffsetFacts) -> Vec<Diagnosis> {
+pub fn diagnose(history: &History, outcomes: &OutcomeFacts, facts: &OffsetFacts) -> Vec<Diagnosis> {
     let exempted = facts.fates.iter().filter(|it| it.exemption.is_some() && facts.control.drained);
     let exempted: Vec<_> = exempted.collect();
     let diagnosis = |kind: &DiagnosisKind| {
         let Occurrence { detail, mut messages, evidence: events } = match kind.symptom {
-            Symptom::Exempted(exemption) => losses::occurrence(&exempted, exemption),
+            Symptom::Exempted(exemption) => losses::occurrence(facts, &exempted, exemption),
             Symptom::Found(find) => find(facts),
+            Symptom::Excused(find) => find(outcomes),
         }?;
         messages.sort_unstable();
         messages.dedup();

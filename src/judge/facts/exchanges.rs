@@ -33,6 +33,8 @@ pub struct Exchange<'h> {
     pub faults: Vec<(EventId, Effect)>,
     /// When its connection ended.
     pub closed: Option<EventId>,
+    /// Whether anything but the client itself ended that connection.
+    pub is_lost: bool,
     /// The server's own code, if the tap did not forward the reply at once.
     withheld_code: Option<i32>,
 }
@@ -74,6 +76,7 @@ impl<'h> Exchanges<'h> {
                         reply: None,
                         faults: Vec::new(),
                         closed: None,
+                        is_lost: false,
                         withheld_code: None,
                     });
                 }
@@ -97,13 +100,15 @@ impl<'h> Exchanges<'h> {
                 Kind::Connection { connection, change, .. }
                     if change != ConnectionChange::Opened =>
                 {
-                    closed.insert(connection, event);
+                    closed.insert(connection, (event, change == ConnectionChange::Lost));
                 }
                 _ => {}
             }
         }
         for exchange in all.iter_mut() {
-            exchange.closed = closed.get(&exchange.connection).copied();
+            if let Some(&(event, is_lost)) = closed.get(&exchange.connection) {
+                (exchange.closed, exchange.is_lost) = (Some(event), is_lost);
+            }
             debug_assert!(exchange.sent.precedes(exchange.replied()));
         }
         Self { all, by_event }

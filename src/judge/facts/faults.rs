@@ -1,82 +1,84 @@
-//! Pass: the fault windows, in which a client cannot be expected to keep time.
+//! Pass: the fault windows, by process, server and kind of request.
 //!
 //! A window covers a fault and its aftermath, in which a client may still be waiting on timeouts.
+//! It excuses only the obligations that depend on what was faulty:
 //!
 //! ```text
-//! 20s  a is cut off       a's window begins
-//! 50s  all faults end     it lasts until 85s, when a pull that was lost at 50s has timed out
+//! broker-b refuses a's pull    excuses a's pulls of broker-b's queues, and nothing on broker-a
+//! a's heartbeat gets no reply  excuses a's heartbeats, and for 10s any timer of a's process
+//! a is frozen                  excuses everything of a's process, and nothing of b's
 //! ```
-//!
-//! So a check that allows 10 s for something from 15s on looks at the stretch from 85s to 95s.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 use super::{
-    EventId, Exchange, Exchanges, IDLE, Incarnation, Members, Ms, SECOND, Timeline, Window,
+    Cause, EventId, Exchange, Exchanges, Excuses, IDLE, Incarnation, Members, Ms, SECOND, Series,
+    Timeline, Window,
 };
 use crate::history::{Command, ConnectionChange, Kind, ProcessChange, ServerChange};
+use crate::names::Queue;
 use crate::scenario::{Effect, RequestKind, Setting};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fault {
-    /// An injected fault hit a request of this kind.
-    Request(RequestKind),
-    /// A network fault, or a connection that was lost.
-    Network,
-    Paused,
-    /// A server was away or read-only, or its routes were stale.
-    Server,
-    Suspended,
-    /// The broker moved or reset an offset, which makes clients drop queues and wait.
-    Repositioned,
-    /// A queue may have been dropped and reopened at the same offset, which the wire does not show.
-    Reopened,
-}
+/// A broker registers with name servers every 30 s.
+pub const SERVER_AFTERMATH: Ms = 30 * SECOND + IDLE;
 
-impl Fault {
-    fn aftermath(self) -> Ms {
-        match self {
-            Self::Request(RequestKind::Pull)
-            | Self::Network
-            | Self::Suspended
-            | Self::Repositioned => IDLE,
-            Self::Request(_) | Self::Paused => 10 * SECOND,
-            Self::Reopened => 0,
-            // A broker registers with name servers every 30 s.
-            Self::Server => 30 * SECOND + IDLE,
-        }
+/// The requests that it takes to be given a queue, to open it and to read it.
+pub const READING: &[RequestKind] = {
+    use RequestKind::*;
+    &[
+        Route,
+        Heartbeat,
+        Members,
+        Lock,
+        Unlock,
+        QueryOffset,
+        MaxOffset,
+        MinOffset,
+        SearchOffset,
+        Pull,
+        Commit,
+    ]
+};
+
+fn aftermath(cause: Cause) -> Ms {
+    match cause {
+        Cause::Request(RequestKind::Pull)
+        | Cause::Network
+        | Cause::Disconnected
+        | Cause::Suspended
+        | Cause::Repositioned => IDLE,
+        Cause::Request(_) | Cause::Unanswered | Cause::Paused => 10 * SECOND,
+        Cause::Server => SERVER_AFTERMATH,
+        _ => 0,
     }
 }
 
-/// The windows of one kind of fault, in order. No two of them touch.
-#[derive(Clone)]
-struct Series {
-    fault: Fault,
-    windows: Vec<Window>,
+/// For an obligation that takes only name servers.
+pub const NO_BROKER: Option<&str> = Some("");
+
+/// The name that a master shares with its slave. A name server has none.
+pub fn broker_name(server: &str) -> Option<&str> {
+    (!server.starts_with("name-server")).then(|| server.strip_suffix("-slave").unwrap_or(server))
 }
 
-impl Series {
-    /// The positions of the windows that touch this one.
-    fn touching(&self, window: Window) -> Range<usize> {
-        let first = self.windows.partition_point(|it| it.to < window.from);
-        first..first + self.windows[first..].partition_point(|it| it.from <= window.to)
-    }
+/// What a fault touches. What is absent is not narrowed down.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Scope<'h> {
+    pub process: Option<&'h str>,
+    pub server: Option<&'h str>,
+}
 
-    fn add(&mut self, window: Window) {
-        let touching = self.touching(window);
-        let joined = self.windows[touching.clone()]
-            .iter()
-            .fold(window, |all, it| Window { from: all.from.min(it.from), to: all.to.max(it.to) });
-        self.windows.splice(touching, [joined]);
+impl<'h> Scope<'h> {
+    pub fn process(process: &'h str) -> Self {
+        Self { process: Some(process), server: None }
     }
 }
 
 #[derive(Clone)]
 pub struct FaultWindows<'h> {
     time: Timeline<'h>,
-    of_every_process: Vec<Series>,
-    by_process: BTreeMap<&'h str, Vec<Series>>,
+    of_every_process: Vec<Series<'h>>,
+    by_process: BTreeMap<&'h str, Vec<Series<'h>>>,
     /// When each of the machine's lags ended, with the sum of all lags until then.
     lags: Vec<(Ms, Ms)>,
 }
@@ -93,34 +95,108 @@ impl<'h> FaultWindows<'h> {
         };
         time.events().for_each(|(event, kind)| pass.read(event, kind));
         pass.end(time.end_ms, |_| true);
-        let mut windows = pass.windows;
-        for exchange in exchanges.iter() {
-            for (&(hit, effect), kind) in exchange.faults.iter().zip(exchange.kind().iter().cycle())
-            {
-                let delay = match effect {
-                    Effect::Delay(by) | Effect::DelayReply(by) => by.as_millis(),
-                    Effect::DropRequest | Effect::DropReply | Effect::Answer(_) | Effect::Cut => 0,
-                };
-                let window = Window { from: time.at(hit), to: time.at(hit) + delay };
-                windows.add(Fault::Request(*kind), Some(exchange.process), window);
-            }
-        }
-        let mut series = windows.by_process.values().flatten().chain(&windows.of_every_process);
-        debug_assert!(series.all(|it| it.windows.is_sorted_by(|a, b| a.to < b.from)));
-        windows
+        exchanges.iter().for_each(|exchange| pass.windows.add_faults_of(exchange));
+        pass.windows
     }
 
-    /// Without a process, the fault touches every process.
-    pub fn add(&mut self, fault: Fault, process: Option<&'h str>, during: Window) {
-        let window = Window { to: during.to.max(during.from) + fault.aftermath(), ..during };
-        let kinds = match process {
+    fn add_faults_of(&mut self, exchange: &Exchange<'h>) {
+        let (time, scope) =
+            (self.time, Scope { process: Some(exchange.process), server: Some(exchange.server) });
+        // A pull holds no thread while it waits.
+        let blocks = !exchange.is(RequestKind::Pull);
+        for &(hit, effect) in &exchange.faults {
+            let (delay, is_unanswered) = match effect {
+                Effect::Delay(by) | Effect::DelayReply(by) => (by.as_millis(), true),
+                Effect::DropRequest | Effect::DropReply | Effect::Cut => (0, true),
+                Effect::Answer(_) => (0, false),
+            };
+            let during = Window { from: time.at(hit), to: time.at(hit) + delay };
+            if let Some(kind) = exchange.kind() {
+                self.add(Cause::Request(kind), scope, hit, during);
+            }
+            if blocks && is_unanswered {
+                self.add(Cause::Unanswered, scope, hit, during);
+            }
+        }
+        // Some clients wait out their timeout although the connection has ended.
+        if blocks
+            && exchange.reply.is_none()
+            && exchange.is_lost
+            && time.between(exchange.sent, exchange.closed) <= time.slack
+        {
+            self.add(
+                Cause::Unanswered,
+                scope,
+                exchange.sent,
+                time.window(exchange.sent, exchange.closed),
+            );
+        }
+    }
+
+    pub fn add(&mut self, cause: Cause, scope: Scope<'h>, event: EventId, during: Window) {
+        let all = match scope.process {
             Some(process) => self.by_process.entry(process).or_default(),
             None => &mut self.of_every_process,
         };
-        match kinds.iter_mut().find(|it| it.fault == fault) {
-            Some(series) => series.add(window),
-            None => kinds.push(Series { fault, windows: vec![window] }),
-        }
+        let position = all.iter().position(|it| (it.cause, it.server) == (cause, scope.server));
+        let position = position.unwrap_or_else(|| {
+            all.push(Series::new(cause).confined_to(scope.server));
+            all.len() - 1
+        });
+        all[position]
+            .add(event, Window { to: during.to.max(during.from) + aftermath(cause), ..during });
+    }
+
+    /// What excuses a member in an obligation that takes these requests, to any broker.
+    pub fn on(&self, member: &Incarnation, requests: &[RequestKind]) -> Excuses<'_> {
+        self.hindering(member.process(), None, requests)
+    }
+
+    /// What excuses a member in an obligation that takes these requests about one queue.
+    pub fn on_queue(
+        &self,
+        member: &Incarnation,
+        queue: &Queue,
+        requests: &[RequestKind],
+    ) -> Excuses<'_> {
+        self.hindering(member.process(), Some(&queue.broker), requests)
+    }
+
+    pub fn hindering(
+        &self,
+        process: &str,
+        broker: Option<&str>,
+        requests: &[RequestKind],
+    ) -> Excuses<'_> {
+        use RequestKind::{Heartbeat, Members, Route, Send};
+        let goes_anywhere = |kind: &RequestKind| matches!(kind, Members | Send);
+        let hinders = |series: &&Series| {
+            let its_broker = series.server.and_then(broker_name);
+            let is_on_the_way = its_broker.zip(broker).is_none_or(|(its, ours)| its == ours);
+            match series.cause {
+                Cause::Request(kind) => {
+                    requests.contains(&kind) && (is_on_the_way || goes_anywhere(&kind))
+                }
+                Cause::Server => is_on_the_way && !requests.is_empty(),
+                Cause::Disconnected => {
+                    (is_on_the_way && !requests.is_empty()) || requests.iter().any(goes_anywhere)
+                }
+                Cause::Suspended | Cause::Repositioned | Cause::Reopened => {
+                    requests.iter().any(|kind| !matches!(kind, Heartbeat | Route))
+                }
+                _ => true,
+            }
+        };
+        Excuses::new(self.time.slack, self.all_of(process).filter(hinders))
+    }
+
+    /// Every fault that touches a process.
+    pub fn any(&self, process: &str) -> Excuses<'_> {
+        Excuses::new(self.time.slack, self.all_of(process))
+    }
+
+    fn all_of(&self, process: &str) -> impl Iterator<Item = &Series<'h>> + use<'_, 'h> {
+        self.by_process.get(process).into_iter().flatten().chain(&self.of_every_process)
     }
 
     /// The machine's lag that may have fallen in a window. A lag is recorded only once it is over.
@@ -134,90 +210,35 @@ impl<'h> FaultWindows<'h> {
         sum_of(end) - sum_of(first)
     }
 
-    pub fn is_fault_free(&self, member: &Incarnation, window: Window) -> bool {
-        !self.touches(member, window, |_| true)
-    }
-
-    /// Whether a fault that `counts` touches the member in a window.
-    pub fn touches(
-        &self,
-        member: &Incarnation,
-        window: Window,
-        counts: impl Fn(Fault) -> bool,
-    ) -> bool {
-        self.last_end(member.process(), window, counts).is_some()
-    }
-
-    /// The first stretch of `window` that is free of faults for longer than `allowance`.
-    pub fn fault_free_stretch(
-        &self,
-        member: &Incarnation,
-        window: Window,
-        allowance: Ms,
-    ) -> Option<Window> {
-        self.stretch_without(member, window, allowance, |_| true)
-    }
-
-    /// As [`Self::fault_free_stretch`], minding only the faults that `counts` picks.
-    pub fn stretch_without(
-        &self,
-        member: &Incarnation,
-        window: Window,
-        allowance: Ms,
-        counts: impl Fn(Fault) -> bool,
-    ) -> Option<Window> {
-        let mut from = window.from;
-        loop {
-            let stretch = Window { from, to: from + allowance + self.time.slack };
-            if stretch.to >= window.to {
-                return None;
-            }
-            match self.last_end(member.process(), stretch, &counts) {
-                Some(end) => from = end + 1,
-                None => return Some(stretch),
-            }
-        }
-    }
-
     /// Whether the client cannot have given up on a request before its reply came.
     pub fn received_in_time(&self, exchange: &Exchange) -> bool {
         let Some(replied) = exchange.replied() else { return false };
         let time = self.time;
         let patience = if exchange.is(RequestKind::Pull) { 25 * SECOND } else { 2 * SECOND };
-        let hinders = |fault| match fault {
-            Fault::Paused | Fault::Reopened => true,
-            Fault::Request(RequestKind::SendBack) => false,
+        let hinders = |series: &&Series| match series.cause {
+            Cause::Paused | Cause::Reopened => true,
             // The tries of one send share a time limit.
-            _ => exchange.is(RequestKind::Send),
+            Cause::Request(RequestKind::Send | RequestKind::Route)
+            | Cause::Network
+            | Cause::Disconnected
+            | Cause::Server => exchange.is(RequestKind::Send),
+            _ => false,
         };
         let waited = time.between(exchange.sent, replied);
         let window = time.allowing(exchange.sent, waited);
         waited + self.lag(window) <= patience
             && exchange.closed.is_none_or(|closed| time.at(closed) > window.to)
-            && self.last_end(exchange.process, window, hinders).is_none()
-    }
-
-    /// When the last of the fault windows ends that touch `window` and that `counts` picks.
-    fn last_end(
-        &self,
-        process: &str,
-        window: Window,
-        counts: impl Fn(Fault) -> bool,
-    ) -> Option<Ms> {
-        let kinds =
-            self.by_process.get(process).into_iter().flatten().chain(&self.of_every_process);
-        let counted = kinds.filter(|series| counts(series.fault));
-        counted.filter_map(|series| Some(series.windows[series.touching(window)].last()?.to)).max()
+            && self.all_of(exchange.process).filter(hinders).all(|it| it.during(window).is_empty())
     }
 }
 
 /// A fault that has begun and not ended.
 struct Ongoing<'h> {
-    fault: Fault,
-    process: Option<&'h str>,
+    cause: Cause,
+    scope: Scope<'h>,
     /// The consumer, process or server whose next change ends it. Without one, healing does.
     subject: Option<&'h str>,
-    from: Ms,
+    began: EventId,
 }
 
 #[derive(Default)]
@@ -238,29 +259,33 @@ struct Pass<'m, 'h> {
 impl<'h> Pass<'_, 'h> {
     fn read(&mut self, event: EventId, kind: &'h Kind) {
         let now = self.windows.time.at(event);
-        let mut begin = |fault, process, subject| {
-            self.ongoing.push(Ongoing { fault, process, subject, from: now })
+        let mut begin = |cause, scope, subject: Option<&'h str>| {
+            self.ongoing.push(Ongoing { cause, scope, subject, began: event })
         };
         match kind {
-            Kind::Network { process, .. } => begin(Fault::Network, Some(process.as_str()), None),
-            Kind::RoutesFrozen { .. } => begin(Fault::Server, None, None),
+            Kind::Network { process, .. } => begin(Cause::Network, Scope::process(process), None),
+            Kind::RoutesFrozen { .. } => begin(Cause::Server, Scope::default(), None),
             Kind::Healed => self.end(now, |it| it.subject.is_none()),
-            Kind::Draining => self.end(now, |it| it.fault == Fault::Server),
+            Kind::Draining => self.end(now, |it| it.scope.process.is_none()),
             Kind::Server { server, change } => {
-                begin(Fault::Server, None, Some(server.as_str()));
+                let scope = Scope { process: None, server: Some(server) };
+                begin(Cause::Server, scope, scope.server);
+                if *change == ServerChange::Paused {
+                    begin(Cause::Unanswered, scope, scope.server);
+                }
                 if self.servers.entry(server).or_default().is_well_after(*change) {
-                    self.end(now, |it| it.fault == Fault::Server && it.subject == Some(server));
+                    self.end(now, |it| it.scope == scope);
                 }
             }
             Kind::Process { process, change } => {
-                let process = Some(process.as_str());
+                let scope = Scope::process(process);
                 match change {
-                    ProcessChange::Paused => begin(Fault::Paused, process, process),
+                    ProcessChange::Paused => begin(Cause::Paused, scope, scope.process),
                     ProcessChange::Unpaused => {
-                        self.end(now, |it| it.fault == Fault::Paused && it.process == process)
+                        self.end(now, |it| it.cause == Cause::Paused && it.scope == scope)
                     }
                     _ if change.is_end() => {
-                        self.end(now, |it| it.process == process && it.subject.is_some())
+                        self.end(now, |it| it.scope == scope && it.subject.is_some())
                     }
                     _ => {}
                 }
@@ -268,7 +293,7 @@ impl<'h> Pass<'_, 'h> {
             Kind::Commanded { consumer, command } => {
                 let Some(member) = self.members.named(consumer, event) else { return };
                 if *command == Command::Suspend {
-                    begin(Fault::Suspended, Some(member.process()), Some(consumer));
+                    begin(Cause::Suspended, Scope::process(member.process()), Some(consumer));
                 }
                 self.longest_route_interval =
                     self.longest_route_interval.max(member.period(Setting::RouteInterval));
@@ -276,12 +301,13 @@ impl<'h> Pass<'_, 'h> {
             Kind::Completed { consumer, .. } => {
                 if let Some(Command::Resume | Command::Stop) = self.members.carried_out(event) {
                     self.end(now, |it| {
-                        it.fault == Fault::Suspended && it.subject == Some(consumer)
+                        it.cause == Cause::Suspended && it.subject == Some(consumer)
                     });
                 }
             }
-            Kind::Connection { process, change: ConnectionChange::Lost, .. } => {
-                self.windows.add(Fault::Network, Some(process), Window { from: now, to: now })
+            Kind::Connection { process, server, change: ConnectionChange::Lost, .. } => {
+                let scope = Scope { process: Some(process), server: Some(server) };
+                self.windows.add(Cause::Disconnected, scope, event, Window { from: now, to: now })
             }
             Kind::Lag { lag_ms } => {
                 let earlier = self.windows.lags.last().map_or(0, |&(_, sum)| sum);
@@ -313,9 +339,10 @@ impl<'h> Pass<'_, 'h> {
     }
 
     fn end(&mut self, now: Ms, ends: impl Fn(&Ongoing) -> bool) {
-        for Ongoing { fault, process, from, .. } in self.ongoing.extract_if(.., |it| ends(it)) {
-            let refresh = if fault == Fault::Server { self.longest_route_interval } else { 0 };
-            self.windows.add(fault, process, Window { from, to: now + refresh });
+        for Ongoing { cause, scope, began, .. } in self.ongoing.extract_if(.., |it| ends(it)) {
+            let refresh = if cause == Cause::Server { self.longest_route_interval } else { 0 };
+            let during = Window { from: self.windows.time.at(began), to: now + refresh };
+            self.windows.add(cause, scope, began, during);
         }
     }
 }
@@ -330,24 +357,5 @@ impl ServerState {
             Writable => self.is_read_only = false,
         }
         !self.is_away && !self.is_read_only
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_long_window_that_is_added_late_joins_those_that_it_touches() {
-        let mut series = Series { fault: Fault::Reopened, windows: Vec::new() };
-        for (from, to) in [(10, 20), (40, 50), (70, 80), (100, 110), (20, 70)] {
-            series.add(Window { from, to });
-        }
-        assert_eq!(series.windows, [Window { from: 10, to: 80 }, Window { from: 100, to: 110 }]);
-        let touching = |from, to| series.touching(Window { from, to }).len();
-        assert_eq!(
-            [touching(0, 9), touching(81, 99), touching(0, 10), touching(80, 100)],
-            [0, 0, 1, 2]
-        );
     }
 }

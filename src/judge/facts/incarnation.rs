@@ -33,8 +33,8 @@ pub struct Incarnation<'h> {
     pub ending: Option<EventId>,
     /// When a clean stop completed.
     pub stopped: Option<EventId>,
-    /// When it ceased to be the only member of its group.
-    pub alone_until: Option<EventId>,
+    /// When it had stopped, had refused to start, or had lost its process.
+    pub gone: Option<EventId>,
     pub subscriptions: Subscriptions<'h>,
     /// From each completed suspend to the command to resume.
     pub suspensions: Vec<(EventId, Option<EventId>)>,
@@ -50,6 +50,8 @@ pub struct Heartbeat<'h> {
     pub server: &'h Name,
     pub client_id: &'h Name,
     pub registration: &'h Registration,
+    /// Whether it leaves out subscriptions that have not changed, as a heartbeat of version 2 does.
+    pub is_abridged: bool,
 }
 
 /// A broker's order to reset a topic's offsets.
@@ -90,7 +92,7 @@ impl<'h> Incarnation<'h> {
             refused: None,
             ending: None,
             stopped: None,
-            alone_until: None,
+            gone: None,
             subscriptions: Subscriptions::default(),
             suspensions: Vec::new(),
             heartbeats: Vec::new(),
@@ -178,6 +180,17 @@ impl<'h> Incarnation<'h> {
         !self.broadcasting && self.retry_topic == topic
     }
 
+    /// Whether it was ordered to reset a topic between two events. Without the first, at any time before.
+    pub fn was_reset(&self, topic: &str, since: Option<EventId>, before: EventId) -> bool {
+        let orders = self.resets.before(before);
+        since.map_or(orders, |it| orders.after(it)).iter().any(|it| it.topic == topic)
+    }
+
+    /// Whether the last order before an event to reset a queue named this offset.
+    pub fn was_reset_to(&self, queue: &Queue, offset: i64, before: EventId) -> bool {
+        self.resets.before(before).iter().rev().find_map(|it| it.offset_of(queue)) == Some(offset)
+    }
+
     /// One span for each subscription, and one for the retry topic.
     pub fn topics(&self) -> impl Iterator<Item = TopicSpan<'_>> + Clone {
         let retries =
@@ -202,6 +215,12 @@ fn max_retries(config: &Member) -> Option<u64> {
 impl<'h> Heartbeat<'h> {
     pub fn announces(&self, topic: &str) -> Option<&'h history::Subscription> {
         self.registration.subscriptions.iter().find(|it| it.topic == topic)
+    }
+}
+
+impl Reset<'_> {
+    pub fn offset_of(&self, queue: &Queue) -> Option<i64> {
+        self.offsets.iter().find(|it| it.0 == *queue).map(|it| it.1)
     }
 }
 

@@ -170,16 +170,8 @@ impl<'h> Pass<'h> {
         let members = &mut self.members;
         let mut new = Incarnation::new(members.all.next_id(), config, event);
         new.previous = members.named(&config.name, event).map(|it| it.id);
-        let others: Vec<_> = members.latest_of_each(event).map(|it| it.id).collect();
-        for other in others {
-            let other = &mut members.all[other];
-            if other.group() == new.group() {
-                other.alone_until.get_or_insert(event);
-                new.alone_until = new.alone_until.or(other.ending.is_none().then_some(event));
-            }
-            if other.process() == new.process() && other.name() != new.name() {
-                members.shared_since.entry(new.process()).or_insert(event);
-            }
+        if members.in_process(new.process(), event).any(|other| other.name() != new.name()) {
+            members.shared_since.entry(new.process()).or_insert(event);
         }
         for (topic, tags) in &config.subscriptions {
             new.subscriptions.subscribe(topic, tags, event);
@@ -217,7 +209,7 @@ impl<'h> Pass<'h> {
         let member = &mut self.members.all[id];
         if is_refused {
             if let Command::Start(_) = command {
-                member.refused = Some(event);
+                (member.refused, member.gone) = (Some(event), Some(event));
                 member.ending.get_or_insert(event);
             }
             return;
@@ -233,7 +225,9 @@ impl<'h> Pass<'h> {
             Command::Subscribe { topic, .. } | Command::Unsubscribe { topic } => {
                 member.subscriptions.confirm(topic, commanded, event)
             }
-            Command::Stop => member.stopped = Some(event),
+            Command::Stop => {
+                (member.stopped, member.gone) = (Some(event), member.gone.or(Some(event)))
+            }
             Command::Suspend => {
                 let will_resume = pending.iter().any(|(.., later)| **later == Command::Resume);
                 member.suspensions.extend((!will_resume).then_some((event, None)));
@@ -248,6 +242,7 @@ impl<'h> Pass<'h> {
             for id in ended {
                 let member = &mut self.members.all[id];
                 member.ending.get_or_insert(event);
+                member.gone.get_or_insert(event);
                 self.pending.remove(member.name());
             }
         }
@@ -263,7 +258,17 @@ impl<'h> Pass<'h> {
     ) {
         for registration in groups {
             if let Some(member) = self.sender(process, &registration.group, sent) {
-                member.heartbeats.push(Heartbeat { sent, server, client_id, registration });
+                let lists_topics =
+                    |it: &Heartbeat| it.is_abridged || !it.registration.subscriptions.is_empty();
+                let is_abridged = registration.subscriptions.is_empty()
+                    && member.heartbeats.last().is_some_and(lists_topics);
+                member.heartbeats.push(Heartbeat {
+                    sent,
+                    server,
+                    client_id,
+                    registration,
+                    is_abridged,
+                });
             }
         }
     }

@@ -5,7 +5,10 @@
 
 mod calls;
 mod exchanges;
+mod excuses;
 mod faults;
+mod filters;
+mod groups;
 mod incarnation;
 mod members;
 mod messages;
@@ -17,14 +20,17 @@ mod timeline;
 
 pub use calls::{Attempt, Call, CallId, Calls};
 pub use exchanges::{Exchange, Exchanges};
-pub use faults::{Fault, FaultWindows};
+pub use excuses::{Cause, Excuse, Excuses, Series, Wait};
+pub use faults::{FaultWindows, NO_BROKER, READING, SERVER_AFTERMATH, Scope, broker_name};
+pub use filters::NarrowFilters;
+pub use groups::{GHOST, Groups, absences};
 pub use incarnation::{Incarnation, IncarnationId, OffsetOwner, Reset};
 pub use members::Members;
 pub use messages::{Messages, Produced};
 pub use metadata::{Metadata, lists_server};
 pub(crate) use order::events;
 pub use order::{EventId, InOrder, Moment, Placed, pairs};
-pub use subscriptions::{Subscription, expressions, matches_tag};
+pub use subscriptions::{Subscription, TagFilter, expressions};
 pub(super) use table::id;
 pub use table::{Id, Table};
 pub use timeline::{ControlEvents, Ms, SECOND, Timeline, Window};
@@ -47,6 +53,7 @@ pub struct Facts<'h> {
     pub exchanges: Exchanges<'h>,
     pub faults: FaultWindows<'h>,
     pub metadata: Metadata<'h>,
+    pub groups: Groups<'h>,
 }
 
 impl<'h> Facts<'h> {
@@ -60,7 +67,19 @@ impl<'h> Facts<'h> {
         let exchanges = Exchanges::of(time, &members);
         let faults = FaultWindows::of(time, &members, &exchanges);
         let metadata = Metadata::of(time, &members, &exchanges, &faults);
+        let groups = Groups::of(time, &members, &faults);
         let header = &history.header;
-        Self { header, time, control, members, messages, calls, exchanges, faults, metadata }
+        Self {
+            header,
+            time,
+            control,
+            members,
+            messages,
+            calls,
+            exchanges,
+            faults,
+            metadata,
+            groups,
+        }
     }
 }

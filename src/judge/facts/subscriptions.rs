@@ -9,7 +9,7 @@
 //! |-- may hold ---|-- holds --|---- may hold ----|
 //! ```
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{EventId, InOrder, Moment, Placed};
 use crate::names::Name;
@@ -17,6 +17,7 @@ use crate::names::Name;
 pub struct Subscription<'h> {
     pub topic: &'h Name,
     pub tags: &'h Name,
+    pub filter: TagFilter<'h>,
     pub commanded: EventId,
     pub confirmed: Option<EventId>,
     /// The next command about its topic.
@@ -33,23 +34,36 @@ impl Placed for Subscription<'_> {
     }
 }
 
-impl Subscription<'_> {
+/// The tags that an expression names. `None` matches every message.
+#[derive(PartialEq)]
+pub struct TagFilter<'h>(Option<BTreeSet<&'h str>>);
+
+impl<'h> TagFilter<'h> {
+    pub fn new(expression: &'h str) -> Self {
+        // RocketMQ trims as Java does: only the characters up to the ASCII space.
+        let tags = expression.split("||").map(|tag| tag.trim_matches(|c| c <= ' '));
+        Self(
+            (!matches!(expression, "" | "*")).then(|| tags.filter(|tag| !tag.is_empty()).collect()),
+        )
+    }
+
     pub fn takes_all(&self) -> bool {
-        matches_tag(self.tags, None)
+        self.0.is_none()
+    }
+
+    pub fn matches(&self, tag: Option<&str>) -> bool {
+        self.0.as_ref().is_none_or(|tags| tag.is_some_and(|tag| tags.contains(tag)))
     }
 }
 
-pub fn matches_tag(expression: &str, tag: Option<&str>) -> bool {
-    matches!(expression, "" | "*")
-        || expression.split("||").any(|wanted| Some(wanted.trim()) == tag)
-}
-
-/// The expressions of one topic's subscriptions, newest first, without repeats in a row.
-pub fn expressions<'h>(mut rest: &[Subscription<'h>]) -> impl Iterator<Item = &'h Name> {
+/// The filters of one topic's subscriptions, newest first, without repeats in a row.
+pub fn expressions<'s, 'h>(
+    mut rest: &'s [Subscription<'h>],
+) -> impl Iterator<Item = &'s TagFilter<'h>> {
     std::iter::from_fn(move || {
         let newest = rest.last()?;
         rest = rest.before(newest.unchanged_since);
-        Some(newest.tags)
+        Some(&newest.filter)
     })
 }
 
@@ -79,6 +93,7 @@ impl<'h> Subscriptions<'h> {
         all.push(Subscription {
             topic,
             tags,
+            filter: TagFilter::new(tags),
             commanded,
             confirmed,
             superseded,

@@ -22,7 +22,7 @@ fn a_message_waits_for_a_sweep_that_is_not_due() {
         s.produce(2).start("a").consume([1]).halt(Routine::Listen).call([0]);
         s.finish()
     };
-    run("consume_timeout: 15m").passes("delivery-at-least-once").has_fate(0, Fate::Stranded);
+    run("consume_timeout: 15m").doubts("delivery-at-least-once").has_fate(0, Fate::Stranded);
     run("consume_timeout: 1m").breaks("delivery-at-least-once", Must);
 }
 

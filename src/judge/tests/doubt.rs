@@ -59,14 +59,14 @@ fn a_sound_history_that_is_cut_off_anywhere_is_incomplete_and_blameless() {
 }
 
 #[test]
-fn a_run_that_a_limit_ended_is_incomplete_and_shows_no_stall() {
-    let mut s = one_message_consumed();
-    s.halt(Routine::Listen).produce(1).record(Kind::Draining).wait("10m");
-    let cut = s.record(Kind::Finished { drained: false }).cut_off();
-    assert!(!cut.is_legal().judgement.complete);
-
-    s.history.events.pop();
-    s.record(Kind::Finished { drained: true }).cut_off().breaks("delivery-at-least-once", Must);
+fn a_run_that_a_limit_ended_is_incomplete_and_shows_only_a_stall_that_it_saw() {
+    let run = |length| {
+        let mut s = one_message_consumed();
+        s.halt(Routine::Listen).produce(1).record(Kind::Draining).wait(length);
+        s.record(Kind::Finished { drained: false }).cut_off()
+    };
+    assert!(!run("2m").is_legal().judgement.complete);
+    run("10m").breaks("delivery-at-least-once", Must);
 }
 
 #[test]

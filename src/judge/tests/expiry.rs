@@ -128,7 +128,7 @@ fn a_full_copy_is_swept_while_it_waits_and_delivered_too() {
     s.produce(1).start("a").fault(RequestKind::SendBack, Effect::Answer(1));
     s.reject([0]).send_back(0).send_copy(0).wait("2m");
     s.forget_calls_of(0).sweep([0]).consume([0]);
-    s.finish().passes("expiry-head-not-started");
+    s.finish().leaves_undecided("expiry-head-not-started");
 }
 
 #[test]

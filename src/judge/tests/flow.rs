@@ -10,6 +10,7 @@ fn with_exactly_the_limit_the_client_still_pulls() {
         s.produce(200).start("a");
         assert_eq!(s.hold(QUEUE).next, 64);
         (0..extra_pulls).for_each(|_| _ = s.send_pull(QUEUE).pull());
+        s.call([0]);
         s.wait("3m").finish()
     };
     run(0).passes("flow-count").passes("rebalance-pull-idle");

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeSet;
 
+use super::simulated::{REFERENCE, play};
 use crate::history::{History, Request};
 use crate::judge::facts::{Facts, InOrder, Moment};
 use crate::judge::offsets::facts::{OffsetFacts, Record};
+use crate::judge::outcomes::OutcomeFacts;
 use crate::scenario::parse;
-use crate::world::{Attempt, Testbed, TestbedOptions, execute};
 
 fn run(yaml: &str) -> History {
-    let testbed = Testbed::prepare(TestbedOptions::default()).unwrap();
-    execute(&parse(yaml).unwrap(), &testbed, Attempt::default()).unwrap()
+    play(&parse(yaml).unwrap(), REFERENCE)
 }
 
 /// Rounds with replays, fallback sends, changes of subscription, and routes that come too late to count.
@@ -46,7 +46,7 @@ steps: [produce: {{count: 300}}, start: a, wait: 30s, produce: {{count: 20, ever
 fn a_record_is_passable_once_any_receipt_of_it_is_finished() {
     let history = repetitive();
     let facts = Facts::of(&history, 0);
-    let facts = OffsetFacts::of(&facts);
+    let facts = OffsetFacts::of(&facts, &OutcomeFacts::of(&facts).waits);
     let saves = |record: &Record, other: &Record| {
         let looks_alike = record.queue.id == other.queue.id
             && record.stored.commit_log_offset == other.stored.commit_log_offset
@@ -120,7 +120,7 @@ fn whatever_is_expected_may_be_committed() {
     for settings in ["{batch_size: 3}", "{orderly: true}"] {
         let history = busy(settings);
         let facts = Facts::of(&history, 0);
-        let facts = OffsetFacts::of(&facts);
+        let facts = OffsetFacts::of(&facts, &OutcomeFacts::of(&facts).waits);
         let mut most = 0;
         for assignment in facts.assignments.iter() {
             let all = facts.expected_commits.of_assignment(assignment);

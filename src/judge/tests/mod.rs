@@ -3,6 +3,7 @@
 //! The histories are those of an imaginary client, written with [`script::Script`]. It has the
 //! habits of the Java and Go clients, and shares no code with the reference consumer.
 
+mod bounds;
 mod broadcast;
 mod delivery;
 mod doubt;
@@ -16,11 +17,13 @@ mod races;
 mod rebalance;
 mod retry;
 mod script;
+mod simulated;
 mod sound;
 mod start;
 mod subscription;
 mod timer;
 mod track;
+mod unrelated;
 
 mod prelude {
     pub use super::script::*;

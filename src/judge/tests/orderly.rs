@@ -122,7 +122,7 @@ fn a_delayed_unlock_arrives_after_the_queue_has_come_back() {
         .wait("1s");
     let call = s.on("a").call([1]);
     s.wait("17s").unlock(QUEUE).wait("5s").succeed(call);
-    s.finish().passes("orderly-handover");
+    s.finish().leaves_undecided("orderly-handover");
 }
 
 #[test]

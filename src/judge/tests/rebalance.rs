@@ -26,7 +26,7 @@ fn queues_overlap_and_go_unread_until_a_lost_notice_is_made_up_for() {
 #[test]
 fn surplus_members_are_idle() {
     let mut s = Script::new();
-    s.produce(1).start("a").start("b").start("c").wait("3m");
+    s.produce(1).start("a").consume([0]).wait("12s").start("b").start("c").wait("3m");
     s.finish().passes("rebalance-allocation");
 
     let mut s = Script::new();
@@ -46,7 +46,12 @@ fn the_first_member_gets_the_first_queue_of_every_topic() {
         .start(both("b"))
         .wait("30s")
         .start(both("a"));
-    s.wait("3m").finish().passes("rebalance-allocation").passes("rebalance-revoke");
+    s.wait("30s")
+        .consume_all()
+        .wait("3m")
+        .finish()
+        .passes("rebalance-allocation")
+        .passes("rebalance-revoke");
 }
 
 #[test]
@@ -209,6 +214,7 @@ fn a_pull_loop_that_listeners_block_below_the_limits_is_reopened() {
         s.produce(64).launch("a").halt(Routine::Pull).rebalance();
         (0..2).for_each(|_| _ = s.send_pull(QUEUE).reply_to_pull(QUEUE));
         s.hold(QUEUE).paused_until = u64::MAX;
+        s.call([0]);
         s.resume(Routine::Pull).wait("140s").release(QUEUE).rebalance().finish()
     };
     run("queue_max_messages: 1024").is_legal();

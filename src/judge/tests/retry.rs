@@ -96,7 +96,7 @@ fn a_sweep_at_level_three_overtakes_a_failure() {
         let call = s.produce(1).start("a").call([0]);
         s.wait(age).fail(call).sweep([0]).finish()
     };
-    run("100s").passes("retry-delay");
+    run("100s").leaves_undecided("retry-delay");
     run("10s").breaks("retry-delay", Should);
 }
 

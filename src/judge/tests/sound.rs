@@ -86,6 +86,13 @@ fn perform<'s>(s: &'s mut Script, act: Act, settings: &str) -> &'s mut Script {
     }
 }
 
+/// The steps say when listeners are called, but a sound client leaves no message waiting for minutes.
+fn begin_calls(s: &mut Script) {
+    for name in ["a", "b", "c"] {
+        while s.is_running(name) && s.on(name).call_next().is_some() {}
+    }
+}
+
 /// Set `PROPTEST_CASES` for a longer search.
 #[test]
 fn a_sound_client_is_never_convicted() {
@@ -104,7 +111,17 @@ fn a_sound_client_is_never_convicted() {
     let cases = (settings, prop::collection::vec(step(), 1..40));
     let outcome = TestRunner::new(config).run(&cases, |(settings, steps)| {
         let mut s = Script::with(settings).live();
-        steps.into_iter().for_each(|step| take(&mut s, step, settings));
+        let mut waited = 0;
+        for step in steps {
+            if let Step::Wait(length) = step {
+                waited += span(length).as_millis();
+            }
+            if waited > 60_000 {
+                waited = 0;
+                begin_calls(&mut s);
+            }
+            take(&mut s, step, settings);
+        }
         let judged = s.finish();
         prop_assert!(
             judged.judgement.findings.iter().all(|it| it.breaches == 0),

@@ -119,5 +119,5 @@ fn a_new_subscription_waits_for_a_route_a_heartbeat_and_a_round() {
         .start("a")
         .wait("2s")
         .subscribe("refunds", "*");
-    s.wait("3m").finish().passes("subscription-register").has_fate(0, Fate::Consumed);
+    s.wait("100s").finish().passes("subscription-register").has_fate(0, Fate::Consumed);
 }

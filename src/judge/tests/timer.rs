@@ -87,7 +87,7 @@ fn a_new_queue_waits_for_a_route_and_a_round() {
         if !refreshes {
             s.halt(Routine::Route);
         }
-        s.wait("3m").finish()
+        s.wait("1m").consume_all().wait("2m").finish()
     };
     run(true).passes("timer-route").has_fate(0, Fate::Consumed);
     run(false).breaks("timer-route", Must);

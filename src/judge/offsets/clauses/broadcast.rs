@@ -53,10 +53,7 @@ pub fn all_queues(facts: &OffsetFacts, tally: &mut Tally) {
     report_owed(facts, tally, |outcome| outcome.owner.consumer.is_some(), |_| true);
     for member in facts.members.iter().filter(|member| member.broadcasting) {
         let queues = facts.assignments.consumer_queues_of(member);
-        if queues.len() == 0 {
-            continue;
-        }
-        let queries = queues.clone().flat_map(|it| &it.queries);
+        let (has_read, queries) = (queues.len() > 0, queues.clone().flat_map(|it| &it.queries));
         let traces = [
             (TOOK_LOCKS, facts.locks.first_request(member)),
             (
@@ -69,7 +66,9 @@ pub fn all_queues(facts: &OffsetFacts, tally: &mut Tally) {
                 queries.filter(|it| it.is(RequestKind::QueryOffset)).map(|it| it.sent).min(),
             ),
         ];
-        tally.hit(Should);
+        if traces.iter().all(|(_, request)| request.is_none()) {
+            tally.held_if(Should, has_read);
+        }
         for (variant, request) in traces.into_iter().filter(|(_, request)| request.is_some()) {
             tally.breach(variant.of(member).citing([request]));
         }
@@ -116,13 +115,14 @@ pub fn drop_failure(facts: &OffsetFacts, tally: &mut Tally) {
     for record in facts.records.iter() {
         let Some(failed) = dropped_failure(record) else { continue };
         let mut send_backs = facts.send_backs.of_record(record).after(failed.ended()).iter();
-        tally.hit(Should);
         if let Some(send_back) = send_backs.find(|it| !facts.records.may_expire(record, it.sent)) {
             tally.breach(
                 FAILURE_SENT_BACK.of(record).citing(events![failed.ended(), send_back.sent]),
             );
         } else if let Some(again) = record.next_call(failed.began()) {
             tally.breach(FAILURE_REPEATED.of(record).citing(events![failed.ended(), again]));
+        } else {
+            tally.held(Should);
         }
     }
     for restart in restarts(facts).iter().filter(|it| it.damage.is_empty() && it.is_named()) {
@@ -130,11 +130,10 @@ pub fn drop_failure(facts: &OffsetFacts, tally: &mut Tally) {
         for record in facts.records.kept(restart.before).take_while(|it| it.offset < stored.offset)
         {
             let Some(failed) = dropped_failure(record) else { continue };
-            tally.hit(Must);
-            if record.offset == restart.after.start {
-                let evidence =
-                    events![failed.ended(), restart.before.held_until, restart.after.opened];
-                tally.breach(STUCK_AT_FAILURE.of(record).citing(evidence));
+            let evidence = events![failed.ended(), restart.before.held_until, restart.after.opened];
+            match record.offset == restart.after.start {
+                true => tally.breach(STUCK_AT_FAILURE.of(record).citing(evidence)),
+                false => tally.held(Must),
             }
         }
     }
@@ -169,8 +168,11 @@ fn restarts<'a>(facts: &'a OffsetFacts) -> Vec<Restart<'a>> {
             pairs(inherited.into_iter().chain(facts.assignments.on(consumer_queue)))
         {
             let earlier = before.member;
-            if member.resets.is_empty()
-                && earlier.resets.is_empty()
+            let was_reset =
+                |it: &Incarnation| it.was_reset(&queue.topic, Some(before.opened), after.opened);
+            if !was_reset(member)
+                && !was_reset(earlier)
+                && before.rewound == after.rewound
                 && !before.pulls.iter().any(Pull::is_moved)
                 && earlier.subscribes(
                     &queue.topic,
@@ -212,7 +214,8 @@ impl Restart<'_> {
         let margin = FIRST_PERSIST + writes * member.period(Setting::PersistInterval) + time.slack;
         // Some clients persist on the thread that waits for heartbeats.
         let is_undisturbed = |window| {
-            facts.faults.is_fault_free(member, window) && facts.faults.lag(window) <= time.slack / 2
+            before.excuses(facts, &[RequestKind::Pull]).during(window).is_none()
+                && facts.faults.lag(window) <= time.slack / 2
         };
         let standing =
             |margin| facts.expected_commits.standing(time, before, member.ending, margin);
@@ -249,17 +252,20 @@ impl Restart<'_> {
                 .with("start", after.start)
                 .citing(evidence)
         };
-        tally.hit(level);
         if after.start > stored.offset && in_reach.all(|it| watermark(it) < after.start) {
             let finished = facts.assignments.earlier(after).map(watermark).max().unwrap_or(0);
             let unfinished = facts.lowest_unfinished(before, after.opened);
             let shown = unfinished.map_or(Some(stored.since), Record::first_call);
             tally.breach(breach(RESUMED_AHEAD, finished).citing([shown]));
-        } else if after.start < stored.offset && !is_at_failure() {
+        } else if after.start < stored.offset {
+            // A restart at a dropped failure is a matter for `broadcast-drop-failure`.
             let window = facts.time.window(stored.since, before.held_until);
-            tally.breach(
+            tally.breach_if_certain(
+                !is_at_failure(),
                 breach(RESUMED_BEHIND, stored.offset).citing(events![stored.since]).timed(window),
             );
+        } else {
+            tally.held(level);
         }
     }
 }
@@ -316,10 +322,11 @@ const CANNOT_START: Variant =
 
 pub fn file(facts: &OffsetFacts, tally: &mut Tally) {
     for restart in restarts(facts).iter().filter(|restart| restart.is_named()) {
-        if let [(_, Damage::Torn | Damage::Empty | Damage::Missing)] = restart.damage[..]
-            && let Some(backup) = restart.stored(facts, 2)
-        {
-            restart.judge(facts, tally, Should, backup);
+        if let [(_, Damage::Torn | Damage::Empty | Damage::Missing)] = restart.damage[..] {
+            match restart.stored(facts, 2) {
+                Some(backup) => restart.judge(facts, tally, Should, backup),
+                None => tally.undecided(Should),
+            }
         }
     }
     for (damaged, kind) in facts.control.iter() {
@@ -331,10 +338,10 @@ pub fn file(facts: &OffsetFacts, tally: &mut Tally) {
             matches!(ending, Some(Kind::Process { change: ProcessChange::Crashed(_), .. }));
         // A start also fails when its first request times out.
         let window = facts.time.window(member.commanded, member.ending);
-        if (crashed || member.refused.is_some()) && facts.faults.is_fault_free(member, window) {
-            tally.breach(
-                CANNOT_START.of(member).citing(events![damaged, member.ending]).timed(window),
-            );
+        if crashed || member.refused.is_some() {
+            let breach =
+                CANNOT_START.of(member).citing(events![damaged, member.ending]).timed(window);
+            tally.breach_unless(facts.faults.on(member, READING).during(window), breach);
         }
     }
 }

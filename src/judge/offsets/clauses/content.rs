@@ -2,7 +2,7 @@
 
 use super::prelude::*;
 use crate::history::Content;
-use crate::judge::facts::{Produced, matches_tag};
+use crate::judge::facts::{Produced, TagFilter};
 use crate::judge::wording::{list, messages};
 
 pub const RETRY_IDENTITY: Clause = Clause {
@@ -53,23 +53,26 @@ pub fn retry_identity(facts: &OffsetFacts, tally: &mut Tally) {
             let evidence = events![produced.event, exchange.sent];
             variant.of(&facts.members[member]).about([produced.id]).citing(evidence)
         };
-        tally.hit(Must);
-        tally.hit(Should);
         if copy.lacks_origin_id {
-            tally.breach(breach(COPY_LACKS_ORIGIN));
+            tally.breach(breach(COPY_LACKS_ORIGIN))
+        } else {
+            tally.held(Should)
         }
         let origin = copy.origin_topic.as_deref().unwrap_or("no topic");
-        if let Some(change) = difference(produced, origin, &copy.content)
-            && !facts.calls.mutated(produced.id, exchange.sent)
-        {
-            tally.breach(breach(COPY_ALTERED).with("change", change));
+        let is_untouched = !facts.calls.mutated(produced.id, exchange.sent);
+        match difference(produced, origin, &copy.content) {
+            Some(change) => {
+                tally.breach_if_certain(is_untouched, breach(COPY_ALTERED).with("change", change))
+            }
+            None => tally.held(Must),
         }
     }
     for member in facts.members.iter().filter(|member| !member.broadcasting) {
         let topic = &member.retry_topic;
-        let mut heartbeats = member.heartbeats.before(member.ending).iter();
-        if let Some(lacking) =
-            heartbeats.find(|it| !it.announces(topic).is_some_and(|it| matches_tag(&it.tags, None)))
+        let mut heartbeats =
+            member.heartbeats.before(member.ending).iter().filter(|it| !it.is_abridged);
+        if let Some(lacking) = heartbeats
+            .find(|it| !it.announces(topic).is_some_and(|it| TagFilter::new(&it.tags).takes_all()))
         {
             tally.breach(
                 RETRIES_UNSUBSCRIBED.of(member).with("topic", topic).citing(events![lacking.sent]),
@@ -131,14 +134,13 @@ fn compare_deliveries(facts: &OffsetFacts, tally: &mut Tally, record: &Record, a
     let Some(produced) = facts.messages.get(record.message) else { return };
     for attempt in &record.attempts {
         let (shown, began) = (attempt.delivered(), attempt.began());
-        tally.hit(Must);
-        if let Some(change) = difference(produced, &shown.topic, &shown.content)
-            && !facts.calls.mutated(produced.id, began)
-        {
-            tally.breach(
-                altered.of(record).with("change", change).citing(events![produced.event, began]),
-            );
-        }
+        let Some(change) = difference(produced, &shown.topic, &shown.content) else {
+            tally.held(Must);
+            continue;
+        };
+        let breach =
+            altered.of(record).with("change", change).citing(events![produced.event, began]);
+        tally.breach_if_certain(!facts.calls.mutated(produced.id, began), breach);
     }
 }
 

@@ -50,10 +50,11 @@ pub fn at_least_once(facts: &OffsetFacts, tally: &mut Tally) {
                     facts.members.all().before(event).iter().rfind(|it| it.process() == process);
                 let window = facts.time.leading_to(event, 60 * SECOND);
                 // A stop that hangs is a matter for `offset-shutdown`.
-                if latest.is_some_and(|it| {
-                    it.ending == Some(event) && facts.faults.is_fault_free(it, window)
-                }) {
-                    tally.breach(breach(HUNG).timed(window));
+                if latest.is_some_and(|it| it.ending == Some(event)) {
+                    tally.breach_unless(
+                        facts.faults.any(process).during(window),
+                        breach(HUNG).timed(window),
+                    );
                 }
             }
             _ => {}
@@ -101,48 +102,59 @@ const UNSEEN_SENT_BACK: Variant = Variant::should(
 );
 
 pub fn duplicates(facts: &OffsetFacts, tally: &mut Tally) {
-    let (time, can_expire) = (facts.time, facts.header.declaration.can(Capability::Expiry));
-    let records = facts.records.iter().filter(|record| record.is_kept() && !record.has_lookalike);
-    tally.hits(Should, records.clone().filter(|record| record.was_called()).count());
-    for record in records {
-        let send_backs = facts.send_backs.of_record(record);
-        for (earlier, later) in pairs(record.attempts.iter()) {
-            let (ended, again) = (earlier.ended(), later.began());
-            let settled_it = |it: &&SendBack| {
-                it.accepted().precedes(again)
-                    && !it.is_guessed
-                    && time.between(it.replied(), again) > time.jitter
-                    && facts.faults.received_in_time(it.exchange)
-            };
-            if !earlier.failure().precedes(again) {
-                tally.breach(REPEATED.of(record).citing(events![
-                    earlier.began(),
-                    ended.if_before(again),
-                    again
-                ]));
-            } else if record.member.sends_back()
-                && let Some(accepted) =
-                    send_backs.after(ended).before(again).iter().find(settled_it)
-            {
-                let (sent, replied) = (accepted.sent, accepted.replied());
-                let breach = RETRIED_TWICE.of(record).citing(events![ended, sent, replied, again]);
-                tally.breach(breach.timed(time.window(sent, replied)));
-            }
+    for record in facts.records.iter().filter(|record| record.is_kept()) {
+        let breaches: Vec<_> =
+            needless_calls(facts, record).chain(needless_send_back(facts, record)).collect();
+        if breaches.is_empty() {
+            tally.held_if(Should, record.was_called());
         }
-        let Some(first) = send_backs.first() else { continue };
-        match first.after {
-            Some(it)
-                if it.succeeded()
-                    && !first.is_sweep()
-                    && !facts.records.may_expire(record, first.sent) =>
-            {
-                tally.breach(SUCCESS_SENT_BACK.of(record).citing(events![it.ended(), first.sent]))
-            }
-            None if !can_expire => {
-                tally.breach(UNSEEN_SENT_BACK.of(record).citing(events![first.sent]))
-            }
-            _ => {}
+        breaches
+            .into_iter()
+            .for_each(|breach| tally.breach_if_certain(!record.has_lookalike, breach));
+    }
+}
+
+fn needless_calls(facts: &OffsetFacts, record: &Record) -> impl Iterator<Item = Breach> {
+    let (time, send_backs) = (facts.time, facts.send_backs.of_record(record));
+    pairs(record.attempts.iter()).filter_map(move |(earlier, later)| {
+        let (ended, again) = (earlier.ended(), later.began());
+        if !earlier.failure().precedes(again) {
+            return Some(REPEATED.of(record).citing(events![
+                earlier.began(),
+                ended.if_before(again),
+                again
+            ]));
         }
+        let accepted = send_backs.after(ended).before(again).iter().find(|it| {
+            record.member.sends_back()
+                && !it.is_ambiguous
+                && time.between(it.accepted(), again) > time.jitter
+                && facts.faults.received_in_time(it.exchange)
+        })?;
+        let (sent, replied) = (accepted.sent, accepted.replied());
+        Some(
+            RETRIED_TWICE
+                .of(record)
+                .citing(events![ended, sent, replied, again])
+                .timed(time.window(sent, replied)),
+        )
+    })
+}
+
+fn needless_send_back(facts: &OffsetFacts, record: &Record) -> Option<Breach> {
+    let first = facts.send_backs.of_record(record).first()?;
+    match first.after {
+        Some(it)
+            if it.succeeded()
+                && !first.is_sweep()
+                && !facts.records.may_expire(record, first.sent) =>
+        {
+            Some(SUCCESS_SENT_BACK.of(record).citing(events![it.ended(), first.sent]))
+        }
+        None if !facts.header.declaration.can(Capability::Expiry) => {
+            Some(UNSEEN_SENT_BACK.of(record).citing(events![first.sent]))
+        }
+        _ => None,
     }
 }
 
@@ -188,12 +200,10 @@ const SHORTEST_PULL_TIMEOUT: Ms = 9 * SECOND;
 
 pub fn pull_chain(facts: &OffsetFacts, tally: &mut Tally) {
     for assignment in facts.assignments.iter() {
-        for (previous, next) in pairs(assignment.pulls.iter()) {
-            tally.hit(Must);
-            tally.hit(Should);
-            if !previous.is_moved() {
-                follows_on(facts, tally, assignment, previous, next);
-            }
+        for (previous, next) in
+            pairs(assignment.pulls.iter()).filter(|(previous, _)| !previous.is_moved())
+        {
+            follows_on(facts, tally, assignment, previous, next);
         }
         pulls_on(facts, tally, assignment);
     }
@@ -215,20 +225,25 @@ fn follows_on(
     };
     let is_repeat = offset == previous.offset;
     if offset > expected && !is_repeat {
-        tally.breach(breach(SKIPPED_AHEAD));
-    } else if offset < expected && (!is_repeat || facts.faults.received_in_time(previous.exchange))
-    {
-        tally.breach(breach(WENT_BACK).timed(window));
-    } else if answered.is_none()
-        && previous.sent != assignment.opened
+        return tally.breach(breach(SKIPPED_AHEAD));
+    }
+    tally.held(Must);
+    if offset < expected {
+        let has_read_reply = !is_repeat || facts.faults.received_in_time(previous.exchange);
+        tally.breach_if_certain(has_read_reply, breach(WENT_BACK).timed(window));
+    } else if answered.is_some() {
+        tally.held(Should);
+    } else if previous.sent != assignment.opened
         && previous.exchange.connection == next.exchange.connection
         && next.sent.precedes(assignment.held_until)
         && window.length() < SHORTEST_PULL_TIMEOUT
-        && facts
-            .faults
-            .is_fault_free(assignment.member, facts.time.allowing(previous.sent, window.length()))
     {
-        tally.breach(breach(TWO_OUTSTANDING).timed(window));
+        let excuse = assignment
+            .excuses(facts, &[RequestKind::Pull])
+            .during(facts.time.allowing(previous.sent, window.length()));
+        tally.breach_unless(excuse, breach(TWO_OUTSTANDING).timed(window));
+    } else {
+        tally.undecided(Should);
     }
 }
 
@@ -257,16 +272,17 @@ fn pulls_on(facts: &OffsetFacts, tally: &mut Tally, assignment: &Assignment) {
             <= member.known(Setting::QueueMaxMessages).unwrap_or(FEW).min(FEW)
             && cache.bytes < 1 << 20
             && cache.span <= member.known(Setting::MaxSpan).unwrap_or(FEW);
-        let window = time.allowing(replied, allowance);
         if is_small
             && member.subscribes(&assignment.queue.topic, replied, next.or_sooner(member.ending))
             && facts.is_held_for(assignment, replied, allowance)
-            && facts.faults.is_fault_free(member, window)
         {
-            let idle = time.between(replied, next.or_sooner(assignment.held_until));
-            let breach =
-                STOPPED_PULLING.of(assignment).with_time("idle", idle).with("count", cache.count);
-            tally.breach(breach.citing(events![replied, next]).timed(window));
+            let idle = time.window(replied, next.or_sooner(assignment.held_until));
+            let breach = STOPPED_PULLING
+                .of(assignment)
+                .with_time("idle", idle.length())
+                .with("count", cache.count);
+            let wait = assignment.excuses(facts, PULLING).wait(idle, allowance);
+            tally.deadline(Should, wait, false, || breach.citing(events![replied, next]));
         }
     }
 }
@@ -317,13 +333,15 @@ pub fn batch(facts: &OffsetFacts, tally: &mut Tally) {
         let (size, limit) =
             (call.delivered.len() as u64, member.known(Setting::BatchSize).unwrap_or(u64::MAX));
         let records = facts.records.batch(call).flatten().filter(|record| !record.has_lookalike);
-        tally.hit(Should);
         let variant = match size {
             0 => EMPTY_BATCH,
             _ if size > limit => OVERSIZED_BATCH,
             _ if !call.ascends() => UNSORTED_BATCH,
             _ if pairs(records).any(are_apart) => MIXED_BATCH,
-            _ => continue,
+            _ => {
+                tally.held(Should);
+                continue;
+            }
         };
         let breach =
             variant.of(member).about(call.messages()).with("size", size).with("limit", limit);

@@ -96,12 +96,25 @@ pub fn sweep(facts: &OffsetFacts, tally: &mut Tally) {
         if let Some(timeout) = member.known(Setting::ConsumeTimeout).filter(|_| member.orderly) {
             let lasted =
                 |it: &Call| facts.time.between(it.began, it.ended.or_sooner(assignment.held_until));
-            tally.hits(
+            let is_left_alone = |it: &Call| {
+                facts
+                    .records
+                    .batch(it)
+                    .flatten()
+                    .all(|it| facts.send_backs.sweeps(it).next().is_none())
+            };
+            tally.held_times(
                 Should,
-                assignment.calls.iter().filter(|it| lasted(it) > 2 * timeout).count(),
+                assignment
+                    .calls
+                    .iter()
+                    .filter(|it| lasted(it) > 2 * timeout && is_left_alone(it))
+                    .count(),
             );
         }
-        missed_sweep(facts, assignment).into_iter().for_each(|breach| tally.breach(breach));
+        for (excuse, breach) in missed_sweeps(facts, assignment) {
+            tally.breach_unless(excuse, breach);
+        }
     }
 }
 
@@ -111,29 +124,33 @@ fn judge_swept(facts: &OffsetFacts, tally: &mut Tally, &Head { record, earliest,
         return;
     };
     let level = swept.delay_level().unwrap_or(SWEEP_LEVEL);
-    let had_failed = record.attempts.iter().any(|it| it.failure().precedes(swept.sent));
-    tally.hit(Should);
     let variant = match () {
-        () if had_failed || !facts.is_sole_copy(record) => return,
         () if record.member.orderly => SWEPT_ORDERLY,
         () if !facts.records.may_expire(record, swept.sent) => SWEPT_EARLY,
         () if level != SWEEP_LEVEL => SWEPT_AT_WRONG_LEVEL,
         () if swept.sent.precedes(earliest) => SWEPT_OUT_OF_TURN,
-        () => return,
+        () => return tally.held(Should),
     };
+    // The send-back may be a late one of an earlier failure, or belong to another candidate.
+    let is_certain = !record.attempts.iter().any(|it| it.failure().precedes(swept.sent))
+        && facts.other_candidates(record, swept.sent).next().is_none();
     let window = facts.time.window(began, swept.sent);
     let breach = variant.of(record).with_time("age", window.length()).with("level", level);
-    tally.breach(breach.citing(events![began, swept.sent]).timed(window));
+    tally.breach_if_certain(is_certain, breach.citing(events![began, swept.sent]).timed(window));
 }
 
-/// The first hung head of an assignment that a sweep should have taken, and did not.
-fn missed_sweep(facts: &OffsetFacts, assignment: &Assignment) -> Option<Breach> {
-    let (time, member) = (facts.time, assignment.member);
-    let timeout = member.known(Setting::ConsumeTimeout).filter(|_| member.sends_back())?;
-    assignment.calls.iter().find(|call| time.between(call.began, call.ended) > timeout)?;
-    // One sweep goes through the queues in turn, with a round trip for each record.
-    let queues = facts.assignments.consumer_queues_of(member).len();
-    let duration = DRIFT + (queues * SWEEP_LIMIT) as Ms * 2 * time.jitter;
+/// The hung heads of an assignment that a sweep should have taken and did not, up to the first with no excuse.
+fn missed_sweeps(facts: &OffsetFacts, assignment: &Assignment) -> Vec<(Option<Excuse>, Breach)> {
+    let (time, member, mut missed) = (facts.time, assignment.member, Vec::new());
+    let outran = |&timeout: &Ms| {
+        assignment.calls.iter().any(|call| time.between(call.began, call.ended) > timeout)
+    };
+    let Some(timeout) =
+        member.known(Setting::ConsumeTimeout).filter(|_| member.sends_back()).filter(outran)
+    else {
+        return missed;
+    };
+    let excuses = facts.faults.on(member, RETURNING);
     let sent = facts.records.kept(assignment).flat_map(|it| facts.send_backs.of_record(it));
     let mut sent: Vec<_> = sent.map(|it| it.sent).collect();
     sent.sort_unstable();
@@ -145,7 +162,7 @@ fn missed_sweep(facts: &OffsetFacts, assignment: &Assignment) -> Option<Breach> 
     // The send-backs of the sweep that is under way.
     let mut streak: Vec<EventId> = Vec::new();
     for Head { record, latest, .. } in heads(facts, assignment) {
-        let head = latest?;
+        let Some(head) = latest else { break };
         let Some(call) =
             record.attempts.first().filter(|_| !record.has_lookalike).map(|it| it.call)
         else {
@@ -153,27 +170,47 @@ fn missed_sweep(facts: &OffsetFacts, assignment: &Assignment) -> Option<Breach> 
         };
         let send_backs = facts.send_backs.of_record(record);
         let taken = send_backs.first().map(|it| it.sent);
-        let was_overdue = streak
-            .first()
-            .is_some_and(|&first| time.between(call.began, first) > timeout + time.slack);
-        let stopped_short = streak.last().copied().filter(|&last| {
-            was_overdue
-                && timeout > 2 * duration
-                && last < head
-                && time.between(last, head) <= time.slack
-                && streak.len().max(sent_back_by(last)) < SWEEP_LIMIT
-        });
-        let due = time.at(head).max(time.at(call.began) + timeout);
-        let (variant, window) = match stopped_short {
-            Some(_) => (SWEEP_STOPPED_SHORT, time.allowing(head, duration)),
-            None => (NEVER_SWEPT, Window { from: due, to: due + timeout + duration + time.slack }),
-        };
-        if window.to < time.at(call.ended.or_sooner(taken).or_sooner(assignment.held_until))
-            && facts.faults.is_fault_free(member, window.with_lead(timeout))
-        {
-            let breach =
-                variant.of(record).with_time("age", window.to.saturating_sub(time.at(call.began)));
-            return Some(breach.citing(events![call.began, stopped_short]).timed(window));
+        let until = time.at(call.ended.or_sooner(taken).or_sooner(assignment.held_until));
+        if until > time.at(call.began) + timeout {
+            // One sweep goes through the queues in turn, with a round trip for each record.
+            let duration =
+                DRIFT + (facts.queues_around(member, head) * SWEEP_LIMIT) as Ms * 2 * time.jitter;
+            let was_overdue = streak
+                .first()
+                .is_some_and(|&first| time.between(call.began, first) > timeout + time.slack);
+            let stopped_short = streak.last().copied().filter(|&last| {
+                was_overdue
+                    && timeout > 2 * duration
+                    && last < head
+                    && time.between(last, head) <= time.slack
+                    && streak.len().max(sent_back_by(last)) < SWEEP_LIMIT
+            });
+            let due = time.at(head).max(time.at(call.began) + timeout);
+            let (variant, window) = match stopped_short {
+                Some(_) => (SWEEP_STOPPED_SHORT, time.allowing(head, duration)),
+                None => {
+                    (NEVER_SWEPT, Window { from: due, to: due + timeout + duration + time.slack })
+                }
+            };
+            if window.to < until {
+                let excuse = excuses.during(window.with_lead(timeout));
+                // After an excuse, a later sweep must take the record.
+                let (variant, window, excuse) =
+                    match excuses.wait(Window { from: due, to: until }, 2 * timeout + duration) {
+                        Wait::Overdue(stretch) if excuse.is_some() => (NEVER_SWEPT, stretch, None),
+                        _ => (variant, window, excuse),
+                    };
+                let breach = variant
+                    .of(record)
+                    .with_time("age", window.to.saturating_sub(time.at(call.began)));
+                missed.push((
+                    excuse,
+                    breach.citing(events![call.began, stopped_short]).timed(window),
+                ));
+                if excuse.is_none() {
+                    break;
+                }
+            }
         }
         if streak.last().is_some_and(|&last| time.between(last, taken) > timeout / 2) {
             streak.clear();
@@ -186,7 +223,7 @@ fn missed_sweep(facts: &OffsetFacts, assignment: &Assignment) -> Option<Breach> 
             streak.clear();
         }
     }
-    None
+    missed
 }
 
 pub const BOUND: Clause = Clause {
@@ -232,15 +269,13 @@ pub fn bound(facts: &OffsetFacts, tally: &mut Tally) {
             }
             for (assignment, mut taken) in by_assignment {
                 taken.dedup_by_key(|(_, record)| record.offset);
-                tally.hits(Should, (taken.len() == SWEEP_LIMIT).into());
+                tally.held_times(Should, (taken.len() == SWEEP_LIMIT).into());
                 let Some(&(excess, _)) = taken.get(SWEEP_LIMIT) else { continue };
                 let window = time.window(start, excess);
-                if facts.faults.is_fault_free(member, window.with_lead(timeout)) {
-                    let evidence = events![taken[0].0, excess, taken.last().map(|it| it.0)];
-                    let breach =
-                        TOO_MANY.of(&facts.assignments[assignment]).with("count", taken.len());
-                    tally.breach(breach.citing(evidence).timed(window));
-                }
+                let excuse = facts.faults.on(member, RETURNING).during(window.with_lead(timeout));
+                let evidence = events![taken[0].0, excess, taken.last().map(|it| it.0)];
+                let breach = TOO_MANY.of(&facts.assignments[assignment]).with("count", taken.len());
+                tally.breach_unless(excuse, breach.citing(evidence).timed(window));
             }
         }
     }
@@ -265,9 +300,9 @@ pub fn send_back_fails(facts: &OffsetFacts, tally: &mut Tally) {
         else {
             continue;
         };
-        tally.hit(Must);
-        if refused.sent.precedes(facts.early_commits.passed(record)) {
-            report_passed(facts, tally, record);
+        match facts.early_commits.passed(record) {
+            Some(commit) if refused.sent < commit => report_passed(facts, tally, record),
+            passed => tally.held_if(Must, passed.is_none()),
         }
     }
 }
@@ -303,28 +338,26 @@ pub fn head_not_started(facts: &OffsetFacts, tally: &mut Tally) {
         {
             let began = record.first_call();
             let waits_until = began.or_sooner(facts.assignments[record.assignment].held_until);
-            if sweeps_by(earliest) < sweeps_by(waits_until)
-                || time.between(record.received, waits_until) > timeout
-            {
-                tally.hit(Should);
-                first_met = first_met.or_sooner(record.received);
-            }
-            if let Some(swept) = facts.send_backs.of_record(record).before(began).first()
-                && !record.stored.started
-                && !record.has_lookalike
-            {
-                tally.breach(SWEPT_UNSTARTED.of(record).citing(events![
-                    record.received,
-                    swept.sent,
-                    began
-                ]));
+            let was_met = sweeps_by(earliest) < sweeps_by(waits_until)
+                || time.between(record.received, waits_until) > timeout;
+            first_met = first_met.or_sooner(Some(record.received).filter(|_| was_met));
+            if let Some(swept) = facts.send_backs.of_record(record).before(began).first() {
+                let breach =
+                    SWEPT_UNSTARTED.of(record).citing(events![record.received, swept.sent, began]);
+                tally.breach_if_certain(!record.stored.started && !record.has_lookalike, breach);
+            } else if was_met {
+                tally.held(Should);
             }
         }
-        if first_met.is_some() {
-            let mut missed = facts.assignments.of(member).filter_map(|it| missed_sweep(facts, it));
-            let later =
-                missed.find(|it| it.window.is_some_and(|window| time.at(first_met) < window.to));
-            later.into_iter().for_each(|breach| tally.breach(breach));
+        let missed = facts
+            .assignments
+            .of(member)
+            .take_while(|_| first_met.is_some())
+            .flat_map(|it| missed_sweeps(facts, it));
+        let later =
+            missed.filter(|(_, it)| it.window.is_some_and(|window| time.at(first_met) < window.to));
+        if let Some((excuse, breach)) = later.min_by_key(|(excuse, _)| excuse.is_some()) {
+            tally.breach_unless(excuse, breach);
         }
     }
 }
@@ -359,18 +392,19 @@ pub fn late_result(facts: &OffsetFacts, tally: &mut Tally) {
                 && facts.faults.received_in_time(it.exchange)
         });
         let Some(swept) = swept else { continue };
-        tally.hit(Should);
-        if let Some(again) =
-            facts.send_backs.of_record(record).after(failed).iter().find(|it| !it.is_guessed)
-            && facts.is_sole_copy(record)
-        {
-            let breach = SENT_BACK_TWICE.of(record).citing(events![
-                swept.sent,
-                swept.replied(),
-                failed,
-                again.sent
-            ]);
-            tally.breach(breach.timed(time.window(swept.sent, again.sent)));
-        }
+        let later = facts.send_backs.of_record(record).after(failed);
+        let Some(again) = later.iter().min_by_key(|it| it.is_ambiguous) else {
+            tally.held(Should);
+            continue;
+        };
+        let is_certain =
+            !again.is_ambiguous && facts.other_candidates(record, again.sent).next().is_none();
+        let breach = SENT_BACK_TWICE.of(record).citing(events![
+            swept.sent,
+            swept.replied(),
+            failed,
+            again.sent
+        ]);
+        tally.breach_if_certain(is_certain, breach.timed(time.window(swept.sent, again.sent)));
     }
 }

@@ -36,26 +36,30 @@ const OFFSETS: Measure = Measure {
 };
 
 impl Measure {
-    /// Judges each pull of an assignment by the limit in force then. A limit has a hit once it is passed.
+    /// Judges each pull of an assignment by the limit in force then, if that is known. A limit has held
+    /// when the cache passed it and no pull followed.
     fn judge(
         &self,
         facts: &OffsetFacts,
         tally: &mut Tally,
         assignment: &Assignment,
-        limit_at: impl Fn(EventId) -> u64,
+        limit_at: impl Fn(EventId) -> Option<u64>,
     ) {
-        let mut is_reported = false;
+        let mut times_full = 0;
         for PullWithCache { pull, before, after } in Cache::at_pulls(facts, assignment) {
-            let (cached, limit) = ((self.of)(before), limit_at(pull.sent));
-            if cached > limit && !std::mem::replace(&mut is_reported, true) {
+            let (cached, Some(limit)) = ((self.of)(before), limit_at(pull.sent)) else {
+                tally.undecided(Should);
+                continue;
+            };
+            if cached > limit {
                 let oldest = facts.lowest_unfinished(assignment, pull.sent).map(|it| it.received);
                 let breach =
                     self.over_limit.of(assignment).with("cached", cached).with("limit", limit);
-                tally.breach(breach.citing(events![oldest, pull.sent]));
-            } else if (self.of)(after) > limit {
-                tally.hit(Should);
+                return tally.breach(breach.citing(events![oldest, pull.sent]));
             }
+            times_full += usize::from((self.of)(after) > limit);
         }
+        tally.held_times(Should, times_full);
     }
 
     /// The assignments that received more in all than the limit that `limit_of` gives their member.
@@ -103,14 +107,23 @@ pub fn count(facts: &OffsetFacts, tally: &mut Tally) {
     let limit_of =
         |it: &Incarnation| queue_limit(it, Setting::QueueMaxMessages, Setting::TopicMaxMessages);
     for (assignment, limit) in MESSAGES.limited(facts, limit_of) {
-        MESSAGES.judge(facts, tally, assignment, |_| limit);
+        MESSAGES.judge(facts, tally, assignment, |_| Some(limit));
         let pulls = || Cache::at_pulls(facts, assignment);
         if let Some(over) = pulls().find(|it| it.before.count > 4 * limit + 1024) {
             let breach =
                 UNBOUNDED.of(assignment).with("cached", over.before.count).with("limit", limit);
             tally.breach(breach.citing(events![over.pull.sent]));
         } else if pulls().any(|it| it.after.count > limit) {
-            tally.hit(Must);
+            // A client that ignored the limit may only have run out of messages.
+            let has_stopped =
+                |it: &PullWithCache| it.after.count > limit && it.pull.leaves_backlog();
+            let mut ends = pulls().zip(pulls().skip(1).map(Some).chain([None]));
+            tally.held_if(
+                Must,
+                ends.any(|(it, next)| {
+                    has_stopped(&it) && next.is_none_or(|next| next.before.count < it.after.count)
+                }),
+            );
         }
     }
 }
@@ -133,7 +146,7 @@ pub fn size(facts: &OffsetFacts, tally: &mut Tally) {
         Some(queue_limit(it, Setting::QueueMaxSize, Setting::TopicMaxSize)? / MIB)
     };
     for (assignment, limit) in MEBIBYTES.limited(facts, limit_of) {
-        MEBIBYTES.judge(facts, tally, assignment, |_| limit);
+        MEBIBYTES.judge(facts, tally, assignment, |_| Some(limit));
     }
 }
 
@@ -153,7 +166,7 @@ pub const SPAN: Clause = Clause {
 pub fn span(facts: &OffsetFacts, tally: &mut Tally) {
     let limit_of = |it: &Incarnation| it.known(Setting::MaxSpan).filter(|_| !it.orderly);
     for (assignment, limit) in OFFSETS.limited(facts, limit_of) {
-        OFFSETS.judge(facts, tally, assignment, |_| limit);
+        OFFSETS.judge(facts, tally, assignment, |_| Some(limit));
     }
 }
 
@@ -177,17 +190,12 @@ pub fn topic_threshold(facts: &OffsetFacts, tally: &mut Tally) {
     {
         for assignment in facts.assignments.iter().filter(|it| facts.records.of(it).len() > 0) {
             let Some(total) = assignment.member.known(setting) else { continue };
+            // The limit is set at the end of a topic's rebalance, which faults can hold up.
+            let excuses = facts.faults.on(assignment.member, READING);
             measure.judge(facts, tally, assignment, |now| {
-                // The limit is set at the end of a topic's rebalance, which faults can hold up.
                 let is_set = now.precedes(assignment.held_until)
-                    && facts
-                        .faults
-                        .is_fault_free(assignment.member, facts.time.leading_to(now, IDLE));
-                if is_set {
-                    (total / unit / queues_held(facts, assignment, now).max(1)).max(1)
-                } else {
-                    u64::MAX
-                }
+                    && excuses.during(facts.time.leading_to(now, IDLE)).is_none();
+                is_set.then(|| (total / unit / queues_held(facts, assignment, now).max(1)).max(1))
             });
         }
     }
@@ -251,17 +259,19 @@ pub fn pauses(facts: &OffsetFacts, tally: &mut Tally) {
         let mut pulls: Vec<_> =
             facts.assignments.of(member).flat_map(|it| &it.pulls).map(|it| it.sent).collect();
         pulls.sort_unstable();
+        // A pull that had left may arrive late, and a reset resumes the consumer.
+        let excuses = facts.faults.on(member, READING).except(Cause::Suspended);
         for &(from, until) in &member.suspensions {
             let late = &pulls[pulls.partition_point(|&it| time.between(from, it) <= time.slack)..];
-            tally.hit(Should);
-            if let Some(&pull) = late.before(until.or_sooner(member.ending)).first()
-                && let window = time.window(from, pull)
-                && !facts.faults.touches(member, window, |it| it != Fault::Suspended)
-            {
-                tally.breach(
-                    PULLED_WHILE_SUSPENDED.of(member).citing(events![from, pull]).timed(window),
-                );
-            }
+            let Some(&pull) = late.before(until.or_sooner(member.ending)).first() else {
+                tally.held(Should);
+                continue;
+            };
+            let window = time.window(from, pull);
+            tally.breach_unless(
+                excuses.during(window),
+                PULLED_WHILE_SUSPENDED.of(member).citing(events![from, pull]).timed(window),
+            );
         }
     }
 }
@@ -279,20 +289,16 @@ fn pauses_after_replies(facts: &OffsetFacts, tally: &mut Tally, assignment: &Ass
         let is_error = previous.next.is_none() && previous.code() != Some(BROKER_FLOW_CONTROL);
         if !previous.replied.precedes(next.sent) || assignment.held_until.precedes(next.sent) {
             continue;
-        } else if interval > 0
-            && brought_records
-            && facts.faults.received_in_time(previous.exchange)
-        {
-            tally.hit(Should);
-            if gap + time.jitter < interval {
-                let breach = IGNORED_INTERVAL
-                    .of(assignment)
-                    .with_time("gap", gap)
-                    .with_time("interval", interval);
-                tally.breach(breach.citing(events![previous.replied, next.sent]));
-            }
-        } else if is_error {
-            tally.hit(Should);
+        } else if interval > 0 && brought_records && gap + time.jitter < interval {
+            let is_certain = !next.may_reopen && facts.faults.received_in_time(previous.exchange);
+            let breach = IGNORED_INTERVAL
+                .of(assignment)
+                .with_time("gap", gap)
+                .with_time("interval", interval);
+            tally
+                .breach_if_certain(is_certain, breach.citing(events![previous.replied, next.sent]));
+        } else if (interval > 0 && brought_records) || is_error {
+            tally.held_if(Should, !is_error || gap >= SHORTEST_ERROR_PAUSE);
         }
         if is_error && gap < SHORTEST_ERROR_PAUSE {
             hasty.push(events![previous.replied, next.sent]);

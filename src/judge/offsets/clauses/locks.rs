@@ -21,7 +21,7 @@ pub const LOCK: Clause = Clause {
     ),
     should: None,
     legal: &[
-        "A running call outlives its lease.",
+        "A running call outlives its lease, and a process that was frozen starts the call that it was about to.",
         "A restarted broker has forgotten its locks, so two members hold one.",
         "Pulls go on without a lock.",
     ],
@@ -40,20 +40,30 @@ const STALE_LOCK: Variant = Variant::must(
 );
 
 pub fn lock(facts: &OffsetFacts, tally: &mut Tally) {
+    let time = facts.time;
     for assignment in orderly(facts).filter(|it| !it.member.broadcasting) {
         let grants = &facts.locks.on(assignment.member, assignment.queue).grants;
+        let pauses = assignment.excuses(facts, &[]).only(|it| it.cause == Cause::Paused);
         for call in &assignment.calls {
             let Some(&grant) = grants.before(call.began).last() else {
                 tally.breach(NO_LOCK.of(assignment).citing(events![call.began]));
                 break;
             };
-            let window = facts.time.window(grant, call.began);
-            tally.hit(Must);
-            if window.length() > CLIENT_LEASE + facts.time.slack
-                && !facts.faults.touches(assignment.member, window, |it| it == Fault::Paused)
-            {
-                let breach = STALE_LOCK.of(assignment).with_time("age", window.length());
-                tally.breach(breach.citing(events![grant, call.began]).timed(window));
+            let window = time.window(grant, call.began);
+            if window.length() <= CLIENT_LEASE + time.slack {
+                tally.held(Must);
+                continue;
+            }
+            // A process may be frozen between its look at the lock and the call, or before it reads a grant.
+            let is_unread = |it: &Excuse| {
+                it.span.from <= window.from + time.slack && window.to <= it.span.to + CLIENT_LEASE
+            };
+            let excuse = pauses
+                .during(time.window(call.began, call.began))
+                .or(pauses.during(window).filter(is_unread));
+            let breach = STALE_LOCK.of(assignment).with_time("age", window.length());
+            tally.breach_unless(excuse, breach.citing(events![grant, call.began]).timed(window));
+            if excuse.is_none() {
                 break;
             }
         }
@@ -128,22 +138,28 @@ pub fn handover(facts: &OffsetFacts, tally: &mut Tally) {
         unlocks_at_stop(facts, tally, assignment, lock, work_on(assignment));
         unlocks_between_calls(facts, tally, assignment, lock);
     }
-    for &Revocation { assignment, told, acting, until } in facts.views.revocations() {
+    for &Revocation { assignment, told, acting, until, .. } in facts.views.revocations() {
         let assignment = &facts.assignments[assignment];
         let member = assignment.member;
         if !member.orderly || assignment.held_until != Some(told) {
             continue;
-        } else if !locks.on(member, assignment.queue).unlocks.after(told).is_empty() {
-            tally.hit(Should);
+        } else if !locks.on(member, assignment.queue).unlocks.after(told).before(until).is_empty() {
+            tally.held(Should);
             continue;
         }
-        let free = time.at(work_on(assignment).own).max(acting.to);
+        let last_call = assignment
+            .busy_until()
+            .or_later(work_on(assignment).own.if_before(until).or(Some(told)));
+        let free = time.at(last_call).max(acting.to);
         let window = Window {
             to: free + member.period(Setting::RebalanceInterval) + UNLOCK_DELAY + time.slack,
             ..acting
         };
-        if window.to < time.at(until) && facts.faults.is_fault_free(member, window) {
-            tally.breach(KEPT_LOST_LOCK.of(assignment).citing(events![told]).timed(window));
+        if window.to < time.at(until) {
+            let breach = KEPT_LOST_LOCK.of(assignment).citing(events![told]).timed(window);
+            tally.breach_unless(facts.faults.on(member, REBALANCING).during(window), breach);
+        } else {
+            tally.undecided(Should);
         }
     }
 }
@@ -155,18 +171,25 @@ fn unlocks_between_calls(
     lock: &Lock,
 ) {
     let running_at = |event| assignment.calls.iter().filter(move |call| call.runs_at(event));
-    tally.hits(Must, assignment.held_until.map_or(0, |end| running_at(end).count()));
+    let is_left_alone =
+        |call: &&&Call| lock.unlocks.after(call.began).before(call.ended).is_empty();
+    tally.held_times(
+        Must,
+        assignment.held_until.map_or(0, |end| running_at(end).filter(is_left_alone).count()),
+    );
     let reopened = facts.assignments.next(assignment).map(|it| it.opened);
     let until = reopened.or_later(assignment.busy_until()).or_sooner(assignment.member.ending);
     for &unlock in lock.unlocks.since(assignment.opened).before(until) {
+        let Some(call) = running_at(unlock).next() else {
+            tally.held(Must);
+            continue;
+        };
         let may_be_delayed = assignment.opening != Opening::First
             && facts.time.between(assignment.opened, unlock) <= UNLOCK_DELAY + facts.time.slack;
-        tally.hit(Must);
-        if let Some(call) = running_at(unlock).next().filter(|_| !may_be_delayed) {
-            tally.breach(
-                UNLOCKED_UNDER_CALL.of(assignment).citing(events![call.began, unlock, call.ended]),
-            );
-        }
+        tally.breach_if_certain(
+            !may_be_delayed,
+            UNLOCKED_UNDER_CALL.of(assignment).citing(events![call.began, unlock, call.ended]),
+        );
     }
 }
 
@@ -184,12 +207,12 @@ fn unlocks_at_stop(
     let window =
         facts.time.allowing(member.ending, facts.time.between(member.ending, member.stopped));
     if !lock.unlocks.after(assignment.opened).is_empty() {
-        tally.hit(Should);
-    } else if lock.is_held
-        && work.outliving.precedes(member.ending)
-        && facts.faults.is_fault_free(member, window)
-    {
-        tally.breach(
+        tally.held(Should);
+    } else if lock.is_held && work.outliving.precedes(member.ending) {
+        let excuse =
+            assignment.excuses(facts, &[RequestKind::Unlock, RequestKind::Route]).during(window);
+        tally.breach_unless(
+            excuse,
             KEPT_LOCK_AT_STOP.of(assignment).citing([member.ending, member.stopped]).timed(window),
         );
     }

@@ -23,8 +23,8 @@ mod prelude {
     pub use crate::judge::check::{Breach, Clause, Subject, Tally, Variant, profile};
     pub(crate) use crate::judge::facts::events;
     pub use crate::judge::facts::{
-        Attempt, Call, EventId, Exchange, Fault, IDLE, InOrder, Incarnation, IncarnationId, Moment,
-        Ms, SECOND, Window, pairs,
+        Attempt, Call, Cause, EventId, Exchange, Excuse, Excuses, IDLE, InOrder, Incarnation,
+        IncarnationId, Moment, Ms, READING, SECOND, Series, Wait, Window, pairs,
     };
     pub use crate::judge::offsets::facts::*;
     pub use crate::judge::verdict::Harm::{Loses, Other, Reorders, Repeats, Strands};
@@ -36,6 +36,25 @@ mod prelude {
 
     /// When clients first persist offsets, whatever their interval.
     pub const FIRST_PERSIST: Ms = 10 * SECOND;
+
+    /// The requests that it takes to go on reading a queue that is held.
+    pub const PULLING: &[RequestKind] =
+        &[RequestKind::Pull, RequestKind::Heartbeat, RequestKind::Lock, RequestKind::Route];
+
+    /// The requests that it takes to learn of an offset and to commit it.
+    pub const COMMITTING: &[RequestKind] =
+        &[RequestKind::Pull, RequestKind::Commit, RequestKind::Route];
+
+    /// The requests that it takes to return a message to the broker.
+    pub const RETURNING: &[RequestKind] =
+        &[RequestKind::SendBack, RequestKind::Send, RequestKind::Route];
+
+    impl Assignment<'_> {
+        /// What excuses an obligation on this queue that takes these requests.
+        pub fn excuses<'a>(&self, facts: &'a OffsetFacts, requests: &[RequestKind]) -> Excuses<'a> {
+            facts.faults.on_queue(self.member, self.queue, requests)
+        }
+    }
 
     impl From<&ConsumerQueue<'_>> for Subject {
         fn from(it: &ConsumerQueue) -> Self {

@@ -2,9 +2,10 @@
 
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use super::prelude::*;
-use crate::judge::facts::{OffsetOwner, Reset};
+use crate::judge::facts::{GHOST, OffsetOwner, Reset};
 use crate::names::Queue;
 
 pub const MOVED: Clause = Clause {
@@ -45,15 +46,18 @@ const IGNORED_MOVE: Variant = Variant::should(
 );
 
 pub fn moved(facts: &OffsetFacts, tally: &mut Tally) {
-    let mut check = Check { facts, tally, pulls_in_range: BTreeMap::new() };
+    let mut check =
+        Check { facts, tally, pulls_in_range: BTreeMap::new(), company: BTreeMap::new() };
     for on in facts.assignments.consumer_queues() {
         let visits = LazyCell::new(|| last_visits(facts, on));
         for reset in on.member.resets.iter().filter(|it| *it.topic == on.queue.topic) {
-            let latest = facts.assignments.latest(on, reset.ordered);
-            if latest.is_some_and(|it| !it.held_until.precedes(reset.ordered))
-                && check.resumes(on, reset.ordered)
+            if facts
+                .assignments
+                .latest(on, reset.ordered)
+                .is_some_and(|it| !it.held_until.precedes(reset.ordered))
             {
-                check.follows_reset(on, reset, &visits);
+                let company = check.resumes(on, reset.ordered);
+                check.follows_reset(on, reset, company, &visits);
             }
         }
         let mut pulls = facts.assignments.on(on).flat_map(|it| &it.pulls).peekable();
@@ -71,6 +75,11 @@ pub fn moved(facts: &OffsetFacts, tally: &mut Tally) {
     }
 }
 
+/// The move itself is no excuse for not following it.
+fn other_faults<'a>(facts: &'a OffsetFacts, on: &ConsumerQueue) -> Excuses<'a> {
+    facts.faults.on_queue(on.member, on.queue, READING).except(Cause::Repositioned)
+}
+
 /// When a member last pulled a queue at each offset, or committed that offset.
 fn last_visits(facts: &OffsetFacts, on: &ConsumerQueue) -> BTreeMap<i64, EventId> {
     let pulls = facts.assignments.on(on).flat_map(|it| &it.pulls).map(|it| (it.offset, it.sent));
@@ -81,15 +90,12 @@ fn last_visits(facts: &OffsetFacts, on: &ConsumerQueue) -> BTreeMap<i64, EventId
     visits
 }
 
-fn is_other_fault(fault: Fault) -> bool {
-    fault != Fault::Repositioned
-}
-
 struct Check<'c, 'f, 't> {
     facts: &'f OffsetFacts<'f>,
     tally: &'c mut Tally<'t>,
     /// When each offset owner pulled each queue and was not moved. It is filled as it is asked.
     pulls_in_range: BTreeMap<(OffsetOwner<'f>, &'f Queue), Vec<EventId>>,
+    company: BTreeMap<IncarnationId, Rc<Series<'f>>>,
 }
 
 impl<'f> Check<'_, 'f, '_> {
@@ -108,13 +114,13 @@ impl<'f> Check<'_, 'f, '_> {
         pulls.after(after).first().copied()
     }
 
-    /// Judges whether the queue is read again after a move or a reset. Returns whether the member had
-    /// the queue to itself until then.
-    fn resumes(&mut self, on: &ConsumerQueue<'f>, told: EventId) -> bool {
+    /// Judges whether the queue is read again after a move or a reset. Returns what else may have
+    /// moved the offset until then: the group's other members.
+    fn resumes(&mut self, on: &ConsumerQueue<'f>, told: EventId) -> Option<Excuse> {
         let (facts, member, queue) = (self.facts, on.member, on.queue);
         let resumed = self.resumed(on, told);
         let until = resumed.or_sooner(member.ending);
-        let is_alone = !member.alone_until.precedes(until);
+        let (silence, company) = (facts.time.window(told, until), self.company(member));
         let is_routed = || {
             facts
                 .metadata
@@ -125,40 +131,63 @@ impl<'f> Check<'_, 'f, '_> {
             let mut calls = facts.assignments.on(on).flat_map(|it| &it.calls);
             calls.any(|it| it.began.precedes(until) && told.precedes(it.ended))
         };
-        let silence = facts.time.window(told, until);
-        self.tally.hits(Must, resumed.is_some().into());
-        if let Some(window) =
-            facts.faults.stretch_without(member, silence, member.recovery(), is_other_fault)
-            && (is_alone || member.broadcasting)
-            && member.subscribes(&queue.topic, told, until)
-            && is_routed()
-            && !(member.orderly && is_busy())
-        {
-            self.tally.breach(NEVER_RESUMED.of(on).citing(events![told]).timed(window));
+        let others = (!member.broadcasting).then_some(&*company);
+        let wait = other_faults(facts, on).and(others).wait(silence, member.recovery());
+        let may_wait = || {
+            !member.subscribes(&queue.topic, told, until)
+                || !is_routed()
+                || (member.orderly && is_busy())
+        };
+        match wait {
+            Wait::Overdue(_) if may_wait() => self.tally.undecided(Must),
+            _ => self.tally.deadline(Must, wait, resumed.is_some(), || {
+                NEVER_RESUMED.of(on).citing(events![told])
+            }),
         }
-        is_alone
+        company.during(silence).first().copied()
+    }
+
+    /// While another member was in a member's group, or may still have been listed there.
+    fn company(&mut self, member: &Incarnation) -> Rc<Series<'f>> {
+        let facts = self.facts;
+        let company = self.company.entry(member.id).or_insert_with(|| {
+            let others = facts
+                .members
+                .of_group(member.group())
+                .filter(|it| it.id != member.id && member.commanded.precedes(it.gone));
+            let span = |it: &Incarnation| {
+                facts.time.allowing(it.commanded, facts.time.between(it.commanded, it.gone) + GHOST)
+            };
+            Rc::new(Series::of(Cause::GroupChanged, others.map(|it| (it.commanded, span(it)))))
+        });
+        company.clone()
     }
 
     fn follows_reset(
         &mut self,
         on: &ConsumerQueue,
         reset: &Reset,
+        company: Option<Excuse>,
         visits: &BTreeMap<i64, EventId>,
     ) {
         let (facts, member) = (self.facts, on.member);
-        let Some(&(_, to)) = reset.offsets.iter().find(|it| it.0 == *on.queue) else { return };
+        let Some(to) = reset.offset_of(on.queue) else { return };
         let window = facts.time.allowing(reset.ordered, IDLE);
+        let around = facts.time.events_in(window.with_lead(IDLE));
+        // A client takes its time over each reset, and a later one replaces the offset.
+        let is_only_reset = member.resets.within(&around).len() == 1;
         if visits.get(&to).is_some_and(|&visit| visit > reset.ordered) {
-            self.tally.hit(Should);
-        } else if member.resets.len() == 1
+            self.tally.held(Should);
+        } else if is_only_reset
             && !member.broadcasting
             && window.to < facts.time.at(member.ending)
-            && member.subscribes(&on.queue.topic, reset.ordered, member.ending)
-            && !facts.faults.touches(member, window, is_other_fault)
+            && member.subscribes(&on.queue.topic, reset.ordered, around.end)
         {
-            self.tally.breach(
-                IGNORED_RESET.of(on).with("to", to).citing(events![reset.ordered]).timed(window),
-            );
+            let breach =
+                IGNORED_RESET.of(on).with("to", to).citing(events![reset.ordered]).timed(window);
+            self.tally.breach_unless(company.or(other_faults(facts, on).during(window)), breach);
+        } else {
+            self.tally.undecided(Should);
         }
     }
 
@@ -169,27 +198,30 @@ impl<'f> Check<'_, 'f, '_> {
         if !latest.is_some_and(|it| !it.held_until.precedes(told) && it.opened <= pull.sent) {
             return;
         }
-        let is_alone = self.resumes(on, told);
-        let Some(next) = next else { return };
+        let company = self.resumes(on, told);
+        let Some(next) = next else { return self.tally.undecided(Should) };
         let reopened = facts.assignments.listed(on.assignments.since(next.sent).through(next.sent));
         let was_given =
-            reopened.flat_map(|it| &it.queries).any(|it| it.offset() == Some(next.offset));
+            reopened.flat_map(|it| &it.queries).any(|it| it.offset() == Some(next.offset))
+                || member.was_reset_to(on.queue, next.offset, next.sent);
         let is_committed = on.commits.within(&(told..next.sent)).iter().any(|it| it.offset == to);
         let window = facts.time.window(told, next.sent);
         let breach = |it: Variant| {
             it.of(on).with("to", to).with("offset", next.offset).citing(events![told, next.sent])
         };
-        self.tally.hit(Should);
-        if next.offset > to && !was_given && next.offset != pull.offset && member.resets.is_empty()
-        {
+        if next.offset > to && !was_given && next.offset != pull.offset {
             self.tally.breach(breach(JUMPED));
-        } else if next.offset != to
-            && !is_committed
-            && is_alone
-            && member.subscribes(&on.queue.topic, told, next.sent)
-            && !facts.faults.touches(member, window, is_other_fault)
+        } else if next.offset == to || is_committed {
+            self.tally.held(Should);
+        } else if member.subscribes(&on.queue.topic, told, next.sent)
+            && !member.was_reset_to(on.queue, next.offset, next.sent)
         {
-            self.tally.breach(breach(IGNORED_MOVE).timed(window));
+            self.tally.breach_unless(
+                company.or(other_faults(facts, on).during(window)),
+                breach(IGNORED_MOVE).timed(window),
+            );
+        } else {
+            self.tally.undecided(Should);
         }
     }
 }

@@ -22,7 +22,7 @@ pub const NO_PASS: Clause = Clause {
     should: None,
     legal: &[
         "A record that expired and was sent back is finished, though its listener still runs.",
-        "The commit jumps to where the broker moved or reset the offset.",
+        "The commit jumps to where the broker moved or reset the offset. What lies beyond that position is owed again.",
     ],
     needs: None,
 };
@@ -37,7 +37,8 @@ const OVERSHOT: Variant = Variant::must(
 pub fn no_pass(facts: &OffsetFacts, tally: &mut Tally) {
     for on in facts.assignments.consumer_queues() {
         let first_kept = facts.assignments.on(on).find_map(|it| facts.records.kept(it).next());
-        tally.hits(Must, on.commits.after(first_kept.map(|it| it.received)).len());
+        let commits = on.commits.after(first_kept.map(|it| it.received));
+        tally.held_times(Must, commits.len().saturating_sub(facts.early_commits.count(on)));
         if let Some(commit) = facts.early_commits.overshoot(on) {
             let pulls = facts.assignments.on(on).flat_map(|it| &it.pulls);
             let last_reply = pulls.filter_map(|it| it.replied.if_before(commit.sent)).max();
@@ -82,7 +83,8 @@ const NEVER_COMMITTED: Variant = Variant::must(
 pub fn progress(facts: &OffsetFacts, tally: &mut Tally) {
     let time = facts.time;
     for on in facts.assignments.consumer_queues().filter(|it| !it.member.broadcasting) {
-        let (member, allowance) = (on.member, commit_allowance(on.member));
+        let (excuses, allowance) =
+            (facts.faults.on_queue(on.member, on.queue, COMMITTING), commit_allowance(on.member));
         // Spares each assignment a search of all later commits for an offset that none has.
         let highest = on.commits.iter().map(|commit| commit.offset).max();
         for assignment in facts.assignments.on(on) {
@@ -90,41 +92,40 @@ pub fn progress(facts: &OffsetFacts, tally: &mut Tally) {
                 facts.expected_commits.of_assignment(assignment),
                 facts.assignments.commits_since(assignment),
             );
-            let (mut later, mut is_reported) = (commits.iter().peekable(), false);
+            let mut later = commits.iter().peekable();
             for &ExpectedCommit { since, offset } in all_expected {
                 let is_ever_reached = highest >= Some(offset);
                 while later.next_if(|commit| is_ever_reached && commit.offset < offset).is_some() {}
                 let reached = later.peek().filter(|_| is_ever_reached).map(|commit| commit.sent);
-                let window = time.allowing(since, allowance);
-                if reached.is_some() && time.at(reached) <= window.to {
-                    tally.hit(Should);
-                } else if !is_reported
-                    && facts.is_held_for(assignment, since, allowance)
-                    && facts.faults.is_fault_free(member, window)
-                {
-                    is_reported = true;
-                    let breach =
-                        COMMITTED_LATE.of(on).with("offset", offset).with_time("late", allowance);
-                    tally.breach(breach.citing(events![since, reached]).timed(window));
+                let until = reached.or_sooner(assignment.held_until);
+                let wait = excuses.wait(time.window(since, until), allowance);
+                let is_met = reached.is_some()
+                    && (until == reached || time.between(since, reached) <= allowance);
+                tally.deadline(Should, wait, is_met, || {
+                    COMMITTED_LATE
+                        .of(on)
+                        .with("offset", offset)
+                        .with_time("late", allowance)
+                        .citing(events![since, reached])
+                });
+                if matches!(wait, Wait::Overdue(_)) {
+                    break;
                 }
             }
             let Some(&ExpectedCommit { since, offset }) = all_expected.last() else { continue };
-            let held = time.window(since, assignment.held_until);
-            if highest >= Some(offset) && commits.since(since).iter().any(|it| it.offset >= offset)
+            // A commit after the assignment has been dropped and reopened is too late for this one.
+            let reopened = facts.assignments.next(assignment).map(|it| it.opened);
+            if highest >= Some(offset)
+                && commits.since(since).before(reopened).iter().any(|it| it.offset >= offset)
             {
-                tally.hit(Must);
-            } else if let Some(window) =
-                facts.faults.fault_free_stretch(member, held, 2 * allowance)
-            {
-                let last = commits.last().and_then(|it| it.sent.if_before(assignment.held_until));
-                tally.breach(
-                    NEVER_COMMITTED
-                        .of(on)
-                        .with("offset", offset)
-                        .citing(events![since, last])
-                        .timed(window),
-                );
+                tally.held(Must);
+                continue;
             }
+            let last = commits.before(assignment.held_until).last().map(|it| it.sent);
+            let wait = excuses.wait(time.window(since, assignment.held_until), 2 * allowance);
+            tally.deadline(Must, wait, false, || {
+                NEVER_COMMITTED.of(on).with("offset", offset).citing(events![since, last])
+            });
         }
     }
 }
@@ -178,24 +179,25 @@ pub fn channels(facts: &OffsetFacts, tally: &mut Tally) {
         let known = committed
             .or_sooner(facts.expected_commits.of_assignment(assignment).first().map(|it| it.since));
         for pull in assignment.pulls.after(known).before(assignment.held_until) {
-            let lately = time.leading_to(pull.sent, IDLE);
-            tally.hit(Should);
             match (pull.request.commit, pull.exchange.server == SLAVE) {
+                (Some(_), false) | (None, true) => tally.held(Should),
                 (Some(_), true) => {
                     tally.breach(COMMIT_TO_SLAVE.of(assignment).citing(events![pull.sent]))
                 }
-                (None, false)
-                    if time.between(known, pull.sent) > time.slack
-                        && facts.faults.is_fault_free(assignment.member, lately) =>
-                {
-                    tally.breach(
-                        PULL_WITHOUT_COMMIT
-                            .of(assignment)
-                            .citing(events![known, pull.sent])
-                            .timed(lately),
-                    )
+                (None, false) if time.between(known, pull.sent) <= time.slack => {
+                    tally.undecided(Should)
                 }
-                _ => {}
+                (None, false) => {
+                    let lately = time.leading_to(pull.sent, IDLE);
+                    let breach = PULL_WITHOUT_COMMIT
+                        .of(assignment)
+                        .citing(events![known, pull.sent])
+                        .timed(lately);
+                    tally.breach_unless(
+                        assignment.excuses(facts, COMMITTING).during(lately),
+                        breach,
+                    );
+                }
             }
         }
     }
@@ -236,15 +238,18 @@ pub fn monotonic(facts: &OffsetFacts, tally: &mut Tally) {
             {
                 highest = highest.filter(|it| it.offset > old.offset).or(Some(old));
             }
-            let Some(highest) = highest else { continue };
+            let Some(highest) = highest.filter(|it| commit.offset < it.offset) else {
+                tally.held_times(Should, highest.is_some().into());
+                continue;
+            };
             let window = time.window(highest.sent, commit.sent);
-            tally.hit(Should);
-            if commit.offset < highest.offset
-                && facts.faults.is_fault_free(assignment.member, window.with_lead(IDLE))
-            {
-                let breach =
-                    FELL.of(assignment).with("from", highest.offset).with("to", commit.offset);
-                tally.breach(breach.citing(events![highest.sent, commit.sent]).timed(window));
+            let excuse = assignment.excuses(facts, READING).during(window.with_lead(IDLE));
+            let breach = FELL.of(assignment).with("from", highest.offset).with("to", commit.offset);
+            tally.breach_unless(
+                excuse,
+                breach.citing(events![highest.sent, commit.sent]).timed(window),
+            );
+            if excuse.is_none() {
                 break;
             }
         }
@@ -289,14 +294,17 @@ pub fn shutdown(facts: &OffsetFacts, tally: &mut Tally) {
             continue;
         }
         let window = time.allowing(member.ending, time.between(member.ending, member.stopped));
-        if member.broadcasting || !facts.faults.is_fault_free(member, window) {
-            continue;
-        }
-        for assignment in facts.assignments.of(member).filter(|it| it.held_until == member.ending) {
-            tally.hits(Should, facts.records.kept(assignment).next().is_some().into());
+        for assignment in facts
+            .assignments
+            .of(member)
+            .filter(|it| !member.broadcasting && it.held_until == member.ending)
+        {
+            let excuse = || assignment.excuses(facts, COMMITTING).during(window);
             let Some(expected) =
                 facts.expected_commits.standing(time, assignment, member.ending, time.jitter)
             else {
+                // With nothing finished, the stop had only to return.
+                tally.held_times(Should, facts.records.kept(assignment).next().is_some().into());
                 continue;
             };
             let Some(commit) = facts
@@ -306,7 +314,8 @@ pub fn shutdown(facts: &OffsetFacts, tally: &mut Tally) {
                 .find(|it| it.offset >= expected.offset)
             else {
                 let breach = STOPPED_WITHOUT_COMMIT.of(assignment).with("offset", expected.offset);
-                tally.breach(
+                tally.breach_unless(
+                    excuse(),
                     breach
                         .citing(events![expected.since, member.ending, member.stopped])
                         .timed(window),
@@ -314,12 +323,14 @@ pub fn shutdown(facts: &OffsetFacts, tally: &mut Tally) {
                 continue;
             };
             let mut earlier = unregisters.after(member.ending).before(commit.sent).iter();
-            if let Some(left) = earlier
+            match earlier
                 .find(|it| it.member == Some(member.id) && *it.server == assignment.queue.broker)
             {
-                tally.breach(
+                Some(left) => tally.breach_unless(
+                    excuse(),
                     LEFT_BEFORE_COMMIT.of(assignment).citing(events![left.sent, commit.sent]),
-                );
+                ),
+                None => tally.held(Should),
             }
         }
     }
@@ -327,23 +338,22 @@ pub fn shutdown(facts: &OffsetFacts, tally: &mut Tally) {
 
 /// Judges a member whose stop did not complete. A stop may wait for a call that hangs.
 fn returns(facts: &OffsetFacts, tally: &mut Tally, member: &Incarnation) {
-    let next_change =
-        facts.control.all().after(member.ending).iter().find_map(|&(event, kind)| match kind {
-            Kind::Process { change: ProcessChange::Paused | ProcessChange::Unpaused, .. } => None,
-            Kind::Process { process, change } => {
-                (process == member.process()).then_some((event, change))
-            }
-            _ => None,
-        });
-    let Some((hung, ProcessChange::Hung(_))) = next_change.filter(|_| member.refused.is_none())
-    else {
+    let Some(hung) = member.gone.filter(|&it| member.ending.precedes(it)) else { return };
+    let Some(Kind::Process { change: ProcessChange::Hung(_), .. }) = facts.time.kind(hung) else {
         return;
     };
-    let is_awaited = |call: &Call| {
-        hung.precedes(call.ended) && facts.members[call.member].process() == member.process()
+    let is_awaited = |call: &&Call| {
+        call.runs_at(hung) && facts.members[call.member].process() == member.process()
     };
     let window = facts.time.window(member.ending, hung);
-    if facts.faults.is_fault_free(member, window) && !facts.calls.iter().any(is_awaited) {
-        tally.breach(STOP_HUNG.of(member).citing(events![member.ending, hung]).timed(window));
-    }
+    let busy = facts.calls.iter().find(is_awaited).map(|call| Excuse {
+        cause: Cause::Busy,
+        event: call.began,
+        span: window,
+    });
+    let excuse = facts.faults.any(member.process()).during(window).or(busy);
+    tally.breach_unless(
+        excuse,
+        STOP_HUNG.of(member).citing(events![member.ending, hung]).timed(window),
+    );
 }

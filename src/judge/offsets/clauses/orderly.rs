@@ -71,19 +71,24 @@ const UNSORTED_BATCH: Variant = Variant::must(
 
 pub fn sequence(facts: &OffsetFacts, tally: &mut Tally) {
     for assignment in orderly(facts) {
-        tally.hits(Must, assignment.calls.len().saturating_sub(1));
+        let overtaken = overtaken(facts, assignment);
         let mut previous = None;
         for call in &assignment.calls {
-            if let Some(earlier) = previous.replace(call).filter(|it| it.runs_at(call.began)) {
-                tally.breach(OVERLAPPED.of(assignment).citing(events![earlier.began, call.began]));
+            let earlier = previous.replace(call);
+            let running = earlier.filter(|it| it.runs_at(call.began));
+            if let Some(running) = running {
+                tally.breach(OVERLAPPED.of(assignment).citing(events![running.began, call.began]));
             }
             if !call.ascends() {
                 tally.breach(UNSORTED_BATCH.of(assignment).citing(events![call.began]));
+            } else if earlier.is_some()
+                && running.is_none()
+                && overtaken.binary_search_by_key(&call.id, |it| it.1.id).is_err()
+            {
+                tally.held(Must);
             }
         }
-        for (record, call) in overtaken(facts, assignment) {
-            tally.breach(overtaking(record, call));
-        }
+        overtaken.into_iter().for_each(|(record, call)| tally.breach(overtaking(record, call)));
     }
 }
 
@@ -152,39 +157,43 @@ pub fn suspend(facts: &OffsetFacts, tally: &mut Tally) {
     for assignment in orderly(facts) {
         report_abandoned(facts, tally, assignment, false);
         for record in facts.records.kept(assignment) {
-            tally.hits(Must, record.attempts.iter().filter(|it| it.failed()).count());
+            for failed in record.attempts.iter().filter(|it| it.failed()) {
+                tally.held_if(Must, record.next_call(failed.ended()).is_some());
+            }
             if let Some(send_back) = facts.send_backs.of_record(record).first()
-                && facts.is_sole_copy(record)
                 && let Some((failed, false)) = last_failure(record, send_back.sent)
             {
                 let is_retrying = record.next_call(failed.began()).precedes(send_back.sent);
                 let when = if is_retrying { "while its retry ran" } else { "with retries left" };
-                tally.breach(
+                let is_certain = !send_back.is_ambiguous
+                    && !facts.other_candidates(record, send_back.sent).any(Record::was_called);
+                tally.breach_if_certain(
+                    is_certain,
                     GIVEN_UP_EARLY
                         .of(record)
                         .with("when", when)
                         .citing(events![failed.ended(), send_back.sent]),
                 );
             }
-            for (&failed, &again) in pairs(record.attempts.iter()) {
-                if failed.failure().precedes(again.began()) {
-                    tally.hit(Should);
-                    if !assignment.held_until.precedes(again.began()) {
-                        judge_retry(facts, tally, record, failed, again);
-                    }
+            for (&failed, &again) in pairs(record.attempts.iter())
+                .filter(|(it, again)| it.failure().precedes(again.began()))
+            {
+                match flawed_retry(facts, record, failed, again) {
+                    Some(breach) => tally
+                        .breach_if_certain(!assignment.held_until.precedes(again.began()), breach),
+                    None => tally.held(Should),
                 }
             }
         }
     }
 }
 
-fn judge_retry(
+fn flawed_retry(
     facts: &OffsetFacts,
-    tally: &mut Tally,
     record: &Record,
     failed: Attempt,
     again: Attempt,
-) {
+) -> Option<Breach> {
     let asked = failed
         .call
         .outcome
@@ -197,18 +206,18 @@ fn judge_retry(
     let (before, after) = (failed.delivered().reconsume_times, again.delivered().reconsume_times);
     let evidence = events![failed.began(), failed.ended(), again.began()];
     if gap + facts.time.jitter < pause {
-        tally.breach(
+        return Some(
             RETRIED_EARLY
                 .of(record)
                 .with_time("gap", gap)
                 .with_time("pause", pause)
                 .citing(evidence),
         );
-    } else if after != before.saturating_add(1) && facts.send_backs.of_record(record).is_empty() {
-        tally.breach(
-            MISCOUNTED.of(record).with("after", after).with("before", before).citing(evidence),
-        );
     }
+    let is_miscounted = after != before.saturating_add(1)
+        && facts.send_backs.of_record(record).before(again.began()).is_empty();
+    is_miscounted
+        .then(|| MISCOUNTED.of(record).with("after", after).with("before", before).citing(evidence))
 }
 
 pub const MAX_RETRIES: Clause = Clause {
@@ -289,9 +298,11 @@ fn never_gives_up(facts: &OffsetFacts, tally: &mut Tally, record: &Record) {
     else {
         return;
     };
-    tally.hit(Must);
-    if let Some(send_back) = facts.send_backs.of_record(record).after(beyond).first() {
-        tally.breach(GAVE_UP_WITHOUT_LIMIT.of(record).citing(events![beyond, send_back.sent]));
+    match facts.send_backs.of_record(record).after(beyond).first() {
+        Some(send_back) => {
+            tally.breach(GAVE_UP_WITHOUT_LIMIT.of(record).citing(events![beyond, send_back.sent]))
+        }
+        None => tally.held(Must),
     }
 }
 
@@ -301,19 +312,24 @@ fn gives_up(facts: &OffsetFacts, tally: &mut Tally, record: &Record, limit: u64)
     let failures = record.attempts.iter().filter(|it| it.failed());
     let mut exhausted = failures.skip(retries_left.try_into().unwrap_or(usize::MAX));
     let Some(last_due) = exhausted.next() else { return };
-    tally.hit(Must);
+    let has_tried = !facts.send_backs.of_record(record).is_empty();
     // One client counts one retry more.
-    if let Some(excess) = exhausted.nth(1)
-        && facts.send_backs.of_record(record).is_empty()
-        && facts.metadata.has_route(member, &member.retry_topic, last_due.ended())
-        && excess.began().precedes(facts.assignments[record.assignment].held_until)
-        && facts.faults.is_fault_free(member, facts.time.window(last_due.began(), excess.began()))
-    {
-        tally.breach(
-            RETRIED_BEYOND_LIMIT
-                .of(record)
-                .with("limit", limit)
-                .citing(events![last_due.ended(), excess.began()]),
-        );
-    }
+    let Some(excess) = exhausted.nth(1).filter(|it| {
+        !has_tried
+            && facts.metadata.has_route(member, &member.retry_topic, last_due.ended())
+            && it.began().precedes(facts.assignments[record.assignment].held_until)
+    }) else {
+        return tally.held_if(Must, has_tried);
+    };
+    let excuse = facts
+        .faults
+        .on(member, RETURNING)
+        .during(facts.time.window(last_due.began(), excess.began()));
+    tally.breach_unless(
+        excuse,
+        RETRIED_BEYOND_LIMIT
+            .of(record)
+            .with("limit", limit)
+            .citing(events![last_due.ended(), excess.began()]),
+    );
 }

@@ -53,8 +53,9 @@ pub fn allocation(facts: &OffsetFacts, tally: &mut Tally) {
             };
             let claims =
                 assignment.queries.iter().map(|query| query.sent).chain([assignment.opened]);
-            tally.hit(Must);
-            if !claims.rev().any(is_its_share) {
+            if claims.rev().any(is_its_share) {
+                tally.held(Must);
+            } else {
                 let mut asked = lists.asked().before(assignment.opened).iter().rev();
                 let list =
                     asked.find_map(|it| it.answer.and(it.replied).if_before(assignment.opened));
@@ -74,13 +75,19 @@ pub fn allocation(facts: &OffsetFacts, tally: &mut Tally) {
 pub fn demand_share(facts: &OffsetFacts, tally: &mut Tally, view: &View) {
     let allowance = 2 * view.member.period(Setting::RebalanceInterval) + IDLE;
     let applied = Window { from: view.applied_ms, to: facts.time.at(view.until) };
-    let Some(window) = facts.faults.fault_free_stretch(view.member, applied, allowance) else {
-        return;
-    };
-    for queue in view.share.queues(view.topic).filter(|it| !attends(facts, view.member, it, window))
-    {
-        let breach = LEFT_OWN_QUEUE.of(view.member).on(&queue).with_time("allowance", allowance);
-        tally.breach(breach.citing(events![view.from]).timed(window));
+    for queue in view.share.queues(view.topic).take_while(|_| applied.length() > allowance) {
+        match facts.faults.on_queue(view.member, &queue, READING).wait(applied, allowance) {
+            Wait::Overdue(stretch) if !attends(facts, view.member, &queue, stretch) => {
+                let breach =
+                    LEFT_OWN_QUEUE.of(view.member).on(&queue).with_time("allowance", allowance);
+                tally.breach(breach.citing(events![view.from]).timed(stretch));
+            }
+            Wait::Excused(excuse) if !attends(facts, view.member, &queue, applied) => {
+                tally.excused(Must, excuse)
+            }
+            // An assignment that is opened counts once, where it is opened.
+            _ => {}
+        }
     }
 }
 
@@ -156,57 +163,64 @@ pub fn trigger(facts: &OffsetFacts, tally: &mut Tally) {
         .collect();
     changes.sort_by_key(|&(event, _)| event);
     for member in members(facts) {
-        let interval = member.period(Setting::RebalanceInterval);
+        let (interval, excuses) = (
+            member.period(Setting::RebalanceInterval),
+            facts.faults.on(member, &[RequestKind::Members, RequestKind::Route]),
+        );
         let asked = facts.metadata.member_lists(member).asked().before(member.ending);
         let Some(first) = asked.first().map(|it| it.sent) else { continue };
-        let next_after = |event: EventId| asked.after(event).first().map(|it| it.sent);
-        let lasting: Vec<_> = member.topics().filter(|it| it.until == member.ending).collect();
-        let has_route = |at: EventId| {
-            lasting
-                .iter()
-                .any(|it| it.from.precedes(at) && facts.metadata.has_route(member, it.topic, at))
-        };
-        // A round asks once for the list, and then opens the queues that it gained one by one.
-        let round =
-            DRIFT + facts.assignments.consumer_queues_of(member).len() as Ms * 6 * time.jitter;
-
-        for &(change, other) in changes.after(first).before(member.ending) {
-            if other.group() != member.group() || other.name() == member.name() {
-                continue;
+        // The next query after an event, the silence until then, and the verdict on that silence.
+        let silence_after = |event: EventId, allowance: Ms| {
+            let next = asked.after(event).first().map(|it| it.sent);
+            let mut silence = time.window(event, next.or_sooner(member.ending));
+            if silence.length() <= allowance {
+                return (next, silence, Wait::Short);
             }
-            let next = next_after(change);
-            let silence = time.window(change, next.or_sooner(member.ending));
-            tally.hits(Must, next.is_some().into());
-            if let Some(window) =
-                facts.faults.fault_free_stretch(member, silence, 2 * interval + IDLE)
-                && has_route(change)
-            {
-                let breach = MISSED_CHANGE.of(member).with_time("silence", silence.length());
-                tally.breach(breach.citing(events![change, next]).timed(window));
+            // Without a topic that has a route, a client has nothing to ask about.
+            let routed = member.topics().filter(|it| {
+                it.from.precedes(event) && facts.metadata.has_route(member, it.topic, event)
+            });
+            silence.to = silence.to.min(routed.map(|it| time.at(it.until)).max().unwrap_or(0));
+            // A round asks once for the list, and then opens the queues that it gained one by one.
+            let opening = facts.queues_around(member, event) as Ms * 6 * time.jitter;
+            (next, silence, excuses.wait(silence, allowance + opening))
+        };
+        for &(change, other) in changes.after(first).before(member.ending) {
+            if other.group() == member.group() && other.name() != member.name() {
+                let (next, silence, wait) = silence_after(change, 2 * interval + IDLE);
+                tally.deadline(Must, wait, next.is_some(), || {
+                    MISSED_CHANGE
+                        .of(member)
+                        .with_time("silence", silence.length())
+                        .citing(events![change, next])
+                });
             }
         }
         for &notice in member.notices.after(first.or_later(member.started)).before(member.ending) {
-            let (next, window) = (next_after(notice), time.allowing(notice, round));
-            tally.hit(Should);
-            if time.at(next.or_sooner(member.ending)) > window.to
-                && facts.faults.is_fault_free(member, window)
-                && has_route(notice)
-            {
-                tally.breach(IGNORED_NOTICE.of(member).citing(events![notice, next]).timed(window));
+            let (next, _, mut wait) = silence_after(notice, DRIFT);
+            // A notice wakes the client once. If a fault spoils that round, only the timer is left.
+            if let Wait::Overdue(stretch) = wait {
+                wait = excuses
+                    .during(Window { from: time.at(notice), ..stretch })
+                    .map_or(wait, Wait::Excused);
             }
+            let has_acted = next.is_some() && matches!(wait, Wait::Short);
+            tally.deadline(Should, wait, has_acted, || {
+                IGNORED_NOTICE.of(member).citing(events![notice, next])
+            });
         }
-        let nexts = asked.iter().skip(1).map(|it| Some(it.sent)).chain([None]);
-        for (last, next) in asked.iter().map(|it| it.sent).zip(nexts) {
-            let silence = time.window(time.successor(last), next.or_sooner(member.ending));
-            if let Some(window) = facts.faults.fault_free_stretch(member, silence, interval + round)
-                && member.known(Setting::RebalanceInterval).is_some()
-                && has_route(last)
+        for last in asked
+            .iter()
+            .map(|it| it.sent)
+            .take_while(|_| member.known(Setting::RebalanceInterval).is_some())
+        {
+            if let (next, silence, wait @ (Wait::Excused(_) | Wait::Overdue(_))) =
+                silence_after(last, interval + DRIFT)
             {
-                let breach = MISSED_INTERVAL
-                    .of(member)
-                    .with_time("silence", silence.length())
-                    .with_time("interval", interval);
-                tally.breach(breach.citing(events![last, next]).timed(window));
+                tally.deadline(Should, wait, false, || {
+                    let breach = MISSED_INTERVAL.of(member).with_time("silence", silence.length());
+                    breach.with_time("interval", interval).citing(events![last, next])
+                });
             }
         }
     }
@@ -251,7 +265,7 @@ pub fn pull_idle(facts: &OffsetFacts, tally: &mut Tally) {
             let long = gaps.filter(|&(from, to)| {
                 time.between(from, to) > idle && facts.is_held_for(assignment, from, idle)
             });
-            tally.hits(Should, long.count());
+            tally.held_times(Should, long.count());
         }
         for old in facts.assignments.of(member) {
             let Some(new) =
@@ -269,15 +283,22 @@ pub fn pull_idle(facts: &OffsetFacts, tally: &mut Tally) {
             let is_full = exceeds(Setting::QueueMaxMessages, cache.count)
                 || exceeds(Setting::MaxSpan, cache.span)
                 || exceeds(Setting::QueueMaxSize, cache.bytes.saturating_sub(1 << 20));
-            let window = time.window(last.sent, new.opened).with_lead(IDLE);
+            let (window, excuses) = (
+                time.window(last.sent, new.opened).with_lead(IDLE),
+                facts.faults.on(member, READING),
+            );
             let loop_was_alive = is_full
-                || facts.faults.touches(member, window, |it| it == Fault::Suspended)
+                || excuses.clone().only(|it| it.cause == Cause::Suspended).during(window).is_some()
                 || time.between(last.sent, new.opened) + time.slack < PULL_IDLE_LIMIT;
-            if loop_was_alive && !facts.faults.touches(member, window, |it| it != Fault::Suspended)
-            {
-                let query = new.queries.first().map(|it| it.sent);
-                tally.breach(
-                    REOPENED.of(new).citing(events![last.sent, query, new.opened]).timed(window),
+            if loop_was_alive {
+                let breach = REOPENED.of(new).citing(events![
+                    last.sent,
+                    new.queries.first().map(|it| it.sent),
+                    new.opened
+                ]);
+                tally.breach_unless(
+                    excuses.except(Cause::Suspended).during(window),
+                    breach.timed(window),
                 );
             }
         }
@@ -326,20 +347,29 @@ pub fn client_id(facts: &OffsetFacts, tally: &mut Tally) {
         for other in
             facts.members.joiners(member).filter(|it| !it.broadcasting && !is_named_alike(it))
         {
-            tally.hit(Must);
             if other.client_id() == Some(id) {
                 let breach = SHARED_ID.of(member).with("other", other.name()).with("id", id);
                 tally.breach(breach.citing([first_heartbeat(member), first_heartbeat(other)]));
+            } else {
+                tally.held_if(Must, other.client_id().is_some());
             }
         }
         let on_locks = ids_on_locks.remove(&member.id).unwrap_or_default();
-        let mut used = member.heartbeats.iter().map(|it| (it.sent, it.client_id)).chain(on_locks);
-        if let Some((sent, _)) = used.find(|&(sent, used)| {
-            used != id
-                && time.between(member.started, sent) > time.slack
-                && facts.faults.is_fault_free(member, time.window(member.commanded, sent))
-        }) {
-            tally.breach(CHANGED_ID.of(member).with("id", id).citing(events![sent]));
+        let used = member.heartbeats.iter().map(|it| (it.sent, it.client_id)).chain(on_locks);
+        // What an earlier incarnation sent may arrive late, if something has held it up ever since.
+        let delays = facts.faults.on(member, &[]);
+        let others = used
+            .filter(|&(sent, used)| used != id && time.between(member.started, sent) > time.slack)
+            .map(|(sent, _)| {
+                (
+                    delays
+                        .during(time.window(sent, sent))
+                        .filter(|it| it.span.from <= time.at(member.started) + time.slack),
+                    sent,
+                )
+            });
+        if let Some((excuse, sent)) = others.min_by_key(|(excuse, _)| excuse.is_some()) {
+            tally.breach_unless(excuse, CHANGED_ID.of(member).with("id", id).citing(events![sent]));
         }
     }
 }

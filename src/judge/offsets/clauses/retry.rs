@@ -82,23 +82,24 @@ pub fn send_back(facts: &OffsetFacts, tally: &mut Tally) {
 fn demand_send_back(facts: &OffsetFacts, tally: &mut Tally, failure: &Failure) {
     let Failure { record, call, failed, .. } = *failure;
     let send_backs = facts.send_backs.of_record(record).after(call.began).before(failure.next_call);
-    if send_backs.iter().any(|it| !it.is_fallback())
+    let (assignment, allowance) = (
+        &facts.assignments[record.assignment],
+        10 * SECOND + call.delivered.len() as Ms * 2 * facts.time.jitter,
+    );
+    let is_sent = send_backs.iter().any(|it| !it.is_fallback());
+    if is_sent
         || facts.finishes.passable(record).precedes(failed)
+        || !facts.is_held_for(assignment, failed, allowance)
     {
-        return tally.hit(Must);
+        return tally.held_if(Must, is_sent);
     }
-    let allowance = 10 * SECOND + call.delivered.len() as Ms * 2 * facts.time.jitter;
     let window = facts.time.allowing(failed, allowance);
-    if facts.is_held_for(&facts.assignments[record.assignment], failed, allowance)
-        && facts.faults.is_fault_free(record.member, window)
-    {
-        tally.breach(
-            NOT_SENT_BACK
-                .of(record)
-                .citing(events![call.began, failed, failure.passed])
-                .timed(window),
-        );
-    }
+    let excuse =
+        assignment.excuses(facts, &[RequestKind::SendBack, RequestKind::Route]).during(window);
+    tally.breach_unless(
+        excuse,
+        NOT_SENT_BACK.of(record).citing(events![call.began, failed, failure.passed]).timed(window),
+    );
 }
 
 pub const COUNT: Clause = Clause {
@@ -145,10 +146,18 @@ pub fn count(facts: &OffsetFacts, tally: &mut Tally) {
         if let Some(first) = record.attempts.first()
             && let shown = first.delivered().reconsume_times
             && shown != stored
-            && facts.is_sole_copy(record)
         {
+            // A retry in place counts on from the stored number.
+            let explains = |it: &Record| {
+                it.stored.reconsume_times == shown
+                    || it.attempts.iter().any(|it| it.failure().precedes(first.began()))
+            };
             let breach = WRONG_COUNT_SHOWN.of(record).with("shown", shown).with("stored", stored);
-            tally.breach(breach.citing(events![record.received, first.began()]));
+            let is_certain = !facts.other_candidates(record, first.began()).any(explains);
+            tally.breach_if_certain(
+                is_certain,
+                breach.citing(events![record.received, first.began()]),
+            );
         }
         let Some(limit) = record.member.max_retries else { continue };
         for send_back in facts.send_backs.of_record(record) {
@@ -175,22 +184,22 @@ pub fn count(facts: &OffsetFacts, tally: &mut Tally) {
             }
         }
     }
-    for (group, limit) in shared_limits(facts) {
-        limit.into_iter().for_each(|limit| count_chains(facts, tally, group, limit));
-    }
+    count_chains(facts, tally);
 }
 
-/// For each group, its retry limit if all members send failures back and have the same one.
-fn shared_limits<'f>(facts: &OffsetFacts<'f>) -> BTreeMap<&'f str, Option<u64>> {
-    let mut limits = BTreeMap::new();
-    for member in facts.members.iter() {
-        let own = member.max_retries.filter(|_| member.sends_back());
-        limits
-            .entry(member.group().as_str())
-            .or_insert(own)
-            .take_if(|&mut limit| Some(limit) != own);
-    }
-    limits
+/// The limit of the members that a message reached in a group, and how many of its retries reached them,
+/// with the first delivery. `None` unless they have one limit, and it went by send-backs alone.
+fn plain_chain(facts: &OffsetFacts, message: MessageId, group: &str) -> Option<(u64, u64)> {
+    let records = facts.records.of_message(message).filter(|it| it.member.group() == group);
+    let mut limits =
+        records.clone().map(|it| it.member.max_retries.filter(|_| it.member.sends_back()));
+    let limit = limits.next()?.filter(|&first| limits.all(|it| it == Some(first)))?;
+    let mut send_backs = records.clone().flat_map(|record| facts.send_backs.of_record(record));
+    let is_plain = send_backs.all(|it| it.delay_level().is_some_and(|level| level >= 0));
+    let seen = records.filter(|it| it.was_called() || it.stored.started);
+    is_plain.then(|| {
+        (limit, seen.map(|it| it.stored.reconsume_times).collect::<BTreeSet<_>>().len() as u64)
+    })
 }
 
 /// Whether a listener asked for the dead-letter queue on any record of this one's message.
@@ -202,31 +211,27 @@ fn listener_gave_up(facts: &OffsetFacts, record: &Record) -> bool {
         .any(|level| level < 0)
 }
 
-/// How many of a message's retries reached the group's listeners, with the first delivery. `None`
-/// unless it went the plain way, by send-backs only.
-fn deliveries(facts: &OffsetFacts, message: MessageId, group: &str) -> Option<u64> {
-    let records = facts.records.of_message(message).filter(|it| it.member.group() == group);
-    let mut send_backs = records.clone().flat_map(|record| facts.send_backs.of_record(record));
-    let is_plain = send_backs.all(|it| it.delay_level().is_some_and(|level| level >= 0));
-    let seen = records.filter(|it| it.was_called() || it.stored.started);
-    is_plain.then(|| seen.map(|it| it.stored.reconsume_times).collect::<BTreeSet<_>>().len() as u64)
-}
-
-/// Counts the deliveries of a group's dead letters.
-fn count_chains(facts: &OffsetFacts, tally: &mut Tally, group: &str, limit: u64) {
+/// Counts the deliveries of each dead letter.
+fn count_chains(facts: &OffsetFacts, tally: &mut Tally) {
     for (message, dead_letters) in facts.messages.dead_letters() {
-        let deliveries = LazyCell::new(|| deliveries(facts, message, group));
-        for letter in dead_letters.iter().filter(|it| it.group == group) {
-            let (Some(seen), due) = (*deliveries, limit + 1) else { continue };
-            tally.hit(Must);
-            if seen != due || i64::from(letter.reconsume_times) != due as i64 {
-                let breach = WRONG_DELIVERIES
-                    .of(Subject::default())
-                    .about([message])
-                    .with("seen", seen)
-                    .with("due", due);
-                tally.breach(breach.citing(events![letter.found]));
+        let mut chains = BTreeMap::new();
+        for letter in dead_letters {
+            let Some((limit, seen)) = *chains
+                .entry(letter.group)
+                .or_insert_with(|| plain_chain(facts, message, letter.group))
+            else {
+                continue;
+            };
+            if seen == limit + 1 && u64::try_from(letter.reconsume_times) == Ok(seen) {
+                tally.held(Must);
+                continue;
             }
+            let breach = WRONG_DELIVERIES
+                .of(Subject::default())
+                .about([message])
+                .with("seen", seen)
+                .with("due", limit + 1);
+            tally.breach(breach.citing(events![letter.found]));
         }
     }
 }
@@ -251,24 +256,35 @@ const WRONG_LEVEL: Variant = Variant::should(
 );
 
 pub fn delay(facts: &OffsetFacts, tally: &mut Tally) {
+    let asked_by = |call: &Call| call.outcome.and_then(|it| it.delay_level).unwrap_or(0);
     for Failure { record, call, failed, send_backs, .. } in failures(facts) {
-        let asked = call.outcome.and_then(|it| it.delay_level).unwrap_or(0);
         let Some((sent, level)) =
             send_backs.iter().find_map(|it| Some((it.sent, it.delay_level()?)))
         else {
             continue;
         };
-        let may_be_sweep = level >= 3 && facts.records.may_expire(record, sent);
-        tally.hit(Should);
-        if level != asked && facts.is_sole_copy(record) && !may_be_sweep {
-            tally.breach(
-                WRONG_LEVEL
-                    .of(record)
-                    .with("level", level)
-                    .with("asked", asked)
-                    .citing(events![failed, sent]),
-            );
+        if level == asked_by(call) {
+            tally.held(Should);
+            continue;
         }
+        let may_be_swept = |it: &Record| level >= 3 && facts.records.may_expire(it, sent);
+        let explains = |it: &Record| {
+            may_be_swept(it)
+                || it
+                    .attempts
+                    .iter()
+                    .any(|it| it.failure().precedes(sent) && asked_by(it.call) == level)
+        };
+        let is_certain =
+            !may_be_swept(record) && !facts.other_candidates(record, sent).any(explains);
+        tally.breach_if_certain(
+            is_certain,
+            WRONG_LEVEL
+                .of(record)
+                .with("level", level)
+                .with("asked", asked_by(call))
+                .citing(events![failed, sent]),
+        );
     }
 }
 
@@ -322,40 +338,47 @@ pub fn send_back_fails(facts: &OffsetFacts, tally: &mut Tally) {
         let breach = |variant: Variant| {
             variant.of(record).citing(events![failed, refused.sent, refused.replied(), next_call])
         };
-        let waiting = time.window(refused.sent, assignment.held_until);
+        let (waiting, excuses) =
+            (time.window(refused.sent, assignment.held_until), facts.faults.on(member, RETURNING));
         let has_free_thread = || {
             let calls = &longest_calls[&failure.call.member];
             let begun = &calls[..calls.partition_point(|it| time.at(it.began) < waiting.to)];
             begun.last().is_none_or(|it| it.ended.precedes(refused.sent))
         };
-        tally.hit(Must);
         if failure.passed.is_some() {
             report_passed(facts, tally, record);
-        } else if next_call.is_none()
-            && facts.finishes.passable(record).is_none()
-            && let Some(window) = facts.faults.fault_free_stretch(member, waiting, 2 * IDLE)
-            && has_free_thread()
-        {
-            tally.breach(breach(NEVER_RETRIED).timed(window));
+        } else if next_call.or(facts.finishes.passable(record)).is_some() {
+            tally.held(Must);
+        } else if has_free_thread() {
+            tally.deadline(Must, excuses.wait(waiting, 2 * IDLE), false, || breach(NEVER_RETRIED));
+        } else {
+            tally.undecided(Must);
         }
 
         let (pause, window) =
             (time.between(failed, next_call), time.allowing(refused.sent, 10 * SECOND));
-        let hinders_fallback =
-            |it| !matches!(it, Fault::Request(RequestKind::SendBack | RequestKind::Send));
-        if next_call.is_some()
-            && pause + time.jitter < LOCAL_RETRY_DELAY
-            && facts.is_sole_copy(record)
-        {
-            tally.breach(breach(RETRIED_EARLY).with_time("pause", pause));
+        if let Some(again) = next_call.filter(|_| pause + time.jitter < LOCAL_RETRY_DELAY) {
+            let is_certain = facts.other_candidates(record, again).next().is_none();
+            tally.breach_if_certain(is_certain, breach(RETRIED_EARLY).with_time("pause", pause));
         } else if !facts.send_backs.fallbacks(record).since(refused.sent).is_empty() {
-            tally.hit(Should);
+            tally.held(Should);
         } else if refused.exchange.is_faulted()
             && facts.is_held_for(assignment, refused.sent, 10 * SECOND)
             && facts.metadata.has_route(member, &member.retry_topic, refused.sent)
-            && !facts.faults.touches(member, window, hinders_fallback)
         {
-            tally.breach(breach(NO_FALLBACK).timed(window));
+            // What made the send-back fail is the reason for the fallback send, and no excuse from it.
+            let hinders = |it: &Series| {
+                !matches!(
+                    it.cause,
+                    Cause::Request(RequestKind::SendBack | RequestKind::Send) | Cause::Unanswered
+                )
+            };
+            tally.breach_unless(
+                excuses.only(hinders).during(window),
+                breach(NO_FALLBACK).timed(window),
+            );
+        } else {
+            tally.undecided(Should);
         }
     }
 }
@@ -393,9 +416,16 @@ pub fn null_or_throw(facts: &OffsetFacts, tally: &mut Tally) {
             .outcome
             .is_some_and(|it| matches!(it.result, Returned::Null | Returned::Throw))
         {
-            tally.hit(Must);
             if failure.passed.is_some() && failure.send_backs.is_empty() {
                 report_passed(facts, tally, failure.record);
+            } else {
+                // A record that stays in the cache was not taken for a success either, if commits went on.
+                let commits = &facts
+                    .assignments
+                    .consumer_queue(&facts.assignments[failure.record.assignment])
+                    .commits;
+                let is_retried = failure.next_call.is_some() || !failure.send_backs.is_empty();
+                tally.held_if(Must, is_retried || !commits.after(failure.failed).is_empty());
             }
         }
     }
@@ -441,9 +471,16 @@ pub fn ack_index(facts: &OffsetFacts, tally: &mut Tally) {
         let mut later = facts.send_backs.of_record(record).after(acked.ended()).iter();
         if let Some(send_back) =
             later.find(|it| !it.is_fallback() && !facts.records.may_expire(record, it.sent))
-            && facts.is_sole_copy(record)
         {
-            tally.breach(ACKED_SENT_BACK.of(record).citing(events![acked.ended(), send_back.sent]));
+            let explains = |it: &Record| {
+                facts.records.may_expire(it, send_back.sent)
+                    || it.attempts.iter().any(|it| it.failure().precedes(send_back.sent))
+            };
+            let is_certain = !facts.other_candidates(record, send_back.sent).any(explains);
+            tally.breach_if_certain(
+                is_certain,
+                ACKED_SENT_BACK.of(record).citing(events![acked.ended(), send_back.sent]),
+            );
         }
     }
 }

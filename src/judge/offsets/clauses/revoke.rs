@@ -45,8 +45,18 @@ const NO_LAST_COMMIT: Variant = Variant::should(
 
 pub fn revoke(facts: &OffsetFacts, tally: &mut Tally) {
     for &revocation in facts.views.revocations() {
-        if revocation.acting.to < facts.time.at(revocation.until) {
-            demand_silence(facts, tally, revocation);
+        let Revocation { assignment, told, acting, until, excuse } = revocation;
+        let member = facts.assignments[assignment].member;
+        // A round that a fault spoiled is made up for by the next.
+        let allowance = acting.length() + member.period(Setting::RebalanceInterval);
+        match excuse.map(|_| {
+            facts.faults.on(member, REBALANCING).wait(facts.time.window(told, until), allowance)
+        }) {
+            Some(Wait::Overdue(acting)) => {
+                demand_silence(facts, tally, Revocation { acting, excuse: None, ..revocation })
+            }
+            _ if acting.to < facts.time.at(until) => demand_silence(facts, tally, revocation),
+            _ => tally.undecided(Must),
         }
         sends_nothing_back(facts, tally, revocation);
         commits_last(facts, tally, revocation);
@@ -65,7 +75,7 @@ pub fn revoke(facts: &OffsetFacts, tally: &mut Tally) {
                     demand_silence(
                         facts,
                         tally,
-                        Revocation { assignment: assignment.id, told, acting, until },
+                        Revocation { assignment: assignment.id, told, acting, until, excuse: None },
                     );
                     if last_sign.precedes(until) {
                         break;
@@ -91,11 +101,13 @@ fn absences(
     let returns = subscriptions.iter().skip(1).map(|it| Some(it.commanded)).chain([None]);
     let absence = |(ended, back): (&Subscription, Option<EventId>)| {
         let until = back.or_sooner(member.ending);
-        let acting =
-            facts.time.allowing(ended.ended?, member.period(Setting::RebalanceInterval) + DRIFT);
-        let had_time =
-            acting.to < facts.time.at(until) && facts.faults.is_fault_free(member, acting);
-        had_time.then_some(Absence { told: ended.superseded?, acting, until })
+        let absent = facts.time.window(ended.ended?, until);
+        let wait = facts
+            .faults
+            .on(member, REBALANCING)
+            .wait(absent, member.period(Setting::RebalanceInterval) + DRIFT);
+        let Wait::Overdue(acting) = wait else { return None };
+        Some(Absence { told: ended.superseded?, acting, until })
     };
     subscriptions.iter().zip(returns).filter_map(absence).collect()
 }
@@ -103,24 +115,22 @@ fn absences(
 fn demand_silence(
     facts: &OffsetFacts,
     tally: &mut Tally,
-    Revocation { assignment, told, acting, until }: Revocation,
+    Revocation { assignment, told, acting, until, excuse }: Revocation,
 ) {
     let (assignment, acted) = (&facts.assignments[assignment], facts.time.events_in(acting).end);
     let pull =
         assignment.pulls.since(acted).before(until).first().map(|it| (STILL_PULLING, it.sent));
     let call =
         assignment.calls.since(acted).before(until).first().map(|it| (STILL_DELIVERING, it.began));
-    tally.hit(Must);
-    if let Some((variant, late)) = pull.or(call) {
-        let breach = variant.of(assignment).with_time("late", facts.time.between(told, late));
-        tally.breach(breach.citing(events![told, late]).timed(acting));
-    }
+    let Some((variant, late)) = pull.or(call) else { return tally.held(Must) };
+    let breach = variant.of(assignment).with_time("late", facts.time.between(told, late));
+    tally.breach_unless(excuse, breach.citing(events![told, late]).timed(acting));
 }
 
 fn sends_nothing_back(
     facts: &OffsetFacts,
     tally: &mut Tally,
-    Revocation { assignment, told, acting, until }: Revocation,
+    Revocation { assignment, told, acting, until, excuse }: Revocation,
 ) {
     for record in facts.records.kept(&facts.assignments[assignment]) {
         let failed = record
@@ -131,7 +141,8 @@ fn sends_nothing_back(
         if let Some(send_back) =
             facts.send_backs.of_record(record).after(failed).before(until).first()
         {
-            tally.breach(
+            tally.breach_unless(
+                excuse,
                 SENT_BACK_AFTER
                     .of(record)
                     .citing(events![told, failed, send_back.sent])
@@ -144,16 +155,16 @@ fn sends_nothing_back(
 fn commits_last(
     facts: &OffsetFacts,
     tally: &mut Tally,
-    Revocation { assignment, told, acting, until }: Revocation,
+    Revocation { assignment, told, acting, until, excuse }: Revocation,
 ) {
     let (time, assignment) = (facts.time, &facts.assignments[assignment]);
     let expected = facts.expected_commits.standing(time, assignment, told, time.jitter);
     let Some(expected) = expected.filter(|_| assignment.held_until == Some(told)) else { return };
     let in_time = facts.assignments.commits_since(assignment).before(time.events_in(acting).end);
-    if in_time.iter().any(|commit| commit.offset >= expected.offset) {
-        tally.hit(Should);
-    } else if acting.to < time.at(until) {
-        let breach = NO_LAST_COMMIT.of(assignment).with("offset", expected.offset);
-        tally.breach(breach.citing(events![expected.since, told]).timed(acting));
+    let is_committed = in_time.iter().any(|commit| commit.offset >= expected.offset);
+    if is_committed || acting.to >= time.at(until) {
+        return tally.held_if(Should, is_committed);
     }
+    let breach = NO_LAST_COMMIT.of(assignment).with("offset", expected.offset);
+    tally.breach_unless(excuse, breach.citing(events![expected.since, told]).timed(acting));
 }

@@ -7,6 +7,7 @@ use super::prelude::*;
 use super::rebalance::demand_share;
 use super::timer::gaps;
 use crate::history::{Kind, ServerChange};
+use crate::judge::facts::NO_BROKER;
 use crate::names::Name;
 
 pub const ROUTE: Clause = Clause {
@@ -63,9 +64,6 @@ pub fn route(facts: &OffsetFacts, tally: &mut Tally) {
     }
     moves.iter().for_each(|(server, moves)| sends_back_by_route(facts, tally, server, moves));
 
-    // A client that keeps trying the old address loses its connections without any network fault.
-    let has_network_faults = facts.control.iter().any(|(_, it)| matches!(it, Kind::Network { .. }));
-    let counts = |fault| has_network_faults || fault != Fault::Network;
     let contacts = LazyCell::new(|| contacts(facts));
     for member in facts.members.iter().filter(|member| member.started.is_some()) {
         refreshes(facts, tally, member);
@@ -96,17 +94,26 @@ pub fn route(facts: &OffsetFacts, tally: &mut Tally) {
                     }
                     _ => continue,
                 };
+                // What a client suffers by trying the old address again and again is its own doing.
+                let is_own_doing = |it: &Series| {
+                    it.server == Some(what)
+                        && matches!(it.cause, Cause::Disconnected | Cause::Unanswered)
+                };
+                let excuses = facts
+                    .faults
+                    .on(member, &[RequestKind::Route, RequestKind::Heartbeat])
+                    .only(|it| !is_own_doing(it));
                 let silence = facts.time.window(change, followed.or_sooner(span.until));
-                tally.hits(Must, followed.is_some().into());
-                if let Some(window) =
-                    facts.faults.stretch_without(member, silence, allowance, counts)
-                {
-                    let breach = variant
+                let wait = excuses.wait(silence, allowance);
+                let late =
+                    if let Wait::Overdue(stretch) = wait { stretch.to - silence.from } else { 0 };
+                tally.deadline(Must, wait, followed.is_some(), || {
+                    variant
                         .of(member)
                         .with("what", what)
-                        .with_time("late", window.to - silence.from);
-                    tally.breach(breach.citing(events![change]).timed(window));
-                }
+                        .with_time("late", late)
+                        .citing(events![change])
+                });
             }
         }
     }
@@ -136,7 +143,7 @@ fn sends_back_by_route(facts: &OffsetFacts, tally: &mut Tally, server: &Name, mo
             .after(first_move)
             .iter()
             .filter(|it| it.exchange.server == server && !it.is_fallback());
-        tally.hits(Should, since_move.clone().filter(|it| it.replied().is_some()).count());
+        tally.held_times(Should, since_move.clone().filter(|it| it.replied().is_some()).count());
         let Some(lost) = since_move.rfind(|it| found_nobody(it)) else { continue };
         let reached = facts.assignments[record.assignment]
             .pulls
@@ -174,21 +181,23 @@ fn contacts<'f>(facts: &OffsetFacts<'f>) -> BTreeMap<(&'f Name, &'f Name), Vec<E
 
 fn refreshes(facts: &OffsetFacts, tally: &mut Tally, member: &Incarnation) {
     let Some(interval) = member.known(Setting::RouteInterval) else { return };
+    let excuses = facts.faults.hindering(member.process(), NO_BROKER, &[RequestKind::Route]);
     for span in member.topics() {
         let asked = facts.metadata.routes(member.process(), span.topic).asked().after(span.from);
         for (last, next) in gaps(span.from, asked.iter().map(|it| it.sent), span.until) {
             let silence = facts.time.window(last, next);
-            tally.hits(Should, (next != span.until).into());
-            if let Some(window) = facts.faults.fault_free_stretch(member, silence, interval + DRIFT)
-            {
-                let breach = MISSED_REFRESH
-                    .of(member)
-                    .with("topic", span.topic)
-                    .with_time("silence", silence.length());
-                tally.breach(
-                    breach.with_time("interval", interval).citing([last, next]).timed(window),
-                );
-            }
+            tally.deadline(
+                Should,
+                excuses.wait(silence, interval + DRIFT),
+                next != span.until,
+                || {
+                    let breach = MISSED_REFRESH
+                        .of(member)
+                        .with("topic", span.topic)
+                        .with_time("silence", silence.length());
+                    breach.with_time("interval", interval).citing([last, next])
+                },
+            );
         }
     }
 }

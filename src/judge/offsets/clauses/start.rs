@@ -49,31 +49,37 @@ fn starts_at_stored(assignment: &Assignment) -> bool {
 
 pub fn position(facts: &OffsetFacts, tally: &mut Tally) {
     for assignment in facts.assignments.iter() {
-        let Assignment { member, start, opened, .. } = *assignment;
+        let Assignment { member, queue, start, opened, .. } = *assignment;
         if member.broadcasting {
             if member.previous.is_none() && assignment.opening == Opening::First {
                 unstored_position(facts, tally, assignment);
             }
         } else if starts_at_stored(assignment) {
-            tally.hit(Must);
+            tally.held(Must);
         } else if assignment.found_nothing_stored() {
             unstored_position(facts, tally, assignment);
-        } else if assignment.opening != Opening::AfterMove && member.resets.is_empty() {
+        } else if assignment.opening != Opening::AfterMove
+            && !member.was_reset_to(queue, start, opened)
+        {
+            // A client that follows a reset may keep its queue, and pull on from where it was.
+            let previous =
+                facts.assignments.earlier(assignment).next().filter(|it| it.member.id == member.id);
+            let is_certain = !member.was_reset(&queue.topic, previous.map(|it| it.opened), opened);
             let Some(query) = assignment.asked_for_stored().next_back() else {
-                tally.breach(
+                tally.breach_if_certain(
+                    is_certain,
                     NEVER_ASKED.of(assignment).with("start", start).citing(events![opened]),
                 );
                 continue;
             };
-            if let Some(stored) = query.offset().filter(|_| facts.faults.received_in_time(query)) {
+            if let Some(stored) = query.offset() {
                 let breach =
                     if start > stored { STARTED_AHEAD } else { STARTED_BEHIND }.of(assignment);
-                tally.breach(
-                    breach
-                        .with("stored", stored)
-                        .with("start", start)
-                        .citing(events![query.replied(), opened]),
-                );
+                let breach = breach
+                    .with("stored", stored)
+                    .with("start", start)
+                    .citing(events![query.replied(), opened]);
+                tally.breach_if_certain(is_certain && facts.faults.received_in_time(query), breach);
             }
         }
     }
@@ -103,8 +109,9 @@ fn unstored_position(facts: &OffsetFacts, tally: &mut Tally, assignment: &Assign
             (sources.any(|it| is_timely(it)), "the time that it was given")
         }
     };
-    tally.hit(Must);
-    if !is_right {
+    if is_right {
+        tally.held(Must);
+    } else {
         let queries =
             assignment.queries.iter().rev().take(2).flat_map(|it| events![it.sent, it.replied()]);
         let breach = WRONG_FIRST_POSITION.of(assignment).with("place", place).with("start", start);
@@ -140,13 +147,11 @@ pub fn query_error(facts: &OffsetFacts, tally: &mut Tally) {
                 || it.reply.is_some()
                 || facts.time.between(it.sent, on.member.ending) > DRIFT
         };
-        tally.hits(
-            Must,
-            on.queries
-                .iter()
-                .filter(|it| it.is(RequestKind::QueryOffset) && failed(it) && was_endured(it))
-                .count(),
-        );
+        let mut endured = on
+            .queries
+            .iter()
+            .filter(|it| it.is(RequestKind::QueryOffset) && failed(it) && was_endured(it))
+            .count();
         for assignment in facts.assignments.on(on) {
             let Some(last) = assignment.asked_for_stored().next_back() else { continue };
             let answered = last.replied().if_before(assignment.opened);
@@ -156,7 +161,9 @@ pub fn query_error(facts: &OffsetFacts, tally: &mut Tally) {
             {
                 let breach = ERROR_TAKEN_AS_NEW.of(assignment).with("start", assignment.start);
                 tally.breach(breach.citing(events![last.sent, answered, assignment.opened]));
+                endured = endured.saturating_sub(1);
             }
         }
+        tally.held_times(Must, endured);
     }
 }

@@ -1,10 +1,11 @@
 //! Tag filters, and keeping the broker told of them.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use super::prelude::*;
 use super::unfinished::report_owed;
-use crate::judge::facts::Subscription;
+use crate::judge::facts::{Subscription, TagFilter};
 use crate::judge::verdict::Fate;
 use crate::judge::wording::list;
 
@@ -40,7 +41,7 @@ pub fn tag_filter(facts: &OffsetFacts, tally: &mut Tally) {
         member
             .subscriptions
             .iter()
-            .filter(|it| !it.takes_all())
+            .filter(|it| !it.filter.takes_all())
             .map(|it| (member.offset_owner(), it.topic))
     });
     let filtered: BTreeSet<_> = filtered.collect();
@@ -49,8 +50,9 @@ pub fn tag_filter(facts: &OffsetFacts, tally: &mut Tally) {
     // Only a filter can keep a message from every listener while the offset moves on.
     report_owed(facts, tally, is_filtered, |it| it.fate != Fate::Stranded && it.deliveries == 0);
     for record in facts.records.iter().filter(|record| record.wanted == Wanted::No) {
-        tally.hit(Must);
-        if record.was_called() {
+        if !record.was_called() {
+            tally.held(Must);
+        } else {
             let evidence = events![record.member.commanded, record.first_call()];
             tally.breach(UNWANTED_TAG.of(record).with("tag", list(record.tag())).citing(evidence));
         }
@@ -63,7 +65,7 @@ pub const REGISTER: Clause = Clause {
     profile: profile::CORE,
     title: "The client registers its subscriptions, and recovers when the broker forgets them",
     must: Some(
-        "A heartbeat announces each subscription, and a new expression under a higher version. After \"no such \
+        "A heartbeat announces the member's mode and each subscription as it was given, and a new expression under a higher version. After \"no such \
          subscription\" (24) or \"subscription not latest\" (25), the client keeps pulling, and gets through once it \
          has sent another heartbeat.",
     ),
@@ -95,14 +97,62 @@ const STAYED_REFUSED: Variant = Variant::must(
     "the broker refused {member}'s pulls of {queue} for {length}, and no heartbeat put that right.",
 );
 
+const ANNOUNCED_OTHER_TAGS: Variant = Variant::must(
+    "announced-other-tags",
+    Loses,
+    "{member} was told to read `{told}` of {topic}, and announced `{announced}`. The broker filters by that.",
+);
+const ANNOUNCED_OTHER_MODE: Variant = Variant::must(
+    "announced-other-mode",
+    Other,
+    "{member} was told to be {told}, and announced the other mode to the broker.",
+);
+
 pub fn register(facts: &OffsetFacts, tally: &mut Tally) {
     for member in facts.members.iter() {
         for (topic, subscriptions) in member.subscriptions.by_topic() {
             announces(facts, tally, member, topic, subscriptions);
         }
+        announces_what_it_was_told(facts, tally, member);
         facts.assignments.of(member).for_each(|assignment| recovers(facts, tally, assignment));
         for later in facts.members.joiners(member).chain([member]) {
             renews_version(facts, tally, member, later);
+        }
+    }
+}
+
+/// Reports a member's first heartbeat with a mode or a tag expression that it was not given.
+fn announces_what_it_was_told(facts: &OffsetFacts, tally: &mut Tally, member: &Incarnation) {
+    let (time, delays) = (facts.time, facts.faults.on(member, &[]));
+    for heartbeat in member.heartbeats.after(member.started).before(member.ending) {
+        // A heartbeat is put together before it is sent to each broker in turn.
+        let written = time.leading_to(heartbeat.sent, IDLE);
+        let wrong_tags = member.subscriptions.by_topic().find_map(|(topic, all)| {
+            let (announced, so_far) =
+                (&heartbeat.announces(topic)?.tags, all.before(heartbeat.sent));
+            let mut lately =
+                so_far.iter().rev().take_while(|it| time.at(it.ended) >= written.from).peekable();
+            let told = lately.peek()?.tags;
+            (!lately.any(|it| it.tags == announced || it.filter == TagFilter::new(announced))).then(
+                || {
+                    ANNOUNCED_OTHER_TAGS
+                        .of(member)
+                        .with("topic", topic)
+                        .with("told", told)
+                        .with("announced", announced)
+                },
+            )
+        });
+        let wrong_mode = (heartbeat.registration.broadcasting != member.broadcasting).then(|| {
+            ANNOUNCED_OTHER_MODE
+                .of(member)
+                .with("told", if member.broadcasting { "broadcasting" } else { "clustering" })
+        });
+        let Some(breach) = wrong_mode.or(wrong_tags) else { continue };
+        let excuse = delays.during(written);
+        tally.breach_unless(excuse, breach.citing(events![member.commanded, heartbeat.sent]));
+        if excuse.is_none() {
+            break;
         }
     }
 }
@@ -133,19 +183,38 @@ fn announces(
         .iter()
         .filter_map(|it| facts.exchanges.at(it.sent))
         .any(Exchange::is_faulted);
-    let allowance = heartbeat_allowance(member);
-    for subscription in subscriptions.iter().filter(|it| it.confirmed.is_some()) {
+    let (allowance, excuses) = (
+        heartbeat_allowance(member),
+        facts.faults.on(member, &[RequestKind::Heartbeat, RequestKind::Route]),
+    );
+    for (position, subscription) in
+        subscriptions.iter().enumerate().filter(|(_, it)| it.confirmed.is_some())
+    {
         let announced = announcements.since(subscription.commanded).first().copied();
         let until = announced.or_sooner(subscription.superseded).or_sooner(member.ending);
         let silence = facts.time.window(routed.or_later(subscription.confirmed), until);
-        if announced.is_some() && (subscription.commanded != member.commanded || met_fault) {
-            tally.hit(Must);
+        // An abridged heartbeat announces an unchanged expression again.
+        let is_unchanged =
+            position.checked_sub(1).is_some_and(|it| subscriptions[it].tags == subscription.tags);
+        if is_unchanged
+            && member
+                .heartbeats
+                .after(subscription.confirmed)
+                .first()
+                .is_some_and(|it| it.is_abridged)
+        {
+            continue;
         }
-        if let Some(window) = facts.faults.fault_free_stretch(member, silence, allowance) {
-            let breach =
-                UNANNOUNCED.of(member).with("topic", topic).with_time("allowance", allowance);
-            tally.breach(breach.citing(events![subscription.commanded, announced]).timed(window));
-        }
+        // Any client announces what it starts with, so that alone tests nothing.
+        let is_tested =
+            announced.is_some() && (subscription.commanded != member.commanded || met_fault);
+        tally.deadline(Must, excuses.wait(silence, allowance), is_tested, || {
+            UNANNOUNCED
+                .of(member)
+                .with("topic", topic)
+                .with_time("allowance", allowance)
+                .citing(events![subscription.commanded, announced])
+        });
     }
 }
 
@@ -173,7 +242,6 @@ fn renews_version(
         if old.tags == new.tags {
             continue;
         }
-        tally.hit(Must);
         // Two processes' clocks may differ.
         let is_stale =
             old.version == new.version || (earlier.id == later.id && new.version < old.version);
@@ -185,6 +253,8 @@ fn renews_version(
                 .with("new", &new.tags)
                 .with("old", &old.tags);
             tally.breach(breach.citing(events![before.sent, change.commanded, after.sent]));
+        } else {
+            tally.held(Must);
         }
     }
 }
@@ -205,6 +275,10 @@ fn recovers(facts: &OffsetFacts, tally: &mut Tally, assignment: &Assignment) {
     let mut holding_back =
         facts.records.kept(assignment).take_while(|_| has_topic_limit).peekable();
     let mut emptied = Some(assignment.opened);
+    // Another member's heartbeats keep the topic out of the group, and so do those that a dead one left.
+    let disputes = LazyCell::new(|| {
+        facts.groups.inconsistencies(facts.members, member, &assignment.queue.topic)
+    });
     while let Some(run) = runs.next() {
         let (first, last) = (&run[0], &run[run.len() - 1]);
         if !first.is_refused() {
@@ -214,38 +288,25 @@ fn recovers(facts: &OffsetFacts, tally: &mut Tally, assignment: &Assignment) {
         while let Some(record) = holding_back.next_if(|it| it.received < last.sent) {
             emptied = emptied.or_later(facts.finishes.latest(record));
         }
-        let silence = time.window(last.replied.or_later(emptied), next);
-        let is_real = |pull: &&Pull| pull.exchange.reply.is_some_and(|reply| !reply.forged);
-        let really_refused = run.iter().rev().take_while(is_real).last();
-        let refused = really_refused
-            .map(|it| time.window(it.replied, last.replied.or_sooner(assignment.held_until)));
-        tally.hit(Must);
-        if let Some(window) = facts.faults.fault_free_stretch(member, silence, allowance) {
-            tally.breach(GAVE_UP.of(assignment).citing([last.replied]).timed(window));
-        } else if let Some(window) =
-            refused.and_then(|it| facts.faults.fault_free_stretch(member, it, 2 * allowance))
-            && !is_disputed(facts, assignment, next)
-        {
-            let breach = STAYED_REFUSED
-                .of(assignment)
-                .with_time("length", time.between(first.replied, last.replied));
-            tally.breach(breach.citing([first.replied, last.replied]).timed(window));
+        let excuses = assignment.excuses(facts, PULLING);
+        let pulls_again =
+            excuses.wait(time.window(last.replied.or_later(emptied), next), allowance);
+        if let Wait::Overdue(stretch) = pulls_again {
+            tally.breach(GAVE_UP.of(assignment).citing([last.replied]).timed(stretch));
+            continue;
         }
+        let is_real = |pull: &&Pull| pull.exchange.reply.is_some_and(|reply| !reply.forged);
+        let really_refused = run.iter().rev().take_while(is_real).last().and_then(|it| it.replied);
+        let refused = time.window(really_refused, last.replied.or_sooner(assignment.held_until));
+        let wait = match refused.length() > 2 * allowance {
+            true => excuses.and([&*disputes]).wait(refused, 2 * allowance),
+            false => pulls_again,
+        };
+        tally.deadline(Must, wait, runs.peek().is_some() || run.len() > 1, || {
+            STAYED_REFUSED
+                .of(assignment)
+                .with_time("length", time.between(first.replied, last.replied))
+                .citing([first.replied, last.replied])
+        });
     }
-}
-
-/// Whether another member's heartbeats may keep the topic out of the group, or those that a dead one left.
-fn is_disputed(facts: &OffsetFacts, assignment: &Assignment, until: Option<EventId>) -> bool {
-    let (member, topic) = (assignment.member, &assignment.queue.topic);
-    let lacks_topic = |other: &Incarnation| {
-        other.commanded.precedes(until)
-            && !other.ending.precedes(member.commanded)
-            && !other.subscribes(
-                topic,
-                member.commanded.max(other.commanded),
-                until.or_sooner(other.ending),
-            )
-    };
-    facts.members.of_group(member.group()).any(lacks_topic)
-        || facts.members.pair_in(member.group(), |a, b| a.broadcasting != b.broadcasting).is_some()
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::offset::clustering;
 use super::prelude::*;
-use crate::judge::facts::lists_server;
+use crate::judge::facts::{broker_name, lists_server};
 use crate::names::Name;
 use crate::scenario::SLAVE;
 
@@ -53,8 +53,14 @@ pub fn heartbeat(facts: &OffsetFacts, tally: &mut Tally) {
         for (server, listed) in first_listed(facts, member) {
             let heartbeats =
                 member.heartbeats.iter().filter(|it| it.server == server).map(|it| it.sent);
+            let excuses = facts.faults.hindering(
+                member.process(),
+                broker_name(server),
+                &[RequestKind::Heartbeat, RequestKind::Route],
+            );
             for (last, next) in gaps(listed, heartbeats, member.ending) {
-                let silence = facts.time.window(last, next);
+                let (silence, is_periodic) =
+                    (facts.time.window(last, next), next != member.ending && last != listed);
                 let breach = |variant: Variant| {
                     variant
                         .of(member)
@@ -62,24 +68,50 @@ pub fn heartbeat(facts: &OffsetFacts, tally: &mut Tally) {
                         .with_time("silence", silence.length())
                         .citing([last, next])
                 };
-                let outlasts =
-                    |allowance| listed_stretch(facts, member, server, silence, allowance);
-                if next != member.ending && last != listed {
-                    tally.hit(Must);
-                    tally.hit(Should);
+                let wait = |allowance| {
+                    wait_while_listed(facts, &excuses, member, server, silence, allowance)
+                };
+                if server != SLAVE {
+                    tally.deadline(Must, wait(MEMBERSHIP), is_periodic, || {
+                        breach(DROPPED_FROM_GROUP)
+                    });
                 }
-                if let Some(window) = outlasts(MEMBERSHIP).filter(|_| server != SLAVE) {
-                    tally.breach(breach(DROPPED_FROM_GROUP).timed(window));
-                }
-                if let Some(interval) = interval
-                    && let Some(window) = outlasts(interval + DRIFT)
-                {
-                    tally.breach(
-                        breach(MISSED_HEARTBEAT).with_time("interval", interval).timed(window),
-                    );
+                if let Some(interval) = interval {
+                    tally.deadline(Should, wait(interval + DRIFT), is_periodic, || {
+                        breach(MISSED_HEARTBEAT).with_time("interval", interval)
+                    });
                 }
             }
         }
+    }
+}
+
+/// Judges a silence by the stretches that end with the server in the member's routes. A server that was
+/// down stays out of them until a request for them succeeds again.
+fn wait_while_listed(
+    facts: &OffsetFacts,
+    excuses: &Excuses,
+    member: &Incarnation,
+    server: &Name,
+    mut silence: Window,
+    allowance: Ms,
+) -> Wait {
+    let routes = || member.topics().map(|it| facts.metadata.routes(member.process(), it.topic));
+    loop {
+        let wait = excuses.wait(silence, allowance);
+        let Wait::Overdue(stretch) = wait else { return wait };
+        let is_listed = routes().any(|routes| {
+            let mut in_hand =
+                routes.in_hand_at_ms(stretch.to).filter_map(|it| it.answer).peekable();
+            in_hand.peek().is_some() && in_hand.all(|route| lists_server(route, server))
+        });
+        if is_listed {
+            return wait;
+        }
+        let rest = facts.time.events_in(Window { from: stretch.from + 1, ..silence });
+        silence.from = facts
+            .time
+            .at(routes().filter_map(|it| it.asked().within(&rest).first()).map(|it| it.sent).min());
     }
 }
 
@@ -99,34 +131,6 @@ fn first_listed<'f>(
         }
     }
     first_listed
-}
-
-/// The first fault-free stretch of a silence that ends with the server in the member's routes. A server
-/// that was down stays out of them until a request for them succeeds again.
-fn listed_stretch(
-    facts: &OffsetFacts,
-    member: &Incarnation,
-    server: &Name,
-    mut silence: Window,
-    allowance: Ms,
-) -> Option<Window> {
-    let routes = || member.topics().map(|it| facts.metadata.routes(member.process(), it.topic));
-    loop {
-        let stretch = facts.faults.fault_free_stretch(member, silence, allowance)?;
-        let is_listed = routes().any(|routes| {
-            let mut in_hand =
-                routes.in_hand_at_ms(stretch.to).filter_map(|it| it.answer).peekable();
-            in_hand.peek().is_some() && in_hand.all(|route| lists_server(route, server))
-        });
-        if is_listed {
-            return Some(stretch);
-        }
-        let rest = facts.time.events_in(Window { from: stretch.from + 1, ..silence });
-        silence.from = facts.time.at(routes()
-            .filter_map(|it| it.asked().within(&rest).first())
-            .map(|it| it.sent)
-            .min()?);
-    }
 }
 
 pub const PERSIST: Clause = Clause {
@@ -155,6 +159,7 @@ pub fn persist(facts: &OffsetFacts, tally: &mut Tally) {
     for assignment in clustering(facts) {
         let member = assignment.member;
         let Some(interval) = member.known(Setting::PersistInterval) else { continue };
+        let excuses = assignment.excuses(facts, &[RequestKind::Commit, RequestKind::Route]);
         let known = facts.expected_commits.of_assignment(assignment).first().map(|it| it.since);
         let by_timer = facts
             .assignments
@@ -168,15 +173,15 @@ pub fn persist(facts: &OffsetFacts, tally: &mut Tally) {
                 from: silence.from.max(facts.time.at(member.started) + FIRST_PERSIST),
                 ..silence
             };
-            tally.hits(Should, (next != assignment.held_until).into());
-            if let Some(window) =
-                facts.faults.fault_free_stretch(member, timer_runs, interval + DRIFT)
-            {
-                let breach = MISSED_PERSIST
+            let wait = excuses.wait(timer_runs, interval + DRIFT);
+            tally.deadline(Should, wait, next != assignment.held_until, || {
+                MISSED_PERSIST
                     .of(assignment)
                     .with_time("silence", silence.length())
-                    .with_time("interval", interval);
-                tally.breach(breach.citing([last, next]).timed(window));
+                    .with_time("interval", interval)
+                    .citing([last, next])
+            });
+            if matches!(wait, Wait::Overdue(_)) {
                 break;
             }
         }

@@ -1,11 +1,13 @@
 //! The two ways to lose a message, which several clauses report: each for the messages that it is about.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use super::prelude::*;
 use crate::history::Kind;
 use crate::judge::offsets::patience;
-use crate::judge::verdict::Fate;
+use crate::judge::verdict::{AWAITS_SWEEP, Fate};
+use crate::judge::wording::messages;
 
 const PASSED_UNSEEN: Variant = Variant::must(
     "passed-unseen",
@@ -67,37 +69,72 @@ const STRANDED: Variant = Variant::must(
     "{owner} had not finished {messages} {waited} after every fault had ended. The queue is stalled.",
 );
 
-/// Counts the outcomes that are `judged`, and reports those still owed at the end that a clause `covers`.
+const STALLED: Variant = Variant::must(
+    "stalled",
+    Strands,
+    "{owner} left {messages} waiting for over {waited}, with no fault and no busy listener to explain that.",
+);
+
+/// Judges the outcomes that are `judged`, and reports those still owed at the end that a clause `covers`.
 pub fn report_owed(
     facts: &OffsetFacts,
     tally: &mut Tally,
     judged: impl Fn(&MessageOutcome) -> bool,
     covers: fn(&MessageOutcome) -> bool,
 ) {
-    let mut owed = BTreeMap::<_, Vec<_>>::new();
+    let has_waited =
+        LazyCell::new(|| facts.control.drained && facts.time.end_ms >= patience::ends(facts));
+    let (mut owed, mut unswept) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
     for outcome in facts.fates.iter().filter(|it| judged(it)) {
-        if outcome.is_resolved() || (outcome.fate == Fate::Dropped && outcome.exemption.is_some()) {
-            tally.hit(Must);
-        } else if outcome.is_owed() && covers(outcome) && facts.control.drained {
-            owed.entry((outcome.owner, outcome.fate)).or_default().push(outcome);
+        let is_certain = || {
+            outcome.overdue.is_some()
+                || *has_waited
+                || (facts.control.drained && patience::is_abandoned(facts, outcome))
+        };
+        match (outcome.fate, outcome.exemption) {
+            (Fate::Consumed | Fate::DeadLettered, _)
+            | (Fate::Dropped, Some(Exemption::NotOwed)) => tally.held(Must),
+            (_, Some(Exemption::NotOwed)) => {}
+            (_, Some(exemption)) => {
+                let event =
+                    outcome.evidence.into_iter().flatten().max().unwrap_or(outcome.produced.event);
+                let cause = if exemption == Exemption::NoConsumer {
+                    Cause::NoMember
+                } else {
+                    Cause::Diagnosed
+                };
+                tally.excused(Must, Excuse { cause, event, span: facts.time.window(event, event) });
+            }
+            (_, None) if !covers(outcome) || !is_certain() => tally.undecided(Must),
+            (_, None) if patience::awaits_sweep(facts, outcome) => {
+                unswept.push(outcome.produced.id)
+            }
+            (fate, None) => owed.entry((outcome.owner, fate)).or_default().push(outcome),
         }
     }
-    let has_waited = !owed.is_empty() && facts.time.end_ms >= patience::ends(facts);
-    for ((owner, fate), mut outcomes) in owed {
-        outcomes.retain(|it| {
-            (has_waited || patience::is_abandoned(facts, it)) && !patience::awaits_sweep(facts, it)
-        });
-        let Some(first) = outcomes.first() else { continue };
+    if !unswept.is_empty() {
+        tally.doubt(
+            Must,
+            format!("{} stayed in the client's cache, {AWAITS_SWEEP}", messages(unswept)),
+        );
+    }
+    for ((owner, fate), outcomes) in owed {
+        let first = outcomes[0];
         let stored = facts.control.iter().find(|(_, kind)| {
             let Kind::StoredOffset { group, queue, offset: Some(_) } = kind else { return false };
             group == owner.group && queue == first.produced.queue
         });
         let subject = Subject { consumer: owner.consumer.cloned(), ..Subject::default() };
         let drain = facts.time.window(facts.control.draining, None);
-        let breach = match fate {
-            Fate::Skipped => SKIPPED.of(subject),
-            Fate::Dropped => DROPPED.of(subject),
-            _ => STRANDED.of(subject).with_time("waited", drain.length()).timed(drain),
+        let is_read_on = *has_waited
+            && facts.members.iter().any(|it| it.offset_owner() == owner && it.survives());
+        let breach = match (fate, first.overdue.filter(|_| !is_read_on)) {
+            (Fate::Skipped, _) => SKIPPED.of(subject),
+            (Fate::Dropped, _) => DROPPED.of(subject),
+            (_, Some(stretch)) => {
+                STALLED.of(subject).with_time("waited", stretch.length()).timed(stretch)
+            }
+            (_, None) => STRANDED.of(subject).with_time("waited", drain.length()).timed(drain),
         };
         let breach = breach.with("owner", owner).about(outcomes.iter().map(|it| it.produced.id));
         tally.breach(

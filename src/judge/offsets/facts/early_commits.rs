@@ -11,15 +11,14 @@
 //! ```
 //!
 //! A commit does not say which assignment it is from. It is justified if any assignment of its consumer
-//! queue allows it, if the broker itself named that offset, or if it may hold the offset of a reset.
+//! queue allows it, or if the broker itself named that offset: in an answer, a move or a reset. Once the
+//! queue has been reopened after a reset to its beginning, only what came after that reset counts.
 
 use super::finishes::Finishes;
 use super::reading::{Assignment, AssignmentId, Commit, ConsumerQueue, ConsumerQueueId};
 use super::reading::{Reading, Record, RecordId};
-use crate::judge::facts::{EventId, Facts, Fault, InOrder, Moment, Ms, SECOND, Table};
-
-/// How long after a reset a client may commit the offsets that came with it.
-const RESET_WINDOW: Ms = 60 * SECOND;
+use crate::judge::facts::{EventId, Facts, InOrder, Moment, Reset, Table};
+use crate::names::Queue;
 
 pub struct EarlyCommits {
     watermarks: Table<AssignmentId, Watermark>,
@@ -27,6 +26,7 @@ pub struct EarlyCommits {
     passed: Table<RecordId, Option<EventId>>,
     /// The first commit on each consumer queue that went beyond all that the client had received.
     overshoots: Table<ConsumerQueueId, Option<Commit>>,
+    counts: Table<ConsumerQueueId, usize>,
 }
 
 impl EarlyCommits {
@@ -36,13 +36,21 @@ impl EarlyCommits {
             watermarks: reading.assignments.iter().map(watermark).collect(),
             passed: reading.records.iter().map(|_| None).collect(),
             overshoots: reading.assignments.consumer_queues().map(|_| None).collect(),
+            counts: Table::default(),
         };
         // Of each assignment, the records that no early commit has reached yet.
         let mut unreached: Table<AssignmentId, _> =
             reading.assignments.iter().map(|it| reading.records.of(it).peekable()).collect();
         for consumer_queue in reading.assignments.consumer_queues() {
-            for commit in early.unjustified(facts, reading, consumer_queue) {
-                let mut opened = candidates(reading, consumer_queue, commit);
+            let unjustified = early.unjustified(facts, reading, consumer_queue);
+            early.counts.push(unjustified.len());
+            for commit in unjustified {
+                let rewound = reading
+                    .assignments
+                    .latest(consumer_queue, commit.sent)
+                    .and_then(|it| it.rewound);
+                let mut opened = candidates(reading, consumer_queue, commit)
+                    .take_while(|it| it.rewound >= rewound);
                 let mut is_overshoot =
                     opened.all(|it| early.watermarks[it.id].pulled.at(commit.sent) < commit.offset);
                 let latest = consumer_queue.assignments.through(commit.sent).last();
@@ -68,14 +76,34 @@ impl EarlyCommits {
         let answers = on.queries.iter().filter_map(|it| it.replied().zip(it.offset()));
         let pulls = reading.assignments.on(on).flat_map(|it| &it.pulls);
         let moves = pulls.filter(|it| it.is_moved()).filter_map(|it| it.replied.zip(it.next));
-        let named_by_broker = Rising::of(0, answers.chain(moves));
-        let (mut unjustified, mut justified) = (Vec::new(), 0);
+        let resets = on.member.resets.iter().filter(|it| *it.topic == on.queue.topic);
+        let resets = resets.filter_map(|it| Some((it.ordered, reset_offset(facts, it, on.queue)?)));
+        let mut named_by_broker: Vec<_> = answers.chain(moves).chain(resets).collect();
+        named_by_broker.sort_unstable();
+        let mut named_by_broker = named_by_broker.into_iter().peekable();
+        // Only these keep a commit that was computed earlier from arriving at once.
+        let delays = reading.faults.on_queue(on.member, on.queue, &[]);
+
+        let (mut unjustified, mut justified, mut rewound) = (Vec::new(), 0, None);
+        let mut named_since_rewind = Vec::<(EventId, i64)>::new();
         for &commit in &on.commits {
-            let allows = |it: &Assignment| self.watermark(it, commit.sent) >= commit.offset;
+            while let Some(named) = named_by_broker.next_if(|it| it.0 < commit.sent) {
+                justified = justified.max(named.1);
+                named_since_rewind.push(named);
+            }
+            if let Some(latest) = reading.assignments.latest(on, commit.sent)
+                && latest.rewound != rewound
+                && facts.time.between(latest.opened, commit.sent) > facts.time.slack
+                && delays.during(facts.time.window(commit.sent, commit.sent)).is_none()
+            {
+                rewound = latest.rewound;
+                named_since_rewind.retain(|&(named, _)| rewound.precedes(named));
+                justified = named_since_rewind.iter().map(|it| it.1).max().unwrap_or(0);
+            }
+            let mut current =
+                candidates(reading, on, commit).take_while(|it| it.rewound >= rewound);
             if commit.offset <= justified
-                || candidates(reading, on, commit).any(allows)
-                || named_by_broker.at(commit.sent) >= commit.offset
-                || may_follow_reset(facts, reading, on, commit)
+                || current.any(|it| self.watermark(it, commit.sent) >= commit.offset)
             {
                 justified = justified.max(commit.offset);
             } else {
@@ -100,6 +128,18 @@ impl EarlyCommits {
     pub fn overshoot(&self, consumer_queue: &ConsumerQueue) -> Option<Commit> {
         self.overshoots[consumer_queue.id]
     }
+
+    /// How many of a consumer queue's commits were too high.
+    pub fn count(&self, consumer_queue: &ConsumerQueue) -> usize {
+        self.counts[consumer_queue.id]
+    }
+}
+
+/// The offset that an order to reset named. If its table could not be read, the highest that it can have named.
+fn reset_offset(facts: &Facts, reset: &Reset, queue: &Queue) -> Option<i64> {
+    let stored = facts.messages.iter().filter(|it| it.queue == queue && it.event < reset.ordered);
+    let end = || stored.filter_map(|it| it.offset?.checked_add(1)).max();
+    if reset.offsets.is_empty() { end() } else { reset.offset_of(queue) }
 }
 
 /// The assignments that a commit may come from, newest first.
@@ -110,18 +150,6 @@ fn candidates<'r>(
 ) -> impl Iterator<Item = &'r Assignment<'r>> {
     let opened = reading.assignments.listed(on.assignments.through(commit.sent)).rev();
     opened.take_while(move |it| it.highest_offset >= commit.offset)
-}
-
-/// Whether a commit may hold an offset that came with a reset.
-fn may_follow_reset(facts: &Facts, reading: &Reading, on: &ConsumerQueue, commit: Commit) -> bool {
-    let mut resets = on.member.resets.before(commit.sent).iter();
-    let Some(reset) = resets.rfind(|it| *it.topic == on.queue.topic) else { return false };
-    // A client that is frozen or cut off has not read the order yet.
-    let delays_order = |fault| matches!(fault, Fault::Paused | Fault::Network);
-    reading.assignments.latest(on, commit.sent).is_none_or(|assignment| {
-        let since_reset = facts.time.window(reset.ordered, assignment.opened);
-        reading.faults.stretch_without(on.member, since_reset, RESET_WINDOW, delays_order).is_none()
-    })
 }
 
 struct Watermark {

@@ -4,13 +4,16 @@
 
 use std::collections::BTreeMap;
 
+use super::early_commits::EarlyCommits;
 use super::reading::{Assignment, Assignments};
+use super::share::Share;
 use crate::history::Kind;
 use crate::judge::facts::{
-    EventId, Facts, IDLE, InOrder, Incarnation, Moment, OffsetOwner, Produced, events, matches_tag,
+    EventId, Facts, IDLE, InOrder, Incarnation, Moment, NarrowFilters, OffsetOwner, Produced,
+    Subscription, events,
 };
 use crate::judge::verdict::Fate;
-use crate::names::Queue;
+use crate::names::{Name, Queue};
 use crate::scenario::End;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,14 +56,24 @@ type TopicAndTag<'f> = (&'f str, Option<&'f str>);
 pub struct Exemptions<'p, 'f> {
     facts: &'f Facts<'f>,
     assignments: &'p Assignments<'f>,
+    early_commits: &'p EarlyCommits,
     owner: OffsetOwner<'f>,
     members: &'p [&'f Incarnation<'f>],
-    filters: BTreeMap<TopicAndTag<'f>, Option<(Fate, Exempted)>>,
+    /// Absent where no member ever wanted the tag.
+    filters: BTreeMap<TopicAndTag<'f>, Option<Filters<'f>>>,
+    positions: BTreeMap<(&'f Queue, EventId), i64>,
     skips: BTreeMap<&'f Queue, Skips>,
     /// When an assignment began at the end of a retry queue, for want of an offset.
     fresh_retry_starts: Option<Vec<EventId>>,
     /// By the topic that a message waits on, and the queue where it was last seen.
     stalls: BTreeMap<(&'f str, &'f Queue), Option<Exempted>>,
+}
+
+/// The expressions that leave out a tag which a member wants.
+struct Filters<'f> {
+    wanting: &'f Incarnation<'f>,
+    of_others: NarrowFilters<'f>,
+    own: NarrowFilters<'f>,
 }
 
 /// All that rightly moved an owner ahead on one queue, in order.
@@ -75,6 +88,8 @@ struct Skips {
 
 /// An assignment that rightly started from the queue's end, or from a time.
 struct FreshStart {
+    /// The query for that position.
+    asked: EventId,
     offset: i64,
     /// The lowest offset at which an earlier assignment started.
     lowest_before: Option<i64>,
@@ -85,33 +100,154 @@ impl<'p, 'f> Exemptions<'p, 'f> {
     pub fn new(
         facts: &'f Facts<'f>,
         assignments: &'p Assignments<'f>,
+        early_commits: &'p EarlyCommits,
         owner: OffsetOwner<'f>,
         members: &'p [&'f Incarnation<'f>],
     ) -> Self {
-        let (filters, skips, fresh_retry_starts, stalls) = Default::default();
-        Self { facts, assignments, owner, members, filters, skips, fresh_retry_starts, stalls }
+        let (filters, skips, positions, fresh_retry_starts, stalls) = Default::default();
+        Self {
+            facts,
+            assignments,
+            early_commits,
+            owner,
+            members,
+            filters,
+            skips,
+            positions,
+            fresh_retry_starts,
+            stalls,
+        }
     }
 
-    /// What rightly passed a message of which the broker accepted no retry.
+    /// What rightly passed a message of which the broker accepted no retry. The cause must have come
+    /// before the owner moved past the message.
     pub fn of_original(
         &mut self,
         produced: &Produced<'f>,
         offset: i64,
     ) -> Option<(Fate, Exempted)> {
-        let (queue, tag) = (produced.queue, produced.content.tag.as_deref());
-        let key = (queue.topic.as_str(), tag);
-        if !self.filters.contains_key(&key) {
-            self.filters.insert(key, self.filtered(&queue.topic, tag));
-        }
-        if let Some(filtered) = self.filters[&key] {
-            return Some(filtered);
-        }
+        let (facts, queue, owner) = (self.facts, produced.queue, self.owner);
+        let filters = self
+            .filters
+            .entry((&queue.topic, produced.content.tag.as_deref()))
+            .or_insert_with(|| {
+                let wants = |it: &Subscription| it.filter.matches(produced.content.tag.as_deref());
+                let wanting = *self
+                    .members
+                    .iter()
+                    .find(|it| it.subscriptions.to(&queue.topic).iter().any(wants))?;
+                let of = |own| {
+                    NarrowFilters::of(facts, owner.group, produced, |it| {
+                        (it.name() == wanting.name()) == own
+                    })
+                };
+                Some(Filters { wanting, of_others: of(false), own: of(true) })
+            });
+        let Some(Filters { wanting, of_others, own }) = filters else {
+            return Some((Fate::Filtered, Exemption::NotOwed.shown_by([None; 2])));
+        };
+        let by_filter = |filters: &NarrowFilters, fate, exemption: Exemption| {
+            let narrower = filters.first_since(facts.time.at(produced.event))?.commanded;
+            Some((narrower, fate, exemption.shown_by(events![wanting.commanded, narrower])))
+        };
+        let filtered = [
+            by_filter(of_others, Fate::Skipped, Exemption::TagsDiffer),
+            by_filter(own, Fate::Filtered, Exemption::NotOwed),
+        ];
         if !self.skips.contains_key(queue) {
             self.skips.insert(queue, self.find_skips(queue));
         }
         let skips = &self.skips[queue];
-        let by_operator = self.skipped_by_operator(skips, produced.event, offset);
-        Some((Fate::Skipped, by_operator.or_else(|| skips.started_past(produced.event, offset))?))
+        let mut by_operator = self.by_operator(skips, produced.event, offset);
+        by_operator.sort_by_key(|&(cause, _)| cause);
+        let skipped = by_operator.into_iter().chain(skips.started_past(produced.event, offset));
+        let mut causes = filtered
+            .into_iter()
+            .flatten()
+            .chain(skipped.map(|(cause, it)| (cause, Fate::Skipped, it)));
+        let (_, fate, exempted) =
+            causes.find(|&(cause, ..)| self.position_at(queue, cause) <= offset)?;
+        Some((fate, exempted))
+    }
+
+    /// The offset below which the owner had given up a queue at an event.
+    fn position_at(&mut self, queue: &'f Queue, event: EventId) -> i64 {
+        *self.positions.entry((queue, event)).or_insert_with(|| {
+            let consumer_queues = self.assignments.of_owner(self.owner, queue);
+            let position = if self.owner.consumer.is_none() {
+                let commits = consumer_queues.filter_map(|it| it.commits.before(event).last());
+                commits.max_by_key(|it| it.sent).map(|it| it.offset)
+            } else {
+                let latest = consumer_queues
+                    .filter_map(|it| self.assignments.latest(it, event))
+                    .max_by_key(|it| it.opened);
+                latest.and_then(|it| {
+                    Some(
+                        it.pulls
+                            .before(event)
+                            .last()?
+                            .offset
+                            .min(self.early_commits.watermark(it, event)),
+                    )
+                })
+            };
+            position.unwrap_or(0)
+        })
+    }
+
+    /// The first deletion by retention and the first reset that reached a message.
+    fn by_operator(
+        &self,
+        skips: &Skips,
+        produced: EventId,
+        offset: i64,
+    ) -> Vec<(EventId, Exempted)> {
+        let Skips { trims, resets_to_end: resets, .. } = skips;
+        let trim =
+            trims.get(trims.partition_point(|&(_, below)| below <= offset)).map(|&(trimmed, _)| {
+                let was_running = self.members[0].commanded < trimmed;
+                (trimmed, if was_running { Exemption::Retention } else { Exemption::NotOwed })
+            });
+        let long_before =
+            resets.partition_point(|&it| self.facts.time.between(it, produced) > IDLE);
+        let reset = resets.get(long_before).map(|&reset| (reset, Exemption::Reset));
+        trim.into_iter()
+            .chain(reset)
+            .map(|(cause, it)| (cause, it.shown_by(events![produced, cause])))
+            .collect()
+    }
+
+    /// Whether a surviving member has been told that a queue is its own, and the broker lets it pull there.
+    /// Then nothing that the other members do keeps it from reading that queue.
+    fn is_claimed(&self, queue: &Queue) -> bool {
+        let (facts, topic) = (self.facts, &queue.topic);
+        self.members
+            .iter()
+            .filter(|it| it.survives() && it.subscribes_at_end(topic) && !it.orderly)
+            .any(|member| {
+                let routes = facts.metadata.routes_at(member, topic, None);
+                let mut lists = facts
+                    .metadata
+                    .member_lists(member)
+                    .in_hand(None)
+                    .filter_map(|it| it.answer)
+                    .peekable();
+                let is_allocated = |id: &str| {
+                    lists.peek().is_some()
+                        && lists.all(|list| {
+                            routes.clone().all(|it| Share::of(id, list, it).contains(queue))
+                        })
+                };
+                let assignments = self
+                    .assignments
+                    .find(member, queue)
+                    .into_iter()
+                    .flat_map(|it| self.assignments.on(it));
+                let mut pulls = assignments.flat_map(|it| it.pulls.since(facts.control.draining));
+                (member.broadcasting
+                    || member.client_id().map(Name::as_str).is_some_and(is_allocated))
+                    && !pulls.any(|it| it.is_refused())
+            })
     }
 
     /// What rightly passed a message whose last retry was asked for at `sent`.
@@ -140,26 +276,6 @@ impl<'p, 'f> Exemptions<'p, 'f> {
             self.stalls.insert((topic, queue), self.stalled(topic, queue));
         }
         self.stalls[&(topic, queue)]
-    }
-
-    fn filtered(&self, topic: &str, tag: Option<&str>) -> Option<(Fate, Exempted)> {
-        let wants = |member: &Incarnation| {
-            member.subscriptions.to(topic).iter().any(|it| matches_tag(it.tags, tag))
-        };
-        let Some(wanting) = self.members.iter().find(|member| wants(member)) else {
-            return Some((Fate::Filtered, Exemption::NotOwed.shown_by([None; 2])));
-        };
-        // The broker filters by one expression for the whole group, which may outlast its member.
-        let group = self.facts.members.of_group(self.owner.group);
-        let (rival, narrower) = group
-            .flat_map(|member| member.subscriptions.to(topic).iter().map(move |it| (member, it)))
-            .filter(|(_, it)| !matches_tag(it.tags, tag))
-            .max_by_key(|(member, _)| member.name() != wanting.name())?;
-        let evidence = events![wanting.commanded, narrower.commanded];
-        Some(match rival.name() == wanting.name() {
-            true => (Fate::Filtered, Exemption::NotOwed.shown_by(evidence)),
-            false => (Fate::Skipped, Exemption::TagsDiffer.shown_by(evidence)),
-        })
     }
 
     fn find_skips(&self, queue: &'f Queue) -> Skips {
@@ -198,30 +314,11 @@ impl<'p, 'f> Exemptions<'p, 'f> {
                 && starts.last().is_none_or(|last| last.offset < offset)
             {
                 let evidence = events![query.replied(), assignment.opened];
-                starts.push(FreshStart { offset, lowest_before, evidence });
+                starts.push(FreshStart { asked: query.sent, offset, lowest_before, evidence });
             }
             lowest_before = Some(offset.min(lowest_before.unwrap_or(offset)));
         }
         starts
-    }
-
-    fn skipped_by_operator(
-        &self,
-        skips: &Skips,
-        produced: EventId,
-        offset: i64,
-    ) -> Option<Exempted> {
-        let Skips { trims, resets_to_end: resets, .. } = skips;
-        let trim =
-            trims.get(trims.partition_point(|&(_, below)| below <= offset)).map(|&(trimmed, _)| {
-                let was_running = self.members[0].commanded < trimmed;
-                (if was_running { Exemption::Retention } else { Exemption::NotOwed }, trimmed)
-            });
-        let long_before =
-            resets.partition_point(|&it| self.facts.time.between(it, produced) > IDLE);
-        let reset = resets.get(long_before).map(|&reset| (Exemption::Reset, reset));
-        let (exemption, event) = trim.into_iter().chain(reset).min_by_key(|&(_, event)| event)?;
-        Some(exemption.shown_by(events![produced, event]))
     }
 
     fn stalled(&self, topic: &str, queue: &Queue) -> Option<Exempted> {
@@ -238,6 +335,16 @@ impl<'p, 'f> Exemptions<'p, 'f> {
         if let Some((set, _)) = shape.filter(|&(_, read)| topic == queue.topic && queue.id >= read)
         {
             return Some(Exemption::UnreadQueue.shown_by(events![set, None]));
+        }
+        // A retry may lie in any queue of the retry topic.
+        let route = self.facts.metadata.routes_at(reading, topic, None).next();
+        let retry_queues = |route| Share::all(route).queues(&reading.retry_topic);
+        let is_claimed = match topic == queue.topic {
+            true => self.is_claimed(queue),
+            false => route.is_some_and(|it| retry_queues(it).all(|queue| self.is_claimed(&queue))),
+        };
+        if is_claimed {
+            return None;
         }
         let group = self.facts.members.of_group(self.owner.group).filter(|it| it.survives());
         if let Some(other) = group.clone().find(|it| it.broadcasting != reading.broadcasting) {
@@ -265,7 +372,7 @@ impl<'p, 'f> Exemptions<'p, 'f> {
 }
 
 impl Skips {
-    fn started_past(&self, produced: EventId, offset: i64) -> Option<Exempted> {
+    fn started_past(&self, produced: EventId, offset: i64) -> Option<(EventId, Exempted)> {
         let starts = &self.fresh_starts;
         let start = starts.get(starts.partition_point(|it| it.offset <= offset))?;
         let exemption = if start.lowest_before.is_some_and(|lowest| lowest <= offset) {
@@ -275,6 +382,6 @@ impl Skips {
         } else {
             Exemption::LateStart
         };
-        Some(exemption.shown_by(start.evidence))
+        Some((start.asked, exemption.shown_by(start.evidence)))
     }
 }

@@ -17,7 +17,8 @@ use super::exemptions::{Exempted, Exemption, Exemptions};
 use super::finishes::Finishes;
 use super::reading::{Reading, Record};
 use super::send_backs::SendBacks;
-use crate::judge::facts::{EventId, Facts, Incarnation, OffsetOwner, Produced, events};
+use crate::judge::facts::{EventId, Facts, Incarnation, OffsetOwner, Produced, Window, events};
+use crate::judge::outcomes::Waits;
 use crate::judge::verdict::Fate;
 use crate::names::Queue;
 
@@ -27,6 +28,8 @@ pub struct MessageOutcome<'f> {
     pub fate: Fate,
     pub deliveries: u32,
     pub exemption: Option<Exemption>,
+    /// If no listener ever saw it: a stretch in which it waited too long with no excuse.
+    pub overdue: Option<Window>,
     /// The events that show the exemption, or how the message was last seen.
     pub evidence: [Option<EventId>; 2],
 }
@@ -52,6 +55,7 @@ impl<'f> Fates<'f> {
         send_backs: &SendBacks<'f>,
         finishes: &Finishes,
         early_commits: &EarlyCommits,
+        waits: &Waits<'f>,
     ) -> Self {
         let mut owners = BTreeMap::<_, Vec<_>>::new();
         facts.members.iter().for_each(|it| owners.entry(it.offset_owner()).or_default().push(it));
@@ -65,9 +69,16 @@ impl<'f> Fates<'f> {
                 send_backs,
                 finishes,
                 early_commits,
+                waits,
                 owner,
                 members,
-                exemptions: Exemptions::new(facts, &reading.assignments, owner, members),
+                exemptions: Exemptions::new(
+                    facts,
+                    &reading.assignments,
+                    early_commits,
+                    owner,
+                    members,
+                ),
                 positions: BTreeMap::new(),
             };
             let subscribed = facts.messages.iter().filter(|it| topics.contains(&it.queue.topic));
@@ -89,6 +100,7 @@ struct Pass<'p, 'f> {
     send_backs: &'p SendBacks<'f>,
     finishes: &'p Finishes,
     early_commits: &'p EarlyCommits,
+    waits: &'p Waits<'f>,
     owner: OffsetOwner<'f>,
     members: &'p [&'f Incarnation<'f>],
     exemptions: Exemptions<'p, 'f>,
@@ -120,7 +132,13 @@ impl<'p, 'f> Pass<'p, 'f> {
             let offset = produced.offset.or(original.map(|record| record.offset))?;
             self.unresolved(records, produced, offset)
         };
-        Some(MessageOutcome { owner, produced, fate, deliveries, exemption, evidence })
+        // What happens after a stall does not undo it.
+        let overdue = self
+            .waits
+            .overdue(owner, produced.id)
+            .filter(|_| deliveries == 0 && fate != Fate::DeadLettered);
+        let exemption = exemption.filter(|_| overdue.is_none());
+        Some(MessageOutcome { owner, produced, fate, deliveries, exemption, overdue, evidence })
     }
 
     /// The fate of a message that no listener finished and that is no dead letter.

@@ -46,21 +46,24 @@ impl Finishes {
     }
 
     /// Lets the finish of each receipt of a stored record count for its offset owner's other receipts.
+    /// After a reset to the beginning the record is owed again, so a finish from before does not count.
     fn share<'r>(
         &mut self,
         reading: &Reading,
         records: impl Iterator<Item = &'r Record<'r>> + Clone,
     ) {
         let place = |record: &Record<'r>| (record.member.offset_owner(), record.queue);
-        let mut earliest = BTreeMap::<_, Option<EventId>>::new();
+        let mut by_place = BTreeMap::<_, Vec<_>>::new();
         for record in records.clone().filter(|it| it.is_kept()) {
-            let first = earliest.entry(place(record)).or_default();
-            *first = first.or_sooner(self.earliest(record));
+            by_place.entry(place(record)).or_default().extend(self.earliest(record));
         }
+        by_place.values_mut().for_each(|finishes| finishes.sort_unstable());
         for record in records {
+            let all = by_place.get(&place(record)).map_or(&[][..], Vec::as_slice);
+            let owed_again = reading.assignments[record.assignment].rewound;
+            let first = owed_again.map_or(all, |reset| all.after(reset)).first().copied();
             let lookalikes = reading.records.lookalikes(record).filter(|it| it.is_kept());
-            let others =
-                lookalikes.map(|it| self.earliest(it)).chain(earliest.get(&place(record)).copied());
+            let others = lookalikes.map(|it| self.earliest(it)).chain([first]);
             self.0[record.id].passable = others.fold(self.passable(record), Moment::or_sooner);
         }
     }
@@ -128,7 +131,7 @@ impl Pass<'_> {
                 first.failure().precedes(it.sent)
                     || self.reading.records.may_expire(record, it.sent)
             };
-            it.is_guessed && sender == Some(record.member.name()) && is_due()
+            it.is_ambiguous && sender == Some(record.member.name()) && is_due()
         })
     }
 

@@ -27,7 +27,7 @@ pub use reading::{
 };
 pub use send_backs::SendBack;
 pub use share::Share;
-pub use views::{Revocation, View};
+pub use views::{REBALANCING, Revocation, View};
 
 use early_commits::EarlyCommits;
 use expected_commits::ExpectedCommits;
@@ -40,9 +40,10 @@ use views::Views;
 
 use crate::history::Header;
 use crate::judge::facts::{
-    Calls, ControlEvents, EventId, Exchanges, Facts, FaultWindows, Members, Messages, Metadata,
-    Moment, Ms, Timeline,
+    Calls, ControlEvents, EventId, Exchanges, Facts, FaultWindows, Groups, IDLE, InOrder,
+    Incarnation, Members, Messages, Metadata, Moment, Ms, Timeline,
 };
+use crate::judge::outcomes::Waits;
 
 pub struct OffsetFacts<'f> {
     pub header: &'f Header,
@@ -53,6 +54,7 @@ pub struct OffsetFacts<'f> {
     pub calls: &'f Calls<'f>,
     pub exchanges: &'f Exchanges<'f>,
     pub metadata: &'f Metadata<'f>,
+    pub groups: &'f Groups<'f>,
     /// The fault windows of any consumer, and those that only pulls show.
     pub faults: FaultWindows<'f>,
     pub assignments: Assignments<'f>,
@@ -67,14 +69,14 @@ pub struct OffsetFacts<'f> {
 }
 
 impl<'f> OffsetFacts<'f> {
-    pub fn of(facts: &'f Facts<'f>) -> Self {
+    pub fn of(facts: &'f Facts<'f>, waits: &Waits<'f>) -> Self {
         let reading = Reading::of(facts);
         let send_backs = SendBacks::of(facts, &reading);
         let finishes = Finishes::of(facts, &reading, &send_backs);
         let expected_commits = ExpectedCommits::of(facts, &reading, &send_backs, &finishes);
         let early_commits = EarlyCommits::of(facts, &reading, &finishes);
         let views = Views::of(facts, &reading);
-        let fates = Fates::of(facts, &reading, &send_backs, &finishes, &early_commits);
+        let fates = Fates::of(facts, &reading, &send_backs, &finishes, &early_commits, waits);
         let Reading { assignments, records, faults } = reading;
         Self {
             header: facts.header,
@@ -85,6 +87,7 @@ impl<'f> OffsetFacts<'f> {
             calls: &facts.calls,
             exchanges: &facts.exchanges,
             metadata: &facts.metadata,
+            groups: &facts.groups,
             faults,
             assignments,
             records,
@@ -104,6 +107,41 @@ impl<'f> OffsetFacts<'f> {
         from.precedes(until) && self.time.between(from, until) > allowance + self.time.slack
     }
 
+    /// The other records that a call or send-back at an event may as well belong to, although it was
+    /// attributed to this one. A check convicts only if it would for each of them.
+    pub fn other_candidates<'a>(
+        &'a self,
+        record: &'a Record,
+        at: EventId,
+    ) -> impl Iterator<Item = &'a Record<'f>> {
+        let is_over = move |other: &Record| {
+            let last_activity = other
+                .attempts
+                .last()
+                .map_or(other.member.gone, |it| it.ended().or_later(other.member.gone));
+            let lost_process =
+                other.member.stopped.is_none() && other.member.gone.precedes(record.received);
+            lost_process
+                || self.finishes.latest(other).precedes(record.received)
+                || self.time.between(last_activity, at) > IDLE
+        };
+        self.records.twins(record).filter(move |other| other.received < at && !is_over(other))
+    }
+
+    /// How many queues a member may have held or been opening around an event.
+    pub fn queues_around(&self, member: &Incarnation, event: EventId) -> usize {
+        let around = self.time.events_in(self.time.allowing(event, IDLE).with_lead(IDLE));
+        let is_active = |on: &&ConsumerQueue| {
+            let latest = self.assignments.latest(on, around.end);
+            !on.queries.within(&around).is_empty()
+                || latest.is_some_and(|it| {
+                    !it.held_until.precedes(around.start)
+                        || !it.pulls.since(around.start).is_empty()
+                })
+        };
+        self.assignments.consumer_queues_of(member).filter(is_active).count()
+    }
+
     /// The first record of an assignment that the client cannot have finished at an event.
     pub fn lowest_unfinished<'a>(
         &'a self,
@@ -111,11 +149,5 @@ impl<'f> OffsetFacts<'f> {
         at: EventId,
     ) -> Option<&'a Record<'f>> {
         self.records.kept(assignment).find(|record| at.precedes(self.finishes.earliest(record)))
-    }
-
-    /// Whether each call and send-back that was attributed to a record is surely its own.
-    pub fn is_sole_copy(&self, record: &Record) -> bool {
-        let assignment = &self.assignments[record.assignment];
-        self.assignments.consumer_queue(assignment).assignments.len() == 1 && !record.has_lookalike
     }
 }

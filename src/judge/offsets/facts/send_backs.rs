@@ -26,7 +26,7 @@ pub struct SendBack<'f> {
     /// The record's latest attempt by then.
     pub after: Option<Attempt<'f>>,
     /// Whether it is a fallback send that fits another record of its message as well.
-    pub is_guessed: bool,
+    pub is_ambiguous: bool,
 }
 
 pub struct SendBacks<'f> {
@@ -58,7 +58,7 @@ impl<'f> SendBacks<'f> {
                 _ => received.named_by(exchange, consumer).map(|record| (record, false)),
             };
             match attributed {
-                Some((record, is_guessed)) => all.add(record, exchange, is_guessed),
+                Some((record, is_ambiguous)) => all.add(record, exchange, is_ambiguous),
                 None => all.strays.extend(
                     matches!(exchange.request, Request::SendBack { .. }).then_some(exchange),
                 ),
@@ -70,9 +70,9 @@ impl<'f> SendBacks<'f> {
         all
     }
 
-    fn add(&mut self, record: &Record<'f>, exchange: &'f Exchange<'f>, is_guessed: bool) {
+    fn add(&mut self, record: &Record<'f>, exchange: &'f Exchange<'f>, is_ambiguous: bool) {
         let (sent, after) = (exchange.sent, record.attempts.before(exchange.sent).last().copied());
-        let send_back = SendBack { exchange, sent, after, is_guessed };
+        let send_back = SendBack { exchange, sent, after, is_ambiguous };
         self.by_record[record.id].push(send_back);
         if let Some(message) = record.message.filter(|_| send_back.is_fallback()) {
             self.fallbacks_by_message.entry(message).or_default().push(send_back);

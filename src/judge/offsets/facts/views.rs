@@ -14,10 +14,16 @@ use super::reading::{AssignmentId, Reading};
 use super::share::{Share, same_queues};
 use crate::history::RouteEntry;
 use crate::judge::facts::{
-    EventId, Facts, InOrder, Incarnation, IncarnationId, Moment, Ms, SECOND, Table, Window,
+    EventId, Excuse, Facts, InOrder, Incarnation, IncarnationId, Moment, Ms, SECOND, Table, Window,
 };
 use crate::names::Name;
-use crate::scenario::Setting;
+use crate::scenario::{RequestKind, Setting};
+
+/// The requests that it takes to give a queue up.
+pub const REBALANCING: &[RequestKind] = {
+    use RequestKind::*;
+    &[Route, Members, Commit, Lock, Unlock]
+};
 
 /// A time in which every member list and route that a member got for a topic was the same.
 pub struct View<'f> {
@@ -42,6 +48,8 @@ pub struct Revocation {
     pub acting: Window,
     /// When the member's view changed again.
     pub until: Option<EventId>,
+    /// What may have kept the client from acting in time.
+    pub excuse: Option<Excuse>,
 }
 
 pub struct Views<'f> {
@@ -201,9 +209,12 @@ fn revocations(facts: &Facts, reading: &Reading, views: &[View]) -> Vec<Revocati
         let lost =
             queues.filter(|it| it.queue.topic == *view.topic && !view.share.contains(it.queue));
         for assignment in lost.filter_map(|it| reading.assignments.latest(it, view.from)) {
-            if reading.faults.is_fault_free(view.member, acting) && revoked.insert(assignment.id) {
+            let excuse = reading.faults.on(view.member, REBALANCING).during(acting);
+            // A later view takes the queue away again if a fault spoiled this one.
+            if !revoked.contains(&assignment.id) {
+                revoked.extend(excuse.is_none().then_some(assignment.id));
                 let (assignment, told, until) = (assignment.id, view.from, view.until);
-                revocations.push(Revocation { assignment, told, acting, until });
+                revocations.push(Revocation { assignment, told, acting, until, excuse });
             }
         }
     }

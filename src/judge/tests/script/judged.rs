@@ -32,6 +32,14 @@ impl Judged {
         self
     }
 
+    /// It is legal, and shows neither that this clause held nor that it was breached.
+    #[track_caller]
+    pub fn leaves_undecided(&self, clause: &str) -> &Self {
+        self.is_legal();
+        assert!(self.findings(clause).any(|it| it.undecided > 0), "{clause} is decided");
+        self
+    }
+
     /// No clause is breached or in doubt, and the user gets this diagnosis.
     #[track_caller]
     pub fn is_excused_as(&self, diagnosis: &str) -> &Self {

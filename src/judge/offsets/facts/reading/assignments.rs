@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::ops::Index;
 
 use super::{Pull, RecordId};
-use crate::history::code;
+use crate::history::{Kind, code};
 use crate::judge::facts::{
-    Call, EventId, Exchange, InOrder, Incarnation, IncarnationId, Members, Moment, OffsetOwner,
-    Placed, Table, id,
+    Call, ControlEvents, EventId, Exchange, InOrder, Incarnation, IncarnationId, Members, Moment,
+    OffsetOwner, Placed, Table, id,
 };
 use crate::names::{Name, Queue};
-use crate::scenario::RequestKind;
+use crate::scenario::{End, RequestKind};
 
 id! {
     /// Assignments are numbered in the order in which they opened.
@@ -58,6 +58,8 @@ pub struct Assignment<'f> {
     /// The same consumer's assignment before it on this queue, in any incarnation.
     pub previous: Option<AssignmentId>,
     pub opening: Opening,
+    /// The last reset of its topic to the beginning, before it opened.
+    pub rewound: Option<EventId>,
     /// The requests for a position that led to it.
     pub queries: Vec<&'f Exchange<'f>>,
     /// Its first pull.
@@ -246,6 +248,7 @@ impl<'f> Assignments<'f> {
             consumer_queue: on,
             previous: self.latest_by_consumer.insert((member.name(), queue), id),
             opening,
+            rewound: None,
             queries: queries.to_vec(),
             opened: first.sent,
             start: first.offset,
@@ -295,9 +298,18 @@ impl<'f> Assignments<'f> {
     }
 
     /// Adds what is known only once the walk is over.
-    pub(super) fn close(&mut self) {
+    pub(super) fn close(&mut self, control: &ControlEvents) {
+        let mut rewinds = BTreeMap::<_, Vec<_>>::new();
+        for (event, kind) in control.iter() {
+            if let Kind::OffsetReset { group, topic, to: End::First } = kind {
+                rewinds.entry((group, topic)).or_default().push(event);
+            }
+        }
         let mut highest_offsets = Table::default();
         for assignment in self.all.iter_mut() {
+            let rewinds = rewinds.get(&(assignment.member.group(), &assignment.queue.topic));
+            assignment.rewound =
+                rewinds.and_then(|it| it.before(assignment.opened).last().copied());
             assignment.held_until = assignment.held_until.or_sooner(assignment.member.ending);
             let named =
                 assignment.pulls.iter().flat_map(|it| it.next.into_iter().chain([it.offset]));

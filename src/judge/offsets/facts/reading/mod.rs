@@ -34,7 +34,7 @@ use opening::Chain;
 
 use crate::history::{self, Answer, Command, Kind, Notice, ProcessChange, Request};
 use crate::judge::facts::{
-    Call, EventId, Exchange, Facts, Fault, FaultWindows, IDLE, InOrder, Incarnation, Moment,
+    Call, Cause, EventId, Exchange, Facts, FaultWindows, IDLE, InOrder, Incarnation, Moment, Scope,
 };
 use crate::names::Queue;
 
@@ -67,7 +67,7 @@ impl<'f> Reading<'f> {
             }
         }
         let Self { mut assignments, mut records, faults } = walk.reading;
-        assignments.close();
+        assignments.close(&facts.control);
         records.close(|record| {
             tag_filter::wanted(facts.time, &assignments[record.assignment], record)
         });
@@ -164,9 +164,14 @@ impl<'f> Walk<'f> {
             }
             (None, Some(chain)) if !chain.is_straggler(&pull) => {
                 let (id, doubted) = (chain.latest.id, chain.latest.held_until);
-                if doubted.is_some() && chain.may_be_reopened(&pull) {
-                    let process = Some(member.process().as_str());
-                    self.reading.faults.add(Fault::Reopened, process, time.window(doubted, now));
+                if let Some(doubted) = doubted.filter(|_| chain.may_be_reopened(&pull)) {
+                    let scope = Scope::process(member.process());
+                    self.reading.faults.add(
+                        Cause::Reopened,
+                        scope,
+                        doubted,
+                        time.window(doubted, now),
+                    );
                 }
                 (id, doubted)
             }
@@ -177,7 +182,15 @@ impl<'f> Walk<'f> {
             let is_owned = dropping::is_owned(self.facts, member, &request.queue, now);
             self.reading.assignments.set_held_until(id, (!is_owned).then_some(now));
         }
-        self.unanswered.insert(now, (id, self.reading.assignments.add_pull(id, pull)));
+        self.unanswered.insert(
+            now,
+            (
+                id,
+                self.reading
+                    .assignments
+                    .add_pull(id, Pull { may_reopen: doubted.is_some(), ..pull }),
+            ),
+        );
     }
 
     fn reply(&mut self, now: EventId, exchange: &'f Exchange<'f>) {
@@ -189,8 +202,9 @@ impl<'f> Walk<'f> {
         if assignments[id].pulls[position].is_moved() {
             assignments.set_held_until(id, assignments[id].held_until.or_sooner(now));
             faults.add(
-                Fault::Repositioned,
-                Some(exchange.process),
+                Cause::Repositioned,
+                Scope::process(exchange.process),
+                now,
                 self.facts.time.window(now, now),
             );
         }
@@ -217,8 +231,9 @@ impl<'f> Walk<'f> {
                 if let Some(member) = members.sender(process, group, now) {
                     assignments.doubt(member, now, |queue| queue.topic == *topic);
                     self.reading.faults.add(
-                        Fault::Repositioned,
-                        Some(process),
+                        Cause::Repositioned,
+                        Scope::process(process),
+                        now,
                         time.window(now, now),
                     );
                 }

@@ -12,6 +12,8 @@ pub struct Pull<'f> {
     pub offset: i64,
     /// The offset that its reply said to go on from. An error names none.
     pub next: Option<i64>,
+    /// Whether the client had a reason to drop the queue since the previous pull.
+    pub may_reopen: bool,
 }
 
 impl<'f> Pull<'f> {
@@ -21,7 +23,7 @@ impl<'f> Pull<'f> {
             _ => None,
         };
         let (sent, replied) = (exchange.sent, exchange.replied());
-        Self { exchange, request, sent, replied, offset: request.offset, next }
+        Self { exchange, request, sent, replied, offset: request.offset, next, may_reopen: false }
     }
 
     pub fn code(&self) -> Option<i32> {
@@ -45,6 +47,11 @@ impl<'f> Pull<'f> {
 
     pub fn is_empty(&self) -> bool {
         matches!(self.code(), Some(code::NOTHING_NEW | code::RETRY_AT_ONCE))
+    }
+
+    /// Whether its reply said that the queue holds more.
+    pub fn leaves_backlog(&self) -> bool {
+        matches!(self.exchange.answer(), Some(Answer::Pulled(pulled)) if pulled.next < pulled.max)
     }
 }
 

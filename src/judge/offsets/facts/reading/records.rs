@@ -128,6 +128,16 @@ impl<'f> Records<'f> {
         self.receipts.values().map(|all| all.iter().flat_map(|it| self.all.select(&it.records)))
     }
 
+    /// The other records of its consumer that no call can be told from a record, newest first.
+    pub fn twins<'r>(&'r self, record: &'r Record) -> impl Iterator<Item = &'r Record<'f>> {
+        let all = record.message.and_then(|message| self.receipts.get(&(message, record.offset)));
+        let own = all.into_iter().flatten().filter(|it| {
+            it.consumer == record.member.name()
+                && it.stored.commit_log_offset == record.stored.commit_log_offset
+        });
+        own.flat_map(|it| self.all.select(&it.records).rev()).filter(|it| it.id != record.id)
+    }
+
     /// The record behind each message of a call, if the client received one.
     pub fn batch(
         &self,

@@ -1,7 +1,7 @@
 //! Whether a record passes the tag filter of the client that received it.
 
 use super::{Assignment, Record};
-use crate::judge::facts::{InOrder, Timeline, expressions, matches_tag};
+use crate::judge::facts::{InOrder, Timeline, expressions};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Wanted {
@@ -27,7 +27,7 @@ pub fn wanted(time: Timeline, assignment: &Assignment, record: &Record) -> Wante
             assignment.pulls[record.pull + 1..].iter().find(|it| it.offset > record.offset);
         in_force = in_force.before(moved_on.map(|it| it.sent));
     }
-    let mut matches = expressions(in_force).map(|tags| matches_tag(tags, record.tag()));
+    let mut matches = expressions(in_force).map(|filter| filter.matches(record.tag()));
     match matches.next() {
         Some(first) if !matches.all(|other| other == first) => Wanted::Maybe,
         Some(true) => Wanted::Yes,
