@@ -1,4 +1,4 @@
-//! The listener calls that run in a process. A call can outlive its tenure, and its consumer too.
+//! The listener calls that run in a process. A call can outlive its assignment, and its consumer too.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;

@@ -31,7 +31,7 @@ impl Member {
     /// Renews the locks of held queues, and of revoked ones whose call still runs.
     pub fn renew_locks(self: &Rc<Self>) {
         let in_use =
-            |queue: &&Queue| self.tenures.borrow().contains_key(queue) || self.is_busy(queue);
+            |queue: &&Queue| self.assignments.borrow().contains_key(queue) || self.is_busy(queue);
         let queues = by_broker(self.locks.0.borrow().keys().filter(in_use).cloned());
         for (broker, queues) in queues {
             let member = self.clone();
@@ -49,7 +49,7 @@ impl Member {
                 *lease = (*lease).max(Some(asked)).filter(|_| granted);
             }
         }
-        self.wake_tenures();
+        self.wake_assignments();
     }
 
     /// Gives a lock back once no call of its queue runs, unless the queue is the member's by then.

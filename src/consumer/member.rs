@@ -9,6 +9,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::sync::{Notify, Semaphore};
 
 use super::Policy;
+use super::assignment::{Assignment, Entry};
 use super::config::Config;
 use super::heartbeat::Heartbeats;
 use super::locks::Locks;
@@ -17,7 +18,6 @@ use super::policy::{Channel, Timer};
 use super::process::Process;
 use super::rebalance::Assignment;
 use super::routes::Routes;
-use super::tenure::{Entry, Tenure};
 use crate::driver_protocol::{Message, Start};
 use crate::history::Outcome;
 use crate::names::{Name, Queue, retry_topic};
@@ -30,7 +30,7 @@ pub const REQUEST_LIMIT: Duration = Duration::from_secs(3);
 const FIRST_HEARTBEAT: Duration = Duration::from_secs(1);
 const FIRST_RENEWAL: Duration = Duration::from_secs(1);
 const FIRST_PERSIST: Duration = Duration::from_secs(10);
-/// How long a stop waits for hand-backs under way, which would otherwise be delivered twice.
+/// How long a stop waits for send-backs under way, which would otherwise be delivered twice.
 const HAND_BACK_GRACE: Duration = Duration::from_secs(10);
 
 pub struct Member {
@@ -43,7 +43,7 @@ pub struct Member {
     pub client_id: Name,
     pub started_unix_ms: i64,
     pub subscriptions: RefCell<BTreeMap<Name, Subscription>>,
-    pub tenures: RefCell<BTreeMap<Queue, Rc<Tenure>>>,
+    pub assignments: RefCell<BTreeMap<Queue, Rc<Assignment>>>,
     pub routes: Routes,
     pub heartbeats: Heartbeats,
     pub assignment: Assignment,
@@ -84,7 +84,7 @@ impl Member {
             threads: Semaphore::new(config.count(Setting::Threads)),
             routes: Routes::new(&start.name_servers),
             subscriptions: RefCell::default(),
-            tenures: RefCell::default(),
+            assignments: RefCell::default(),
             heartbeats: Heartbeats::default(),
             assignment: Assignment::default(),
             locks: Locks::default(),
@@ -181,7 +181,7 @@ impl Member {
 
     pub fn set_suspended(&self, suspended: bool) {
         self.suspended.set(suspended);
-        self.wake_tenures();
+        self.wake_assignments();
     }
 
     /// Starts nothing new, and gives what runs its time to end. Timers go on meanwhile.
@@ -215,14 +215,18 @@ impl Member {
         Work(self)
     }
 
-    pub async fn call_listener(&self, tenure: &Tenure, batch: &[Rc<Entry>]) -> Option<Outcome> {
+    pub async fn call_listener(
+        &self,
+        assignment: &Assignment,
+        batch: &[Rc<Entry>],
+    ) -> Option<Outcome> {
         let now = self.clock.now();
         let show = |entry: &Rc<Entry>| {
             entry.started.set(Some(now));
             Message { reconsume_times: entry.reconsume_times.get(), ..entry.message.clone() }
         };
         let messages = batch.iter().map(show).collect();
-        self.process.listener.call(&self.config.name, &tenure.queue, messages).await
+        self.process.listener.call(&self.config.name, &assignment.queue, messages).await
     }
 
     /// The reply, if one comes in time and says success.
@@ -235,11 +239,11 @@ impl Member {
         self.subscriptions.borrow().keys().cloned().collect()
     }
 
-    pub fn held(&self) -> Vec<Rc<Tenure>> {
-        self.tenures.borrow().values().cloned().collect()
+    pub fn held(&self) -> Vec<Rc<Assignment>> {
+        self.assignments.borrow().values().cloned().collect()
     }
 
-    pub fn wake_tenures(&self) {
-        self.tenures.borrow().values().for_each(|tenure| tenure.wake());
+    pub fn wake_assignments(&self) {
+        self.assignments.borrow().values().for_each(|assignment| assignment.wake());
     }
 }

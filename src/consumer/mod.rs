@@ -2,12 +2,12 @@
 //!
 //! Each consumer of a process has its own connections, routes and heartbeat. Brokers keep
 //! membership by group and connection, so two groups may use one client id. A listener is given a
-//! copy of each message, so nothing that it changes reaches the cache or a hand-back.
+//! copy of each message, so nothing that it changes reaches the cache or a send-back.
 
+mod assignment;
 mod concurrent;
 mod config;
 mod disk;
-mod hand_back;
 mod heartbeat;
 mod listener;
 mod locks;
@@ -21,8 +21,8 @@ mod process;
 mod pull;
 mod rebalance;
 mod routes;
+mod send_back;
 mod sweep;
-mod tenure;
 #[cfg(test)]
 mod tests;
 

@@ -4,10 +4,10 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use super::assignment::Assignment;
 use super::disk::Folder;
 use super::member::Member;
 use super::policy::Channel;
-use super::tenure::Tenure;
 use super::{Disk, Policy};
 use crate::names::{Name, Queue};
 use crate::wire::{Frame, ResetTable, UpdateOffset, request};
@@ -49,12 +49,12 @@ impl OffsetsFile {
 
 impl Member {
     pub fn commit_all(&self, channel: Channel) {
-        let tenures = self.tenures.borrow();
-        self.commit(&tenures.values().map(Rc::as_ref).collect::<Vec<_>>(), channel);
+        let assignments = self.assignments.borrow();
+        self.commit(&assignments.values().map(Rc::as_ref).collect::<Vec<_>>(), channel);
     }
 
-    pub fn commit(&self, tenures: &[&Tenure], channel: Channel) {
-        let offsets: Vec<_> = tenures
+    pub fn commit(&self, assignments: &[&Assignment], channel: Channel) {
+        let offsets: Vec<_> = assignments
             .iter()
             .filter_map(|it| Some((it.queue.clone(), self.policy.commit(channel, it.progress())?)))
             .collect();
@@ -79,17 +79,17 @@ impl Member {
     /// Follows an operator's reset, which a broker passes on.
     pub fn reset_offsets(self: &Rc<Self>, request: &Frame) {
         let Ok(table) = request.json::<ResetTable>() else { return };
-        for tenure in self.held() {
-            if let Some(&offset) = table.offsets.get(&tenure.queue) {
-                self.move_offset(&tenure, offset);
+        for assignment in self.held() {
+            if let Some(&offset) = table.offsets.get(&assignment.queue) {
+                self.move_offset(&assignment, offset);
             }
         }
     }
 
-    /// Ends a tenure, and stores the offset at which the next one opens.
-    pub fn move_offset(self: &Rc<Self>, tenure: &Tenure, offset: i64) {
-        self.drop_tenure(tenure);
-        let (member, queue) = (self.clone(), tenure.queue.clone());
+    /// Ends an assignment, and stores the offset at which the next one opens.
+    pub fn move_offset(self: &Rc<Self>, assignment: &Assignment, offset: i64) {
+        self.drop_assignment(assignment);
+        let (member, queue) = (self.clone(), assignment.queue.clone());
         self.assignment.in_transit.borrow_mut().insert(queue.clone());
         self.spawner.spawn(async move {
             member.store_offset(&queue, offset).await;

@@ -3,8 +3,8 @@
 use std::rc::Rc;
 use std::time::Duration;
 
+use super::assignment::Assignment;
 use super::member::Member;
-use super::tenure::Tenure;
 use crate::names::Queue;
 use crate::scenario::{Setting, StartFrom};
 use crate::wire::{Frame, OffsetByTime, OffsetHeader, QueryOffset, QueueHeader, request, response};
@@ -14,9 +14,9 @@ const QUERY_LIMIT: Duration = Duration::from_secs(5);
 impl Member {
     /// Opens each assigned queue on its own, so that a slow one holds up no other.
     pub fn open_assigned(self: &Rc<Self>) {
-        let tenures = self.tenures.borrow();
+        let assignments = self.assignments.borrow();
         for queue in self.assignment.queues.borrow().iter() {
-            if tenures.contains_key(queue) {
+            if assignments.contains_key(queue) {
                 continue;
             }
             if self.assignment.in_transit.borrow_mut().insert(queue.clone()) {
@@ -29,28 +29,28 @@ impl Member {
 
     async fn open(self: Rc<Self>, queue: Queue) {
         let locked = !self.policy.takes_locks(&self.config) || self.lock(&queue).await;
-        let tenure = if locked { self.new_tenure(&queue).await } else { None };
+        let assignment = if locked { self.new_assignment(&queue).await } else { None };
         self.assignment.in_transit.borrow_mut().remove(&queue);
         if !self.assignment.queues.borrow().contains(&queue) {
             return self.unlock_when_free(queue);
         }
-        let Some(tenure) = tenure.map(Rc::new) else { return self.rebalance_soon() };
-        self.tenures.borrow_mut().insert(queue, tenure.clone());
+        let Some(assignment) = assignment.map(Rc::new) else { return self.rebalance_soon() };
+        self.assignments.borrow_mut().insert(queue, assignment.clone());
         if self.policy.runs_in_order(&self.config) {
-            self.spawner.spawn(self.clone().consume_in_order(tenure.clone()));
+            self.spawner.spawn(self.clone().consume_in_order(assignment.clone()));
         }
-        self.keep_pulling(tenure).await;
+        self.keep_pulling(assignment).await;
     }
 
-    async fn new_tenure(&self, queue: &Queue) -> Option<Tenure> {
+    async fn new_assignment(&self, queue: &Queue) -> Option<Assignment> {
         let stored = match &self.file {
             Some(file) => file.offset(queue),
             None => self.stored_offset(queue).await?,
         };
         if let Some(offset) = stored.filter(|&it| it >= 0 && self.policy.resumes(&self.config)) {
-            return Some(Tenure::new(queue.clone(), offset, true));
+            return Some(Assignment::new(queue.clone(), offset, true));
         }
-        Some(Tenure::new(queue.clone(), self.start_position(queue).await?, false))
+        Some(Assignment::new(queue.clone(), self.start_position(queue).await?, false))
     }
 
     /// `None` if the broker did not say, and `Some(None)` if it said that it has no offset.

@@ -7,8 +7,8 @@ use bytes::Bytes;
 use smol_str::format_smolstr;
 
 use super::Host;
+use super::assignment::{Assignment, Batch, Entry, Progress};
 use super::config::{Config, Load};
-use super::tenure::{Batch, Entry, Progress, Tenure};
 use crate::history::{Outcome, Returned};
 use crate::names::{Name, Queue, RETRY_PREFIX};
 use crate::scenario::{Setting, StartFrom};
@@ -187,15 +187,15 @@ pub trait Policy {
         config.orderly
     }
     /// The records that go to the threads when `fresh` ones have been cached.
-    fn to_dispatch(&self, _tenure: &Tenure, fresh: Batch) -> Batch {
+    fn to_dispatch(&self, _assignment: &Assignment, fresh: Batch) -> Batch {
         fresh
     }
     fn batch_size(&self, config: &Config) -> usize {
         config.count(Setting::BatchSize)
     }
     /// Whether a record that has waited for a thread still goes to the listener.
-    fn still_delivers(&self, tenure: &Tenure, entry: &Entry) -> bool {
-        !tenure.is_dropped() && tenure.holds(entry)
+    fn still_delivers(&self, assignment: &Assignment, entry: &Entry) -> bool {
+        !assignment.is_dropped() && assignment.holds(entry)
     }
     /// An orderly listener has no ack index.
     fn succeeded(&self, outcome: &Outcome, position: usize, config: &Config) -> bool {
@@ -209,11 +209,11 @@ pub trait Policy {
     // Committing.
 
     /// After a call whose highest offset was `last`.
-    fn offset_after_call(&self, tenure: &Tenure, _last: i64) -> i64 {
-        tenure.watermark()
+    fn offset_after_call(&self, assignment: &Assignment, _last: i64) -> i64 {
+        assignment.watermark()
     }
-    fn catches_up_on_empty_reply(&self, tenure: &Tenure) -> bool {
-        tenure.is_empty()
+    fn catches_up_on_empty_reply(&self, assignment: &Assignment) -> bool {
+        assignment.is_empty()
     }
     fn commit(&self, _channel: Channel, progress: Progress) -> Option<i64> {
         progress.offset
@@ -222,11 +222,11 @@ pub trait Policy {
     // Failures of a concurrent listener.
 
     /// Not if the queue is gone, or a sweep has taken the record.
-    fn acts_on_failure(&self, tenure: &Tenure, entry: &Entry) -> bool {
-        !tenure.is_dropped() && tenure.holds(entry)
+    fn acts_on_failure(&self, assignment: &Assignment, entry: &Entry) -> bool {
+        !assignment.is_dropped() && assignment.holds(entry)
     }
     /// For the `nth` failed record of a call, from 0.
-    fn in_place_of_hand_back(&self, config: &Config, _nth: usize) -> Option<Remedy> {
+    fn in_place_of_send_back(&self, config: &Config, _nth: usize) -> Option<Remedy> {
         config.broadcasting.then_some(Remedy::Forget)
     }
     fn delay_level(&self, outcome: &Outcome) -> i32 {
@@ -248,14 +248,14 @@ pub trait Policy {
     fn falls_back(&self) -> bool {
         true
     }
-    /// The retry count of a full copy.
+    /// The retry count of a fallback send.
     fn count_of_copy(&self, reconsume_times: i32) -> i32 {
         reconsume_times.saturating_add(1)
     }
     fn names_origin_id(&self) -> bool {
         true
     }
-    fn after_failed_hand_back(&self) -> Remedy {
+    fn after_failed_send_back(&self) -> Remedy {
         Remedy::Retry
     }
 
@@ -264,7 +264,7 @@ pub trait Policy {
     fn sweeps(&self, config: &Config) -> bool {
         !config.broadcasting && !config.orderly
     }
-    fn goes_on_sweeping(&self, _held: &[Rc<Tenure>]) -> bool {
+    fn goes_on_sweeping(&self, _held: &[Rc<Assignment>]) -> bool {
         true
     }
     fn sweep_limit(&self) -> usize {
@@ -274,8 +274,8 @@ pub trait Policy {
     fn is_expired(&self, age: Option<Duration>, timeout: Duration) -> bool {
         age.is_some_and(|age| age > timeout)
     }
-    fn sweep_removes(&self, handed_back: bool) -> bool {
-        handed_back
+    fn sweep_removes(&self, sent_back: bool) -> bool {
+        sent_back
     }
 
     // Orderly listeners.

@@ -1,4 +1,4 @@
-//! The pull loop of one tenure, and the limits that hold it back.
+//! The pull loop of one assignment, and the limits that hold it back.
 
 use std::cell::Cell;
 use std::rc::Rc;
@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
+use super::assignment::{Assignment, Batch, Entry};
 use super::member::Member;
 use super::policy::Channel;
-use super::tenure::{Batch, Entry, Tenure};
 use crate::driver_protocol::Message;
 use crate::names::Name;
 use crate::scenario::Setting;
@@ -23,17 +23,18 @@ const PAUSE_AFTER_ERROR: Duration = Duration::from_secs(1);
 const PAUSE_WHEN_THROTTLED: Duration = Duration::from_millis(20);
 
 impl Member {
-    pub async fn keep_pulling(self: &Rc<Self>, tenure: Rc<Tenure>) {
+    pub async fn keep_pulling(self: &Rc<Self>, assignment: Rc<Assignment>) {
         let mut server_id = MASTER_ID;
-        while self.wait_for_room(&tenure).await {
-            let reply = self.pull(&tenure, server_id).await;
-            if tenure.is_dropped() || self.stopping.get() {
+        while self.wait_for_room(&assignment).await {
+            let reply = self.pull(&assignment, server_id).await;
+            if assignment.is_dropped() || self.stopping.get() {
                 return;
             }
             let code = reply.as_ref().map(|reply| reply.code);
             let position = reply.as_ref().and_then(|reply| reply.header::<PullReply>().ok());
             server_id = position.as_ref().map_or(MASTER_ID, |it| it.suggested_broker_id);
-            let taken = reply.zip(position).and_then(|(reply, at)| self.take(&tenure, &reply, &at));
+            let taken =
+                reply.zip(position).and_then(|(reply, at)| self.take(&assignment, &reply, &at));
             let pause = match (taken, code) {
                 (Some(pause), _) => pause,
                 (None, Some(response::FLOW_CONTROL)) => PAUSE_WHEN_THROTTLED,
@@ -47,28 +48,29 @@ impl Member {
     }
 
     /// Waits until the next pull may go out. False if none ever will.
-    async fn wait_for_room(&self, tenure: &Tenure) -> bool {
-        let ended = || tenure.is_dropped() || self.stopping.get();
+    async fn wait_for_room(&self, assignment: &Assignment) -> bool {
+        let ended = || assignment.is_dropped() || self.stopping.get();
         let has_room = || {
             let limits = self.policy.limits(&self.config, self.assignment.queues.borrow().len());
-            self.policy.may_pull(self.suspended.get(), tenure.load().exceeds(limits))
-                && (!self.policy.pulls_need_lease(&self.config) || self.has_lease(&tenure.queue))
+            self.policy.may_pull(self.suspended.get(), assignment.load().exceeds(limits))
+                && (!self.policy.pulls_need_lease(&self.config)
+                    || self.has_lease(&assignment.queue))
         };
-        let wait = tenure.until(|| ended() || has_room());
+        let wait = assignment.until(|| ended() || has_room());
         match self.policy.longest_wait_for_room() {
             None => wait.await,
             Some(limit) => {
                 if self.clock.timeout(limit, wait).await.is_none() {
-                    self.revoke(tenure);
+                    self.revoke(assignment);
                 }
             }
         }
         !ended()
     }
 
-    async fn pull(self: &Rc<Self>, tenure: &Tenure, server_id: i64) -> Option<Frame> {
-        let (server_id, address) = self.routes.server(&tenure.queue.broker, server_id)?;
-        let request = self.pull_request(tenure, server_id)?;
+    async fn pull(self: &Rc<Self>, assignment: &Assignment, server_id: i64) -> Option<Frame> {
+        let (server_id, address) = self.routes.server(&assignment.queue.broker, server_id)?;
+        let request = self.pull_request(assignment, server_id)?;
         let reply = self.client.call(&address, request, PULL_LIMIT).await.ok()?;
         // An unknown subscription waits for the timer: members that disagree would never rest.
         if reply.code == response::SUBSCRIPTION_NOT_LATEST {
@@ -77,19 +79,19 @@ impl Member {
         Some(reply)
     }
 
-    fn pull_request(&self, tenure: &Tenure, server_id: i64) -> Option<Frame> {
+    fn pull_request(&self, assignment: &Assignment, server_id: i64) -> Option<Frame> {
         let subscriptions = self.subscriptions.borrow();
-        let subscription = subscriptions.get(&tenure.queue.topic)?;
+        let subscription = subscriptions.get(&assignment.queue.topic)?;
         let carries_commit = server_id == MASTER_ID && !self.config.broadcasting;
-        let commit = self.policy.commit(Channel::Pull, tenure.progress());
+        let commit = self.policy.commit(Channel::Pull, assignment.progress());
         let commit = commit.filter(|&offset| carries_commit && offset > 0);
         let attach = self.config.flag(Setting::PostSubscription);
         let flag_if = |condition, flag| if condition { flag } else { 0 };
         Some(Frame::request(request::PULL).with_header(&Pull {
             group: self.config.group.clone(),
-            topic: tenure.queue.topic.clone(),
-            queue_id: tenure.queue.id,
-            offset: tenure.progress().next_pull,
+            topic: assignment.queue.topic.clone(),
+            queue_id: assignment.queue.id,
+            offset: assignment.progress().next_pull,
             max_messages: self.config.count(Setting::PullBatchSize) as i32,
             sys_flag: pull_flag::SUSPEND
                 | flag_if(commit.is_some(), pull_flag::COMMIT)
@@ -105,42 +107,42 @@ impl Member {
     /// Acts on a reply, and returns the pause before the next pull. `None` makes it an error.
     fn take(
         self: &Rc<Self>,
-        tenure: &Rc<Tenure>,
+        assignment: &Rc<Assignment>,
         reply: &Frame,
         at: &PullReply,
     ) -> Option<Duration> {
-        let asked = tenure.progress().next_pull;
+        let asked = assignment.progress().next_pull;
         match reply.code {
             response::SUCCESS if !reply.body.is_empty() => {
                 // A record that cannot be read is asked for again, and so never passed.
-                let entries = self.unpack(tenure, &reply.body).ok()?;
-                tenure.pull_next_from(self.policy.next_pull(asked, at, &self.config));
+                let entries = self.unpack(assignment, &reply.body).ok()?;
+                assignment.pull_next_from(self.policy.next_pull(asked, at, &self.config));
                 if !entries.is_empty() {
-                    tenure.admit(&entries);
+                    assignment.admit(&entries);
                     if !self.policy.runs_in_order(&self.config) {
-                        self.dispatch(tenure, entries);
+                        self.dispatch(assignment, entries);
                     }
                     return Some(self.policy.pull_interval(&self.config));
                 }
             }
             response::PULL_NOT_FOUND | response::PULL_RETRY_IMMEDIATELY => {
-                tenure.pull_next_from(at.next_offset);
-                if self.policy.catches_up_on_empty_reply(tenure) {
-                    tenure.raise_offset(at.next_offset);
+                assignment.pull_next_from(at.next_offset);
+                if self.policy.catches_up_on_empty_reply(assignment) {
+                    assignment.raise_offset(at.next_offset);
                 }
             }
             // A slave that lags answers with the offset that it was asked for.
             response::PULL_OFFSET_MOVED if at.next_offset != asked => {
-                self.move_offset(tenure, self.policy.moved_offset(at)?);
+                self.move_offset(assignment, self.policy.moved_offset(at)?);
             }
             _ => return None,
         }
         Some(Duration::ZERO)
     }
 
-    fn unpack(&self, tenure: &Tenure, body: &Bytes) -> Result<Batch, WireError> {
+    fn unpack(&self, assignment: &Assignment, body: &Bytes) -> Result<Batch, WireError> {
         let subscriptions = self.subscriptions.borrow();
-        let subscription = subscriptions.get(&tenure.queue.topic);
+        let subscription = subscriptions.get(&assignment.queue.topic);
         let mut entries = Batch::new();
         for record in wire::records(body) {
             let record = record?;

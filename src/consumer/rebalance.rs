@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use tokio::sync::Notify;
 
+use super::assignment::Assignment;
 use super::member::Member;
 use super::policy::{Channel, Timer};
-use super::tenure::Tenure;
 use crate::names::{Name, Queue};
 use crate::wire::{Frame, GroupHeader, MemberList, request};
 
@@ -127,9 +127,9 @@ impl Member {
         }
         for lost in old.iter().filter(|queue| !share.contains(queue) && self.policy.revokes()) {
             assigned.borrow_mut().remove(lost);
-            let tenure = self.tenures.borrow().get(lost).cloned();
-            if let Some(tenure) = tenure {
-                self.revoke(&tenure);
+            let assignment = self.assignments.borrow().get(lost).cloned();
+            if let Some(assignment) = assignment {
+                self.revoke(&assignment);
             }
             self.unlock_when_free(lost.clone());
         }
@@ -139,17 +139,17 @@ impl Member {
             subscription.version = self.clock.unix_ms().max(subscription.version);
         }
         // A topic's limits are shared out anew.
-        self.wake_tenures();
+        self.wake_assignments();
         true
     }
 
-    pub fn revoke(&self, tenure: &Tenure) {
-        self.commit(&[tenure], Channel::Revoke);
-        self.drop_tenure(tenure);
+    pub fn revoke(&self, assignment: &Assignment) {
+        self.commit(&[assignment], Channel::Revoke);
+        self.drop_assignment(assignment);
     }
 
-    pub fn drop_tenure(&self, tenure: &Tenure) {
-        tenure.mark_dropped();
-        self.tenures.borrow_mut().remove(&tenure.queue);
+    pub fn drop_assignment(&self, assignment: &Assignment) {
+        assignment.mark_dropped();
+        self.assignments.borrow_mut().remove(&assignment.queue);
     }
 }

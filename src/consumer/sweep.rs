@@ -2,9 +2,9 @@
 
 use std::rc::Rc;
 
-use super::hand_back::FIRST_LEVEL;
+use super::assignment::Assignment;
 use super::member::Member;
-use super::tenure::Tenure;
+use super::send_back::FIRST_LEVEL;
 use crate::scenario::Setting;
 
 impl Member {
@@ -13,28 +13,28 @@ impl Member {
         if !self.policy.goes_on_sweeping(&held) {
             return;
         }
-        for tenure in held {
-            if !tenure.is_empty() && !tenure.sweeping.replace(true) {
-                self.spawner.spawn(self.clone().sweep_queue(tenure));
+        for assignment in held {
+            if !assignment.is_empty() && !assignment.sweeping.replace(true) {
+                self.spawner.spawn(self.clone().sweep_queue(assignment));
             }
         }
     }
 
-    async fn sweep_queue(self: Rc<Self>, tenure: Rc<Tenure>) {
+    async fn sweep_queue(self: Rc<Self>, assignment: Rc<Assignment>) {
         let _work = self.work();
         let timeout = self.config.duration(Setting::ConsumeTimeout);
-        for _ in 0..tenure.len().min(self.policy.sweep_limit()) {
-            let Some(head) = tenure.head() else { break };
+        for _ in 0..assignment.len().min(self.policy.sweep_limit()) {
+            let Some(head) = assignment.head() else { break };
             let age = head.started.get().map(|started| self.clock.now().saturating_sub(started));
-            let ended = tenure.is_dropped() || self.stopping.get();
+            let ended = assignment.is_dropped() || self.stopping.get();
             if ended || head.leaving.get() || !self.policy.is_expired(age, timeout) {
                 break;
             }
-            let taken = self.hand_back(&tenure, &head, FIRST_LEVEL).await;
+            let taken = self.send_back(&assignment, &head, FIRST_LEVEL).await;
             if self.policy.sweep_removes(taken) {
-                tenure.remove(&head);
+                assignment.remove(&head);
             }
         }
-        tenure.sweeping.set(false);
+        assignment.sweeping.set(false);
     }
 }

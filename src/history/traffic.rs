@@ -10,12 +10,12 @@ use crate::scenario::RequestKind;
 /// Reply codes that checks tell apart.
 pub mod code {
     pub const SUCCESS: i32 = 0;
-    pub const NOTHING_NEW: i32 = 19;
-    pub const RETRY_AT_ONCE: i32 = 20;
-    pub const OFFSET_MOVED: i32 = 21;
-    pub const NOTHING_STORED: i32 = 22;
-    pub const NO_SUBSCRIPTION: i32 = 24;
-    pub const STALE_SUBSCRIPTION: i32 = 25;
+    pub const PULL_NOT_FOUND: i32 = 19;
+    pub const PULL_RETRY_IMMEDIATELY: i32 = 20;
+    pub const PULL_OFFSET_MOVED: i32 = 21;
+    pub const QUERY_NOT_FOUND: i32 = 22;
+    pub const SUBSCRIPTION_NOT_EXIST: i32 = 24;
+    pub const SUBSCRIPTION_NOT_LATEST: i32 = 25;
 }
 
 /// A queue's broker is the name of the broker that was asked, whether master or slave.

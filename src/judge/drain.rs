@@ -44,7 +44,7 @@ fn owes_commit(facts: &OffsetFacts, assignment: &Assignment) -> bool {
     let end = assignment.pulls.iter().rev().find_map(|pull| pull.next).unwrap_or(assignment.start);
     let commits = &facts.assignments.consumer_queue(assignment).commits;
     commits.last().map_or(assignment.start, |commit| commit.offset) < end
-        && last_code != Some(code::NO_SUBSCRIPTION)
+        && last_code != Some(code::SUBSCRIPTION_NOT_EXIST)
 }
 
 /// Whether a member may still be acting on an operator's reset, so that its outcome is not known yet.

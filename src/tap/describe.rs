@@ -169,7 +169,7 @@ impl Describer {
         Some(match (asked, reply.code) {
             (
                 request::PULL | request::LITE_PULL,
-                code::SUCCESS | code::NOTHING_NEW..=code::OFFSET_MOVED,
+                code::SUCCESS | code::PULL_NOT_FOUND..=code::PULL_OFFSET_MOVED,
             ) => {
                 let position: wire::PullReply = reply.header().ok()?;
                 Answer::Pulled(Pulled {

@@ -31,14 +31,14 @@ mutants! {
 
     "broadcast-sends-failures-back" breaks "broadcast-drop-failure":
     "It sends a failed broadcast message back, to a retry topic that nobody reads." {
-        fn in_place_of_hand_back(&self, _config: &Config, _nth: usize) -> Option<Remedy> {
+        fn in_place_of_send_back(&self, _config: &Config, _nth: usize) -> Option<Remedy> {
             None
         }
     }
 
     "broadcast-keeps-failed-message" breaks "broadcast-drop-failure":
     "It leaves a failed broadcast message in the cache, where it holds the offset for good." {
-        fn in_place_of_hand_back(&self, config: &Config, _nth: usize) -> Option<Remedy> {
+        fn in_place_of_send_back(&self, config: &Config, _nth: usize) -> Option<Remedy> {
             config.broadcasting.then_some(Remedy::Keep)
         }
     }

@@ -6,8 +6,8 @@ use std::collections::BTreeSet;
 use bytes::Bytes;
 
 use crate::consumer::Reference;
+use crate::consumer::assignment::{Assignment, Batch};
 use crate::consumer::config::Config;
-use crate::consumer::tenure::{Batch, Tenure};
 use crate::names::Name;
 use crate::scenario::Setting;
 use crate::wire::{PullReply, Record, Subscription, WireError, property};
@@ -17,9 +17,9 @@ const WORK_QUEUE_LENGTH: usize = 64;
 mutants! {
     "discards-work-when-busy" breaks "delivery-at-least-once":
     "Its thread pool has a short work queue, and silently discards what does not fit." {
-        fn to_dispatch(&self, tenure: &Tenure, mut fresh: Batch) -> Batch {
-            let excess = tenure.len().saturating_sub(WORK_QUEUE_LENGTH).min(fresh.len());
-            fresh.drain(fresh.len() - excess..).for_each(|entry| tenure.remove(&entry));
+        fn to_dispatch(&self, assignment: &Assignment, mut fresh: Batch) -> Batch {
+            let excess = assignment.len().saturating_sub(WORK_QUEUE_LENGTH).min(fresh.len());
+            fresh.drain(fresh.len() - excess..).for_each(|entry| assignment.remove(&entry));
             fresh
         }
     }
@@ -36,8 +36,8 @@ mutants! {
 
     "dispatches-whole-cache" breaks "delivery-duplicates":
     "After each pull it hands the listener everything that is cached, not only what is new." {
-        fn to_dispatch(&self, tenure: &Tenure, _fresh: Batch) -> Batch {
-            tenure.front(usize::MAX)
+        fn to_dispatch(&self, assignment: &Assignment, _fresh: Batch) -> Batch {
+            assignment.front(usize::MAX)
         }
     }
 
@@ -84,7 +84,7 @@ mutants! {
     }
 
     "copy-lacks-origin-id" breaks "delivery-retry-identity":
-    "Its full copy of a failed message does not name the original's id." {
+    "Its fallback send of a failed message does not name the original's id." {
         fn names_origin_id(&self) -> bool {
             false
         }

@@ -4,8 +4,8 @@ use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Duration;
 
+use crate::consumer::assignment::{Assignment, Entry};
 use crate::consumer::config::Config;
-use crate::consumer::tenure::{Entry, Tenure};
 
 mutants! {
     "never-sweeps" breaks "expiry-sweep":
@@ -38,7 +38,7 @@ mutants! {
 
     "sweep-forgets-unsent-message" breaks "expiry-send-back-fails":
     "The sweep takes a message out of the cache even when the broker did not take it back." {
-        fn sweep_removes(&self, _handed_back: bool) -> bool {
+        fn sweep_removes(&self, _sent_back: bool) -> bool {
             true
         }
     }
@@ -52,8 +52,8 @@ mutants! {
 
     "sweep-dies-on-unstarted-head" breaks "expiry-head-not-started" remembers Cell<bool>:
     "The sweep throws on a message that has no start time, and its timer never fires again." {
-        fn goes_on_sweeping(&self, held: &[Rc<Tenure>]) -> bool {
-            let mut heads = held.iter().filter_map(|tenure| tenure.head());
+        fn goes_on_sweeping(&self, held: &[Rc<Assignment>]) -> bool {
+            let mut heads = held.iter().filter_map(|assignment| assignment.head());
             self.0.set(self.0.get() || heads.any(|head| head.started.get().is_none()));
             !self.0.get()
         }
@@ -61,8 +61,8 @@ mutants! {
 
     "sends-back-swept-message-again" breaks "expiry-late-result":
     "It sends back a failure that comes after the sweep has sent the message back." {
-        fn acts_on_failure(&self, tenure: &Tenure, _entry: &Entry) -> bool {
-            !tenure.is_dropped()
+        fn acts_on_failure(&self, assignment: &Assignment, _entry: &Entry) -> bool {
+            !assignment.is_dropped()
         }
     }
 }

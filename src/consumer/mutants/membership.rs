@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
+use crate::consumer::assignment::{Assignment, Entry, Progress};
 use crate::consumer::config::Config;
 use crate::consumer::policy::{Channel, Timer};
-use crate::consumer::tenure::{Entry, Progress, Tenure};
 use crate::consumer::{Host, Policy, Reference};
 use crate::names::{Name, Queue};
 use crate::scenario::StartFrom;
@@ -56,15 +56,15 @@ mutants! {
 
     "runs-queued-calls-after-revoke" breaks "rebalance-revoke":
     "Messages that wait for a thread still reach the listener after their queue is gone." {
-        fn still_delivers(&self, tenure: &Tenure, entry: &Entry) -> bool {
-            tenure.holds(entry)
+        fn still_delivers(&self, assignment: &Assignment, entry: &Entry) -> bool {
+            assignment.holds(entry)
         }
     }
 
     "sends-back-after-revoke" breaks "rebalance-revoke":
     "It sends back a failure from a queue that it has lost, which the new owner delivers too." {
-        fn acts_on_failure(&self, tenure: &Tenure, entry: &Entry) -> bool {
-            tenure.holds(entry)
+        fn acts_on_failure(&self, assignment: &Assignment, entry: &Entry) -> bool {
+            assignment.holds(entry)
         }
     }
 

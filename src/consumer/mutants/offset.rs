@@ -1,13 +1,13 @@
 //! Mistakes in what is committed, and when.
 
+use crate::consumer::assignment::{Assignment, Entry, Progress};
 use crate::consumer::policy::{Channel, Remedy};
-use crate::consumer::tenure::{Entry, Progress, Tenure};
 use crate::wire::PullReply;
 
 mutants! {
     "commits-highest-finished" breaks "offset-no-pass":
     "It commits past each call that finishes, though an earlier message is still in a listener." {
-        fn offset_after_call(&self, _tenure: &Tenure, last: i64) -> i64 {
+        fn offset_after_call(&self, _assignment: &Assignment, last: i64) -> i64 {
             last.saturating_add(1)
         }
     }
@@ -21,24 +21,24 @@ mutants! {
 
     "commits-past-local-retry" breaks "offset-no-pass":
     "It takes a message out of the cache while it retries it in memory, so a crash loses it." {
-        fn after_failed_hand_back(&self) -> Remedy {
+        fn after_failed_send_back(&self) -> Remedy {
             Remedy::RetryUncached
         }
-        fn still_delivers(&self, tenure: &Tenure, _entry: &Entry) -> bool {
-            !tenure.is_dropped()
+        fn still_delivers(&self, assignment: &Assignment, _entry: &Entry) -> bool {
+            !assignment.is_dropped()
         }
     }
 
     "empty-pull-commits-running-call" breaks "offset-no-pass":
     "It does not count a message in the listener as cached, so an empty pull commits past it." {
-        fn catches_up_on_empty_reply(&self, tenure: &Tenure) -> bool {
-            tenure.front(usize::MAX).iter().all(|entry| entry.started.get().is_some())
+        fn catches_up_on_empty_reply(&self, assignment: &Assignment) -> bool {
+            assignment.front(usize::MAX).iter().all(|entry| entry.started.get().is_some())
         }
     }
 
     "commits-only-after-calls" breaks "offset-progress":
     "Only a listener call moves its offset, which never passes filtered messages at the end." {
-        fn catches_up_on_empty_reply(&self, _tenure: &Tenure) -> bool {
+        fn catches_up_on_empty_reply(&self, _assignment: &Assignment) -> bool {
             false
         }
     }

@@ -10,7 +10,7 @@ use crate::wire::Record;
 mutants! {
     "sends-back-first-of-batch" breaks "retry-send-back":
     "Of a batch that fails, it sends back only the first message." {
-        fn in_place_of_hand_back(&self, config: &Config, nth: usize) -> Option<Remedy> {
+        fn in_place_of_send_back(&self, config: &Config, nth: usize) -> Option<Remedy> {
             (config.broadcasting || nth > 0).then_some(Remedy::Forget)
         }
     }
@@ -55,7 +55,7 @@ mutants! {
         fn falls_back(&self) -> bool {
             false
         }
-        fn after_failed_hand_back(&self) -> Remedy {
+        fn after_failed_send_back(&self) -> Remedy {
             Remedy::Forget
         }
     }

@@ -143,7 +143,7 @@ fn a_pull_is_repeated_after_its_reply_came_too_late() {
 }
 
 #[test]
-fn a_dropped_queues_long_poll_overlaps_the_next_tenure() {
+fn a_dropped_queues_long_poll_overlaps_the_next_assignment() {
     let mut s = Script::new();
     s.produce(2).start("a").consume(0..2).wait("16s").launch("b").wait("1s").stop().wait("30s");
     s.finish().passes("delivery-pull-chain");

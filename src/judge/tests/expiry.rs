@@ -101,7 +101,7 @@ fn a_sweep_tries_one_record_sixteen_times() {
 }
 
 #[test]
-fn a_sweep_falls_back_to_a_full_copy() {
+fn a_sweep_falls_back_to_a_fallback_send() {
     let (mut s, _) = hung_on(1);
     s.wait("110s")
         .fault(RequestKind::SendBack, Effect::Answer(1))
@@ -123,7 +123,7 @@ fn a_record_that_waits_for_a_thread_is_left_alone() {
 }
 
 #[test]
-fn a_full_copy_is_swept_while_it_waits_and_delivered_too() {
+fn a_fallback_send_is_swept_while_it_waits_and_delivered_too() {
     let mut s = Script::with("consume_timeout: 1m, threads: 1");
     s.produce(1).start("a").fault(RequestKind::SendBack, Effect::Answer(1));
     s.reject([0]).send_back(0).send_copy(0).wait("2m");

@@ -33,7 +33,7 @@ fn filtered_records_do_not_count() {
 }
 
 #[test]
-fn a_dropped_tenures_cache_does_not_count() {
+fn a_dropped_assignments_cache_does_not_count() {
     let mut s = Script::with("queue_max_messages: 32");
     s.produce(100).start("a").launch("b").wait("1s").stop().wait("1s");
     assert_eq!(s.on("a").hold(QUEUE).next, 64);

@@ -181,7 +181,7 @@ fn a_newer_broker_resets_by_moving_the_offset() {
         s.record(Kind::OffsetReset { group: GROUP.into(), topic: "orders".into(), to });
         let pulled = Pulled { next: offset, min: 0, max: 4, records: Vec::new() };
         let (pull, _) = s.abandon_pull(QUEUE);
-        s.answer(pull, code::OFFSET_MOVED, Some(Answer::Pulled(pulled)));
+        s.answer(pull, code::PULL_OFFSET_MOVED, Some(Answer::Pulled(pulled)));
         s.hold(QUEUE).next = offset;
         s.follow_move(QUEUE).rebalance().resume(Routine::Pull).wait("30s");
         s.finish().passes("offset-moved");

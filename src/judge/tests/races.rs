@@ -1,4 +1,4 @@
-//! Traffic of an ended life or tenure that is seen late, or after the next has begun.
+//! Traffic of an ended life or assignment that is seen late, or after the next has begun.
 
 use super::prelude::*;
 use crate::history::Command;
@@ -47,7 +47,7 @@ fn a_queue_with_no_stored_offset_comes_back_at_the_same_position() {
 }
 
 #[test]
-fn a_dropped_tenures_long_poll_brings_the_same_records_after_the_new_one() {
+fn a_dropped_assignments_long_poll_brings_the_same_records_after_the_new_one() {
     for settings in ["max_span: 5, queue_max_messages: 4", "orderly: true, queue_max_messages: 4"] {
         let mut s = Script::with(settings).live();
         let old = s.produce(1).start("a").consume([0]).wait("16s").abandon_pull(QUEUE);

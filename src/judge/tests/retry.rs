@@ -66,7 +66,7 @@ fn a_replay_repeats_a_count() {
 }
 
 #[test]
-fn a_full_copy_shortens_the_chain_by_one() {
+fn a_fallback_send_shortens_the_chain_by_one() {
     let mut s = Script::with("max_retries: 2");
     s.produce(1).start("a").reject([0]).send_back(0).wait("11s");
     s.fault(RequestKind::SendBack, Effect::Answer(1)).reject([0]).send_back(0).send_copy(0);
@@ -74,7 +74,7 @@ fn a_full_copy_shortens_the_chain_by_one() {
 }
 
 #[test]
-fn a_full_copy_ignores_the_level_that_the_listener_asked_for() {
+fn a_fallback_send_ignores_the_level_that_the_listener_asked_for() {
     let run = |level| {
         let mut s = Script::new();
         let call =
@@ -101,7 +101,7 @@ fn a_sweep_at_level_three_overtakes_a_failure() {
 }
 
 #[test]
-fn an_accepted_full_copy_finishes_the_record() {
+fn an_accepted_fallback_send_finishes_the_record() {
     for (effect, patience) in
         [(Effect::Answer(1), "1ms"), (Effect::DropRequest, "5s"), (Effect::Cut, "5s")]
     {
@@ -176,6 +176,6 @@ fn a_send_back_that_is_accepted_after_the_retry_in_place_had_failed() {
     let mut s = Script::new();
     s.produce(1).start("a").fault(RequestKind::SendBack, Effect::DelayReply(span("12s")));
     s.reject([0]).send_back(0).wait("8s").consume([0]).wait("1m");
-    // The full copy is missing, which only a failed send-back calls for.
+    // The fallback send is missing, which only a failed send-back calls for.
     s.finish().breaks("retry-send-back-fails", Should);
 }

@@ -28,9 +28,9 @@ fn last_skips_the_backlog_of_an_old_queue() {
 
 #[test]
 fn a_start_at_the_end_is_lost_with_an_owner_that_never_committed() {
-    let run = |tenure| {
+    let run = |assignment| {
         let mut s = Script::with(FROM_THE_END);
-        s.produce(3).start("a").wait(tenure).stop().produce(1).start("b").finish()
+        s.produce(3).start("a").wait(assignment).stop().produce(1).start("b").finish()
     };
     run("12s").is_excused_as("offsets-lost").has_fate(3, Fate::Skipped);
     run("16s").passes("start-position").has_fate(3, Fate::Consumed);

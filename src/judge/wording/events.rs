@@ -140,7 +140,7 @@ fn asking<'h>(
             format!("sends {what} back to {server} at delay level {delay_level}")
         }
         Request::Send(copy) => {
-            format!("sends a full copy of {} to {}", messages(copy.message), copy.topic)
+            format!("falls back on sending {} to {}", messages(copy.message), copy.topic)
         }
         Request::Lock { queues, .. } => format!("asks to lock {}", list(queues)),
         Request::Unlock { queues, .. } => format!("unlocks {}", list(queues)),
@@ -156,7 +156,7 @@ fn answering(code: i32, answer: Option<&Answer>) -> String {
         (_, Some(Answer::Members(members))) => format!("the ids {}", list(members)),
         (_, Some(Answer::Offset(offset))) => format!("offset {offset}"),
         (_, Some(Answer::Locked(queues))) => format!("the locks of {}", list(queues)),
-        (code::OFFSET_MOVED, Some(Answer::Pulled(pulled))) => {
+        (code::PULL_OFFSET_MOVED, Some(Answer::Pulled(pulled))) => {
             format!("\"offset moved\" (21) to {}", pulled.next)
         }
         (_, Some(Answer::Pulled(pulled))) if pulled.records.is_empty() => {
@@ -170,9 +170,9 @@ fn answering(code: i32, answer: Option<&Answer>) -> String {
             )
         }
         (code::SUCCESS, None) => "success".into(),
-        (code::NOTHING_STORED, None) => "\"nothing stored\" (22)".into(),
-        (code::NO_SUBSCRIPTION, None) => "\"no such subscription\" (24)".into(),
-        (code::STALE_SUBSCRIPTION, None) => "\"subscription not latest\" (25)".into(),
+        (code::QUERY_NOT_FOUND, None) => "\"nothing stored\" (22)".into(),
+        (code::SUBSCRIPTION_NOT_EXIST, None) => "\"no such subscription\" (24)".into(),
+        (code::SUBSCRIPTION_NOT_LATEST, None) => "\"subscription not latest\" (25)".into(),
         (_, None) => format!("error code {code}"),
     }
 }

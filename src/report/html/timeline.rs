@@ -154,7 +154,8 @@ impl<'h> Builder<'h> {
                 if let Some(Answer::Pulled(pulled)) = answer {
                     self.receive(spot.0, &pulled.records);
                 }
-                let usual = [code::SUCCESS, code::NOTHING_NEW, code::RETRY_AT_ONCE].contains(code);
+                let usual = [code::SUCCESS, code::PULL_NOT_FOUND, code::PULL_RETRY_IMMEDIATELY]
+                    .contains(code);
                 return (notable && !usual && !forged).then_some((spot, MarkKind::Fault));
             }
             Kind::Fault { exchange, .. } => {

@@ -127,7 +127,7 @@ impl Condition for Pulls {
             Kind::Reply { exchange, code, .. } | Kind::Withheld { exchange, code } => {
                 let queue = self.outstanding.remove(exchange).map(|it| it.0);
                 let is_taken =
-                    matches!(*code, code::SUCCESS | code::NOTHING_NEW..=code::OFFSET_MOVED);
+                    matches!(*code, code::SUCCESS | code::PULL_NOT_FOUND..=code::PULL_OFFSET_MOVED);
                 self.accepted.extend(queue.filter(|_| is_taken));
             }
             Kind::Connection { connection, .. } => {

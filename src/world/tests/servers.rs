@@ -69,7 +69,7 @@ fn a_trim_stops_at_the_queues_end() {
     let history =
         simulate("\nsteps: [{produce: {count: 3}}, {trim: {below: 9}}, {produce: {}}, {start: a}]");
     assert_eq!(pick!(history, Kind::Trimmed { below, .. } => *below), [3]);
-    assert!(pick!(history, Kind::Reply { code, .. } => *code).contains(&code::OFFSET_MOVED));
+    assert!(pick!(history, Kind::Reply { code, .. } => *code).contains(&code::PULL_OFFSET_MOVED));
     assert_eq!(deliveries(&history), [3]);
 }
 

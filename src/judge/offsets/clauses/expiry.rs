@@ -287,7 +287,7 @@ pub const SEND_BACK_FAILS: Clause = Clause {
     profile: profile::FAULTS,
     title: "A hung message that cannot be sent back is kept",
     must: Some(
-        "If the broker accepts neither a sweep's send-back nor a full copy, the commit stays below the record.",
+        "If the broker accepts neither a sweep's send-back nor a fallback send, the commit stays below the record.",
     ),
     should: None,
     legal: &["The sweep tries the same record up to 16 times in a row."],
@@ -316,7 +316,7 @@ pub const HEAD_NOT_STARTED: Clause = Clause {
     should: Some(
         "A sweep leaves a record alone that has not reached the listener, and later sweeps still happen.",
     ),
-    legal: &["A full copy carries its old start time, and may be swept while it waits."],
+    legal: &["A fallback send carries its old start time, and may be swept while it waits."],
     needs: Some(Capability::Expiry),
 };
 

@@ -114,7 +114,7 @@ pub const COUNT: Clause = Clause {
     should: None,
     legal: &[
         "Under faults, retries in place raise `reconsumeTimes` beyond the limit, and it may fall again.",
-        "A full copy in place of a send-back can shorten the chain by one.",
+        "A fallback send in place of a send-back can shorten the chain by one.",
     ],
     needs: None,
 };
@@ -245,7 +245,7 @@ pub const DELAY: Clause = Clause {
     should: Some(
         "A send-back carries the listener's delay level, or 0 so that the broker chooses.",
     ),
-    legal: &["A sweep uses level 3.", "A full copy ignores the listener's level, -1 included."],
+    legal: &["A sweep uses level 3.", "A fallback send ignores the listener's level, -1 included."],
     needs: None,
 };
 
@@ -297,11 +297,11 @@ pub const SEND_BACK_FAILS: Clause = Clause {
         "If the broker does not accept a failed record back, the client keeps it and tries it again.",
     ),
     should: Some(
-        "After a send-back that fails, the client sends a full copy to the retry topic. Only if that fails too does \
+        "After a send-back that fails, the client falls back on sending the whole message to the retry topic. Only if that fails too does \
          the record return to the listener, 5 s later.",
     ),
     legal: &[
-        "A full copy that the broker accepts finishes the record.",
+        "A fallback send that the broker accepts finishes the record.",
         "Retries in place go on without limit.",
     ],
     needs: None,
@@ -320,7 +320,7 @@ const RETRIED_EARLY: Variant = Variant::should(
 const NO_FALLBACK: Variant = Variant::should(
     "no-fallback",
     Other,
-    "{member} could not send {record} back, and sent no full copy to the retry topic.",
+    "{member} could not send {record} back, and did not fall back on sending it to the retry topic.",
 );
 
 pub fn send_back_fails(facts: &OffsetFacts, tally: &mut Tally) {

@@ -140,7 +140,7 @@ const ERROR_TAKEN_AS_NEW: Variant = Variant::must(
 
 pub fn query_error(facts: &OffsetFacts, tally: &mut Tally) {
     let failed =
-        |query: &Exchange| !matches!(query.code(), Some(code::SUCCESS | code::NOTHING_STORED));
+        |query: &Exchange| !matches!(query.code(), Some(code::SUCCESS | code::QUERY_NOT_FOUND));
     for on in facts.assignments.consumer_queues().filter(|it| !it.member.broadcasting) {
         let was_endured = |it: &Exchange| {
             it.is_faulted()

@@ -7,11 +7,11 @@ use crate::history::{CallId, Copy, Delivered, Kind, Outcome, Record, Request, Re
 use crate::names::MessageId;
 use crate::scenario::Setting;
 
-/// A record as one tenure got it.
+/// A record as one assignment got it.
 #[derive(Clone)]
 pub(super) struct Received {
     pub place: Place,
-    pub tenure: u64,
+    pub assignment: u64,
     pub record: Record,
 }
 
@@ -27,7 +27,7 @@ pub(super) struct Listener {
     pub received: BTreeMap<MessageId, Received>,
     called: BTreeMap<MessageId, Received>,
     running: BTreeMap<CallId, Vec<Received>>,
-    /// By tenure and offset. A retry in place shows them on top of the stored count.
+    /// By assignment and offset. A retry in place shows them on top of the stored count.
     failures: BTreeMap<(u64, i64), i32>,
 }
 
@@ -62,9 +62,9 @@ impl Script {
     }
 
     fn delivered(&mut self, received: &Received) -> Delivered {
-        let Received { place, tenure, record } = received;
+        let Received { place, assignment, record } = received;
         let (topic, content) = self.cluster.messages[received.id() as usize].clone();
-        let failures = self.client().listener.failures.get(&(*tenure, record.offset));
+        let failures = self.client().listener.failures.get(&(*assignment, record.offset));
         Delivered {
             message: record.message,
             topic: topic.into(),
@@ -96,7 +96,7 @@ impl Script {
                     .client()
                     .listener
                     .failures
-                    .entry((it.tenure, it.record.offset))
+                    .entry((it.assignment, it.record.offset))
                     .or_default() += 1;
             }
         }
@@ -145,7 +145,7 @@ impl Script {
             if client.member.settings.orderly() {
                 !client.listener.is_busy_on(it.place) && client.may_consume(it.place, now)
             } else {
-                !running.any(|held| held.tenure == it.tenure && held.record == it.record)
+                !running.any(|held| held.assignment == it.assignment && held.record == it.record)
             }
         };
         let holds = client.holds.values().filter(|hold| !hold.moved);
@@ -176,7 +176,7 @@ impl Script {
 
     fn uncache(&mut self, received: &Received) -> Option<&mut super::pulls::Hold> {
         let hold = self.client().holds.get_mut(&received.place);
-        let hold = hold.filter(|hold| hold.tenure == received.tenure)?;
+        let hold = hold.filter(|hold| hold.assignment == received.assignment)?;
         hold.cache.remove(&received.record.offset);
         Some(hold)
     }
@@ -224,7 +224,7 @@ impl Script {
         self.answer(sent, code::SUCCESS, None)
     }
 
-    /// Sends a full copy to the retry topic, and lets go of the record if the broker accepts.
+    /// Sends a fallback send to the retry topic, and lets go of the record if the broker accepts.
     /// As a 4.x broker does, it dead-letters a copy whose count has reached the limit.
     pub fn send_copy(&mut self, id: MessageId) -> &mut Self {
         let (received, limit) = (self.record_of(id), self.max_retries());

@@ -23,7 +23,7 @@ pub struct Hold {
     pub server: &'static str,
     /// Whether pulls to the master carry the offset.
     pub commits_on_pulls: bool,
-    pub(super) tenure: u64,
+    pub(super) assignment: u64,
     pub(super) cache: BTreeMap<i64, Received>,
     pub(super) highest: i64,
     /// The outstanding pull, and when it left.
@@ -72,7 +72,7 @@ impl Script {
             offset: -1,
             server: BROKER,
             commits_on_pulls: !self.client().broadcasting(),
-            tenure: self.next_serial(),
+            assignment: self.next_serial(),
             cache: BTreeMap::new(),
             highest: -1,
             poll: None,
@@ -90,7 +90,7 @@ impl Script {
         if !self.client().broadcasting() {
             let sent = self
                 .send(BROKER, Request::QueryOffset { group: GROUP.into(), queue: queue.clone() });
-            let code = stored.map_or(code::NOTHING_STORED, |_| code::SUCCESS);
+            let code = stored.map_or(code::QUERY_NOT_FOUND, |_| code::SUCCESS);
             self.answer(sent, code, stored.map(Answer::Offset)).then_some(())?;
         }
         let end = self.cluster.end(place);
@@ -137,7 +137,7 @@ impl Script {
         if let Some((Sent { exchange, effect: None }, since)) = hold.poll {
             let pulled = Pulled { next: hold.next, min: 0, max: hold.next, records: Vec::new() };
             let answer = Some(Answer::Pulled(pulled));
-            let reply = Kind::Reply { exchange, code: code::NOTHING_NEW, answer, forged: false };
+            let reply = Kind::Reply { exchange, code: code::PULL_NOT_FOUND, answer, forged: false };
             self.late.push((since + LONG_POLL_MS, reply));
         }
         self
@@ -236,7 +236,7 @@ impl Script {
     pub fn reply_to_pull(&mut self, place: Place) -> bool {
         let (sent, since) = self.hold(place).poll.unwrap();
         let (code, pulled) = self.read(place);
-        let is_parked = code == code::NOTHING_NEW && self.now < since + LONG_POLL_MS;
+        let is_parked = code == code::PULL_NOT_FOUND && self.now < since + LONG_POLL_MS;
         if is_parked && sent.arrives() {
             return false;
         }
@@ -254,7 +254,7 @@ impl Script {
     /// The broker's answer to a pull from the hold's position.
     fn read(&mut self, place: Place) -> (i32, Option<Pulled>) {
         if !self.client().registered {
-            return (code::NO_SUBSCRIPTION, None);
+            return (code::SUBSCRIPTION_NOT_EXIST, None);
         }
         let (from, most) =
             (self.hold(place).next, self.client().number(Setting::PullBatchSize).unwrap());
@@ -263,15 +263,15 @@ impl Script {
         let mut pulled =
             Pulled { next: from.clamp(log.min, max), min: log.min, max, records: Vec::new() };
         if pulled.next != from {
-            return (code::OFFSET_MOVED, Some(pulled));
+            return (code::PULL_OFFSET_MOVED, Some(pulled));
         }
         for record in log.records[from as usize..].iter().take(most as usize) {
             pulled.next += 1;
             pulled.records.extend(matches(filter, &record.tag).then(|| record.clone()));
         }
         let code = match (from == max, pulled.records.is_empty()) {
-            (true, _) => code::NOTHING_NEW,
-            (_, true) => code::RETRY_AT_ONCE,
+            (true, _) => code::PULL_NOT_FOUND,
+            (_, true) => code::PULL_RETRY_IMMEDIATELY,
             _ => code::SUCCESS,
         };
         (code, Some(pulled))
@@ -285,15 +285,15 @@ impl Script {
         let hold = client.holds.get_mut(&place).unwrap();
         hold.next = pulled.next;
         for record in pulled.records.into_iter().filter(|it| matches(tags, &it.tag)) {
-            let received = Received { place, tenure: hold.tenure, record };
+            let received = Received { place, assignment: hold.assignment, record };
             hold.highest = received.record.offset;
             client.listener.received.insert(received.id(), received.clone());
             hold.cache.insert(hold.highest, received);
         }
-        hold.moved = code == code::OFFSET_MOVED;
+        hold.moved = code == code::PULL_OFFSET_MOVED;
         match code {
             code::SUCCESS => return interval.unwrap_or(0),
-            code::OFFSET_MOVED => return MOVE_PAUSE_MS,
+            code::PULL_OFFSET_MOVED => return MOVE_PAUSE_MS,
             _ if hold.cache.is_empty() => hold.offset = hold.offset.max(hold.next),
             _ => {}
         }

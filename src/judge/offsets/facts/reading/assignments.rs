@@ -101,7 +101,7 @@ impl<'f> Assignment<'f> {
     pub fn found_nothing_stored(&self) -> bool {
         self.asked_for_stored().any(|query| {
             query.replied().precedes(self.opened)
-                && matches!(query.code(), Some(code::NOTHING_STORED | code::SUCCESS))
+                && matches!(query.code(), Some(code::QUERY_NOT_FOUND | code::SUCCESS))
                 && query.offset().is_none()
         })
     }

@@ -89,7 +89,7 @@ impl<'w, 'f> Chain<'w, 'f> {
         };
         // The old assignment may send one more pull while the new one asks for its offset.
         let is_overtaken = |query: &Exchange| {
-            let found_nothing = is_answered(query) && query.code() == Some(code::NOTHING_STORED);
+            let found_nothing = is_answered(query) && query.code() == Some(code::QUERY_NOT_FOUND);
             let leads_here = gave_offset(query) || (found_nothing && pull.offset == 0);
             time.between(query.sent, now) <= time.slack && !leads_here
         };

@@ -37,16 +37,16 @@ impl<'f> Pull<'f> {
 
     /// Whether the broker refused it for its subscription.
     pub fn is_refused(&self) -> bool {
-        matches!(self.code(), Some(code::NO_SUBSCRIPTION | code::STALE_SUBSCRIPTION))
+        matches!(self.code(), Some(code::SUBSCRIPTION_NOT_EXIST | code::SUBSCRIPTION_NOT_LATEST))
     }
 
     /// Whether the broker found its offset out of range, and named another.
     pub fn is_moved(&self) -> bool {
-        self.code() == Some(code::OFFSET_MOVED)
+        self.code() == Some(code::PULL_OFFSET_MOVED)
     }
 
     pub fn is_empty(&self) -> bool {
-        matches!(self.code(), Some(code::NOTHING_NEW | code::RETRY_AT_ONCE))
+        matches!(self.code(), Some(code::PULL_NOT_FOUND | code::PULL_RETRY_IMMEDIATELY))
     }
 
     /// Whether its reply said that the queue holds more.

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
+use super::assignment::{Assignment, Entry};
 use super::member::Member;
 use super::policy::origin_topic;
-use super::tenure::{Entry, Tenure};
 use crate::names::{Name, retry_topic};
 use crate::wire::{
     DEFAULT_TOPIC, Frame, MASTER_ID, Record, SendBack, SendMessage, property, request, response,
@@ -20,19 +20,29 @@ const PRODUCER_GROUP: &str = "CLIENT_INNER_PRODUCER";
 
 impl Member {
     /// Whether a broker has taken the record over.
-    pub async fn hand_back(&self, tenure: &Tenure, entry: &Entry, delay_level: i32) -> bool {
+    pub async fn send_back(
+        &self,
+        assignment: &Assignment,
+        entry: &Entry,
+        delay_level: i32,
+    ) -> bool {
         entry.leaving.set(true);
-        let mut taken = self.send_back(tenure, entry, delay_level).await;
-        if !taken && self.policy.falls_back() && tenure.holds(entry) {
-            taken = self.send_copy(tenure, entry).await;
+        let mut taken = self.request_send_back(assignment, entry, delay_level).await;
+        if !taken && self.policy.falls_back() && assignment.holds(entry) {
+            taken = self.send_copy(assignment, entry).await;
         }
         entry.leaving.set(false);
-        tenure.wake();
+        assignment.wake();
         taken
     }
 
-    async fn send_back(&self, tenure: &Tenure, entry: &Entry, delay_level: i32) -> bool {
-        let Some(master) = self.routes.master(&tenure.queue.broker) else { return false };
+    async fn request_send_back(
+        &self,
+        assignment: &Assignment,
+        entry: &Entry,
+        delay_level: i32,
+    ) -> bool {
+        let Some(master) = self.routes.master(&assignment.queue.broker) else { return false };
         let request = Frame::request(request::SEND_BACK).with_header(&SendBack {
             group: self.config.group.clone(),
             commit_log_offset: self.policy.send_back_offset(&entry.record),
@@ -48,9 +58,9 @@ impl Member {
     }
 
     /// Sends a copy to the retry topic: on the record's own broker, and then on the others.
-    pub async fn send_copy(&self, tenure: &Tenure, entry: &Entry) -> bool {
+    pub async fn send_copy(&self, assignment: &Assignment, entry: &Entry) -> bool {
         let topic = retry_topic(&self.config.group);
-        let own = self.routes.master(&tenure.queue.broker);
+        let own = self.routes.master(&assignment.queue.broker);
         let others = self.routes.servers(Some(&topic)).into_iter();
         let others = others.filter(|(id, it)| *id == MASTER_ID && Some(it) != own.as_ref());
         let masters: Vec<_> = own.iter().cloned().chain(others.map(|(_, it)| it)).collect();
@@ -58,7 +68,7 @@ impl Member {
         let deadline = self.clock.now() + COPY_BUDGET;
         for master in masters.iter().cycle().take(COPY_TRIES) {
             let left = deadline.saturating_sub(self.clock.now());
-            if left.is_zero() || tenure.is_dropped() {
+            if left.is_zero() || assignment.is_dropped() {
                 break;
             }
             let reply = self.client.call(master, request.clone(), left).await;

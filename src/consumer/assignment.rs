@@ -23,7 +23,7 @@ pub struct Entry {
     pub reconsume_times: Cell<i32>,
     /// When its latest listener call began.
     pub started: Cell<Option<Duration>>,
-    /// Whether a hand-back of it awaits its reply.
+    /// Whether a send-back of it awaits its reply.
     pub leaving: Cell<bool>,
 }
 
@@ -39,7 +39,7 @@ impl Entry {
     }
 }
 
-/// Where a tenure stands.
+/// Where an assignment stands.
 #[derive(Clone, Copy, Debug)]
 pub struct Progress {
     /// The offset of its first pull.
@@ -50,7 +50,7 @@ pub struct Progress {
     pub offset: Option<i64>,
 }
 
-pub struct Tenure {
+pub struct Assignment {
     pub queue: Queue,
     pub sweeping: Cell<bool>,
     progress: Cell<Progress>,
@@ -61,7 +61,7 @@ pub struct Tenure {
     changed: Notify,
 }
 
-impl Tenure {
+impl Assignment {
     pub fn new(queue: Queue, position: i64, stored: bool) -> Self {
         let offset = stored.then_some(position);
         Self {
