@@ -69,7 +69,7 @@ impl Member {
     }
 
     async fn unlock(&self, queue: Queue) {
-        let (assigned, in_transit) = (&self.assignment.queues, &self.assignment.in_transit);
+        let (assigned, in_transit) = (&self.allocation.queues, &self.allocation.in_transit);
         if assigned.borrow().contains(&queue)
             || in_transit.borrow().contains(&queue)
             || self.locks.0.borrow_mut().remove(&queue).is_none()

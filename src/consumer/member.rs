@@ -16,7 +16,7 @@ use super::locks::Locks;
 use super::offsets::OffsetsFile;
 use super::policy::{Channel, Timer};
 use super::process::Process;
-use super::rebalance::Assignment;
+use super::rebalance::Allocation;
 use super::routes::Routes;
 use crate::driver_protocol::{Message, Start};
 use crate::history::Outcome;
@@ -46,7 +46,7 @@ pub struct Member {
     pub assignments: RefCell<BTreeMap<Queue, Rc<Assignment>>>,
     pub routes: Routes,
     pub heartbeats: Heartbeats,
-    pub assignment: Assignment,
+    pub allocation: Allocation,
     pub locks: Locks,
     /// Present when broadcasting.
     pub file: Option<OffsetsFile>,
@@ -86,7 +86,7 @@ impl Member {
             subscriptions: RefCell::default(),
             assignments: RefCell::default(),
             heartbeats: Heartbeats::default(),
-            assignment: Assignment::default(),
+            allocation: Allocation::default(),
             locks: Locks::default(),
             suspended: Cell::new(false),
             stopping: Cell::new(false),

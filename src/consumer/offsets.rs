@@ -90,10 +90,10 @@ impl Member {
     pub fn move_offset(self: &Rc<Self>, assignment: &Assignment, offset: i64) {
         self.drop_assignment(assignment);
         let (member, queue) = (self.clone(), assignment.queue.clone());
-        self.assignment.in_transit.borrow_mut().insert(queue.clone());
+        self.allocation.in_transit.borrow_mut().insert(queue.clone());
         self.spawner.spawn(async move {
             member.store_offset(&queue, offset).await;
-            member.assignment.in_transit.borrow_mut().remove(&queue);
+            member.allocation.in_transit.borrow_mut().remove(&queue);
             member.unlock_when_free(queue);
             member.rebalance_now();
         });

@@ -15,11 +15,11 @@ impl Member {
     /// Opens each assigned queue on its own, so that a slow one holds up no other.
     pub fn open_assigned(self: &Rc<Self>) {
         let assignments = self.assignments.borrow();
-        for queue in self.assignment.queues.borrow().iter() {
+        for queue in self.allocation.queues.borrow().iter() {
             if assignments.contains_key(queue) {
                 continue;
             }
-            if self.assignment.in_transit.borrow_mut().insert(queue.clone()) {
+            if self.allocation.in_transit.borrow_mut().insert(queue.clone()) {
                 self.spawner.spawn(self.clone().open(queue.clone()));
             } else {
                 self.rebalance_soon();
@@ -30,8 +30,8 @@ impl Member {
     async fn open(self: Rc<Self>, queue: Queue) {
         let locked = !self.policy.takes_locks(&self.config) || self.lock(&queue).await;
         let assignment = if locked { self.new_assignment(&queue).await } else { None };
-        self.assignment.in_transit.borrow_mut().remove(&queue);
-        if !self.assignment.queues.borrow().contains(&queue) {
+        self.allocation.in_transit.borrow_mut().remove(&queue);
+        if !self.allocation.queues.borrow().contains(&queue) {
             return self.unlock_when_free(queue);
         }
         let Some(assignment) = assignment.map(Rc::new) else { return self.rebalance_soon() };

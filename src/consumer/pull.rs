@@ -51,7 +51,7 @@ impl Member {
     async fn wait_for_room(&self, assignment: &Assignment) -> bool {
         let ended = || assignment.is_dropped() || self.stopping.get();
         let has_room = || {
-            let limits = self.policy.limits(&self.config, self.assignment.queues.borrow().len());
+            let limits = self.policy.limits(&self.config, self.allocation.queues.borrow().len());
             self.policy.may_pull(self.suspended.get(), assignment.load().exceeds(limits))
                 && (!self.policy.pulls_need_lease(&self.config)
                     || self.has_lease(&assignment.queue))

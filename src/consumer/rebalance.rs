@@ -19,7 +19,7 @@ const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LAST_RETRY: Duration = Duration::from_secs(32);
 
 #[derive(Default)]
-pub struct Assignment {
+pub struct Allocation {
     /// The queues that are this member's, whether or not it has opened them.
     pub queues: RefCell<BTreeSet<Queue>>,
     /// Queues that are being opened, unlocked or moved. No round opens one of these.
@@ -33,11 +33,11 @@ type Answers = BTreeMap<Name, Option<Vec<Name>>>;
 
 impl Member {
     pub fn rebalance_now(&self) {
-        self.assignment.urgent.notify_one();
+        self.allocation.urgent.notify_one();
     }
 
     pub fn rebalance_soon(&self) {
-        self.assignment.unfinished.notify_one();
+        self.allocation.unfinished.notify_one();
     }
 
     pub async fn keep_balanced(self: Rc<Self>) {
@@ -47,7 +47,7 @@ impl Member {
             self.rebalance().await;
             let mut failed = false;
             let retry = async {
-                self.assignment.unfinished.notified().await;
+                self.allocation.unfinished.notified().await;
                 failed = true;
                 self.clock.sleep(pause).await;
             };
@@ -59,7 +59,7 @@ impl Member {
             };
             let urgent = tokio::select! {
                 biased;
-                () = self.assignment.urgent.notified() => true,
+                () = self.allocation.urgent.notified() => true,
                 () = retry => false,
                 () = timer => false,
             };
@@ -118,7 +118,7 @@ impl Member {
 
     /// Makes `share` the member's part of a topic, and says whether that changed it.
     pub fn assign(self: &Rc<Self>, topic: &Name, mut share: Vec<Queue>) -> bool {
-        let assigned = &self.assignment.queues;
+        let assigned = &self.allocation.queues;
         let old: Vec<_> =
             assigned.borrow().iter().filter(|it| it.topic == *topic).cloned().collect();
         share.sort();

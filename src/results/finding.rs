@@ -53,65 +53,6 @@ impl Mistake {
         Sign { mistake: self, text, member: None, queue: None, offset: None }
     }
 
-    /// The cause and the cure, where the diagnosis with the same id has none that fits.
-    fn own_words(self) -> (Option<&'static str>, Option<&'static str>) {
-        let both = |cause, cure| (Some(cause), Some(cure));
-        match self {
-            Self::NameServersDisagree => both(
-                "The name servers give different routes. A client asks just one of them, so producers \
-                 can write to queues that no member knows of, and members share out different queues.",
-                "List every name server in each broker's namesrvAddr, and check that it reaches them all.",
-            ),
-            Self::NoMembers => both(
-                "No member of the group is connected, so nobody owns its queues.",
-                "Start a member, and check its name server address, its group's name and its access keys.",
-            ),
-            Self::UnownedQueues => both(
-                "No member reads these queues. Each member works out its own share, so queues fall \
-                 between members that differ in topics, client ids or allocation strategy. An \
-                 orderly member leaves out those that it cannot lock, and a suspended one takes no new ones.",
-                "Mend the other findings first. Then give every member the same allocation strategy, \
-                 and restart one that still lacks its share.",
-            ),
-            Self::UnreadQueues => (
-                Some(
-                    "Messages go to queues that are not among the topic's read queues, and no consumer is given those.",
-                ),
-                None,
-            ),
-            Self::StuckListener => (
-                Some(
-                    "A message stays unfinished: its listener hangs, fails in order again and again, \
-                      or waits for a thread. The commit cannot pass it, so the backlog grows and a \
-                      restart repeats all that follows it.",
-                ),
-                None,
-            ),
-            Self::OffsetStandsStill => both(
-                "Messages wait and the group's offset does not move. The queue's owner is suspended, \
-                 the broker refuses its pulls or commits, or it did not report and may be stuck.",
-                "Check that the group has consumeEnable=true and that no member has called suspend(). \
-                 Then look at the owner's log and threads.",
-            ),
-            Self::DeadLetters => both(
-                "Messages ran out of retries, or a listener gave them up. The console's track calls \
-                 them CONSUMED, and retention will delete them.",
-                "Find out why the listener failed, then send them again from the dead-letter topic.",
-            ),
-            Self::CommitSkipsMessages => both(
-                "A commit passed messages that no pull had brought, so no listener saw them.",
-                "Commit only the offset of the oldest unfinished message, or the pull position if there is none.",
-            ),
-            Self::CommitPassesFailedSendBack => both(
-                "A listener failed a message, and no broker took it back. The client committed past \
-                 it sooner than it could have retried it, so the message is lost.",
-                "Upgrade the client: Go's does this up to v2.1.2. A client must keep the commit at \
-                 such a message until a broker has it or the listener has succeeded.",
-            ),
-            _ => (None, None),
-        }
-    }
-
     fn scenario(self) -> &'static str {
         match self {
             Self::NameServersDisagree => "name-server-gives-stale-routes",
@@ -159,15 +100,10 @@ impl Finding {
     }
 
     fn new(mistake: Mistake, evidence: Vec<Sign>) -> Self {
-        let (id, (cause, cure)) = (mistake.into(), mistake.own_words());
+        let id = mistake.into();
         let diagnosis = DIAGNOSES.iter().find(|it| it.id == id);
-        Self {
-            id,
-            cause: cause.or(diagnosis.map(|it| it.cause)).unwrap_or_default(),
-            cure: cure.or(diagnosis.map(|it| it.cure)).unwrap_or_default(),
-            scenario: mistake.scenario(),
-            evidence,
-        }
+        let (cause, cure) = diagnosis.map(|it| (it.cause, it.cure)).unwrap_or_default();
+        Self { id, cause, cure, scenario: mistake.scenario(), evidence }
     }
 }
 

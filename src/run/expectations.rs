@@ -8,6 +8,7 @@ use super::grade::NEVER_EXERCISED;
 use super::runner::UNCONFIRMED;
 use super::{built_in, known_ids};
 use crate::input::{InputError, Invalid, Place, Source, unknown};
+use crate::judge::AWAITS_SWEEP;
 use crate::names::Name;
 use crate::results::{
     ClauseResult, Excuse, Expectations, Ground, KnownFailure, Reason, Results, ScenarioResult,
@@ -157,6 +158,7 @@ pub fn open_grounds(result: &ScenarioResult) -> Vec<Name> {
         result.clauses.iter().filter(|it| it.status == Status::Inconclusive && !it.warning);
     let doubts = doubted.map(|clause| match clause.doubt.as_deref() {
         Some(NEVER_EXERCISED) => Ground::NotAsWritten,
+        Some(doubt) if doubt.ends_with(AWAITS_SWEEP) => Ground::NotAsWritten,
         _ => Ground::Lag,
     });
     let grounds = reasons.chain(doubts).map(|ground| Name::new_static(ground.into()));

@@ -42,7 +42,14 @@ pub enum SelectError {
 
 pub fn known_ids() -> KnownIds {
     let clauses = CLAUSES.iter().map(|clause| clause.id).collect();
-    KnownIds { clauses, diagnoses: DIAGNOSES.iter().map(|diagnosis| diagnosis.id).collect() }
+    KnownIds {
+        clauses,
+        diagnoses: DIAGNOSES
+            .iter()
+            .filter(|it| it.shows_in_histories())
+            .map(|diagnosis| diagnosis.id)
+            .collect(),
+    }
 }
 
 /// A built-in scenario that has not been parsed yet.

@@ -18,11 +18,20 @@ pub(super) enum Symptom {
     /// Messages went unconsumed under this exemption.
     Exempted(Exemption),
     Found(fn(&OffsetFacts) -> Option<Occurrence>),
+    /// Only `doctor` or `serve` finds it, on a running cluster or on the wire.
+    Observed,
     /// An outcome clause excused it.
     Excused(fn(&OutcomeFacts) -> Option<Occurrence>),
 }
 
-use Symptom::{Excused, Exempted, Found};
+impl DiagnosisKind {
+    /// Whether a scenario can give it, and so expect it.
+    pub fn shows_in_histories(&self) -> bool {
+        !matches!(self.symptom, Observed)
+    }
+}
+
+use Symptom::{Excused, Exempted, Found, Observed};
 
 pub static DIAGNOSES: &[DiagnosisKind] = &[
     DiagnosisKind {
@@ -60,7 +69,7 @@ pub static DIAGNOSES: &[DiagnosisKind] = &[
     DiagnosisKind {
         id: "unread-queues",
         harmful: true,
-        cause: "They lie in queues beyond the topic's number of read queues, which no consumer is given.",
+        cause: "Messages go to queues that are not among the topic's read queues, and no consumer is given those.",
         cure: "Raise the read queues to cover them. To shrink a topic, lower its write queues first, and its read queues once those are empty.",
         symptom: Exempted(Exemption::UnreadQueue),
     },
@@ -125,7 +134,8 @@ pub static DIAGNOSES: &[DiagnosisKind] = &[
     DiagnosisKind {
         id: "stuck-listener",
         harmful: false,
-        cause: "The commit cannot pass an unfinished message, so the reported backlog grows although messages flow, and a restart repeats them all.",
+        cause: "A message stays unfinished: its listener hangs, fails in order again and again, or waits for a thread. The \
+                commit cannot pass it, so the backlog grows and a restart repeats all that follows it.",
         cure: "Put a timeout on everything that the listener waits for, and make it safe to repeat.",
         symptom: Found(surprises::stuck_listener),
     },
@@ -196,8 +206,8 @@ pub static DIAGNOSES: &[DiagnosisKind] = &[
     DiagnosisKind {
         id: "retried-in-place",
         harmful: false,
-        cause: "A failure normally goes back to the broker. Only when the broker takes neither the send-back nor a full \
-                copy does it return to the listener after 5 s, without limit and with the commit held.",
+        cause: "A failure normally goes back to the broker. Only when the broker takes neither the send-back nor a fallback \
+                send does it return to the listener after 5 s, without limit and with the commit held.",
         cure: "Find out why the broker refuses writes. Until then, reconsumeTimes can exceed the retry limit.",
         symptom: Found(surprises::retried_in_place),
     },
@@ -244,5 +254,63 @@ pub static DIAGNOSES: &[DiagnosisKind] = &[
         cause: "Delivery is at least once: whoever opens a queue reads everything from its stored offset again.",
         cure: "Make the listener safe to repeat. A stuck call holds the offset back, and so makes the repeat larger.",
         symptom: Excused(excused::mass_repeat),
+    },
+    DiagnosisKind {
+        id: "name-servers-disagree",
+        harmful: true,
+        cause: "The name servers give different routes. A client asks just one of them, so producers \
+                can write to queues that no member knows of, and members share out different queues.",
+        cure: "List every name server in each broker's namesrvAddr, and check that it reaches them all.",
+        symptom: Observed,
+    },
+    DiagnosisKind {
+        id: "no-members",
+        harmful: true,
+        cause: "No member of the group is connected, so nobody owns its queues.",
+        cure: "Start a member, and check its name server address, its group's name and its access keys.",
+        symptom: Observed,
+    },
+    DiagnosisKind {
+        id: "unowned-queues",
+        harmful: true,
+        cause: "No member reads these queues. Each member works out its own share, so queues fall \
+                between members that differ in topics, client ids or allocation strategy. An \
+                orderly member leaves out those that it cannot lock, and a suspended one takes no new ones.",
+        cure: "Mend the other findings first. Then give every member the same allocation strategy, \
+                and restart one that still lacks its share.",
+        symptom: Observed,
+    },
+    DiagnosisKind {
+        id: "offset-stands-still",
+        harmful: true,
+        cause: "Messages wait and the group's offset does not move. The queue's owner is suspended, \
+                the broker refuses its pulls or commits, or it did not report and may be stuck.",
+        cure: "Check that the group has consumeEnable=true and that no member has called suspend(). \
+                Then look at the owner's log and threads.",
+        symptom: Observed,
+    },
+    DiagnosisKind {
+        id: "dead-letters",
+        harmful: true,
+        cause: "Messages ran out of retries, or a listener gave them up. The console's track calls \
+                them CONSUMED, and retention will delete them.",
+        cure: "Find out why the listener failed, then send them again from the dead-letter topic.",
+        symptom: Observed,
+    },
+    DiagnosisKind {
+        id: "commit-skips-messages",
+        harmful: true,
+        cause: "A commit passed messages that no pull had brought, so no listener saw them.",
+        cure: "Commit only the offset of the oldest unfinished message, or the pull position if there is none.",
+        symptom: Observed,
+    },
+    DiagnosisKind {
+        id: "commit-passes-failed-send-back",
+        harmful: true,
+        cause: "A listener failed a message, and no broker took it back. The client committed past \
+                it sooner than it could have retried it, so the message is lost.",
+        cure: "Upgrade the client: Go's does this up to v2.1.2. A client must keep the commit at \
+                such a message until a broker has it or the listener has succeeded.",
+        symptom: Observed,
     },
 ];

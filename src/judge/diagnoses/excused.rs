@@ -8,7 +8,7 @@ use crate::judge::offsets::facts::OffsetFacts;
 use crate::judge::outcomes::{OutcomeFacts, repeats};
 use crate::judge::wording::{messages, time};
 
-/// Fewer repeats than this are the small change of at-least-once delivery.
+/// Fewer repeats than this are to be expected of at-least-once delivery.
 const MASS_REPEAT: usize = 10;
 
 pub fn long_wait(outcomes: &OutcomeFacts) -> Option<Occurrence> {
@@ -23,8 +23,10 @@ pub fn long_wait(outcomes: &OutcomeFacts) -> Option<Occurrence> {
     let ids: BTreeSet<_> =
         excused.filter(|(_, it)| it.event == excuse.event).map(|(it, _)| it.produced.id).collect();
     let (which, length) = (messages(ids.iter().copied()), time(longest.length));
-    let detail =
-        format!("{which} waited up to {length} for {}, because {}.", longest.owner, excuse.cause);
+    let detail = format!(
+        "{which}, and whatever lay behind, waited up to {length} for {}, because {}.",
+        longest.owner, excuse.cause
+    );
     Occurrence::new(detail, events![longest.produced.event, excuse.event, longest.first_call])
         .about(ids)
 }
@@ -68,6 +70,7 @@ pub fn lock_outlives_process(facts: &OffsetFacts) -> Option<Occurrence> {
     facts.assignments.iter().filter(|it| it.member.orderly && !it.member.broadcasting).find_map(
         |assignment| {
             let (member, queue) = (assignment.member, assignment.queue);
+            let first_call = assignment.calls.first()?;
             let lock = facts.locks.on(member, queue);
             let (asked, granted) = (*lock.requests.first()?, *lock.grants.first()?);
             let waited = Some(facts.time.between(asked, granted))
@@ -85,8 +88,8 @@ pub fn lock_outlives_process(facts: &OffsetFacts) -> Option<Occurrence> {
                 time(waited),
                 holder.name()
             );
-            let waiting = assignment.calls.first().into_iter().flat_map(|it| it.messages());
-            Occurrence::new(detail, events![holder.gone, asked, granted]).about(waiting)
+            Occurrence::new(detail, events![holder.gone, asked, granted])
+                .about(first_call.messages())
         },
     )
 }

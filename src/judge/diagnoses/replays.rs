@@ -22,6 +22,7 @@ fn read_backlog_despite_last(
     let Assignment { member, queue, opened, .. } = *assignment;
     if member.start_from != Some(StartFrom::Last)
         || assignment.opening != Opening::First
+        || assignment.rewound.is_some()
         || queue.is_retry()
     {
         return None;

@@ -221,10 +221,14 @@ impl<'f> OnQueue<'_, 'f> {
         let (facts, master, time) = (self.facts, &self.queue.broker, self.facts.time);
         let has_slave = facts.header.scenario.broker.slave && SLAVE.starts_with(master.as_str());
         let servers = excuses.clone().only(|it| it.cause == Cause::Server);
+        let copying = Window {
+            from: time.at(produced.event),
+            to: time.at(produced.event) + REPLICATION + time.jitter,
+        };
         // An orderly consumer needs the master's lock.
         if !has_slave
             || self.delivered.members.iter().any(|it| it.orderly)
-            || servers.during(time.allowing(produced.event, REPLICATION)).is_some()
+            || servers.during(copying).is_some()
         {
             return None;
         }

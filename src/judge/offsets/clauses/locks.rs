@@ -147,9 +147,10 @@ pub fn handover(facts: &OffsetFacts, tally: &mut Tally) {
             tally.held(Should);
             continue;
         }
-        let last_call = assignment
-            .busy_until()
-            .or_later(work_on(assignment).own.if_before(until).or(Some(told)));
+        let earlier =
+            facts.assignments.earlier(assignment).take_while(|it| it.member.id == member.id);
+        let last_call =
+            earlier.fold(assignment.busy_until(), |last, it| last.or_later(it.busy_until()));
         let free = time.at(last_call).max(acting.to);
         let window = Window {
             to: free + member.period(Setting::RebalanceInterval) + UNLOCK_DELAY + time.slack,

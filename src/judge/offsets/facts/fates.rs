@@ -17,7 +17,9 @@ use super::exemptions::{Exempted, Exemption, Exemptions};
 use super::finishes::Finishes;
 use super::reading::{Reading, Record};
 use super::send_backs::SendBacks;
-use crate::judge::facts::{EventId, Facts, Incarnation, OffsetOwner, Produced, Window, events};
+use crate::judge::facts::{
+    EventId, Facts, Incarnation, Moment, OffsetOwner, Produced, Window, events,
+};
 use crate::judge::outcomes::Waits;
 use crate::judge::verdict::Fate;
 use crate::names::Queue;
@@ -158,7 +160,15 @@ impl<'p, 'f> Pass<'p, 'f> {
             Some((_, sent)) => self.exemptions.of_retry(sent),
             None => self.exemptions.of_original(produced, offset),
         };
-        if let Some((fate, Exempted { exemption, evidence })) = passed_by {
+        // A record that came after the cause, as after a reset to the beginning, was owed again.
+        let was_lost_since = |cause: Option<EventId>| {
+            records
+                .clone()
+                .any(|it| cause.precedes(it.received) && self.early_commits.passed(it).is_some())
+        };
+        if let Some((fate, Exempted { exemption, evidence })) =
+            passed_by.filter(|(_, it)| !was_lost_since(it.evidence[1]))
+        {
             return (fate, Some(exemption), evidence);
         }
 

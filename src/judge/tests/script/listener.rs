@@ -224,7 +224,7 @@ impl Script {
         self.answer(sent, code::SUCCESS, None)
     }
 
-    /// Sends a fallback send to the retry topic, and lets go of the record if the broker accepts.
+    /// Falls back on a send to the retry topic, and lets go of the record if the broker accepts.
     /// As a 4.x broker does, it dead-letters a copy whose count has reached the limit.
     pub fn send_copy(&mut self, id: MessageId) -> &mut Self {
         let (received, limit) = (self.record_of(id), self.max_retries());
