@@ -200,7 +200,9 @@ fn demand_any_test(history: &History, result: &mut ScenarioResult) {
     let (breaches, diagnoses) = (&scenario.expect.breaches, &scenario.expect.diagnoses);
     let is_idle =
         |it: &ClauseResult| matches!(it.status, Status::Unexercised | Status::Unsupported);
-    if result.clauses.is_empty() || !scenario.proves.is_empty() && !generated {
+    // A search is judged as a whole: one of its cases may well filter out every message.
+    let is_drawn = *generated && !scenario.steps.is_empty();
+    if result.clauses.is_empty() || is_drawn || !scenario.proves.is_empty() && !generated {
         return;
     }
     if result.clauses.iter().all(is_idle) && result.diagnoses.is_empty() {

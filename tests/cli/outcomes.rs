@@ -31,6 +31,10 @@ fn a_scenario_in_which_no_message_arrives_is_inconclusive_and_says_why() {
     }
     kit.write("x.yaml", scenario("steps: []").replace("name: x", "name: case-1"));
     kit.ends("replay x.yaml", 3).says("it exercised no clause");
+    let filters_all =
+        "consumers: {a: {subscribe: {o: payed}}}\nsteps: [produce: {tag: paid}, start: a]";
+    kit.write("x.yaml", scenario(filters_all).replace("name: x", "name: case-1"));
+    kit.ends("replay x.yaml", 0);
 }
 
 #[test]

@@ -39,6 +39,8 @@ use crate::history::{Header, History};
 
 /// How long a sound client may idle at its start, or while a long poll times out.
 pub const IDLE: Ms = 35 * SECOND;
+/// A client reopens a queue that it has not pulled for this long.
+pub const PULL_IDLE_LIMIT: Ms = 120 * SECOND;
 
 /// How long the broker keeps a lock that is not renewed.
 pub const LOCK_LEASE: Ms = 60 * SECOND;

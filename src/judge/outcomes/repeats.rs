@@ -7,7 +7,7 @@ use super::deliveries::Delivered;
 use crate::history::Kind;
 use crate::judge::check::{Clause, Tally, Variant, profile};
 use crate::judge::facts::{
-    Attempt, Cause, EventId, Excuse, Facts, Moment, Produced, Series, events,
+    Attempt, Cause, EventId, Excuse, Facts, Moment, PULL_IDLE_LIMIT, Produced, Series, events,
 };
 use crate::judge::verdict::Harm::Repeats;
 use crate::judge::verdict::Level::Should;
@@ -21,7 +21,7 @@ pub const REPEATS: Clause = Clause {
     must: None,
     should: Some(
         "Once a listener has succeeded on a message, no listener of the group gets it again, unless the group changed, \
-         a fault struck, the offset was reset, or a call outran the consume timeout.",
+         a fault struck, the offset was reset, or a call outran the consume timeout or blocked its queue for two minutes.",
     ),
     legal: &[
         "A new owner of a queue replays everything from the last commit.",
@@ -76,15 +76,12 @@ pub fn all<'f>(outcomes: &OutcomeFacts<'f>) -> Vec<Repeat<'f>> {
             let Some((produced, succeeded)) = facts.messages.get(id).zip(success(attempts)) else {
                 continue;
             };
-            // Each retry is a record of its own, so a cause that doubled one can show many calls later.
-            let (swept, was_retried) =
-                (may_be_swept(facts, attempts), attempts.iter().any(|it| it.failed()));
+            let swept = may_be_swept(facts, attempts);
             for (&previous, &attempt) in
                 attempts.iter().zip(&attempts[1..]).filter(|(_, it)| succeeded < it.began())
             {
-                let since = if was_retried { attempts[0] } else { previous };
                 let excuse = causes
-                    .between(produced, since, attempt)
+                    .before(produced, previous, attempt)
                     .or(swept.filter(|it| it.event < attempt.began()));
                 repeats.push(Repeat { produced, succeeded, attempt, excuse });
             }
@@ -115,16 +112,25 @@ pub(super) fn may_be_swept(facts: &Facts, attempts: &[Attempt]) -> Option<Excuse
 struct Causes<'a, 'f> {
     facts: &'f Facts<'f>,
     delivered: &'a Delivered<'f>,
+    long_calls: Series<'f>,
     by_topic: BTreeMap<&'f str, [Series<'f>; 3]>,
 }
 
 impl<'a, 'f> Causes<'a, 'f> {
     fn new(facts: &'f Facts<'f>, delivered: &'a Delivered<'f>) -> Self {
-        Self { facts, delivered, by_topic: BTreeMap::new() }
+        let calls = delivered.attempts.values().flatten();
+        let spans = calls.map(|it| (it.began(), facts.time.window(it.began(), it.ended())));
+        let long = spans.filter(|(_, span)| span.length() + facts.time.slack >= PULL_IDLE_LIMIT);
+        Self {
+            facts,
+            delivered,
+            long_calls: Series::of(Cause::Busy, long),
+            by_topic: BTreeMap::new(),
+        }
     }
 
-    /// A cause between two attempts on a message. The group may still be settling from one just before.
-    fn between(
+    /// A cause since the message was stored: one that doubled a record can show many calls later.
+    fn before(
         &mut self,
         produced: &'f Produced,
         earlier: Attempt,
@@ -156,7 +162,7 @@ impl<'a, 'f> Causes<'a, 'f> {
             ]
         });
         let member = &facts.members[earlier.call.member];
-        let window = time.window(earlier.began(), later.began()).with_lead(member.recovery());
+        let window = time.window(produced.event, later.began()).with_lead(member.recovery());
         // A group's first start takes no queue from anybody.
         let changes = facts.groups.changes(group).during(window).iter().rfind(|it| {
             it.event != delivered.members[0].commanded
@@ -165,7 +171,10 @@ impl<'a, 'f> Causes<'a, 'f> {
                     .get(1)
                     .is_some_and(|second| time.at(second.commanded) <= it.span.to)
         });
-        let faults = delivered.excuses(|process| facts.faults.any(process)).and(&*of_topic);
+        let faults = delivered
+            .excuses(|process| facts.faults.any(process))
+            .and(&*of_topic)
+            .and([&self.long_calls]);
         changes.copied().or(faults.during(window))
     }
 }

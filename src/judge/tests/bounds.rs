@@ -39,7 +39,8 @@ steps: [produce: {count: 3}, start: a, until: {committed: 3}, reset_offset: {to:
 fn a_start_at_the_end_does_not_excuse_a_loss_after_a_reset_to_the_beginning() {
     let yaml = "topics: {orders: {}}\nbroker: {generation: 4.x, cold_reads: true}\nconsumer: {start_from: last}
 listener: [{attempt: 1, then: hang}]
-steps: [produce: {count: 3}, start: a, wait: 1s, reset_offset: {to: first}, wait: 1m, kill: a, start: a]";
+steps: [produce: {count: 3}, start: a, until: {requests: pull, topic: orders}, wait: 1s,
+        reset_offset: {to: first}, wait: 40s, kill: a, start: a, wait: 20s]";
     tells_apart("commits-pull-position", "delivery-at-least-once", Must, yaml)
         .has_fate(0, Fate::Consumed);
 }

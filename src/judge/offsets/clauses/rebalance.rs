@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::prelude::*;
+use crate::judge::facts::PULL_IDLE_LIMIT;
 use crate::names::Queue;
 
 fn members<'a>(facts: &'a OffsetFacts) -> impl Iterator<Item = &'a Incarnation<'a>> {
@@ -247,8 +248,6 @@ const REOPENED: Variant = Variant::should(
     Repeats,
     "{member} dropped and reopened {queue} with no change in the group, so unfinished work is repeated.",
 );
-
-const PULL_IDLE_LIMIT: Ms = 120 * SECOND;
 
 pub fn pull_idle(facts: &OffsetFacts, tally: &mut Tally) {
     let time = facts.time;
