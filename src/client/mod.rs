@@ -13,7 +13,7 @@ mod scratch;
 mod self_check;
 mod sources;
 mod spec;
-mod starvation;
+mod thread_times;
 
 #[cfg(test)]
 mod tests;
@@ -24,7 +24,7 @@ pub use home::damage_offsets;
 pub use process::Process;
 pub use self_check::Blame;
 pub use spec::{ClientSpec, Vendor};
-pub use starvation::Starvation;
+pub use thread_times::{ThreadTime, ThreadTimes};
 
 use crate::driver_protocol::{DriverClock, HarnessEnd, Hello};
 use crate::host::{Cache, Context, EnvError, TempFolder, fast_clock};

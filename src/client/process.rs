@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio::net::TcpListener;
 use tokio::time::timeout;
 
-use super::{Starvation, conversation};
+use super::{ThreadTimes, conversation};
 use crate::driver_protocol::{HarnessEnd, Hello, Report};
 use crate::host::{Child, Context, EnvError};
 
@@ -74,8 +74,9 @@ impl Process {
         self.0.resume();
     }
 
-    pub fn starvation(&self) -> Starvation {
-        Starvation::of(&Path::new("/proc").join(self.0.id().to_string()))
+    pub fn thread_times(&self) -> Option<ThreadTimes> {
+        let folder = Path::new("/proc").join(self.0.id().to_string());
+        cfg!(target_os = "linux").then(|| ThreadTimes::of(&folder))
     }
 
     /// Completes when the process has ended. Safe to cancel.

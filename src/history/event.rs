@@ -169,6 +169,13 @@ pub enum Kind {
     Lag {
         lag_ms: u64,
     },
+    /// For `wall_ms` until now, a process never slept, and used more processor time than its work
+    /// explains. Neither figure is scenario time. Recorded once for each launch.
+    Spinning {
+        process: Name,
+        wall_ms: u64,
+        cpu_ms: u64,
+    },
     /// A step that waits for the client ended, with or without what it waited for.
     Waited {
         step: usize,

@@ -1,6 +1,7 @@
 //! The one place where events get their order and their time.
 
 use std::cell::{Cell, OnceCell, Ref, RefCell};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -80,6 +81,21 @@ impl Recorder {
             self.0.history.update(|history| history.events.push(event));
             self.close();
         }
+    }
+
+    /// Replaces or removes the events at these positions, once nothing waits for a position.
+    /// A full history stays as it is, since only its size tells why it was cut short.
+    pub fn revise(&self, mut revisions: BTreeMap<usize, Option<Kind>>) {
+        if revisions.is_empty() || self.0.room.borrow().is_spent() {
+            return;
+        }
+        self.0.history.update(|history| {
+            let mut positions = 0..;
+            history.events.retain_mut(|event| {
+                let revision = positions.next().and_then(|position| revisions.remove(&position));
+                revision.is_none_or(|kind| kind.map(|kind| event.kind = kind).is_some())
+            });
+        });
     }
 
     /// Records nothing more.

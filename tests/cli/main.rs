@@ -25,4 +25,6 @@ mod saved_files;
 mod secrets;
 mod sequences;
 mod serve;
+#[cfg(target_os = "linux")]
+mod spinning;
 mod verdicts;

@@ -5,7 +5,7 @@ use crate::client::home::offsets_folder;
 use crate::client::rust::local_dependencies;
 use crate::client::scratch::ScratchCopy;
 use crate::client::sources::Local;
-use crate::client::{Starvation, damage_offsets};
+use crate::client::{ThreadTime, ThreadTimes, damage_offsets};
 use crate::host::write_file;
 use crate::scenario::Damage;
 
@@ -75,22 +75,26 @@ fn the_rust_driver_uses_the_crates_that_a_local_client_uses() {
 }
 
 #[test]
-fn starvation_is_the_longest_new_wait_of_a_thread_that_does_the_clients_work() {
+fn a_sample_holds_the_new_time_of_each_thread_that_does_the_clients_work() {
     let process = tempfile::tempdir().unwrap();
     let waited = |id: u32, name: &str, millis: u64| {
         let thread = process.path().join(format!("task/{id}"));
         write_file(&thread.join("comm"), name).unwrap();
-        write_file(&thread.join("schedstat"), format!("1 {millis}000000 1\n")).unwrap();
+        write_file(&thread.join("schedstat"), format!("{millis}000 {millis}000000 1\n")).unwrap();
     };
     waited(1, "java", 900);
-    let mut starvation = Starvation::of(process.path());
+    let mut times = ThreadTimes::of(process.path());
     waited(1, "java", 930);
     waited(2, "NettyClientSele", 20);
     waited(3, "C1 CompilerThre", 500);
-    assert_eq!(starvation.sample(), Some(Duration::from_millis(30)));
-    assert_eq!(starvation.sample(), Some(Duration::ZERO));
+    let time =
+        |it| ThreadTime { ran: Duration::from_micros(it), waited: Duration::from_millis(it) };
+    let mut sample = times.sample().unwrap();
+    sample.sort_by_key(|thread| thread.ran);
+    assert_eq!(sample, [time(20), time(30)]);
+    assert_eq!(times.sample(), Some(vec![time(0); 2]));
     drop(process);
-    assert_eq!(starvation.sample(), None);
+    assert_eq!(times.sample(), None);
 }
 
 #[test]

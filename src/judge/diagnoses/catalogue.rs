@@ -1,6 +1,6 @@
 //! Every diagnosis with its cause and its cure.
 
-use super::{Occurrence, excused, replays, surprises};
+use super::{Occurrence, excused, replays, spinning, surprises};
 use crate::judge::offsets::facts::{Exemption, OffsetFacts};
 use crate::judge::outcomes::OutcomeFacts;
 
@@ -34,6 +34,15 @@ impl DiagnosisKind {
 use Symptom::{Excused, Exempted, Found, Observed};
 
 pub static DIAGNOSES: &[DiagnosisKind] = &[
+    DiagnosisKind {
+        id: "client-spins",
+        harmful: false,
+        cause: "Neither traffic nor listener calls explain that, so a loop in the client runs without waiting. It takes \
+                a core from the application, and can make the client late.",
+        cure: "Take a CPU profile or a thread dump of the process, and make that loop block or end. Look first at what \
+               outlives a revoked queue or a closed connection. A later version of the client may have mended it.",
+        symptom: Found(spinning::client_spins),
+    },
     DiagnosisKind {
         id: "tags-differ",
         harmful: true,

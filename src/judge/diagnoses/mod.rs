@@ -4,6 +4,7 @@ mod catalogue;
 mod excused;
 mod losses;
 mod replays;
+mod spinning;
 mod surprises;
 
 pub use catalogue::{DIAGNOSES, DiagnosisKind};

@@ -330,6 +330,7 @@ impl<'h> Pass<'_, 'h> {
             | Kind::OffsetsDamaged { .. }
             | Kind::Trimmed { .. }
             | Kind::OffsetReset { .. }
+            | Kind::Spinning { .. }
             | Kind::Waited { .. }
             | Kind::DeadLetter { .. }
             | Kind::QueueEnd { .. }

@@ -165,6 +165,7 @@ fn is_control(kind: &Kind) -> bool {
         | Kind::Reply { .. }
         | Kind::Notice { .. }
         | Kind::Connection { .. }
+        | Kind::Spinning { .. }
         | Kind::Lag { .. } => false,
     }
 }

@@ -19,6 +19,7 @@ mod retry;
 mod script;
 mod simulated;
 mod sound;
+mod spinning;
 mod start;
 mod subscription;
 mod timer;

@@ -257,6 +257,7 @@ fn happening(kind: &Kind) -> String {
         }
         Kind::Healed => "all faults end".into(),
         Kind::Draining => "the steps are over, and everything is healed".into(),
+        Kind::Spinning { process, .. } => format!("process {process} is found to spin"),
         Kind::Lag { lag_ms } => format!("the machine lagged by {}", Span::millis(*lag_ms)),
         Kind::Waited { step, met } => {
             format!(

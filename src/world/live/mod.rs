@@ -1,9 +1,12 @@
 //! The live world: real TCP on loopback, real processes, and a clock that may outrun the wall.
 
+mod clients;
 mod lag;
 mod shortage;
 mod sockets;
+mod spin;
 mod vendor;
+mod workload;
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -22,6 +25,7 @@ use crate::names::Name;
 use crate::net::{Clock, Pace, Spawner, Tasks};
 use crate::scenario::Scenario;
 use crate::tap::{RelayedLink, WireNames};
+use clients::Clients;
 use shortage::Watch;
 use sockets::Sockets;
 use vendor::Vendor;
@@ -89,7 +93,7 @@ async fn run_on_cluster(
     }
     let tasks = Tasks::default();
     let (spawner, clock) = (tasks.spawner(), pace.clock());
-    let (sockets, watch) = (Sockets::default(), Watch::start());
+    let (sockets, watch, clients) = (Sockets::default(), Watch::start(), Clients::default());
     let live = Live {
         scenario,
         testbed,
@@ -97,6 +101,7 @@ async fn run_on_cluster(
         lease: lease.clone(),
         sockets: Rc::new(sockets.clone()),
         watch: &watch,
+        clients: &clients,
         pace,
         clock,
         spawner,
@@ -108,6 +113,7 @@ async fn run_on_cluster(
         () = sockets.failed() => Ok(()),
         outcome = tasks.run_until(live.play()) => outcome.map_err(Cause::from),
     };
+    clients.retract_lag_of_spins(recorder);
     sockets.health()?;
     watch.health(&recorder.history())?;
     lease.map_or(Ok(()), |lease| lease.health())?;
@@ -124,6 +130,7 @@ struct Live<'a> {
     lease: Option<Rc<Lease>>,
     sockets: Rc<Sockets>,
     watch: &'a Watch,
+    clients: &'a Clients,
     pace: Pace,
     clock: Clock,
     spawner: Spawner,
@@ -131,12 +138,11 @@ struct Live<'a> {
 
 impl Live<'_> {
     async fn play(self) -> Result<(), EnvError> {
-        let clients = lag::Clients::default();
         let world = World {
             clock: self.clock.clone(),
             spawner: self.spawner.clone(),
             network: self.sockets.clone(),
-            machines: self.machines(&clients).await?,
+            machines: self.machines().await?,
             cluster: self.cluster().await?,
             run_settings: self.run_settings(),
         };
@@ -144,7 +150,7 @@ impl Live<'_> {
         let interpreter = Interpreter::new(&scenario, world, self.recorder)?;
         interpreter.set_up().await?;
         self.spawner.spawn(lag::watch_timers(self.clock.clone(), self.recorder.clone()));
-        self.spawner.spawn(lag::watch_clients(clients, self.clock.clone(), self.recorder.clone()));
+        self.spawner.spawn(self.clients.clone().watch(self.clock.clone(), self.recorder.clone()));
         if self.lease.is_some() {
             self.spawner.spawn(lag::watch_broker(interpreter.clone(), self.recorder.clone()));
         }
@@ -185,7 +191,7 @@ impl Live<'_> {
         }
     }
 
-    async fn machines(&self, clients: &lag::Clients) -> Result<BTreeMap<Name, Machine>, EnvError> {
+    async fn machines(&self) -> Result<BTreeMap<Name, Machine>, EnvError> {
         let mut machines = BTreeMap::new();
         for (index, name) in process_names(self.scenario).into_iter().enumerate() {
             let (loopback, clock, spawner) =
@@ -203,7 +209,7 @@ impl Live<'_> {
                         self.scenario,
                         &name,
                         logs,
-                        clients.clone(),
+                        self.clients.clone(),
                     );
                     let vendor = vendor.await?;
                     self.watch.add(vendor.files());

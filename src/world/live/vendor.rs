@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 
-use super::lag::Clients;
+use super::clients::Clients;
 use super::shortage::ClientFiles;
 use crate::client::{self, Driver};
 use crate::driver_protocol::HarnessEnd;
@@ -27,6 +27,7 @@ const MOST_SPARES: usize = 6;
 pub struct Vendor {
     spares: RefCell<VecDeque<(client::Process, HarnessEnd)>>,
     watched: Clients,
+    name: Name,
     driver: Arc<Driver>,
     pace: Pace,
     log: PathBuf,
@@ -46,7 +47,8 @@ impl Vendor {
         let home = Rc::new(TempFolder::home("client")?);
         let log = logs.unwrap_or(home.path()).join(log_file(&scenario.name, process));
         open_log(&log, pace).context(format!("cannot write {}", log.display()))?;
-        let vendor = Self { spares: RefCell::default(), watched, driver, pace, log, home };
+        let name = process.clone();
+        let vendor = Self { spares: RefCell::default(), watched, name, driver, pace, log, home };
         for _ in 0..incarnations(scenario, process).min(MOST_SPARES) {
             let spare = vendor.boot_one().await?;
             vendor.spares.borrow_mut().push_back(spare);
@@ -71,7 +73,9 @@ impl Launcher for Vendor {
                 Some(spare) => spare,
                 None => self.boot_one().await?,
             };
-            self.watched.borrow_mut().push(process.starvation());
+            if let Some(times) = process.thread_times() {
+                self.watched.add(self.name.clone(), times);
+            }
             Ok((Box::new(process) as Box<dyn Process>, end))
         })
     }
