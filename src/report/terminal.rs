@@ -97,7 +97,11 @@ pub fn status_line(result: &ScenarioResult) -> String {
     let warnings = result.warnings().map(|clause| format!("warning on {}", clause.id));
     let expected = result.diagnoses.iter().filter(|found| found.status == Status::Expected);
     let expected = expected.map(|found| format!("shows {}", found.diagnosis.id));
-    let remarks = [result.headline()].into_iter().chain(expected).chain(known).chain(warnings);
+    let told =
+        result.diagnoses.iter().filter(|it| it.status == Status::Pass && !it.diagnosis.harmful);
+    let told = told.map(|found| format!("tells of {}", found.diagnosis.id));
+    let remarks =
+        [result.headline()].into_iter().chain(expected).chain(told).chain(known).chain(warnings);
     let remarks = remarks.chain([fate_counts(result)]).chain(result.departures.iter().cloned());
     let remarks: Vec<_> = remarks.filter(|remark| !remark.is_empty()).collect();
     if !remarks.is_empty() {

@@ -6,7 +6,7 @@ use super::needs::action_need;
 use super::{Capability, Compression, Numbers, Produce, Step};
 use crate::names::Name;
 
-/// The pattern of every step that has no length of time or count, and names no message.
+/// The pattern of every step that takes no time, has no count, and names no message.
 macro_rules! instant_step {
     () => {
         Step::Start(_)

@@ -20,7 +20,7 @@ fn a_client_that_spins_is_diagnosed_and_one_that_sleeps_is_not() {
         kit.scenario(name, &format!("launch: {name}, wait: 90s, kill: {name}"));
     }
     let mut command = kit.write("driver.sh", DRIVER).command("run scenarios --jobs 2 --client");
-    Run::of(command.arg("exec:bash driver.sh")).says("client-spins");
+    Run::of(command.arg("exec:bash driver.sh")).says("tells of client-spins");
     assert_eq!(kit.result("spins")["diagnoses"][0]["id"], "client-spins");
     assert!(!kit.result("sleeps").to_string().contains("client-spins"));
 }

@@ -11,8 +11,12 @@
 //! ```
 //!
 //! A commit does not say which assignment it is from. It is justified if any assignment of its consumer
-//! queue allows it, or if the broker itself named that offset: in an answer, a move or a reset. Once the
-//! queue has been reopened after a reset to its beginning, only what came after that reset counts.
+//! queue allows it, or if the broker itself named that offset or a higher one: in an answer, a move or a
+//! reset. Once the queue has been reopened after a reset to its beginning, only what came after it counts.
+//!
+//! When no assignment allows a commit, the breach names the records of the latest, on which the member
+//! is working. If that has received none below the commit, it is an overshoot, unless an earlier
+//! assignment pulled that far. Then no record can be named, and the commit is neither held nor breached.
 
 use super::finishes::Finishes;
 use super::reading::{Assignment, AssignmentId, Commit, ConsumerQueue, ConsumerQueueId};
