@@ -238,8 +238,8 @@ pub static DIAGNOSES: &[DiagnosisKind] = &[
     DiagnosisKind {
         id: "offset-rolled-back",
         harmful: false,
-        cause: "A broker writes offsets to its disk only every few seconds, and a master does not take over those that \
-                its slave was given. So a master that returns answers with an older offset.",
+        cause: "A broker writes offsets to its disk only every few seconds, a slave copies them as seldom, and a master \
+                does not take over those that its slave was given. So the next server answers with an older offset.",
         cure: "Make the listener safe to repeat. Keep consumers running until they have committed to the returned master.",
         symptom: Found(excused::offset_rolled_back),
     },
