@@ -49,17 +49,23 @@ pub fn mass_repeat(outcomes: &OutcomeFacts) -> Option<Occurrence> {
 pub fn offset_rolled_back(facts: &OffsetFacts) -> Option<Occurrence> {
     let mut resumed =
         facts.assignments.iter().filter(|it| !it.member.broadcasting && it.rewound.is_none());
+    let mut commits_by_queue = BTreeMap::new();
     resumed.find_map(|assignment| {
         let query = assignment.asked_for_stored().rfind(|it| it.offset() == Some(assignment.start))?;
-        let earlier = facts.assignments.of_owner(assignment.member.offset_owner(), assignment.queue);
-        let commit = earlier.filter_map(|it| it.commits.before(query.sent).last()).max_by_key(|it| it.sent)?;
+        let (owner, queue) = (assignment.member.offset_owner(), assignment.queue);
+        let commits = commits_by_queue.entry((owner, queue)).or_insert_with(|| {
+            let mut all: Vec<_> = facts.assignments.of_owner(owner, queue).flat_map(|it| &it.commits).copied().collect();
+            all.sort_unstable_by_key(|it| it.sent);
+            all
+        });
+        let commit = commits.before(query.sent).last()?;
         let server = facts.exchanges.at(commit.sent).filter(|it| !it.is_faulted() && commit.offset > assignment.start)?.server;
         let servers = facts.faults.any(assignment.member.process()).only(|it| it.cause == Cause::Server && it.server.is_some());
         let outage = servers.during(facts.time.window(commit.sent, query.sent))?;
         let again = facts.records.kept(assignment).filter(|it| it.offset < commit.offset && it.was_called());
         let ids: Vec<_> = again.filter_map(|it| it.message).collect();
         ids.first()?;
-        let (queue, count, start) = (assignment.queue, ids.len(), assignment.start);
+        let (count, start) = (ids.len(), assignment.start);
         let detail = format!("{count} messages came twice: {server} was told offset {} of {queue}, and {} later answered {start}.", commit.offset, query.server);
         Occurrence::new(detail, events![outage.event, commit.sent, query.replied()]).about(ids)
     })
