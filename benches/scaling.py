@@ -3,8 +3,8 @@
 
 Usage: benches/scaling.py BINARY [SHAPE ...]    Default: every shape. It needs Linux and valgrind.
 
-It exits with 1 if ten times the events take the checks over thirteen times the instructions, which a
-busy machine does not change, or `hotfire check` over thirteen times the peak memory.
+It exits with 1 if ten times the events take the checks over thirteen times the instructions, which
+a busy machine does not change, or `hotfire check` over thirteen times the peak memory.
 """
 
 import os
