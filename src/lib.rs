@@ -39,6 +39,7 @@
 // Much is there for the command line alone.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
+mod app;
 #[doc(hidden)]
 pub mod bench;
 mod broker;

@@ -6,7 +6,7 @@ use serde_json::{Value as Json, json};
 use super::{Failure, console};
 use crate::consumer::mutants;
 use crate::input::unknown;
-use crate::judge::{CLAUSES, Clause, DIAGNOSES, DiagnosisKind};
+use crate::judge::{CLAUSES, Clause, DIAGNOSES, DiagnosisKind, all_clauses};
 use crate::report::terminal::{STRONG, columns, paint, wrapped};
 use crate::results::{Exit, levels};
 use crate::run::{Case, select};
@@ -123,6 +123,6 @@ impl Explain {
 }
 
 pub fn clause(id: &str) -> Result<&'static Clause, Failure> {
-    let ids = CLAUSES.iter().map(|clause| clause.id);
-    CLAUSES.iter().find(|it| it.id == id).ok_or_else(|| Failure::usage(unknown("clause", id, ids)))
+    let ids = all_clauses().map(|clause| clause.id);
+    all_clauses().find(|it| it.id == id).ok_or_else(|| Failure::usage(unknown("clause", id, ids)))
 }

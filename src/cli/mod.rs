@@ -1,5 +1,6 @@
 //! The command line.
 
+mod app;
 mod applicable;
 mod certify;
 mod check;
@@ -34,6 +35,7 @@ Examples:
   hotfire run core --client java:5.3.3 --broker apache:5.3.3
   hotfire certify --client go:v2.1.2           the whole contract for one client
   hotfire explore --for 1m                     generated scenarios
+  hotfire app --topic orders --effects 'cat ledger.txt' -- ./my-service
   hotfire serve                                a broker for your application's tests
   hotfire doctor --nameserver 127.0.0.1:9876 --group billing
   hotfire explain offset-no-pass
@@ -52,6 +54,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Run),
+    App(app::App),
     Explore(explore::Explore),
     Replay(replay::Replay),
     Check(check::Check),
@@ -86,6 +89,7 @@ enum Schema {
 pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Run(command) => command.execute(),
+        Command::App(command) => command.execute(),
         Command::Explore(command) => command.execute(),
         Command::Replay(command) => command.execute(),
         Command::Check(command) => command.execute(),

@@ -19,8 +19,8 @@ Examples:
   hotfire run my-scenarios/ --client go:./my-client --set threads=1
   hotfire run --proves expiry-bound --client java:4.9.8";
 
-/// Suites about users' mistakes, and hours-long copies of scenarios that are in other suites.
-pub const NOT_ABOUT_THE_CLIENT: [&str; 2] = ["incidents", "defaults"];
+/// Suites about users' mistakes and applications, and hours-long copies of scenarios that are in other suites.
+pub const NOT_ABOUT_THE_CLIENT: [&str; 3] = ["incidents", "app", "defaults"];
 
 /// Run scenarios, and judge what the consumer did.
 #[derive(Args)]

@@ -185,7 +185,7 @@ pub fn prepare(
     options.require_applicable(&testbed).map(|()| testbed)
 }
 
-fn not_finished(case: &Case) -> ScenarioResult {
+pub fn not_finished(case: &Case) -> ScenarioResult {
     let reason = "the run was interrupted before this scenario finished";
     Trial::unjudged(&case.scenario, Verdict::Inconclusive, reason.into()).result
 }

@@ -13,7 +13,7 @@ use strum::IntoStaticStr;
 use super::is_default;
 use super::traffic::{Answer, Notice, Request};
 use crate::names::{MessageId, Name, Queue};
-use crate::scenario::{Damage, Effect, End, Member, Mutation};
+use crate::scenario::{Damage, Effect, End, Member, Mutation, Numbers};
 
 /// A listener call's number, unique in its history.
 pub type CallId = u64;
@@ -180,6 +180,13 @@ pub enum Kind {
     Waited {
         step: usize,
         met: bool,
+    },
+
+    /// An application's effects command now shows this many lines for each of these messages.
+    /// Its history begins with one that shows none.
+    Effects {
+        messages: Numbers,
+        count: u32,
     },
 
     /// The operator found a record in a group's dead-letter topic.

@@ -34,6 +34,11 @@ pub struct History {
 }
 
 impl History {
+    /// Whether it is of `hotfire app`, and so has effects in the place of listener calls.
+    pub fn is_of_application(&self) -> bool {
+        matches!(self.events.first(), Some(Event { kind: Kind::Effects { .. }, .. }))
+    }
+
     /// Whether it lacks the event with which every run ends.
     pub fn is_cut_off(&self) -> bool {
         !matches!(self.events.last(), Some(Event { kind: Kind::Finished { .. }, .. }))

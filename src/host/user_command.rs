@@ -1,7 +1,6 @@
 //! A command of the user's that shares our input and output, with everything that it starts in turn.
 
-use std::fs::{self, File};
-use std::hash::{BuildHasher, RandomState};
+use std::fs::File;
 use std::process::ExitStatus;
 use std::time::Duration;
 
@@ -9,6 +8,7 @@ use rustix::process::{Pid, Signal, getpgid, kill_process, kill_process_group};
 use tokio::process::{Child, Command};
 
 use super::guardian::{Guardian, Ward};
+use super::mark::Mark;
 use super::{Context, EnvError};
 
 /// How long its processes get to end after SIGTERM.
@@ -18,30 +18,25 @@ const GRACE_CHECK_PERIOD: Duration = Duration::from_millis(20);
 /// Its processes die on drop, or when this process does.
 pub struct UserCommand {
     child: Child,
-    /// `NAME=1`, an entry in the environment by which its processes are found wherever they go.
-    mark: String,
+    mark: Mark,
     /// Leads the command's process group. On a terminal the command stays in ours, since only the
     /// group in the foreground can read there, or be suspended with Ctrl-Z.
     leader: Option<Guardian>,
-    _guardian_of_marked: Guardian,
 }
 
 impl UserCommand {
     pub fn spawn(mut command: Command) -> Result<Self, EnvError> {
         let program = command.as_std().get_program().to_owned();
-        // The name is unique, and not the value, so that a command can run another such command.
-        let name = format!("HOTFIRE_COMMAND_{:016X}", RandomState::new().hash_one(&program));
-        let mark = format!("{name}=1");
-        let guardian_of_marked = Guardian::start(Ward::Marked, &[&mark])?;
+        let mark = Mark::put_on(command.as_std_mut())?;
         let has_terminal = File::open("/dev/tty").is_ok();
         let leader = (!has_terminal).then(|| Guardian::start(Ward::Group, &[&program]));
         let leader = leader.transpose()?;
         if let Some(leader) = &leader {
             command.process_group(leader.with_id(Pid::as_raw_pid)?);
         }
-        let child = command.env(name, "1").kill_on_drop(true).spawn();
+        let child = command.kill_on_drop(true).spawn();
         let child = child.context(format!("cannot start {}", program.display()))?;
-        Ok(Self { child, mark, leader, _guardian_of_marked: guardian_of_marked })
+        Ok(Self { child, mark, leader })
     }
 
     /// Safe to cancel.
@@ -52,7 +47,7 @@ impl UserCommand {
     /// Sends SIGTERM once to each process that is left, and kills those that linger.
     pub async fn end(mut self) {
         let group = self.leader.as_ref().and_then(|leader| leader.with_id(|id| id).ok());
-        let mut others = self.marked();
+        let mut others = self.mark.bearers();
         let own = self.child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
         others.extend(own.filter(|own| !others.contains(own)));
         others.retain(|&id| getpgid(Some(id)).ok() != group);
@@ -63,20 +58,10 @@ impl UserCommand {
         }
         let all_ended = async {
             let _ = self.child.wait().await;
-            while !self.marked().is_empty() {
+            while !self.mark.bearers().is_empty() {
                 tokio::time::sleep(GRACE_CHECK_PERIOD).await;
             }
         };
         let _ = tokio::time::timeout(GRACE, all_ended).await;
-    }
-
-    /// Only Linux tells.
-    fn marked(&self) -> Vec<Pid> {
-        let marked = |process: fs::DirEntry| {
-            let id = Pid::from_raw(process.file_name().to_str()?.parse().ok()?)?;
-            let environment = fs::read(process.path().join("environ")).ok()?;
-            environment.split(|&byte| byte == 0).any(|it| it == self.mark.as_bytes()).then_some(id)
-        };
-        fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(marked).collect()
     }
 }

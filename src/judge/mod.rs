@@ -7,6 +7,7 @@ mod catalogue;
 mod check;
 mod diagnoses;
 mod drain;
+mod effects;
 mod facts;
 mod offsets;
 mod outcomes;
@@ -23,6 +24,7 @@ pub use catalogue::CLAUSES;
 pub use check::{Clause, profile};
 pub use diagnoses::{DIAGNOSES, DiagnosisKind};
 pub use drain::next_look;
+pub use effects::{EFFECT_CLAUSES, Standing};
 pub use verdict::{
     AWAITS_SWEEP, Diagnosis, Evidence, Excused, Fate, Finding, Judgement, Level, MessageFate,
     Track, Violation,
@@ -36,8 +38,16 @@ use outcomes::OutcomeFacts;
 use crate::history::{History, Kind};
 use crate::scenario::{RequestKind, Step};
 
+/// The clauses of the contract, and those about an application's effects.
+pub fn all_clauses() -> impl Iterator<Item = &'static Clause> + Clone {
+    CLAUSES.iter().chain(EFFECT_CLAUSES)
+}
+
 /// Judges a history by every clause. It gives the same answer anywhere.
 pub fn judge(history: &History) -> Judgement {
+    if history.is_of_application() {
+        return Judgement { unfired: unfired(history), ..effects::judge(history) };
+    }
     let facts = Facts::of(history, 0);
     let outcomes = OutcomeFacts::of(&facts);
     let offsets = OffsetFacts::of(&facts, &outcomes.waits);

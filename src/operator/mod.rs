@@ -3,6 +3,7 @@
 mod admin;
 mod error;
 mod inspect;
+mod locks;
 mod messages;
 mod offsets;
 

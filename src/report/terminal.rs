@@ -12,7 +12,7 @@ use textwrap::{Options, WordSplitter};
 
 use super::explored;
 use crate::input::printable;
-use crate::judge::{CLAUSES, Evidence, Fate, Level, messages};
+use crate::judge::{Evidence, Fate, Level, all_clauses, messages};
 use crate::results::{
     ClauseResult, DiagnosisResult, Exit, FateGroup, Finding, Objection, Results, ScenarioResult,
     Status, Verdict, counted, rounded,
@@ -213,7 +213,7 @@ fn clause(result: &ScenarioResult, clause: &ClauseResult) -> String {
     let summary = doubt.or(first.map(|it| it.summary.as_str())).unwrap_or_default();
     let mut text = heading(style, label, &clause.id, summary) + &at(result);
     text.extend(first.map(|violation| evidence(&violation.evidence)));
-    let entry = CLAUSES.iter().find(|entry| entry.id == clause.id);
+    let entry = all_clauses().find(|entry| entry.id == clause.id);
     let rule = entry.and_then(|it| if clause.level == Level::Must { it.must } else { it.should });
     text.extend(rule.map(|rule| footnote(&clause.level.to_string(), rule)));
     if clause.breaches > 1 {

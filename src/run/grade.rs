@@ -214,7 +214,10 @@ fn demand_any_test(history: &History, result: &mut ScenarioResult) {
 }
 
 pub fn delivers(history: &History) -> bool {
-    history.events.iter().any(|event| matches!(event.kind, Kind::Call { .. }))
+    history
+        .events
+        .iter()
+        .any(|event| matches!(event.kind, Kind::Call { .. } | Kind::Effects { .. }))
 }
 
 fn why_undelivered(history: &History, result: &ScenarioResult) -> String {

@@ -125,7 +125,7 @@ impl Trial {
         Self { result, history: None, lagged: false }
     }
 
-    pub(super) fn judged(history: History, rules: Rules) -> Self {
+    pub fn judged(history: History, rules: Rules) -> Self {
         let trial = match world::contain(|| grade(&history, judge(&history), rules)) {
             Ok(result) => Self { result, lagged: lagged(&history), history: None },
             Err(cause) => Self::ended_by(&history.header.scenario, &cause),

@@ -10,7 +10,7 @@ use walkdir::WalkDir;
 
 use crate::host;
 use crate::input::{InputError, Place, Source, printable, unknown};
-use crate::judge::{CLAUSES, DIAGNOSES};
+use crate::judge::{DIAGNOSES, all_clauses};
 use crate::report::Out;
 use crate::results::counted;
 use crate::scenario::{self, KnownIds, Overrides, Scenario};
@@ -41,7 +41,7 @@ pub enum SelectError {
 }
 
 pub fn known_ids() -> KnownIds {
-    let clauses = CLAUSES.iter().map(|clause| clause.id).collect();
+    let clauses = all_clauses().map(|clause| clause.id).collect();
     KnownIds {
         clauses,
         diagnoses: DIAGNOSES

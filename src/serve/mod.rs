@@ -20,15 +20,14 @@ use std::time::Duration;
 pub use ending::{Ending, Signals};
 pub use summary::Summary;
 
-use crate::broker::ModelOptions;
-use crate::cluster::{Cluster, Model};
+use crate::cluster::Model;
 use crate::history::{self, Header, Recorder, Timing};
 use crate::host::{Context, EnvError, notice};
-use crate::net::{Clock, Listener, LocalFuture, MemoryNetwork, Network, Spawner, Stream};
+use crate::net::{Clock, Listener, LocalFuture, Network, Spawner, Stream};
 use crate::scenario::{Declaration, Scenario};
-use crate::tap::{RelayedLink, Site, Tap, TapFailure};
+use crate::tap::TapFailure;
 pub use crate::world::serving::{Role, role};
-use crate::world::{Interpreter, RunSettings, World};
+use crate::world::{Entrance, Hosted, Interpreter};
 use gaps::Observed;
 use traffic::Traffic;
 
@@ -42,11 +41,9 @@ const COUNTING_PERIOD: Duration = Duration::from_millis(250);
 
 pub struct Server {
     scenario: Scenario,
-    name_servers: Vec<SocketAddr>,
     model: Rc<Model>,
     interpreter: Rc<Interpreter>,
-    tap: Rc<Tap>,
-    link: Rc<RelayedLink>,
+    entrance: Entrance,
     recorder: Recorder,
     clock: Clock,
     traffic: RefCell<Traffic>,
@@ -63,58 +60,21 @@ impl Server {
         clock: Clock,
         spawner: Spawner,
     ) -> Result<Self, EnvError> {
-        let (behind, recorder) =
-            (Rc::new(MemoryNetwork::default()), Recorder::new(header(scenario)));
+        let recorder = Recorder::new(header(scenario));
         recorder.make_endless();
-        let settings = &scenario.broker;
-        let model = Model::with_options(
-            behind.clone(),
-            clock.clone(),
-            &spawner,
-            settings,
-            options(scenario),
-        );
-        let model = Rc::new(model.await?);
-        let link = Rc::new(RelayedLink::new(behind.clone(), clock.clone(), spawner.clone()));
-        let (cluster, machines, run_settings) =
-            (model.clone(), Default::default(), RunSettings::default());
-        let world = World {
-            clock: clock.clone(),
-            spawner: spawner.clone(),
-            network: behind,
-            cluster,
-            machines,
-            run_settings,
-        };
-        let interpreter = Interpreter::new(scenario, world, &recorder)?;
+        let hosted = Hosted::start(&recorder, clock.clone(), spawner).await?;
         let inside = Rc::new(FirstAt { network, port: Cell::new(port) });
-        let site = Site { process: "clients".into(), spawner, inside, outside: link.clone() };
-        let tap = Tap::new(interpreter.tap_context(), site);
-        tap.share();
-        let fronts =
-            model.name_servers().into_iter().map(|(name, address)| tap.front(name, address));
-        let name_servers =
-            fronts.collect::<Result<_, _>>().context(format!("cannot listen on port {port}"));
-        let name_servers =
-            name_servers.map_err(|it| it.advise("name another with --port; 0 takes a free one"))?;
+        let entrance =
+            hosted.open("clients".into(), inside).context(format!("cannot listen on port {port}"));
+        let entrance =
+            entrance.map_err(|it| it.advise("name another with --port; 0 takes a free one"))?;
+        let Hosted { model, interpreter, .. } = hosted;
         let (scenario, traffic, counted) = (scenario.clone(), RefCell::default(), Cell::new(0));
-        Ok(Self {
-            scenario,
-            name_servers,
-            model,
-            interpreter,
-            tap,
-            link,
-            recorder,
-            clock,
-            traffic,
-            counted,
-        })
+        Ok(Self { scenario, model, interpreter, entrance, recorder, clock, traffic, counted })
     }
 
-    /// As clients take them, with `;` between several.
     pub fn name_servers(&self) -> String {
-        self.name_servers.iter().map(SocketAddr::to_string).collect::<Vec<_>>().join(";")
+        self.entrance.name_servers()
     }
 
     /// Plays the scenario and goes on serving, until something fails.
@@ -123,7 +83,7 @@ impl Server {
             self.interpreter.set_up().await?;
             tokio::select! {
                 biased;
-                played = self.interpreter.play_for_outside_consumers(self.link.clone(), ready) => played?,
+                played = self.interpreter.play_for_outside_consumers(self.entrance.link.clone(), ready) => played?,
                 () = self.recorder.reached(MOST_EVENTS_KEPT) => {
                     notice(&format!("the scenario's steps end here, after {MOST_EVENTS_KEPT} events"));
                 }
@@ -137,7 +97,7 @@ impl Server {
         };
         tokio::select! {
             biased;
-            TapFailure::Broken(cause) | TapFailure::Misbehaved(cause) = self.tap.failure() => {
+            TapFailure::Broken(cause) | TapFailure::Misbehaved(cause) = self.entrance.tap.failure() => {
                 EnvError::new(format!("cannot take a connection: {cause}")).advise("raise `ulimit -n`")
             }
             error = self.interpreter.failed() => error,
@@ -148,13 +108,14 @@ impl Server {
 
     /// Waits briefly for the last requests of clients that have ended.
     pub async fn quiet(&self) {
-        self.tap.quiet().await;
+        self.entrance.tap.quiet().await;
     }
 
     pub fn summary(self, ending: Ending) -> Summary {
         self.count();
         let (scenario, traffic) = (&self.scenario, self.traffic.take());
-        let (turned_away, playback) = (self.tap.turned_away(), self.interpreter.playback());
+        let (turned_away, playback) =
+            (self.entrance.tap.turned_away(), self.interpreter.playback());
         let observed = Observed { scenario, traffic: &traffic, turned_away, playback };
         let (gaps, notes) = (observed.gaps(), observed.notes());
         Summary::new(traffic, &self.model.servers().census(), scenario, ending, gaps, notes)
@@ -178,16 +139,6 @@ impl Server {
         let (history, mut traffic) = (self.recorder.history(), self.traffic.borrow_mut());
         let counted = self.counted.replace(history.events.len());
         history.events.iter().skip(counted).for_each(|event| traffic.see(event));
-    }
-}
-
-fn options(scenario: &Scenario) -> ModelOptions {
-    // A topic that the scenario makes late must not be there before.
-    let on_demand = scenario.topics.values().all(|topic| topic.exists);
-    ModelOptions {
-        generation: scenario.broker.generation.unwrap_or_default(),
-        create_topics_on_demand: on_demand,
-        create_topics_on_lookup: on_demand,
     }
 }
 

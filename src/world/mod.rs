@@ -1,6 +1,7 @@
 //! Plays a scenario, in simulation or live on real sockets and processes, and returns its history.
 
 mod embedded;
+mod hosted;
 mod interpreter;
 mod length;
 mod listener;
@@ -17,8 +18,8 @@ mod tests;
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-pub use interpreter::{Interpreter, serving};
-pub use machine::{RunSettings, World};
+pub use hosted::{Entrance, Hosted};
+pub use interpreter::{Application, Interpreter, serving};
 pub use rulebook::Rulebook;
 pub use testbed::{Testbed, TestbedError, TestbedOptions};
 

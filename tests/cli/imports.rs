@@ -33,6 +33,7 @@ const JUDGE: &[&[&str]] = &[
     &["outcomes"],
     &["offsets"],
     &["diagnoses", "drain", "track", "catalogue"],
+    &["effects"],
 ];
 
 /// Each file of the library but its tests, with its top-level module and its code.

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, reason = "it is all test code")]
 
+mod app;
 mod bad_input;
 mod browser;
 mod catalogue;

@@ -59,6 +59,8 @@ fn the_commands_that_need_only_hotfire_work() {
     for arguments in arguments(false) {
         match arguments.split(' ').next().unwrap() {
             "serve" => kit.run(&format!("{arguments} --port 0 -- true")).exits(3).says("no client"),
+            // tests/cli/app.rs runs it on the example.
+            "app" => continue,
             "doctor" => kit
                 .run(&arguments.replace(NAME_SERVER, &server.address))
                 .exits(1)

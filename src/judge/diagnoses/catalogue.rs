@@ -20,6 +20,8 @@ pub(super) enum Symptom {
     Found(fn(&OffsetFacts) -> Option<Occurrence>),
     /// Only `doctor` or `serve` finds it, on a running cluster or on the wire.
     Observed,
+    /// Only the effects of an application show it.
+    OnEffects,
     /// An outcome clause excused it.
     Excused(fn(&OutcomeFacts) -> Option<Occurrence>),
 }
@@ -31,7 +33,7 @@ impl DiagnosisKind {
     }
 }
 
-use Symptom::{Excused, Exempted, Found, Observed};
+use Symptom::{Excused, Exempted, Found, Observed, OnEffects};
 
 pub static DIAGNOSES: &[DiagnosisKind] = &[
     DiagnosisKind {
@@ -263,6 +265,71 @@ pub static DIAGNOSES: &[DiagnosisKind] = &[
         cause: "Delivery is at least once: whoever opens a queue reads everything from its stored offset again.",
         cure: "Make the listener safe to repeat. A stuck call holds the offset back, and so makes the repeat larger.",
         symptom: Excused(excused::mass_repeat),
+    },
+    DiagnosisKind {
+        id: "failure-swallowed",
+        harmful: true,
+        cause: "The listener swallows a failure: it catches an error and returns success, so the message is never retried. \
+                Or it acks before the work is durable, and the work then fails in the background.",
+        cure: "Let the exception escape, or return RECONSUME_LATER. Do the work in the listener, and not after it. If the \
+               effect is only late, raise --effect-timeout.",
+        symptom: OnEffects,
+    },
+    DiagnosisKind {
+        id: "acked-before-durable",
+        harmful: true,
+        cause: "The listener acks before the work is durable: it hands the message to a thread, a queue or a buffer, \
+                which ends with the process. Or it swallowed a failure shortly before that end.",
+        cure: "Return success only after the database has committed. To work in the background, first store the message \
+               in a durable inbox.",
+        symptom: OnEffects,
+    },
+    DiagnosisKind {
+        id: "stop-loses-work",
+        harmful: true,
+        cause: "The listener acks before the work is durable and the stop does not wait for that work, or it swallows \
+                the failure that the stop causes. It can also be a known bug of the Java client since 5.1.0, which \
+                commits the failure of a listener whose thread is left interrupted.",
+        cure: "Return success only after the database has committed. Stop the consumer before the database, and set \
+               awaitTerminationMillisWhenShutdown above the slowest call.",
+        symptom: OnEffects,
+    },
+    DiagnosisKind {
+        id: "marked-done-too-early",
+        harmful: true,
+        cause: "The first attempt marked the message as done and did not finish, so the next was ignored as a \
+                duplicate. Or the listener acked that later attempt early, or swallowed its failure.",
+        cure: "Write the mark in the same transaction as the work, or remove it on failure and let it expire.",
+        symptom: OnEffects,
+    },
+    DiagnosisKind {
+        id: "not-idempotent",
+        harmful: true,
+        cause: "The work is not idempotent, or only a process's memory knows what is done. RocketMQ delivers again \
+                after any kill, rebalance, failure or reset.",
+        cure: "Put a unique index on the message's key, in the same transaction as the work, and take a conflict for success.",
+        symptom: OnEffects,
+    },
+    DiagnosisKind {
+        id: "application-stalls",
+        harmful: true,
+        cause: "A listener hangs or fails in order again and again, or the client no longer pulls or commits.",
+        cure: "Read the application's log, and put a timeout on everything that the listener waits for.",
+        symptom: OnEffects,
+    },
+    DiagnosisKind {
+        id: "application-exits",
+        harmful: false,
+        cause: "hotfire started it again, as a supervisor would.",
+        cure: "Its log says why it ended.",
+        symptom: OnEffects,
+    },
+    DiagnosisKind {
+        id: "stop-outlasts-grace",
+        harmful: false,
+        cause: "The process outlasted its grace period after SIGTERM, so each deploy is slow and ends as a crash does.",
+        cure: "On SIGTERM, shut the consumer down and exit.",
+        symptom: OnEffects,
     },
     DiagnosisKind {
         id: "name-servers-disagree",

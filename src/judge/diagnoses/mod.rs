@@ -48,7 +48,7 @@ pub fn diagnose(history: &History, outcomes: &OutcomeFacts, facts: &OffsetFacts)
     let diagnosis = |kind: &DiagnosisKind| {
         let Occurrence { detail, mut messages, evidence: events } = match kind.symptom {
             Symptom::Exempted(exemption) => losses::occurrence(facts, &exempted, exemption),
-            Symptom::Observed => None,
+            Symptom::Observed | Symptom::OnEffects => None,
             Symptom::Found(find) => find(facts),
             Symptom::Excused(find) => find(outcomes),
         }?;

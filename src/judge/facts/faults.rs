@@ -333,6 +333,7 @@ impl<'h> Pass<'_, 'h> {
             | Kind::Spinning { .. }
             | Kind::Waited { .. }
             | Kind::DeadLetter { .. }
+            | Kind::Effects { .. }
             | Kind::QueueEnd { .. }
             | Kind::StoredOffset { .. }
             | Kind::Finished { .. } => {}

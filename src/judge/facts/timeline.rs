@@ -156,6 +156,7 @@ fn is_control(kind: &Kind) -> bool {
         Kind::Produced { .. }
         | Kind::ProduceFailed { .. }
         | Kind::DeadLetter { .. }
+        | Kind::Effects { .. }
         | Kind::Call { .. }
         | Kind::Outcome { .. }
         | Kind::Interrupted { .. }

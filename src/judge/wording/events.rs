@@ -5,7 +5,7 @@ use crate::history::{
     Answer, Command, ConnectionChange, Delivered, History, Kind, NetworkChange, Notice, Outcome,
     ProcessChange, Request, Returned, ServerChange, code,
 };
-use crate::scenario::{Effect, Span};
+use crate::scenario::{Effect, MOST_MESSAGES, Span};
 
 /// The event at `index` as a phrase.
 pub fn describe(history: &History, index: usize) -> String {
@@ -270,6 +270,17 @@ fn happening(kind: &Kind) -> String {
             format!(
                 "{} is in the dead-letter queue of {group}, with reconsumeTimes {reconsume_times}",
                 messages(*message)
+            )
+        }
+        Kind::Effects { messages: ids, count } => {
+            let lines = match count {
+                0 => "no line".into(),
+                1 => "one line".into(),
+                _ => format!("{count} lines"),
+            };
+            format!(
+                "the effects command shows {lines} for {}",
+                messages(ids.below(MOST_MESSAGES as u32))
             )
         }
         Kind::QueueEnd { queue, min, max } => format!("{queue} runs from offset {min} to {max}"),

@@ -12,7 +12,7 @@ use serde_json::json;
 
 use super::terminal;
 use crate::history::History;
-use crate::judge::CLAUSES;
+use crate::judge::all_clauses;
 use crate::results::{Grid, Results, ScenarioResult, Status};
 
 pub const FILE: &str = "report.html";
@@ -35,7 +35,7 @@ pub fn write(
     packed: impl Fn(&ScenarioResult) -> Option<String>,
 ) -> io::Result<()> {
     writeln!(out, "{PAGE}<style>\n{STYLE}</style>")?;
-    let clauses = CLAUSES.iter().map(|it| {
+    let clauses = all_clauses().map(|it| {
         json!({"id": it.id, "title": it.title, "must": it.must, "should": it.should, "legal": it.legal})
     });
     let mut shown = results.clone();

@@ -177,7 +177,7 @@ impl<'h> Builder<'h> {
             | Kind::Trimmed { .. }
             | Kind::OffsetReset { .. }
             | Kind::Lag { .. } => return Some((CLUSTER, MarkKind::Fault)),
-            Kind::Healed | Kind::Draining | Kind::FaultArmed { .. } => {
+            Kind::Healed | Kind::Draining | Kind::FaultArmed { .. } | Kind::Effects { .. } => {
                 return Some((CLUSTER, MarkKind::Step));
             }
             Kind::DeadLetter { .. } => return Some((CLUSTER, MarkKind::DeadLetter)),

@@ -66,7 +66,9 @@ pub fn group(at: &Place, name: &str) -> Checked {
 fn wire_name(at: &Place, kind: &str, name: &str) -> Checked {
     let fits = (1..=MOST_NAME_BYTES).contains(&name.len());
     at.require(fits, format_args!("a {kind}'s name is 1 to {MOST_NAME_BYTES} characters long"))?;
-    let allowed = name.chars().all(|c| c.is_ascii_alphanumeric() || "_-|".contains(c));
+    let allowed = name.chars().all(|c| c.is_ascii_alphanumeric() || "_-|%".contains(c));
+    // A `%` ends a namespace, but one at the front marks a retry or dead-letter topic.
+    let allowed = allowed && !name.starts_with('%');
     at.require(
         allowed,
         format_args!("`{name}` cannot name a {kind}: use ASCII letters, digits, `_`, `-` and `|`"),

@@ -19,7 +19,8 @@ use crate::scenario::{self, Scenario};
 use crate::wire::{Compression, Frame, MessageModel, Pull, Route, SendMessage, records, request};
 
 fn scenario(rest: &str) -> Scenario {
-    scenario::parse(&format!("format: 1\nname: test\ntopics: {{orders: {{}}}}\n{rest}")).unwrap()
+    let topics = if rest.starts_with("topics:") { "" } else { "topics: {orders: {}}" };
+    scenario::parse(&format!("format: 1\nname: test\n{topics}\n{rest}")).unwrap()
 }
 
 struct Outside {
@@ -87,9 +88,9 @@ fn a_topic_is_made_when_it_is_asked_for_unless_the_scenario_makes_one_late() {
         }
         assert_eq!(outside.route("no spaces").await, None);
     });
-    let mut late = scenario("steps: []");
-    late.topics.values_mut().for_each(|topic| topic.exists = false);
-    assert!(!super::options(&late).create_topics_on_lookup);
+    serve("topics: {late: {exists: false}}\nsteps: []", async |outside| {
+        assert_eq!(outside.route("new").await, None);
+    });
 }
 
 #[test]

@@ -48,7 +48,7 @@ impl Interpreter {
     }
 
     /// `unread` holds the offset at which each dead-letter queue goes on.
-    async fn record_dead_letters(&self, unread: &mut BTreeMap<Queue, i64>) -> Result {
+    pub async fn record_dead_letters(&self, unread: &mut BTreeMap<Queue, i64>) -> Result {
         for group in self.groups() {
             for broker in self.scenario.broker.broker_names() {
                 let queue = Queue { topic: dead_letter_topic(&group), broker, id: 0 };
@@ -70,7 +70,7 @@ impl Interpreter {
         Ok(())
     }
 
-    async fn record_queue_ends(&self) -> Result {
+    pub async fn record_queue_ends(&self) -> Result {
         let names = &self.run_settings.names;
         let groups = self.groups();
         let ordinary: Vec<_> = self.layout.borrow().queues().filter(|it| !it.is_retry()).collect();

@@ -1,5 +1,6 @@
 //! Runs a scenario's steps in any world, and then drains it.
 
+mod application;
 mod conditions;
 mod consumers;
 mod drain;
@@ -14,6 +15,8 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::time::Duration;
+
+pub use application::Application;
 
 use super::listener::Script;
 use super::machine::{RunSettings, World};
@@ -55,6 +58,8 @@ pub struct Interpreter {
     consumers: BTreeMap<Name, ConsumerState>,
     /// The one link of all consumers, where someone else runs them.
     shared_link: OnceCell<Rc<dyn Link>>,
+    /// What the consumers are instances of, where no driver runs them.
+    application: OnceCell<Rc<dyn Application>>,
     servers: Servers,
     layout: RefCell<Layout>,
     production: Production,
@@ -100,6 +105,7 @@ impl Interpreter {
             process_slots: machines.into_iter().map(slot).collect::<Result<_>>()?,
             consumers: scenario.members().into_iter().map(state).collect(),
             shared_link: OnceCell::new(),
+            application: OnceCell::new(),
             servers: Servers::default(),
             layout: RefCell::default(),
             production: Production::default(),
@@ -219,6 +225,9 @@ impl Interpreter {
         } else if let Some(slot) = self.process_slots.get(&process) {
             self.recorder.record(Kind::Network { process, change });
             slot.link().impair(change);
+        } else if let Some(link) = self.application.get().and_then(|it| it.links().get(consumer)) {
+            self.recorder.record(Kind::Network { process, change });
+            link.impair(change);
         }
     }
 
@@ -237,7 +246,8 @@ impl Interpreter {
         self.tap_context.faults.heal();
         self.tap_context.routes.thaw();
         self.process_slots.values().for_each(|slot| slot.link().heal());
-        self.shared_link.get().into_iter().for_each(|link| link.heal());
+        let of_instances = self.application.get().into_iter().flat_map(|it| it.links().values());
+        self.shared_link.get().into_iter().chain(of_instances).for_each(|link| link.heal());
     }
 
     fn process_of(&self, consumer: &Name) -> Name {

@@ -54,6 +54,8 @@ impl Interpreter {
     }
 
     async fn produce_one(&self, step: &Produce, topic: &Name, id: MessageId) -> Result {
+        let filled_in = self.application.get().map(|it| it.fill_in(step, id));
+        let step = filled_in.as_ref().unwrap_or(step);
         let body = body(step, id);
         let content = Content {
             tag: step.tag.clone(),

@@ -13,6 +13,7 @@ type Sender = (Name, Name);
 #[derive(Default)]
 pub struct Progress {
     counted: usize,
+    pulls_deliver: bool,
     /// By consumer, and under `None` for all together.
     calls: BTreeMap<(CallProgress, Option<Name>), Counts>,
     running: BTreeMap<CallId, (Name, Vec<Option<MessageId>>)>,
@@ -31,6 +32,11 @@ pub enum CallProgress {
 }
 
 impl Progress {
+    /// For consumers whose listener calls are not seen.
+    pub fn take_pulls_for_deliveries(&mut self) {
+        self.pulls_deliver = true;
+    }
+
     /// `events` is the whole history.
     pub fn catch_up(&mut self, events: &[Event]) {
         let counted = std::mem::replace(&mut self.counted, events.len());
@@ -89,6 +95,10 @@ impl Progress {
                     && let Some(Answer::Pulled(pulled)) = answer
                     && !pulled.records.is_empty()
                 {
+                    if self.pulls_deliver {
+                        let ids = pulled.records.iter().flat_map(|it| &it.message);
+                        self.count_calls(CallProgress::Delivered, &sender.0, ids);
+                    }
                     self.count_records(sender, queue, pulled.records.len());
                 }
             }

@@ -77,7 +77,10 @@ impl Interpreter {
     }
 
     pub(super) fn groups(&self) -> BTreeSet<Name> {
-        self.consumers.values().map(|state| state.member().group.clone()).collect()
+        match self.application.get() {
+            Some(application) => application.groups(),
+            None => self.consumers.values().map(|state| state.member().group.clone()).collect(),
+        }
     }
 
     async fn put_group(&self, broker: &Name, group: &Name) -> Result {
@@ -200,6 +203,9 @@ impl Interpreter {
         let on_wire = [&group, topic].map(|name| self.run_settings.names.to_wire(name));
         if !reachable.is_empty() {
             self.recorder.record(Kind::OffsetReset { group, topic: topic.clone(), to: reset.to });
+        }
+        if self.application.get().is_some_and(|it| !it.is_running()) {
+            return self.store_offsets(&on_wire[0], reset.to).await;
         }
         let to = if reset.to == End::First { ResetTo::Earliest } else { ResetTo::Latest };
         for broker in reachable {

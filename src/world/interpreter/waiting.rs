@@ -92,7 +92,9 @@ impl Interpreter {
 
     fn scope(&self, consumer: Option<&Name>, topic: Option<Name>, queue: Option<u32>) -> Scope {
         let member = consumer.and_then(|name| self.consumers.get(name)).map(|state| state.member());
-        Scope { consumer: member.map(|it| (it.process.clone(), it.group.clone())), topic, queue }
+        let own_group = self.application.get().and_then(|it| it.groups().pop_first());
+        let consumer = member.map(|it| (it.process.clone(), own_group.unwrap_or(it.group.clone())));
+        Scope { consumer, topic, queue }
     }
 
     /// Shows `condition` every event from `next` on, and says whether it was met within `limit`.

@@ -1,0 +1,1 @@
+create table if not exists invoices (id integer primary key, order_id text not null);
