@@ -63,6 +63,10 @@ impl Group {
         Some(member.peer.id)
     }
 
+    pub fn client_ids(&self) -> Vec<Name> {
+        self.members.values().map(|member| member.client_id.clone()).collect()
+    }
+
     /// Returns whether the set of topics changed.
     fn subscribe(&mut self, subscriptions: Vec<Subscription>) -> bool {
         let before = self.subscriptions.len();
@@ -168,8 +172,7 @@ impl Broker {
     pub fn member_list(&self, request: &Frame) -> Answer {
         let GroupHeader { group: name } = request.header()?;
         let group = self.live_group(&name).ok_or_else(|| Refusal::error(no_members(&name)))?;
-        let client_ids = group.members.values().map(|member| member.client_id.clone()).collect();
-        Ok(request.success().with_json(&MemberList { client_ids }))
+        Ok(request.success().with_json(&MemberList { client_ids: group.client_ids() }))
     }
 
     pub fn connections(&self, request: &Frame) -> Answer {

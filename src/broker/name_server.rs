@@ -111,14 +111,18 @@ impl NameServer {
         BrokerData { addresses, name: name.clone(), cluster: CLUSTER_NAME.into(), acting_master }
     }
 
-    fn route(&self, request: &Frame) -> Answer {
-        let TopicHeader { topic } = request.header()?;
-        let hosts = self.topics.get(&topic).ok_or_else(|| Refusal::no_topic(&topic))?;
-        let route = Route {
+    pub fn route_of(&self, topic: &str) -> Option<Route> {
+        let hosts = self.topics.get(topic)?;
+        Some(Route {
             brokers: hosts.keys().map(|name| self.broker_data(name)).collect(),
             queues: hosts.values().cloned().collect(),
             ..Route::default()
-        };
+        })
+    }
+
+    fn route(&self, request: &Frame) -> Answer {
+        let TopicHeader { topic } = request.header()?;
+        let route = self.route_of(&topic).ok_or_else(|| Refusal::no_topic(&topic))?;
         let strict = request.version >= version::V4_9_4
             || request.fields.get("acceptStandardJsonOnly") == Some("true");
         Ok(request.success().with_body(if strict { route.encode_strict() } else { route.encode() }))

@@ -206,6 +206,7 @@ impl Broker {
         let (stored_ms, store_host) = (self.site.clock.unix_ms(), self.address);
         let entry = self.disk.log.append(Record { stored_ms, store_host, ..record });
         self.announce(&entry);
+        self.wake_pops(&entry.queue.0);
         (entry.commit_log_offset, entry.queue_offset)
     }
 

@@ -9,11 +9,13 @@ use std::time::Duration;
 use super::ModelOptions;
 use super::catalogue::{Catalogue, Topic};
 use super::inspect::Relays;
+use super::leases::Leases;
 use super::locks::Locks;
 use super::log::{Log, QueueKey};
 use super::members::Membership;
 use super::name_server::{NameServer, Registration};
 use super::offsets::OffsetTable;
+use super::pop::ParkedPop;
 use super::pull::ParkedPull;
 use super::service::{Answer, Peer, Refusal, Service};
 use super::timing::{Alarm, Ticks};
@@ -57,6 +59,7 @@ pub struct Disk {
     /// Records of transactions that are still open, by the offset that their producers were told.
     pub half: BTreeMap<i64, Record>,
     pub flushed_offsets: OffsetTable,
+    pub leases: Leases,
     pub read_only: bool,
     /// How many records it has taken in; it also stands in for a real broker's random choices.
     pub accepted: u64,
@@ -75,6 +78,7 @@ pub struct Memory {
     pub locks: Locks,
     pub relays: Relays,
     pub parked: BTreeMap<QueueKey, Vec<ParkedPull>>,
+    pub parked_pops: Vec<ParkedPop>,
     registration_due: Duration,
 }
 
@@ -124,6 +128,8 @@ impl Broker {
         self.expire_relays(now);
         self.release_delayed(now);
         self.scan_parked(now);
+        self.revive(now);
+        self.expire_pops(now);
     }
 
     pub fn register(&self) {
@@ -258,6 +264,9 @@ impl Service for Broker {
         match request.code {
             request::PULL => self.pull(peer, request),
             request::LITE_PULL if self.is_five() => self.pull(peer, request),
+            code if request::is_of_pop(code) || code == request::SET_REQUEST_MODE => {
+                self.receive_pop_request(peer, request)
+            }
             request::RUNNING_INFO => {
                 if let Err(refusal) = self.ask_member(peer, request) {
                     peer.answer(request, Err(refusal));

@@ -45,6 +45,7 @@ impl Certify {
         let space = Space::new(None, overrides).map_err(Failure::usage)?;
         let session =
             Session::open(&self.options, out, Rules { client_only: true, ..Rules::default() })?;
+        session.leave_out_other_styles(&mut cases);
         let testbed = &session.runner.testbed;
         let space = space.for_client(testbed.declaration());
         cases.extend(CERTIFIED_SEEDS.map(|seed| explore::case(&space, testbed, seed)));

@@ -52,6 +52,7 @@ impl Run {
             }
         }
         let session = Session::open(&self.options, out, Rules::default())?;
+        session.leave_out_other_styles(&mut cases);
         if self.targets.is_empty() {
             leave_out_long_extras(&mut cases, &session);
         }

@@ -63,6 +63,15 @@ impl<'a> Session<'a> {
         Results { whole, ..self.results() }
     }
 
+    /// A built-in scenario in a style that the client lacks says nothing of it. A user's own file, or
+    /// a run of nothing else, stays to be skipped with the reason.
+    pub fn leave_out_other_styles(&self, cases: &mut Vec<Case>) {
+        let speaks = |case: &Case| self.runner.testbed.declaration().speaks(&case.scenario);
+        if cases.iter().any(speaks) {
+            cases.retain(|case| case.suite.is_none() || speaks(case));
+        }
+    }
+
     /// Those of `cases` that are this shard's.
     pub fn share(&self, cases: Vec<Case>) -> Vec<Case> {
         let held = |position| self.options.shard.is_none_or(|shard| shard.holds(position));

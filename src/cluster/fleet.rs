@@ -20,6 +20,8 @@ use crate::wire::{Frame, request};
 const BOOT_LIMIT: Duration = Duration::from_secs(180);
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 const POLLS_PER_REMINDER: u32 = 6;
+/// What brings back the message of a lease that has run out.
+const LEASE_PROPERTIES: &str = "timerWheelEnable=true\nreviveQueueNum=1\n";
 
 pub type Outcome<'a> = LocalFuture<'a, Result<(), EnvError>>;
 
@@ -63,6 +65,7 @@ pub struct Plan {
     settings: BrokerSettings,
     /// The keys of an administrator, for brokers that demand them.
     pub keys: Option<Credentials>,
+    pub grants_leases: bool,
 }
 
 impl Plan {
@@ -73,7 +76,7 @@ impl Plan {
             servers.push(Server { name, role, address: reserved.address() });
             ports.push(reserved);
         }
-        Ok(Self { servers, ports, settings: settings.clone(), keys: None })
+        Ok(Self { servers, ports, settings: settings.clone(), keys: None, grants_leases: false })
     }
 }
 
@@ -84,6 +87,7 @@ pub struct Fleet {
     ports: Mutex<Vec<Ports>>,
     settings: BrokerSettings,
     keys: Option<Credentials>,
+    grants_leases: bool,
     pace: Pace,
 }
 
@@ -94,7 +98,7 @@ impl Fleet {
         machines: Box<dyn Machines>,
         pace: Pace,
     ) -> Result<Self, EnvError> {
-        let Plan { servers, ports, settings, keys } = plan;
+        let Plan { servers, ports, settings, keys, grants_leases } = plan;
         let down = servers.iter().map(|server| (server.clone(), State::Down)).collect();
         let fleet = Self {
             machines,
@@ -102,6 +106,7 @@ impl Fleet {
             ports: Mutex::new(ports),
             settings,
             keys,
+            grants_leases,
             pace,
         };
         // A slave learns where its master is when it registers, so it comes last.
@@ -155,7 +160,10 @@ impl Fleet {
     }
 
     async fn start(&self, server: &Server) -> Result<(), EnvError> {
-        let properties = server.properties(&self.settings, &self.in_state(|_| true));
+        let mut properties = server.properties(&self.settings, &self.in_state(|_| true));
+        if self.grants_leases && !server.is_name_server() {
+            properties += LEASE_PROPERTIES;
+        }
         self.machines.start(server, &properties).await?;
         let booting = Admin::session(self.keys.as_ref(), async |admin| {
             self.await_ready(admin, server).await?;

@@ -15,13 +15,13 @@ use super::heartbeat::Heartbeats;
 use super::locks::Locks;
 use super::offsets::OffsetsFile;
 use super::policy::{Channel, Timer};
-use super::process::Process;
+use super::process::{Consumer, Process};
 use super::rebalance::Allocation;
 use super::routes::Routes;
 use crate::driver_protocol::{Message, Start};
 use crate::history::Outcome;
 use crate::names::{Name, Queue, retry_topic};
-use crate::net::{Clock, Spawner};
+use crate::net::{Clock, LocalFuture, Spawner};
 use crate::scenario::Setting;
 use crate::transport::{Client, ClientEvent, ClientOptions};
 use crate::wire::{Frame, Subscription, request, response};
@@ -109,7 +109,8 @@ impl Member {
         member
     }
 
-    pub async fn start(self: &Rc<Self>) {
+    /// Starts the timers, and joins the group on its brokers.
+    pub async fn join(self: &Rc<Self>) {
         self.every(Timer::Heartbeat, Some(FIRST_HEARTBEAT), Self::heartbeat_soon);
         self.every(Timer::Persist, Some(FIRST_PERSIST), |it| it.commit_all(Channel::Timer));
         self.every(Timer::Route, None, Self::refresh_routes_soon);
@@ -121,7 +122,6 @@ impl Member {
         }
         self.fetch_routes(self.topics()).await;
         self.heartbeat().await;
-        self.spawner.spawn(self.clone().keep_balanced());
     }
 
     /// Ticks at a fixed rate. A tick cannot wait, so no timer holds up itself or another.
@@ -157,14 +157,14 @@ impl Member {
         }
     }
 
-    pub async fn subscribe(self: &Rc<Self>, topic: Name, tags: &str) {
+    async fn add_subscription(self: &Rc<Self>, topic: Name, tags: &str) {
         self.set_subscription(topic.clone(), tags);
         self.fetch_routes(vec![topic]).await;
         self.heartbeat().await;
         self.rebalance_now();
     }
 
-    pub async fn unsubscribe(self: &Rc<Self>, topic: &Name) {
+    async fn unsubscribe(self: &Rc<Self>, topic: &Name) {
         self.subscriptions.borrow_mut().remove(topic);
         self.assign(topic, Vec::new());
         self.heartbeat().await;
@@ -177,11 +177,6 @@ impl Member {
         let after_old = subscriptions.get(&topic).map_or(0, |old| old.version + 1);
         let version = self.clock.unix_ms().max(after_old);
         subscriptions.insert(topic.clone(), self.policy.subscription(topic, tags, version));
-    }
-
-    pub fn set_suspended(&self, suspended: bool) {
-        self.suspended.set(suspended);
-        self.wake_assignments();
     }
 
     /// Starts nothing new, and gives what runs its time to end. Timers go on meanwhile.
@@ -245,5 +240,36 @@ impl Member {
 
     pub fn wake_assignments(&self) {
         self.assignments.borrow().values().for_each(|assignment| assignment.wake());
+    }
+}
+
+impl Consumer for Rc<Member> {
+    fn start(&self) -> LocalFuture<'_, ()> {
+        Box::pin(async {
+            self.join().await;
+            self.spawner.spawn(self.clone().keep_balanced());
+        })
+    }
+
+    fn subscribe(&self, topic: Name, tags: Option<Name>) -> LocalFuture<'_, ()> {
+        Box::pin(async move {
+            match tags {
+                Some(tags) => self.add_subscription(topic, &tags).await,
+                None => self.unsubscribe(&topic).await,
+            }
+        })
+    }
+
+    fn set_suspended(&self, suspended: bool) {
+        self.suspended.set(suspended);
+        self.wake_assignments();
+    }
+
+    fn wind_down(&self) -> LocalFuture<'_, ()> {
+        Box::pin(Member::wind_down(self))
+    }
+
+    fn leave(&self) -> LocalFuture<'_, ()> {
+        Box::pin(Member::leave(self))
     }
 }

@@ -9,6 +9,7 @@ mod concurrent;
 mod config;
 mod disk;
 mod heartbeat;
+mod leases;
 mod listener;
 mod locks;
 mod member;

@@ -9,6 +9,7 @@ use smol_str::format_smolstr;
 use super::Host;
 use super::assignment::{Assignment, Batch, Entry, Progress};
 use super::config::{Config, Load};
+use super::leases::LeasePolicy;
 use crate::history::{Outcome, Returned};
 use crate::names::{Name, Queue, RETRY_PREFIX};
 use crate::scenario::{Setting, StartFrom};
@@ -58,6 +59,11 @@ pub struct Reference;
 impl Policy for Reference {}
 
 pub trait Policy {
+    /// The decisions that take the place of most of these where a consumer holds leases.
+    fn leases(&self) -> &dyn LeasePolicy {
+        &Reference
+    }
+
     // Membership.
 
     /// The default is unique when clustering, and the same at each start when broadcasting.

@@ -5,12 +5,30 @@ use std::rc::Rc;
 
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
+use super::leases::LeaseMember;
 use super::listener::Listener;
 use super::member::Member;
 use super::{Host, Policy};
 use crate::driver_protocol::{Command, DriverEnd, Report, Start};
 use crate::names::Name;
-use crate::net::{Spawner, Tasks};
+use crate::net::{LocalFuture, Spawner, Tasks};
+use crate::scenario::Style;
+
+/// One run of a consumer of any style, as the harness's commands reach it.
+pub trait Consumer {
+    fn start(&self) -> LocalFuture<'_, ()>;
+
+    /// Without tags, it unsubscribes.
+    fn subscribe(&self, topic: Name, tags: Option<Name>) -> LocalFuture<'_, ()>;
+
+    fn set_suspended(&self, suspended: bool);
+
+    /// Starts nothing new, and gives what runs its time to end.
+    fn wind_down(&self) -> LocalFuture<'_, ()>;
+
+    /// The last words to the servers, once the consumer's tasks are gone.
+    fn leave(&self) -> LocalFuture<'_, ()>;
+}
 
 /// What the consumers of one process share.
 pub struct Process {
@@ -72,14 +90,20 @@ impl Process {
             return self.refuse(name, "it has no name server");
         }
         let tasks = Tasks::default();
-        let member = Member::new(self.clone(), tasks.spawner(), start);
+        let (process, spawner) = (self.clone(), tasks.spawner());
+        let member: Box<dyn Consumer> = match start.settings.style() {
+            Style::Push => Box::new(Member::new(process, spawner, start)),
+            Style::Pop => Box::new(LeaseMember::new(process, spawner, start)),
+        };
         let obey = async {
             member.start().await;
             self.done(name);
             while let Some(command) = commands.recv().await {
                 match command {
-                    Command::Subscribe { topic, tags, .. } => member.subscribe(topic, &tags).await,
-                    Command::Unsubscribe { topic, .. } => member.unsubscribe(&topic).await,
+                    Command::Subscribe { topic, tags, .. } => {
+                        member.subscribe(topic, Some(tags)).await
+                    }
+                    Command::Unsubscribe { topic, .. } => member.subscribe(topic, None).await,
                     Command::Suspend { .. } => member.set_suspended(true),
                     Command::Resume { .. } => member.set_suspended(false),
                     Command::Stop { .. } => break,

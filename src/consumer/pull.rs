@@ -153,7 +153,7 @@ impl Member {
         Ok(entries)
     }
 
-    fn entry(&self, record: Record) -> Result<Entry, WireError> {
+    pub fn entry(&self, record: Record) -> Result<Entry, WireError> {
         let (body, properties) = (self.policy.body(&record)?, &record.properties);
         let reported = self.config.report_properties.iter().filter_map(|name| {
             Some((name.clone(), self.policy.property_text(properties.get(name)?)))

@@ -2,6 +2,7 @@
 
 mod event;
 mod file;
+mod leases;
 mod recorder;
 mod resent;
 mod room;
@@ -16,6 +17,7 @@ pub use event::{
     CallId, Command, ConnectionChange, ConnectionId, Content, Delivered, Event, ExchangeId, Kind,
     NetworkChange, Outcome, ProcessChange, Returned, ServerChange,
 };
+pub use leases::{Lease, Receipt, Receive, Settle, Settlement, Source};
 pub use recorder::Recorder;
 pub use traffic::{
     Answer, Copy, Notice, Pull, Pulled, Record, Registration, Request, RouteEntry, Subscription,

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use super::resent::{Resent, body_bytes};
-use super::{Answer, Content, History, Kind, Request};
+use super::{Answer, Content, History, Kind, Receipt, Request};
 use crate::names::{Name, Queue};
 use crate::scenario::{MOST_MESSAGES, Scenario};
 
 /// What every scenario gets, whatever it produces.
 const BASE: Amount = Amount { events: 1_000_000, bytes: 256 << 20 };
 /// For each message that a consumer may read. Producing and consuming one takes three events.
+/// A lease doubles it, since each message is then settled by a request of its own.
 const PER_MESSAGE: Amount = Amount { events: 4, bytes: 512 };
 
 #[derive(Clone, Copy)]
@@ -30,6 +31,7 @@ impl Room {
         let (messages, body_bytes) = scenario.volume();
         let readers = scenario.members().len().max(1) as u64;
         let reads = messages.saturating_mul(readers).min(MOST_MESSAGES);
+        let reads = reads << u8::from(scenario.holds_leases());
         let left = Amount {
             events: BASE.events + reads * PER_MESSAGE.events,
             bytes: body_bytes.saturating_add(BASE.bytes + reads * PER_MESSAGE.bytes),
@@ -91,6 +93,9 @@ fn weight(kind: &Kind) -> usize {
             Answer::Pulled(pulled) => sum(&pulled.records, |it| of_some(&it.tag)),
             Answer::Members(ids) => sum(ids, Name::len),
             Answer::Locked(queues) => of_queues(queues),
+            Answer::Assigned(sources) => sum(sources, |it| it.topic.len() + it.broker.len()),
+            Answer::Leased(leases) => sum(leases, |it| of_receipt(&it.receipt) + of_some(&it.tag)),
+            Answer::Renewed(handle) => handle.len(),
             Answer::Route(_) | Answer::Offset(_) => 0,
         },
         _ => 0,
@@ -119,11 +124,18 @@ fn of_request(request: &Request) -> usize {
         Request::Lock { group, client_id, .. } | Request::Unlock { group, client_id, .. } => {
             group.len() + client_id.len()
         }
+        Request::Assignment { group, topic } => group.len() + topic.len(),
+        Request::Receive(it) => it.group.len() + it.source.topic.len() + it.tags.len(),
+        Request::Settle(it) => it.group.len() + it.topic.len() + sum(&it.receipts, of_receipt),
         Request::MaxOffset { .. }
         | Request::MinOffset { .. }
         | Request::SearchOffset { .. }
         | Request::Other { .. } => 0,
     }
+}
+
+fn of_receipt(receipt: &Receipt) -> usize {
+    receipt.handle.len() + of_some(&receipt.id)
 }
 
 fn of_content(content: &Content) -> usize {

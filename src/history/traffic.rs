@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::event::Content;
 use super::is_default;
+use super::leases::{Lease, Receive, Settle, Settlement, Source};
 use crate::names::{MessageId, Name, Queue};
 use crate::scenario::RequestKind;
 
@@ -16,6 +17,17 @@ pub mod code {
     pub const QUERY_NOT_FOUND: i32 = 22;
     pub const SUBSCRIPTION_NOT_EXIST: i32 = 24;
     pub const SUBSCRIPTION_NOT_LATEST: i32 = 25;
+    pub const POLLING_TIMEOUT: i32 = 210;
+    pub const FLOW_CONTROL: i32 = 215;
+
+    /// Whether a receive was served, with messages or without.
+    pub fn is_served(code: i32) -> bool {
+        matches!(code, SUCCESS | PULL_NOT_FOUND | POLLING_TIMEOUT)
+    }
+
+    pub fn is_throttled(code: i32) -> bool {
+        code == FLOW_CONTROL
+    }
 }
 
 /// A queue's broker is the name of the broker that was asked, whether master or slave.
@@ -75,6 +87,12 @@ pub enum Request {
         client_id: Name,
         queues: Vec<Queue>,
     },
+    Assignment {
+        group: Name,
+        topic: Name,
+    },
+    Receive(Box<Receive>),
+    Settle(Box<Settlement>),
     Other {
         code: i32,
     },
@@ -137,6 +155,11 @@ pub enum Answer {
     Pulled(Pulled),
     /// The queues that were granted.
     Locked(Vec<Queue>),
+    /// What the consumer is to receive from. Queues that it is to pull are left out.
+    Assigned(Vec<Source>),
+    Leased(Vec<Lease>),
+    /// The handle of the lease that a change began.
+    Renewed(Name),
 }
 
 /// One broker name in a route.
@@ -206,8 +229,36 @@ impl Request {
             Self::Send(_) => RequestKind::Send,
             Self::Lock { .. } => RequestKind::Lock,
             Self::Unlock { .. } => RequestKind::Unlock,
+            Self::Assignment { .. } => RequestKind::Assignment,
+            Self::Receive(_) => RequestKind::Receive,
+            Self::Settle(settlement) => match settlement.how {
+                Settle::Ack => RequestKind::Ack,
+                Settle::Change { .. } => RequestKind::Change,
+            },
             Self::Other { .. } => return None,
         })
+    }
+
+    /// The queue that it asks for messages of. A receive from every queue counts for the first.
+    pub fn reads(&self) -> Option<Queue> {
+        match self {
+            Self::Pull(pull) => Some(pull.queue.clone()),
+            Self::Receive(receive) => {
+                let Source { topic, broker, queue } = receive.source.clone();
+                Some(Queue { topic, broker, id: queue.unwrap_or(0) })
+            }
+            _ => None,
+        }
+    }
+
+    /// The group and the topic of a request about leases.
+    pub fn leasing(&self) -> Option<(&Name, &Name)> {
+        match self {
+            Self::Assignment { group, topic } => Some((group, topic)),
+            Self::Receive(receive) => Some((&receive.group, &receive.source.topic)),
+            Self::Settle(settlement) => Some((&settlement.group, &settlement.topic)),
+            _ => None,
+        }
     }
 
     /// The queues that it names.

@@ -1,6 +1,8 @@
 //! The list of clauses. Each one's text stands beside its check.
 
 use super::check::{Clause, Tally};
+use super::leases::LeaseFacts;
+use super::leases::clauses::{ack, delivery as leased, nack, receive};
 use super::offsets::clauses::{
     broadcast, content, delivery, expiry, flow, locks, moved, offset, orderly, rebalance, retry,
     revoke, route, start, subscription, timer,
@@ -10,13 +12,20 @@ use super::outcomes::{OutcomeFacts, one_worker, repeats, retries, stall};
 use super::verdict::Finding;
 use crate::history::History;
 
-/// A check, by the facts that it reads.
+/// A check, by the facts that it reads and the consumers that it is for.
 enum Check {
+    /// For every consumer.
+    Shared(fn(&OutcomeFacts, &mut Tally)),
+    /// For every consumer too: it reads only the members and their routes.
+    Members(fn(&OffsetFacts, &mut Tally)),
+    /// For those that hold leases.
+    Leases(fn(&LeaseFacts, &mut Tally)),
+    /// These two are for those that commit offsets.
     Outcomes(fn(&OutcomeFacts, &mut Tally)),
     Offsets(fn(&OffsetFacts, &mut Tally)),
 }
 
-use Check::{Offsets, Outcomes};
+use Check::{Leases, Members, Offsets, Outcomes, Shared};
 
 macro_rules! catalogue {
     ($($clause:path => $($check:expr),+;)*) => {
@@ -26,14 +35,14 @@ macro_rules! catalogue {
 }
 
 catalogue! {
-    delivery::AT_LEAST_ONCE => Offsets(delivery::at_least_once);
-    stall::STALL => Outcomes(stall::stall);
-    repeats::REPEATS => Outcomes(repeats::repeats);
+    delivery::AT_LEAST_ONCE => Offsets(delivery::at_least_once), Leases(leased::at_least_once), Members(delivery::crashes);
+    stall::STALL => Shared(stall::stall);
+    repeats::REPEATS => Shared(repeats::repeats);
     delivery::DUPLICATES => Offsets(delivery::duplicates);
     delivery::PULL_CHAIN => Offsets(delivery::pull_chain);
     delivery::BATCH => Offsets(delivery::batch);
     content::RETRY_IDENTITY => Offsets(content::retry_identity);
-    content::INTACT => Offsets(content::intact);
+    content::INTACT => Offsets(content::intact), Leases(leased::intact);
     offset::NO_PASS => Offsets(offset::no_pass);
     offset::PROGRESS => Offsets(offset::progress);
     offset::CHANNELS => Offsets(offset::channels);
@@ -49,7 +58,7 @@ catalogue! {
     retry::COUNT => Offsets(retry::count), Outcomes(retries::retries_run_out);
     retry::DELAY => Offsets(retry::delay);
     retry::SEND_BACK_FAILS => Offsets(retry::send_back_fails);
-    retry::NULL_OR_THROW => Offsets(retry::null_or_throw);
+    retry::NULL_OR_THROW => Offsets(retry::null_or_throw), Leases(nack::null_or_throw);
     retry::ACK_INDEX => Offsets(retry::ack_index);
     broadcast::ALL_QUEUES => Offsets(broadcast::all_queues);
     broadcast::DROP_FAILURE => Offsets(broadcast::drop_failure);
@@ -75,25 +84,50 @@ catalogue! {
     subscription::REGISTER => Offsets(subscription::register);
     start::POSITION => Offsets(start::position);
     start::QUERY_ERROR => Offsets(start::query_error);
-    timer::HEARTBEAT => Offsets(timer::heartbeat);
+    timer::HEARTBEAT => Members(timer::heartbeat);
     timer::PERSIST => Offsets(timer::persist);
     route::ROUTE => Offsets(route::route);
+    leased::ONE_CALL => Leases(leased::one_call);
+    ack::ONLY_SUCCESS => Leases(ack::only_success);
+    ack::SUCCESS => Leases(ack::success);
+    ack::HANDLE_CURRENT => Leases(ack::handle_current);
+    nack::FAILURE => Leases(nack::failure);
+    nack::DELAY => Leases(nack::delay);
+    receive::CONTINUES => Leases(receive::continues);
+    receive::SUBSCRIPTION => Leases(receive::subscription);
+    receive::CACHE => Leases(receive::cache);
 }
 
-/// One finding for each clause and each level that it has.
+impl Check {
+    fn is_for(&self, leases: Option<&LeaseFacts>) -> bool {
+        match self {
+            Shared(_) | Members(_) => true,
+            Leases(_) => leases.is_some(),
+            Outcomes(_) | Offsets(_) => leases.is_none(),
+        }
+    }
+}
+
+/// One finding for each level of each clause that is about the history's consumers.
 pub fn check_all(
     history: &History,
     outcomes: &OutcomeFacts,
     offsets: &OffsetFacts,
+    leases: Option<&LeaseFacts>,
 ) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (clause, checks) in CLAUSES.iter().zip(CHECKS) {
+        let mut checks = checks.iter().filter(|it| it.is_for(leases)).peekable();
+        if checks.peek().is_none() {
+            continue;
+        }
         let unsupported = clause.needs.is_some_and(|it| !history.header.declaration.can(it));
         let mut tally = Tally::new(history, outcomes.facts, clause.id);
-        for check in checks.iter().filter(|_| !unsupported) {
+        for check in checks.filter(|_| !unsupported) {
             match check {
-                Outcomes(check) => check(outcomes, &mut tally),
-                Offsets(check) => check(offsets, &mut tally),
+                Shared(check) | Outcomes(check) => check(outcomes, &mut tally),
+                Members(check) | Offsets(check) => check(offsets, &mut tally),
+                Leases(check) => leases.into_iter().for_each(|it| check(it, &mut tally)),
             }
         }
         for finding in tally.into_findings() {

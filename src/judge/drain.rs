@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::facts::{Facts, IDLE, InOrder, Ms, SECOND};
+use super::leases::{self, LeaseFacts};
 use super::offsets::facts::{Assignment, Exemption, MessageOutcome, OffsetFacts};
 use super::offsets::patience::{self, DEAD_LETTER_LAG};
 use super::outcomes::OutcomeFacts;
@@ -11,6 +12,11 @@ use crate::history::{History, Kind, code};
 /// How long to wait before asking again, or `None` if the history has all that checks need.
 pub fn next_look(history: &History, now: Duration) -> Option<Duration> {
     let facts = Facts::of(history, now.as_millis() as Ms);
+    if let Some(facts) = &LeaseFacts::of(&facts) {
+        let (due, ends) = (leases::patience::last_due(facts), leases::patience::ends(facts));
+        return pause(facts, due, ends).filter(|_| leases::patience::is_open(facts));
+    }
+    let common = &facts;
     let facts = &OffsetFacts::of(&facts, &OutcomeFacts::of(&facts).waits);
     let is_open = |outcome: &MessageOutcome| {
         let may_stall = matches!(
@@ -26,13 +32,19 @@ pub fn next_look(history: &History, now: Duration) -> Option<Duration> {
     {
         return None;
     }
+    let due = if awaits_messages { patience::last_retry_due(facts) } else { 0 };
+    pause(common, due, patience::ends(facts))
+}
+
+/// The time to the next look, if the last retry is `due` and patience `ends` at these times.
+fn pause(facts: &Facts, due: Ms, ends: Ms) -> Option<Duration> {
     // Each look reads the whole history, so they grow rarer as the drain goes on.
     let pause = (facts.time.since(facts.control.draining) / 2).max(10 * SECOND);
-    let pause = match patience::last_retry_due(facts).saturating_sub(facts.time.end_ms) {
-        until_retry @ 1.. if awaits_messages => pause.max(until_retry + DEAD_LETTER_LAG),
+    let pause = match due.saturating_sub(facts.time.end_ms) {
+        until_retry @ 1.. => pause.max(until_retry + DEAD_LETTER_LAG),
         _ => pause.min(60 * SECOND),
     };
-    let left = patience::ends(facts).saturating_sub(facts.time.end_ms);
+    let left = ends.saturating_sub(facts.time.end_ms);
     (left > 0).then(|| Duration::from_millis(pause.min(left)))
 }
 

@@ -1,7 +1,7 @@
 //! The judge: the clauses of the consumer contract, and the checks that hold a history to them.
 //!
 //! It reads nothing but the history. `facts` and `offsets/facts` infer what happened, in pure passes.
-//! The clauses in `outcomes` and `offsets/clauses` read those facts, and `diagnoses` tells what was legal but harmful.
+//! The clauses in `outcomes`, `offsets/clauses` and `leases/clauses` read those facts, and `diagnoses` tells what was legal but harmful.
 
 mod catalogue;
 mod check;
@@ -9,6 +9,7 @@ mod diagnoses;
 mod drain;
 mod effects;
 mod facts;
+mod leases;
 mod offsets;
 mod outcomes;
 mod track;
@@ -32,6 +33,7 @@ pub use verdict::{
 pub use wording::{Narrator, messages};
 
 use facts::Facts;
+use leases::LeaseFacts;
 use offsets::facts::OffsetFacts;
 use outcomes::OutcomeFacts;
 
@@ -50,9 +52,14 @@ pub fn judge(history: &History) -> Judgement {
     }
     let facts = Facts::of(history, 0);
     let outcomes = OutcomeFacts::of(&facts);
-    let offsets = OffsetFacts::of(&facts, &outcomes.waits);
+    let mut offsets = OffsetFacts::of(&facts, &outcomes.waits);
+    let leases = LeaseFacts::of(&facts);
+    if let Some(leases) = &leases {
+        // Diagnoses and tracks are told from fates, whichever pass found them.
+        offsets.fates.0.clone_from(&leases.fates);
+    }
     Judgement {
-        findings: catalogue::check_all(history, &outcomes, &offsets),
+        findings: catalogue::check_all(history, &outcomes, &offsets, leases.as_ref()),
         diagnoses: diagnoses::diagnose(history, &outcomes, &offsets),
         fates: track::message_fates(&offsets),
         unfired: unfired(history),

@@ -5,8 +5,8 @@ use crate::names::Name;
 use crate::scenario::Generation;
 use crate::wire::codes::{permission, version};
 use crate::wire::{
-    ClusterInfo, ConsumeStats, DeleteGroup, Frame, GroupConfig, GroupList, Route, StatsHeader,
-    TopicHeader, UpdateTopic, request, response,
+    ClusterInfo, ConsumeStats, DeleteGroup, Frame, GroupConfig, GroupList, RequestMode, Route,
+    SetRequestMode, StatsHeader, TopicHeader, UpdateTopic, request, response,
 };
 
 /// How many queues a topic has on one broker name.
@@ -94,6 +94,14 @@ impl Operator {
     pub async fn put_group(&self, broker: &str, config: &GroupConfig) -> Result<()> {
         let request = Frame::request(request::UPDATE_GROUP).with_json(config);
         self.configure(broker, &format!("set up group {}", config.group), request).await
+    }
+
+    /// Has every member of a group pop every queue of a topic, if it asks for its assignment.
+    pub async fn switch_to_pop(&self, broker: &str, group: &Name, topic: Name) -> Result<()> {
+        let (consumer_group, mode) = (group.clone(), RequestMode::Pop);
+        let body = SetRequestMode { topic, consumer_group, mode, pop_share_queue_num: -1 };
+        let request = Frame::request(request::SET_REQUEST_MODE).with_json(&body);
+        self.configure(broker, &format!("switch group {group} to POP"), request).await
     }
 
     /// Removes a group and its offsets from one broker name. Its retry and dead-letter topics stay.

@@ -104,8 +104,12 @@ impl<'a> Certificate<'a> {
             profile,
             cell: Cell::of(&results.scenarios, id, level),
         };
+        let profiles = profiles(results);
+        let listed = CLAUSES.iter().filter(|it| {
+            profiles.contains(&it.profile) || results.scenarios.iter().any(|ran| judges(ran, it))
+        });
         let clauses: Vec<_> =
-            CLAUSES.iter().flat_map(|it| levels(it).map(move |level| entry(it, level))).collect();
+            listed.flat_map(|it| levels(it).map(move |level| entry(it, level))).collect();
         Some(Self {
             format: results.format,
             hotfire: &results.hotfire,
@@ -116,19 +120,44 @@ impl<'a> Certificate<'a> {
             shard: results.shard.as_deref(),
             outcome: results.outcome(),
             scenarios: results.scenarios.len(),
-            profiles: PROFILES.map(|name| Profile::of(name, results, &clauses)).into(),
+            profiles: profiles.into_iter().map(|name| Profile::of(name, results)).collect(),
             clauses,
         })
     }
 }
 
+/// The profiles of the styles that the client was run in.
+fn profiles(results: &Results) -> Vec<&'static str> {
+    let has = |style| results.scenarios.iter().any(|it| lease_style(it) == style);
+    let mut all = Vec::from_iter(profile::LEASE_STYLES.iter().copied().filter(|&it| has(Some(it))));
+    if has(None) || all.is_empty() {
+        all.splice(..0, PROFILES);
+    }
+    all
+}
+
+fn lease_style(scenario: &ScenarioResult) -> Option<&str> {
+    scenario.profile.as_deref().filter(|it| profile::LEASE_STYLES.contains(it))
+}
+
+fn judges(scenario: &ScenarioResult, clause: &Clause) -> bool {
+    scenario.clauses.iter().any(|it| it.id == clause.id)
+}
+
 impl<'a> Profile<'a> {
-    fn of(name: &'static str, results: &'a Results, clauses: &[CertifiedClause]) -> Self {
+    fn of(name: &'static str, results: &'a Results) -> Self {
+        let style = Some(name).filter(|it| profile::LEASE_STYLES.contains(it));
+        let of_style = || results.scenarios.iter().filter(|it| lease_style(it) == style);
+        let is_own = |clause: &&Clause| match style {
+            Some(_) => of_style().any(|it| judges(it, clause)),
+            None => clause.profile == name,
+        };
         let counts = |level| {
-            let entries = || clauses.iter().filter(|it| it.profile == name && it.level == level);
-            let count = |status| entries().filter(|it| it.cell.status == status).count();
+            let own = CLAUSES.iter().filter(is_own).filter(|it| it.rule(level).is_some());
+            let all: Vec<_> = own.map(|it| Cell::of(of_style(), it.id, level).status).collect();
+            let count = |status| all.iter().filter(|&&it| it == status).count();
             let (passed, failed) = (count(Standing::Pass), count(Standing::Fail));
-            LevelCounts { passed, failed, unjudged: entries().count() - passed - failed }
+            LevelCounts { passed, failed, unjudged: all.len() - passed - failed }
         };
         let gap = |it: &'a ScenarioResult| {
             let judged = matches!(it.verdict, Verdict::Pass | Verdict::Fail);

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use strum::Display;
 
 use super::{ClauseResult, Column, Results, ScenarioResult, Status, levels};
-use crate::judge::{CLAUSES, Level};
+use crate::judge::{CLAUSES, Clause, Level};
 use crate::names::Name;
 
 /// What many scenarios say of a clause together. A later one outweighs an earlier one.
@@ -111,8 +111,20 @@ impl Grid {
             let cells = columns.iter().map(|column| Cell::of_column(column, id, level)).collect();
             Row { id, level, cells }
         };
-        let rows =
-            CLAUSES.iter().flat_map(|it| levels(it).map(|level| row(it.id, level))).collect();
+        // The clauses about leases have rows only where some client was judged by them.
+        let has_row = |clause: &&Clause| {
+            let judges = |column: &Column| {
+                column.explored.is_some_and(|it| it.clauses.contains_key(clause.id))
+                    || column
+                        .scenarios
+                        .iter()
+                        .flat_map(|it| &it.clauses)
+                        .any(|it| it.id == clause.id)
+            };
+            !clause.is_about_leases() || columns.iter().any(judges)
+        };
+        let listed = CLAUSES.iter().filter(has_row);
+        let rows = listed.flat_map(|it| levels(it).map(|level| row(it.id, level))).collect();
         Self { rows, columns: columns.iter().map(|column| column.client.into()).collect() }
     }
 }

@@ -27,9 +27,11 @@ pub fn unapplied(declaration: &Declaration, requested: &Settings) -> Vec<String>
     let is_lacking = |setting| match setting {
         Setting::Mode => requested.broadcasting() && !declaration.can(Capability::Broadcasting),
         Setting::Orderly => requested.orderly() && !declaration.can(Capability::OrderlyListener),
+        Setting::Style => requested.style().need().is_some_and(|it| !declaration.can(it)),
         _ => false,
     };
     let describe = |(&setting, &value)| match effective.get(setting) {
+        None if setting == Setting::Style => None,
         Some(actual) if actual != value => Some(format!("{setting}={value} (it has {actual})")),
         Some(_) if !is_lacking(setting) => None,
         _ => Some(format!("{setting}={value}")),

@@ -7,6 +7,9 @@ use crate::scenario::{Capability, Need, Scenario, Step};
 impl Runner {
     /// Chosen so that what a client or a broker lacks leaves the other profiles complete.
     pub fn profile(&self, scenario: &Scenario) -> &'static str {
+        if scenario.holds_leases() {
+            return profile::POP;
+        }
         let unmet = self.testbed.declaration().unmet(scenario);
         let broker_lacks = unmet.is_empty() && self.testbed.obstacle(scenario).is_some();
         let faults = scenario.steps.iter().any(Step::is_fault).then_some(profile::FAULTS);

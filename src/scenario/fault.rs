@@ -76,6 +76,14 @@ pub enum RequestKind {
     Unlock,
     /// 40, from the broker. It can be dropped or delayed.
     MembersChanged,
+    /// 400: what a consumer that holds leases is to read.
+    Assignment,
+    /// 200050, a pop.
+    Receive,
+    /// 200051.
+    Ack,
+    /// 200053: a new invisible time, as after a failure.
+    Change,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, IntoStaticStr)]

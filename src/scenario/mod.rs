@@ -16,6 +16,7 @@ mod settings_text;
 mod shrink;
 mod spelling;
 mod step;
+mod style;
 mod units;
 mod validate;
 mod write;
@@ -47,6 +48,7 @@ pub use step::{
     Compression, Damage, DamageOffsets, End, Latency, Produce, Release, ResetOffset, Resize, Step,
     Subscribe, Trim, Unsubscribe, Until,
 };
+pub use style::Style;
 pub use units::{Size, Span};
 pub use write::yaml_text;
 

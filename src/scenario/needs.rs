@@ -62,6 +62,8 @@ pub enum Capability {
     Zstd,
     /// It can sign requests with ACL keys.
     Acl,
+    /// It has the style `pop`.
+    Pop,
 }
 
 /// A capability, or a setting that must have the scenario's value.
@@ -116,7 +118,12 @@ impl Declaration {
     /// The values that the client runs with when it is asked for `requested`.
     pub fn effective(&self, requested: &Settings) -> Settings {
         let mut settings = requested.or_defaults();
-        let follows_capability = |setting| matches!(setting, Setting::Mode | Setting::Orderly);
+        let follows_capability = |setting| match setting {
+            Setting::Mode | Setting::Orderly => true,
+            // A driver with only the usual style need not know that there are others.
+            Setting::Style => requested.style().need().is_some(),
+            _ => false,
+        };
         settings
             .0
             .retain(|&setting, _| self.settable.contains(&setting) || follows_capability(setting));
@@ -132,8 +139,10 @@ impl Declaration {
     pub fn unmet(&self, scenario: &Scenario) -> Vec<Need> {
         let members = scenario.members();
         let has_value = |setting, member: &Member| {
-            self.effective(&member.settings).get(setting)
-                == member.settings.or_defaults().get(setting)
+            // The style is a need of its own.
+            setting == Setting::Style
+                || self.effective(&member.settings).get(setting)
+                    == member.settings.or_defaults().get(setting)
         };
         let met = |need: &Need| match *need {
             Need::Capability(capability) => self.can(capability),
@@ -155,6 +164,7 @@ impl Scenario {
                 member.settings.broadcasting().then_some(Capability::Broadcasting),
                 member.settings.orderly().then_some(Capability::OrderlyListener),
                 shares(member).then_some(Capability::SharedProcess),
+                member.settings.style().need(),
             ]
         });
         let named = self.consumers.values().filter_map(|consumer| consumer.instance.as_ref());

@@ -63,6 +63,10 @@ pub enum Setting {
     ShutdownWait,
     /// Whether each pull carries the subscription.
     PostSubscription,
+    /// How the consumer gets its messages: `push` or `pop`.
+    Style,
+    /// How long the lease lasts that the consumer asks for.
+    InvisibleTime,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -98,6 +102,7 @@ pub struct Definition {
 const MIB: u64 = 1 << 20;
 const DAY_MS: u64 = 24 * 3_600_000;
 const MODES: &[(&str, &str)] = &[("clustering", "CLUSTERING"), ("broadcasting", "BROADCASTING")];
+const STYLES: &[(&str, &str)] = &[("push", "PUSH"), ("pop", "POP")];
 const STARTS: &[(&str, &str)] = &[
     ("first", "CONSUME_FROM_FIRST_OFFSET"),
     ("last", "CONSUME_FROM_LAST_OFFSET"),
@@ -135,6 +140,8 @@ impl Setting {
             Self::LockInterval => ("rebalance.lockInterval", 1, D::Duration(100..=29_000), seconds(20)),
             Self::ShutdownWait => ("awaitTerminationMillisWhenShutdown", 1, D::Duration(0..=DAY_MS), seconds(0)),
             Self::PostSubscription => ("postSubscriptionWhenPull", 1, D::Flag, V::Flag(false)),
+            Self::Style => ("", 1, D::Choice(STYLES), V::Choice("push")),
+            Self::InvisibleTime => ("popInvisibleTime", 1, D::Duration(10_000..=300_000), seconds(60)),
         };
         let java_name = Some(java_name).filter(|name| !name.is_empty());
         Definition { java_name, java_unit, domain, default }

@@ -49,6 +49,8 @@ struct Exchange {
 enum Subject {
     Route(Name),
     Pull(Queue),
+    /// A request of POP, whose reply can be read only beside it.
+    Pop(Box<Frame>),
     Other,
 }
 
@@ -171,6 +173,7 @@ impl Connection {
         let subject = match &request {
             Request::Route { topic } => Subject::Route(topic.clone()),
             Request::Pull(pull) => Subject::Pull(pull.queue.clone()),
+            _ if request.leasing().is_some() => Subject::Pop(frame.clone().into()),
             _ => Subject::Other,
         };
         let id = recorder.next_exchange();
@@ -271,7 +274,10 @@ impl Connection {
 
     fn pass_reply(&self, exchange: &Exchange, reply: &Frame, raw: RawFrame, forged: bool) {
         let TapContext { recorder, describer, faults, .. } = self.context();
-        let answer = describer.answer(exchange.code, reply);
+        let answer = match &exchange.subject {
+            Subject::Pop(asked) => describer.pop_answer(asked, &self.proxy_port.broker, reply),
+            _ => describer.answer(exchange.code, reply),
+        };
         if let (Subject::Pull(queue), Some(Answer::Pulled(pulled))) = (&exchange.subject, &answer) {
             faults.note_origins(queue, &pulled.records);
         }

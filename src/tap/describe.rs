@@ -75,6 +75,7 @@ impl Describer {
                 }
             }
             request::SEND | request::SEND_V2 => Request::Send(Box::new(self.copy(frame)?)),
+            code if request::is_of_pop(code) => self.read_pop_request(frame, broker)?,
             _ => self.read_membership_request(frame)?,
         })
     }
@@ -230,7 +231,7 @@ pub(super) fn server_name(broker: &Name, id: i64) -> Name {
     }
 }
 
-fn message_id(properties: &Properties) -> Option<MessageId> {
+pub(super) fn message_id(properties: &Properties) -> Option<MessageId> {
     properties.get(ID_PROPERTY)?.parse().ok()
 }
 

@@ -106,7 +106,10 @@ impl Faults {
                 let origins = self.origins.borrow();
                 origins.get(broker).and_then(|it| it.get(commit_log_offset)).is_some_and(is_queue)
             }
-            other => other.queues().iter().any(is_queue),
+            other => match other.leasing() {
+                Some((_, topic)) => is_topic(topic),
+                None => other.queues().iter().any(is_queue),
+            },
         }
     }
 }

@@ -7,6 +7,7 @@ mod flood;
 mod foreign;
 mod link;
 mod names;
+mod pop;
 mod proxy_ports;
 mod routes;
 

@@ -94,6 +94,7 @@ impl Tap {
             }
             request::PULL
             | request::LITE_PULL
+            | request::POP
             | request::VIEW_MESSAGE
             | request::QUERY_MESSAGE
             | request::CHECK_TRANSACTION

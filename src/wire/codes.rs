@@ -48,6 +48,16 @@ pub mod request {
     pub const SEND_BATCH: i32 = 320;
     /// The pull of a 5.x `DefaultLitePullConsumer`. It has the header and the replies of [`PULL`].
     pub const LITE_PULL: i32 = 361;
+    pub const QUERY_ASSIGNMENT: i32 = 400;
+    pub const SET_REQUEST_MODE: i32 = 401;
+    pub const POP: i32 = 200_050;
+    pub const ACK: i32 = 200_051;
+    pub const CHANGE_INVISIBLE_TIME: i32 = 200_053;
+
+    /// Whether a consumer sends it only in POP mode.
+    pub fn is_of_pop(code: i32) -> bool {
+        matches!(code, QUERY_ASSIGNMENT | POP | ACK | CHANGE_INVISIBLE_TIME)
+    }
 }
 
 /// How a request ended.
@@ -74,6 +84,8 @@ pub mod response {
     pub const INVALID_PARAMETER: i32 = 29;
     pub const CONSUMER_NOT_ONLINE: i32 = 206;
     pub const MEMBER_TIMEOUT: i32 = 207;
+    pub const NO_MESSAGE: i32 = 208;
+    pub const POLLING_TIMEOUT: i32 = 210;
     pub const FLOW_CONTROL: i32 = 215;
 
     /// Whether a reply to a send means that the message was stored.

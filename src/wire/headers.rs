@@ -198,6 +198,45 @@ headers! {
         with_stacks: bool = "jstackEnable",
     }
 
+    /// Request 200050.
+    Pop {
+        group: Name = "consumerGroup",
+        topic: Name = "topic",
+        /// Negative is every queue.
+        queue_id: i32 = "queueId",
+        max_messages: i32 = "maxMsgNums",
+        invisible_ms: i64 = "invisibleTime",
+        poll_ms: i64 = "pollTime",
+        born_ms: i64 = "bornTime",
+        init_mode: i32 = "initMode",
+        expression_type: Option<Name> = "expType",
+        expression: Option<Name> = "exp",
+        orderly: Option<bool> = "order",
+    }
+
+    /// The replies to 200050 and 200053.
+    PopReply {
+        pop_ms: i64 = "popTime",
+        invisible_ms: i64 = "invisibleTime",
+        revive_queue: i32 = "reviveQid",
+        rest: Option<i64> = "restNum",
+        /// `RETRY_MARK QUEUE_ID OFFSET` for each queue, with `;` between them.
+        start_offsets: Option<Name> = "startOffsetInfo",
+        /// The same, with the offset of each record.
+        offsets: Option<Name> = "msgOffsetInfo",
+    }
+
+    /// Requests 200051 and 200053.
+    SettlePop {
+        group: Name = "consumerGroup",
+        /// The one that holds the record.
+        topic: Name = "topic",
+        queue_id: u32 = "queueId",
+        offset: i64 = "offset",
+        receipt: Name = "extraInfo",
+        invisible_ms: Option<i64> = "invisibleTime",
+    }
+
     /// Request 208.
     StatsHeader {
         group: Name = "consumerGroup",

@@ -17,6 +17,7 @@ pub mod property {
     pub const REAL_TOPIC: &str = "REAL_TOPIC";
     pub const REAL_QUEUE_ID: &str = "REAL_QID";
     pub const ORIGIN_ID: &str = "ORIGIN_MESSAGE_ID";
+    pub const POP_RECEIPT: &str = "POP_CK";
 }
 
 const AFTER_KEY: u8 = 1;

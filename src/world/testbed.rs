@@ -133,6 +133,11 @@ impl Testbed {
             return Some(format!("{} does not support {}", self.client_name, unmet.join(", ")));
         }
         let of_broker = match &self.broker {
+            Broker::Model(Generation::Four)
+                if scenario.holds_leases() && scenario.broker.generation.is_none() =>
+            {
+                Some(format!("it needs a 5.x broker, and {} is 4.x", self.broker_name))
+            }
             Broker::Model(_) => None,
             Broker::Real(pool) => pool.obstacle(scenario),
         };

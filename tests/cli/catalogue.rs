@@ -50,7 +50,7 @@ fn explain_gives_the_rule_and_what_tests_it() {
 const CONTRACT_INTRODUCTION: &str = "\
 # The consumer contract
 
-What a RocketMQ push consumer owes its user, over the remoting protocol with client-side rebalance.
+What a RocketMQ consumer owes its user. [Leases](leases.md) says which clauses are for those that ack.
 A MUST breach loses or strands data, or breaks a documented promise. A SHOULD part is the Java
 client's behaviour, from which another client may differ. `hotfire explain CLAUSE` adds the scenarios
 that prove a clause and the mutants that break it.
@@ -91,7 +91,7 @@ fn blocks(page: &str, language: &str) -> Vec<String> {
 
 #[test]
 fn the_manuals_scenarios_pass() {
-    for page in ["README.md", "docs/scenarios.md", "docs/tutorial.md"] {
+    for page in ["README.md", "docs/scenarios.md", "docs/tutorial.md", "docs/leases.md"] {
         let mut scenarios = blocks(page, "yaml");
         scenarios.retain(|block| block.starts_with("format: 1"));
         assert!(!scenarios.is_empty(), "{page}");

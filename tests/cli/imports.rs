@@ -32,6 +32,7 @@ const JUDGE: &[&[&str]] = &[
     &["check"],
     &["outcomes"],
     &["offsets"],
+    &["leases"],
     &["diagnoses", "drain", "track", "catalogue"],
     &["effects"],
 ];

@@ -157,7 +157,7 @@ fn nonsense_ends_one_connection_and_an_unknown_request_only_itself() {
         let mut stream = rig.network.connect(rig.cluster.address(BROKER).unwrap()).await.unwrap();
         stream.write_all(b"GET / HTTP/1.1\r\n\r\n").await.unwrap();
         assert_eq!(stream.read(&mut [0]).await.unwrap(), 0);
-        assert_eq!(rig.connect(BROKER).code(Frame::request(200_050)).await, 3);
+        assert_eq!(rig.connect(BROKER).code(Frame::request(99_999)).await, 3);
         assert!(rig.cluster.kill("broker-z").unwrap_err().to_string().contains("broker-z"));
     });
 }

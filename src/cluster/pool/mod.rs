@@ -116,6 +116,9 @@ impl Pool {
             RealBroker::External { .. } if demands.control => {
                 "it needs control of the servers, which are external"
             }
+            RealBroker::External { .. } if scenario.holds_leases() => {
+                "it would leave a group's POP mode and retry topics behind on an external cluster"
+            }
             RealBroker::Container { .. } if demands.moves => {
                 "it moves a broker, and a container's ports are fixed"
             }
@@ -126,7 +129,9 @@ impl Pool {
     }
 
     fn mismatch(&self, source: &Source, scenario: &Scenario) -> Option<String> {
-        match (scenario.broker.generation.filter(|&it| it != source.generation()), source) {
+        let needed =
+            scenario.broker.generation.or(scenario.holds_leases().then_some(Generation::Five));
+        match (needed.filter(|&it| it != source.generation()), source) {
             (Some(Generation::Four), _) => {
                 Some(format!("it needs a 4.x broker, and {} is 5.x", self.broker))
             }
@@ -176,12 +181,15 @@ impl Pool {
         speed: u32,
     ) -> Result<(Site, Pace), EnvError> {
         let settings = &scenario.broker;
-        let key = format!("{speed} {:?} {}", settings.server_names(), config::lines(settings));
+        let leases = scenario.holds_leases();
+        let key =
+            format!("{speed} {leases} {:?} {}", settings.server_names(), config::lines(settings));
         let key = (!Demands::of(scenario).control).then_some(key);
         let slot = self.shelf.take(key, |fleet| fleet.health().is_ok());
         let boot = async || {
             let _turn = self.boots.acquire().await;
-            let plan = Plan::new(settings)?;
+            let mut plan = Plan::new(settings)?;
+            plan.grants_leases = leases;
             let fleet = match software {
                 Software::Apache(release) => Jvms::new(release, speed)?.boot(plan).await,
                 Software::Container(image) => image.boot(plan).await,

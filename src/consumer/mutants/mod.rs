@@ -19,10 +19,26 @@ macro_rules! mutants {
     };
 }
 
+/// The same, for the decisions of a consumer that holds leases.
+macro_rules! lease_mutants {
+    ($($name:literal breaks $clause:literal: $about:literal { $($decision:tt)* })*) => {
+        mutants! {$(
+            $name breaks $clause: $about {
+                fn leases(&self) -> &dyn crate::consumer::leases::LeasePolicy {
+                    struct Leasing;
+                    impl crate::consumer::leases::LeasePolicy for Leasing { $($decision)* }
+                    &Leasing
+                }
+            }
+        )*}
+    };
+}
+
 mod broadcast;
 mod delivery;
 mod expiry;
 mod flow;
+mod leases;
 mod membership;
 mod offset;
 mod orderly;
@@ -51,6 +67,7 @@ const FAMILIES: &[&[Mutant]] = &[
     flow::MUTANTS,
     orderly::MUTANTS,
     membership::MUTANTS,
+    leases::MUTANTS,
 ];
 
 pub fn all() -> impl Iterator<Item = &'static Mutant> {

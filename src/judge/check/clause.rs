@@ -23,9 +23,19 @@ pub mod profile {
     pub const BROADCASTING: &str = "broadcasting";
     pub const FLOW_CONTROL: &str = "flow-control";
     pub const FAULTS: &str = "faults";
+    /// Of the clauses that count in each profile of [`LEASE_STYLES`].
+    pub const LEASES: &str = "leases";
+    pub const POP: &str = "pop";
+    /// The profiles of consumers that hold leases. Each counts every clause, in its own scenarios.
+    pub const LEASE_STYLES: &[&str] = &[POP];
 }
 
 impl Clause {
+    /// Whether only consumers that hold leases are judged by it.
+    pub fn is_about_leases(&self) -> bool {
+        self.profile == profile::LEASES || profile::LEASE_STYLES.contains(&self.profile)
+    }
+
     /// The clause's rule at one level, if it has one there.
     pub fn rule(&self, level: Level) -> Option<&'static str> {
         match level {

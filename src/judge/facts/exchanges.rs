@@ -194,6 +194,9 @@ fn group_of(request: &Request) -> Option<&str> {
         | Request::Unlock { group, .. } => Some(group),
         Request::Unregister { group, .. } => group.as_deref(),
         Request::Pull(pull) => Some(&pull.group),
+        Request::Assignment { .. } | Request::Receive(_) | Request::Settle(_) => {
+            request.leasing().map(|(group, _)| group.as_str())
+        }
         Request::Send(copy) => copy.topic.strip_prefix(RETRY_PREFIX),
         Request::Route { .. }
         | Request::Heartbeat { .. }

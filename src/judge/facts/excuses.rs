@@ -50,6 +50,10 @@ pub enum Cause {
     Resized,
     #[strum(to_string = "the listener was busy")]
     Busy,
+    #[strum(
+        to_string = "it may have been under a lease whose reply was lost, or whose holder had left"
+    )]
+    Leased,
     #[strum(to_string = "the message was passed or left for a cause that a diagnosis names")]
     Diagnosed,
 }

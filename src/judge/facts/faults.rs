@@ -15,7 +15,7 @@ use super::{
     Cause, EventId, Exchange, Exchanges, Excuses, IDLE, Incarnation, Members, Ms, SECOND, Series,
     Timeline, Window,
 };
-use crate::history::{Command, ConnectionChange, Kind, ProcessChange, ServerChange};
+use crate::history::{Command, ConnectionChange, Kind, ProcessChange, Request, ServerChange};
 use crate::names::Queue;
 use crate::scenario::{Effect, RequestKind, Setting};
 
@@ -37,12 +37,16 @@ pub const READING: &[RequestKind] = {
         SearchOffset,
         Pull,
         Commit,
+        Assignment,
+        Receive,
+        Ack,
+        Change,
     ]
 };
 
 fn aftermath(cause: Cause) -> Ms {
     match cause {
-        Cause::Request(RequestKind::Pull)
+        Cause::Request(RequestKind::Pull | RequestKind::Receive)
         | Cause::Network
         | Cause::Disconnected
         | Cause::Suspended
@@ -103,7 +107,7 @@ impl<'h> FaultWindows<'h> {
         let (time, scope) =
             (self.time, Scope { process: Some(exchange.process), server: Some(exchange.server) });
         // A pull holds no thread while it waits.
-        let blocks = !exchange.is(RequestKind::Pull);
+        let blocks = !exchange.is(RequestKind::Pull) && !exchange.is(RequestKind::Receive);
         for &(hit, effect) in &exchange.faults {
             let (delay, is_unanswered) = match effect {
                 Effect::Delay(by) | Effect::DelayReply(by) => (by.as_millis(), true),
@@ -168,8 +172,8 @@ impl<'h> FaultWindows<'h> {
         broker: Option<&str>,
         requests: &[RequestKind],
     ) -> Excuses<'_> {
-        use RequestKind::{Heartbeat, Members, Route, Send};
-        let goes_anywhere = |kind: &RequestKind| matches!(kind, Members | Send);
+        use RequestKind::{Assignment, Heartbeat, Members, Route, Send};
+        let goes_anywhere = |kind: &RequestKind| matches!(kind, Members | Send | Assignment);
         let hinders = |series: &&Series| {
             let its_broker = series.server.and_then(broker_name);
             let is_on_the_way = its_broker.zip(broker).is_none_or(|(its, ours)| its == ours);
@@ -214,7 +218,11 @@ impl<'h> FaultWindows<'h> {
     pub fn received_in_time(&self, exchange: &Exchange) -> bool {
         let Some(replied) = exchange.replied() else { return false };
         let time = self.time;
-        let patience = if exchange.is(RequestKind::Pull) { 25 * SECOND } else { 2 * SECOND };
+        let patience = match exchange.request {
+            Request::Receive(receive) => receive.patience_ms,
+            _ if exchange.is(RequestKind::Pull) => 25 * SECOND,
+            _ => 2 * SECOND,
+        };
         let hinders = |series: &&Series| match series.cause {
             Cause::Paused | Cause::Reopened => true,
             // The tries of one send share a time limit.

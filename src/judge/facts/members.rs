@@ -115,7 +115,7 @@ impl<'h> Members<'h> {
     pub fn earlier(
         &self,
         member: &Incarnation,
-    ) -> impl Iterator<Item = &Incarnation<'h>> + use<'_, 'h> {
+    ) -> impl Iterator<Item = &Incarnation<'h>> + Clone + use<'_, 'h> {
         std::iter::successors(member.previous, |&id| self[id].previous).map(|id| &self[id])
     }
 

@@ -17,6 +17,7 @@ mod order;
 mod subscriptions;
 mod table;
 mod timeline;
+mod unseen;
 
 pub use calls::{Attempt, Call, CallId, Calls};
 pub use exchanges::{Exchange, Exchanges};
@@ -34,6 +35,7 @@ pub use subscriptions::{Subscription, TagFilter, expressions};
 pub(super) use table::id;
 pub use table::{Id, Table};
 pub use timeline::{ControlEvents, Ms, SECOND, Timeline, Window};
+pub use unseen::{lost_reply, unseen_leases};
 
 use crate::history::{Header, History};
 

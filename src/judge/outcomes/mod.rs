@@ -10,7 +10,7 @@ pub mod stall;
 mod deliveries;
 mod waits;
 
-pub use waits::Waits;
+pub use waits::{Waits, saturation};
 
 use deliveries::Deliveries;
 

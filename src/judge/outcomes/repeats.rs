@@ -21,7 +21,8 @@ pub const REPEATS: Clause = Clause {
     must: None,
     should: Some(
         "Once a listener has succeeded on a message, no listener of the group gets it again, unless the group changed, \
-         a fault struck, the offset was reset, or a call outran the consume timeout or blocked its queue for two minutes.",
+         a fault struck, the offset was reset, or a call outran its lease or the consume timeout, or blocked its queue \
+         for two minutes.",
     ),
     legal: &[
         "A new owner of a queue replays everything from the last commit.",
@@ -76,7 +77,8 @@ pub fn all<'f>(outcomes: &OutcomeFacts<'f>) -> Vec<Repeat<'f>> {
             let Some((produced, succeeded)) = facts.messages.get(id).zip(success(attempts)) else {
                 continue;
             };
-            let swept = may_be_swept(facts, attempts);
+            let swept =
+                may_be_swept(facts, attempts).or(may_have_lapsed(facts, produced, attempts));
             for (&previous, &attempt) in
                 attempts.iter().zip(&attempts[1..]).filter(|(_, it)| succeeded < it.began())
             {
@@ -105,6 +107,18 @@ pub(super) fn may_be_swept(facts: &Facts, attempts: &[Attempt]) -> Option<Excuse
             event: attempt.began(),
             span,
         })
+    })
+}
+
+/// The first call that may have ended after its lease. No lease is older than its message.
+fn may_have_lapsed(facts: &Facts, produced: &Produced, attempts: &[Attempt]) -> Option<Excuse> {
+    attempts.iter().find_map(|attempt| {
+        let member = &facts.members[attempt.call.member];
+        let span = facts.time.window(produced.event, attempt.ended());
+        let lease = member.known(Setting::InvisibleTime).unwrap_or(0);
+        let may_have =
+            member.config.settings.holds_leases() && span.length() + facts.time.slack >= lease;
+        may_have.then_some(Excuse { cause: Cause::Busy, event: attempt.began(), span })
     })
 }
 

@@ -19,7 +19,7 @@ use crate::history::{Kind, Request};
 use crate::judge::facts::{
     Cause, EventId, Excuse, Excuses, Facts, IDLE, InOrder, Incarnation, IncarnationId, Moment, Ms,
     NarrowFilters, OffsetOwner, Produced, READING, SECOND, SERVER_AFTERMATH, Series, Wait, Window,
-    absences,
+    absences, unseen_leases,
 };
 use crate::names::{MessageId, Queue};
 use crate::scenario::{End, SLAVE, Setting, StartFrom};
@@ -52,14 +52,16 @@ impl<'f> Waits<'f> {
         by_queue.values_mut().for_each(|messages| messages.sort_by_key(|&(offset, _)| offset));
         let mut all = Vec::new();
         for delivered in deliveries.iter() {
-            let (absent, saturated) =
-                (absences(facts.time, &delivered.members), saturation(facts, delivered));
+            let absent = absences(facts.time, &delivered.members);
+            let saturated = saturation(facts, |it| it.offset_owner() == delivered.owner);
+            let leased = unseen_leases(facts, delivered.owner.group);
             let is_read = |queue: &Queue| {
                 delivered.members.iter().any(|it| !it.subscriptions.to(&queue.topic).is_empty())
             };
             for (&queue, messages) in by_queue.iter().filter(|(queue, _)| is_read(queue)) {
                 all.extend(
-                    OnQueue { facts, delivered, queue, messages }.waits([&absent, &saturated]),
+                    OnQueue { facts, delivered, queue, messages }
+                        .waits([&absent, &saturated, &leased]),
                 );
             }
         }
@@ -81,12 +83,10 @@ impl<'f> Waits<'f> {
 }
 
 /// While a member had no free thread, or was starting one call after another.
-fn saturation<'f>(facts: &Facts, delivered: &Delivered) -> Series<'f> {
+pub fn saturation<'f>(facts: &Facts, counts: impl Fn(&Incarnation) -> bool) -> Series<'f> {
     let time = facts.time;
     let mut changes = BTreeMap::<IncarnationId, Vec<_>>::new();
-    for call in
-        facts.calls.iter().filter(|it| facts.members[it.member].offset_owner() == delivered.owner)
-    {
+    for call in facts.calls.iter().filter(|it| counts(&facts.members[it.member])) {
         let ended = call.ended.or_sooner(facts.members[call.member].gone).or_later(call.began);
         let changes = changes.entry(call.member).or_default();
         changes.extend([(call.began, 1)].into_iter().chain(ended.map(|it| (it, -1))));
@@ -123,7 +123,7 @@ struct OnQueue<'a, 'f> {
 }
 
 impl<'f> OnQueue<'_, 'f> {
-    fn waits(&self, of_owner: [&Series; 2]) -> Vec<MessageWait<'f>> {
+    fn waits(&self, of_owner: [&Series; 3]) -> Vec<MessageWait<'f>> {
         let Self { facts, delivered, queue, .. } = *self;
         let (time, owner) = (facts.time, delivered.owner);
         let longest = |period: fn(&Incarnation) -> Ms| {
@@ -252,19 +252,22 @@ impl<'f> OnQueue<'_, 'f> {
     /// While a call on the queue ran for long, failed or was a replay. Later messages may wait behind that.
     fn held_up(&self) -> Series<'f> {
         let (facts, time) = (self.facts, self.facts.time);
-        let of_queue = facts.messages.iter().filter(|it| it.queue == self.queue);
+        // Leases come in replies that mix queues and retries, and count against one limit.
+        let is_mixed = self.delivered.members[0].config.settings.holds_leases();
+        let of_queue = facts.messages.iter().filter(|it| is_mixed || it.queue == self.queue);
         let spans = of_queue.flat_map(|produced| {
             let attempts = self.delivered.attempts.get(&produced.id).into_iter().flatten();
-            attempts.enumerate().filter(|(_, it)| is_original(**it, produced)).filter_map(
-                move |(earlier, it)| {
+            attempts
+                .enumerate()
+                .filter(move |(_, it)| is_mixed || is_original(**it, produced))
+                .filter_map(move |(earlier, it)| {
                     let span = time.window(
                         it.began(),
                         it.ended().or_sooner(facts.members[it.call.member].gone),
                     );
                     (earlier > 0 || it.failed() || span.length() > time.slack)
                         .then_some((it.began(), span))
-                },
-            )
+                })
         });
         Series::of(Cause::Busy, spans)
     }

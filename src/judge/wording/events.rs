@@ -2,8 +2,8 @@
 
 use super::{list, messages, time};
 use crate::history::{
-    Answer, Command, ConnectionChange, Delivered, History, Kind, NetworkChange, Notice, Outcome,
-    ProcessChange, Request, Returned, ServerChange, code,
+    Answer, Command, ConnectionChange, Delivered, History, Kind, Lease, NetworkChange, Notice,
+    Outcome, ProcessChange, Request, Returned, ServerChange, Settle, code,
 };
 use crate::scenario::{Effect, MOST_MESSAGES, Span};
 
@@ -144,6 +144,27 @@ fn asking<'h>(
         }
         Request::Lock { queues, .. } => format!("asks to lock {}", list(queues)),
         Request::Unlock { queues, .. } => format!("unlocks {}", list(queues)),
+        Request::Assignment { topic, .. } => format!("asks {server} for its assignment of {topic}"),
+        Request::Receive(it) => format!("receives from {} by the tags {}", it.source, it.tags),
+        Request::Settle(settlement) => {
+            let is_named = |it: &&Lease| {
+                settlement.receipts.iter().any(|named| named.handle == it.receipt.handle)
+            };
+            let leased = earlier.find_map(|kind| match kind {
+                Kind::Reply { answer: Some(Answer::Leased(leases)), .. } => {
+                    leases.iter().find(is_named).map(|_| leases.iter().filter(is_named))
+                }
+                _ => None,
+            });
+            let handles = || list(settlement.receipts.iter().map(|it| format!("`{}`", it.handle)));
+            let what = leased.map_or_else(handles, |it| messages(it.filter_map(|it| it.message)));
+            match settlement.how {
+                Settle::Ack => format!("acks {what}"),
+                Settle::Change { invisible_ms } => {
+                    format!("hides {what} for {}", time(invisible_ms))
+                }
+            }
+        }
         Request::Other { code } => format!("sends {server} request {code}"),
     }
 }
@@ -169,6 +190,16 @@ fn answering(code: i32, answer: Option<&Answer>) -> String {
                 pulled.next
             )
         }
+        (_, Some(Answer::Assigned(sources))) => list(sources),
+        (_, Some(Answer::Leased(leases))) => match leases.iter().map(|it| it.attempt).max() {
+            None => "nothing new".into(),
+            Some(attempt) => {
+                let retry = (attempt > 1).then(|| format!(", up to attempt {attempt}"));
+                messages(leases.iter().filter_map(|it| it.message)) + &retry.unwrap_or_default()
+            }
+        },
+        (_, Some(Answer::Renewed(_))) => "a new handle".into(),
+        (code::POLLING_TIMEOUT, None) => "nothing new".into(),
         (code::SUCCESS, None) => "success".into(),
         (code::QUERY_NOT_FOUND, None) => "\"nothing stored\" (22)".into(),
         (code::SUBSCRIPTION_NOT_EXIST, None) => "\"no such subscription\" (24)".into(),

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::events::describe_after;
 use crate::history::{Answer, CallId, ExchangeId, History, Kind, Request};
+use crate::names::Name;
 
 /// What a later event can refer to.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -12,6 +13,8 @@ enum Referent {
     Exchange(ExchangeId),
     /// By its commit-log offset.
     Record(i64),
+    /// By its handle.
+    Lease(Name),
 }
 
 /// Knows the latest event that brought in each referent.
@@ -30,6 +33,11 @@ impl Narrator {
                 let known = pulled.records.iter().filter(|it| it.message.is_some());
                 self.0.extend(known.map(|it| (Referent::Record(it.commit_log_offset), index)));
             }
+            Kind::Reply { answer: Some(Answer::Leased(leases)), .. } => {
+                self.0.extend(
+                    leases.iter().map(|it| (Referent::Lease(it.receipt.handle.clone()), index)),
+                );
+            }
             _ => {}
         }
     }
@@ -43,6 +51,9 @@ impl Narrator {
             | Kind::Fault { exchange: Some(exchange), .. } => Referent::Exchange(*exchange),
             Kind::Request { request: Request::SendBack { commit_log_offset, .. }, .. } => {
                 Referent::Record(*commit_log_offset)
+            }
+            Kind::Request { request: Request::Settle(it), .. } => {
+                Referent::Lease(it.receipts.first().map(|it| it.handle.clone()).unwrap_or_default())
             }
             _ => return describe_after(history, index, index),
         };

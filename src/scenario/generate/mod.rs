@@ -7,6 +7,7 @@
 mod dice;
 mod disturbance;
 mod draft;
+mod leases;
 mod load;
 mod members;
 mod requests;
@@ -78,7 +79,9 @@ pub struct Draws<'a> {
 impl Draws<'_> {
     pub fn draw(&mut self) -> Scenario {
         let name = format_smolstr!("{NAME_PREFIX}{}", self.seed);
-        Scenario { name, ..Draft::new(self.space, &mut self.dice).play() }
+        let mut scenario = Scenario { name, ..Draft::new(self.space, &mut self.dice).play() };
+        leases::adapt(&mut scenario, &self.space.declaration, &mut self.dice);
+        scenario
     }
 }
 

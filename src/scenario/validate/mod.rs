@@ -2,6 +2,7 @@
 
 mod names;
 mod steps;
+mod styles;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
@@ -120,7 +121,7 @@ impl<'a> Context<'a> {
         })
     }
 
-    fn member(&self, index: usize) -> [Checked; 4] {
+    fn member(&self, index: usize) -> [Checked; 5] {
         let member = &self.members[index];
         let at = self.place_of(member);
         let named = || {
@@ -143,7 +144,7 @@ impl<'a> Context<'a> {
             );
             Err(at.join("process").invalid(cause).resting_on(&["consumers"]))
         });
-        [named(), subscribed, self.threads(&at, member), apart]
+        [named(), subscribed, self.threads(&at, member), apart, self.style(&at, member)]
     }
 
     /// Where a consumer is declared, or else where it is first started.

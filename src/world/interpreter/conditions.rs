@@ -34,8 +34,11 @@ pub struct Scope {
 
 impl Scope {
     pub fn has(&self, queue: &Queue) -> bool {
-        self.topic.as_ref().is_none_or(|only| *only == queue.topic)
-            && self.queue.is_none_or(|only| only == queue.id)
+        self.has_topic(&queue.topic) && self.queue.is_none_or(|only| only == queue.id)
+    }
+
+    fn has_topic(&self, topic: &Name) -> bool {
+        self.topic.as_ref().is_none_or(|only| only == topic)
     }
 
     pub fn sent(&self, kind: RequestKind, event: &Kind) -> bool {
@@ -51,8 +54,9 @@ impl Scope {
     fn request<'a>(&self, event: &'a Kind) -> Option<(ExchangeId, &'a Request)> {
         let Kind::Request { process, exchange, request, .. } = event else { return None };
         let is_about = match (request, request.queues()) {
-            (Request::Route { topic }, _) => self.topic.as_ref().is_none_or(|only| only == topic),
-            (_, queues) => queues.is_empty() || queues.iter().any(|queue| self.has(queue)),
+            (Request::Route { topic }, _) => self.has_topic(topic),
+            (_, []) => request.leasing().is_none_or(|(_, topic)| self.has_topic(topic)),
+            (_, queues) => queues.iter().any(|queue| self.has(queue)),
         };
         (is_about && self.is_of(process, group_of(request))).then_some((*exchange, request))
     }
@@ -72,7 +76,7 @@ fn group_of(request: &Request) -> Option<&Name> {
         | Request::Lock { group, .. }
         | Request::Unlock { group, .. } => Some(group),
         Request::Unregister { group, .. } => group.as_ref(),
-        _ => None,
+        _ => request.leasing().map(|(group, _)| group),
     }
 }
 
@@ -117,17 +121,17 @@ impl Condition for Pulls {
     fn see(&mut self, event: &Event) {
         match &event.kind {
             Kind::Request { connection, .. } => {
-                if let Some((exchange, Request::Pull(pull))) = self.scope.request(&event.kind)
-                    && !pull.queue.is_retry()
+                if let Some((exchange, request)) = self.scope.request(&event.kind)
+                    && let Some(queue) = request.reads().filter(|it| !it.is_retry())
                 {
                     let parked_at = Duration::from_millis(event.at_ms) + PARKED_AFTER;
-                    self.outstanding.insert(exchange, (pull.queue.clone(), *connection, parked_at));
+                    self.outstanding.insert(exchange, (queue, *connection, parked_at));
                 }
             }
             Kind::Reply { exchange, code, .. } | Kind::Withheld { exchange, code } => {
                 let queue = self.outstanding.remove(exchange).map(|it| it.0);
-                let is_taken =
-                    matches!(*code, code::SUCCESS | code::PULL_NOT_FOUND..=code::PULL_OFFSET_MOVED);
+                let is_taken = matches!(*code, code::PULL_NOT_FOUND..=code::PULL_OFFSET_MOVED)
+                    || code::is_served(*code);
                 self.accepted.extend(queue.filter(|_| is_taken));
             }
             Kind::Connection { connection, .. } => {

@@ -90,16 +90,30 @@ impl Progress {
                 commit.inspect(|&offset| self.count_commit(sender.clone(), queue, offset));
                 self.unanswered_pulls.insert(*exchange, (sender, queue.clone()));
             }
+            Kind::Request { process, exchange, request: asked @ Request::Receive(it), .. } => {
+                let sender = (process.clone(), it.group.clone());
+                self.unanswered_pulls
+                    .extend(asked.reads().map(|queue| (*exchange, (sender, queue))));
+            }
             Kind::Reply { exchange, answer, .. } => {
+                let records = match answer {
+                    Some(Answer::Pulled(pulled)) => {
+                        pulled.records.iter().map(|it| it.message).collect()
+                    }
+                    Some(Answer::Leased(leases)) => leases.iter().map(|it| it.message).collect(),
+                    _ => Vec::new(),
+                };
                 if let Some((sender, queue)) = self.unanswered_pulls.remove(exchange)
-                    && let Some(Answer::Pulled(pulled)) = answer
-                    && !pulled.records.is_empty()
+                    && !records.is_empty()
                 {
                     if self.pulls_deliver {
-                        let ids = pulled.records.iter().flat_map(|it| &it.message);
-                        self.count_calls(CallProgress::Delivered, &sender.0, ids);
+                        self.count_calls(
+                            CallProgress::Delivered,
+                            &sender.0,
+                            records.iter().flatten(),
+                        );
                     }
-                    self.count_records(sender, queue, pulled.records.len());
+                    self.count_records(sender, queue, records.len());
                 }
             }
             Kind::Fault { step, .. } => *self.fired.entry(*step).or_default() += 1,

@@ -9,7 +9,7 @@ use crate::history::Kind;
 use crate::host::Context;
 use crate::names::{Name, Queue, retry_topic};
 use crate::operator::{OperatorError, QueueCounts, ResetTo};
-use crate::scenario::{DEFAULT_GROUP, End, ResetOffset, Resize, Trim};
+use crate::scenario::{DEFAULT_GROUP, End, ResetOffset, Resize, Style, Trim};
 use crate::wire::GroupConfig;
 
 /// How long a step waits for name servers that may have missed a change.
@@ -85,6 +85,7 @@ impl Interpreter {
 
     async fn put_group(&self, broker: &Name, group: &Name) -> Result {
         let (names, settings) = (&self.run_settings.names, &self.scenario.broker);
+        let style = self.scenario.first_settings().style();
         let config = GroupConfig {
             group: names.to_wire(group),
             retry_queues: settings.retry_queues,
@@ -93,6 +94,10 @@ impl Interpreter {
         };
         if !self.run_settings.made_beforehand {
             self.operator.put_group(&names.broker_to_wire(broker), &config).await?;
+        }
+        for topic in self.scenario.topics.keys().filter(|_| style == Style::Pop) {
+            let (broker, topic) = (names.broker_to_wire(broker), names.to_wire(topic));
+            self.operator.switch_to_pop(&broker, &config.group, topic).await?;
         }
         Ok(())
     }

@@ -88,7 +88,7 @@ pub const INTACT: Clause = Clause {
     title: "The listener sees what was produced",
     must: Some(
         "The listener gets the topic, body, tag, keys and user properties that were produced, with a compressed body \
-         inflated, and no message that the client did not pull.",
+         inflated, and no message that the client was not sent.",
     ),
     should: None,
     legal: &[
@@ -98,7 +98,7 @@ pub const INTACT: Clause = Clause {
     needs: None,
 };
 
-const ALTERED: Variant =
+pub const ALTERED: Variant =
     Variant::must("altered", Other, "{member}'s listener got {messages} with {change}.");
 const NEVER_PULLED: Variant = Variant::must(
     "never-pulled",
@@ -144,7 +144,7 @@ fn compare_deliveries(facts: &OffsetFacts, tally: &mut Tally, record: &Record, a
     }
 }
 
-fn difference(produced: &Produced, topic: &str, seen: &Content) -> Option<String> {
+pub fn difference(produced: &Produced, topic: &str, seen: &Content) -> Option<String> {
     let sent = produced.content;
     Some(if topic != produced.queue.topic {
         format!("the topic {topic} in place of {}", produced.queue.topic)

@@ -37,6 +37,9 @@ const HUNG: Variant = Variant::must(
 
 pub fn at_least_once(facts: &OffsetFacts, tally: &mut Tally) {
     report_owed(facts, tally, |outcome| outcome.owner.consumer.is_none(), |_| true);
+}
+
+pub fn crashes(facts: &OffsetFacts, tally: &mut Tally) {
     for (event, kind) in facts.control.iter() {
         let Kind::Process { process, change } = kind else { continue };
         let breach = |variant: Variant| {

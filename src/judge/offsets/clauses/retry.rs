@@ -401,7 +401,7 @@ pub const NULL_OR_THROW: Clause = Clause {
     profile: profile::CORE,
     title: "Null and exceptions are failures",
     must: Some(
-        "A listener that returns null or throws has failed its whole batch, and no commit treats it as a success.",
+        "A listener that returns null or throws has failed its whole batch, and no commit or ack treats it as a success.",
     ),
     should: None,
     legal: &["A broadcasting client drops the batch, as it drops any failure."],

@@ -24,6 +24,7 @@ use crate::judge::outcomes::Waits;
 use crate::judge::verdict::Fate;
 use crate::names::Queue;
 
+#[derive(Clone, Copy)]
 pub struct MessageOutcome<'f> {
     pub owner: OffsetOwner<'f>,
     pub produced: &'f Produced<'f>,
@@ -48,7 +49,7 @@ impl MessageOutcome<'_> {
 }
 
 /// By offset owner, and then by message.
-pub struct Fates<'f>(Vec<MessageOutcome<'f>>);
+pub struct Fates<'f>(pub Vec<MessageOutcome<'f>>);
 
 impl<'f> Fates<'f> {
     pub(super) fn of(

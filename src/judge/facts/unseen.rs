@@ -1,0 +1,45 @@
+//! Pass: when messages may have been under leases that no running member knew of.
+//!
+//! A server hands such a message to nobody else until the lease ends.
+//!
+//! ```text
+//!  0s  a asks for messages, under leases of 60s
+//!  1s  a fault drops the reply                     any message may be hidden
+//! 19s  a gives up on the reply                     until 79s
+//! ```
+
+use super::{Cause, EventId, Exchange, Facts, GHOST, Ms, Series, Window};
+use crate::history::Request;
+use crate::scenario::Setting;
+
+pub fn unseen_leases<'f>(facts: &Facts, group: &str) -> Series<'f> {
+    let time = facts.time;
+    let members = facts.members.of_group(group).filter(|it| it.config.settings.holds_leases());
+    let left = members.filter_map(|member| {
+        let span = time.window(member.ending, member.gone);
+        let lease = member.period(Setting::InvisibleTime).max(GHOST);
+        Some((member.ending?, Window { to: span.to + lease, ..span }))
+    });
+    let is_own = |it: &&Exchange| it.member.is_some_and(|id| facts.members[id].group() == group);
+    let lost = facts.exchanges.iter().filter(is_own).filter_map(|it| lost_reply(facts, it));
+    Series::of(Cause::Leased, left.chain(lost))
+}
+
+/// The time for which a receive may hide messages, if its reply may not have reached the client.
+pub fn lost_reply(facts: &Facts, exchange: &Exchange) -> Option<(EventId, Window)> {
+    let (Request::Receive(receive), time) = (exchange.request, facts.time) else { return None };
+    let waited = time.allowing(exchange.sent, receive.patience_ms.min(Ms::from(u32::MAX)));
+    let is_waiting =
+        exchange.reply.is_none() && exchange.closed.is_none() && waited.to > time.end_ms;
+    let is_whole = is_waiting || facts.faults.received_in_time(exchange);
+    if is_whole && !exchange.is_faulted() {
+        return None;
+    }
+    let held_up = facts.faults.any(exchange.process).during(waited).map_or(0, |it| it.span.to);
+    let until = match receive.invisible_ms {
+        Some(lease) => waited.to.max(held_up).saturating_add(lease).min(time.end_ms + GHOST),
+        // The server renews the lease until the member has left.
+        None => time.at(facts.members[exchange.member?].gone).max(held_up) + GHOST,
+    };
+    Some((exchange.sent, Window { to: until, ..waited }))
+}

@@ -1,0 +1,84 @@
+//! How long the drain waits for a message before its absence is a breach.
+
+use super::LeaseFacts;
+use super::ledger::Lease;
+use crate::history::Settle;
+use crate::judge::facts::{GHOST, Ms, SECOND, lost_reply};
+use crate::judge::offsets::facts::MessageOutcome;
+use crate::judge::verdict::Fate;
+use crate::scenario::Setting;
+
+/// A broker registers again within 30 s, and a server forgets a silent member after 2 minutes.
+const SERVERS_SETTLE: Ms = 30 * SECOND + GHOST;
+/// Longer than any clause gives a client to settle a lease.
+const SETTLING: Ms = 40 * SECOND;
+/// So many deliveries past the limit of retries are no progress any more.
+const SPARE_ATTEMPTS: u64 = 3;
+const USUAL_ATTEMPTS: u64 = 17;
+
+/// Whether the history lacks something that a check needs, and that may still come.
+pub fn is_open(facts: &LeaseFacts) -> bool {
+    let is_unsettled = |lease: &Lease| {
+        lease.member.survives()
+            && !lease.settlements.iter().any(|it| it.exchange.accepted().is_some())
+            && facts
+                .time
+                .since(lease.last_activity().max(facts.control.draining.unwrap_or(lease.granted)))
+                < SETTLING + facts.time.slack
+    };
+    awaited(facts).next().is_some() || facts.ledger.iter().any(is_unsettled)
+}
+
+/// The messages that are owed. One that was acked will not come back, though it may be a dead letter.
+fn awaited<'a, 'f>(facts: &'a LeaseFacts<'f>) -> impl Iterator<Item = &'a MessageOutcome<'f>> {
+    facts.fates.iter().filter(|it| it.is_owed() && !is_abandoned(facts, it))
+}
+
+pub fn is_abandoned(facts: &LeaseFacts, outcome: &MessageOutcome) -> bool {
+    let since = outcome.evidence[1].max(facts.control.draining);
+    let ack = outcome.evidence[1].and_then(|it| facts.exchanges.at(it));
+    outcome.fate != Fate::Stranded
+        && ack.is_some_and(|it| it.accepted().is_some())
+        && facts.time.since(since) > SETTLING
+}
+
+/// When the last lease on a message that is still owed ends, or its last call did.
+pub fn last_due(facts: &LeaseFacts) -> Ms {
+    let time = facts.time;
+    let leases =
+        awaited(facts).flat_map(|it| facts.ledger.of_message(it.owner.group, it.produced.id));
+    let counted = leases.filter(|it| {
+        let most = it.max_attempts().unwrap_or(USUAL_ATTEMPTS).saturating_add(SPARE_ATTEMPTS);
+        u64::from(it.terms.attempt) <= most || it.attempts.iter().any(|it| it.failed())
+    });
+    let due = counted.map(|lease| {
+        let changes = lease.settlements.iter().map(|it| match it.request.how {
+            Settle::Change { invisible_ms } => {
+                time.at(it.exchange.sent).saturating_add(invisible_ms)
+            }
+            Settle::Ack => 0,
+        });
+        let lapse = time.at(lease.granted).saturating_add(lease.receive.invisible_ms.unwrap_or(0));
+        let is_changed = lease.settlements.iter().any(|it| it.exchange.accepted().is_some());
+        let lapse = if is_changed { 0 } else { lapse };
+        changes.fold(time.at(lease.last_activity()).max(lapse), Ms::max)
+    });
+    due.max().unwrap_or(0)
+}
+
+/// When a sound client has had time for every timer since the last sign of progress.
+pub fn ends(facts: &LeaseFacts) -> Ms {
+    let (time, draining) = (facts.time, facts.control.draining);
+    let patience = facts.members.iter().filter(|it| it.survives()).map(|member| {
+        let paced = member.period(Setting::PullInterval) + member.period(Setting::InvisibleTime);
+        SERVERS_SETTLE + member.recovery() + paced
+    });
+    let earlier = facts.exchanges.iter().take_while(|it| Some(it.sent) < draining);
+    let hidden = earlier.filter_map(|it| lost_reply(facts, it)).map(|(_, span)| span.to);
+    let hidden = hidden.filter(|&until| until < time.end_ms).max().unwrap_or(0);
+    // A backlog that is being worked off is progress too.
+    let first_calls = facts.ledger.iter().filter(|it| it.terms.attempt == 1 && !it.has_lookalike);
+    let progress = first_calls.map(|it| time.at(it.granted)).max().unwrap_or(0);
+    let latest = time.at(draining).max(last_due(facts)).max(hidden).max(progress);
+    latest.saturating_add(patience.max().unwrap_or(SETTLING) + time.slack)
+}
