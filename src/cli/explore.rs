@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::num::NonZeroU64;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 
 use clap::Args;
@@ -10,6 +10,7 @@ use clap::Args;
 use super::Failure;
 use super::console::{self, Progress};
 use super::options::Options;
+use super::origin::Origin;
 use super::session::Session;
 use crate::explore::{Observer, Plan, Reducer, Saved, Search, fresh_seed};
 use crate::host;
@@ -46,7 +47,7 @@ pub struct Explore {
     /// Go on after any failure, and not only after a SHOULD breach.
     #[arg(long)]
     keep_going: bool,
-    /// Shrink at most this many cases for each clause and level. The rest are saved as they are
+    /// Shrink at most this many cases for each bug, clause and level. The rest are saved as they are
     /// [default: 3, or 1 in a live world].
     #[arg(long, value_name = "N")]
     max_shrunk: Option<usize>,
@@ -88,11 +89,10 @@ impl Generating {
 }
 
 /// Reads a scenario file as it runs with `overrides`.
-pub fn load(path: &Path, overrides: &Overrides) -> Result<Scenario, Failure> {
-    let source = Source::open_yaml(path)?;
-    let mut scenario = scenario::load(&source, &known_ids())?;
+pub fn load(source: &Source, overrides: &Overrides) -> Result<Scenario, Failure> {
+    let mut scenario = scenario::load(source, &known_ids())?;
     overrides.apply(&mut scenario);
-    scenario.validate().map_err(|invalid| scenario::locate(&source, invalid))?;
+    scenario.validate().map_err(|invalid| scenario::locate(source, invalid))?;
     Ok(scenario)
 }
 
@@ -113,7 +113,9 @@ impl Explore {
         console::say(&format!("{exploring} {}, with --seed {}", printable(&testbed), plan.seed));
 
         let saved = saved_failures(out, &space);
-        let screen = Screen { session: &session, progress: Progress::spinning(String::new()) };
+        let origin = Origin::of_run(&results).comment();
+        let screen =
+            Screen { session: &session, origin, progress: Progress::spinning(String::new()) };
         let reducer = self.generating.reducer(&session, &space);
         let (results, written) =
             Search::new(&plan, &space, reducer, out, &screen, results).run(saved);
@@ -144,7 +146,9 @@ fn saved_failures(out: &Out, space: &Space) -> Vec<Saved> {
     let usable = |file: PathBuf| {
         let leave_out =
             |it: Failure| host::notice(&format!("leaving out a saved failure: {}", it.message));
-        let scenario = load(&file, space.overrides()).map_err(leave_out).ok()?;
+        let source = Source::open_yaml(&file).map_err(Failure::from);
+        let scenario =
+            source.and_then(|it| load(&it, space.overrides())).map_err(leave_out).ok()?;
         let file = format!("{}/{}", Out::REPRODUCTIONS, file.file_name()?.display());
         Some(Saved { file, scenario })
     };
@@ -153,12 +157,17 @@ fn saved_failures(out: &Out, space: &Space) -> Vec<Saved> {
 
 struct Screen<'a> {
     session: &'a Session<'a>,
+    origin: String,
     progress: Progress,
 }
 
 impl Observer for Screen<'_> {
     fn repeat(&self, target: &str) -> String {
         self.session.options.command(&["replay", target])
+    }
+
+    fn origin(&self) -> &str {
+        &self.origin
     }
 
     fn progress(&self, explored: &Explored) {

@@ -5,8 +5,8 @@ use serde_json::{Value as Json, json};
 
 use super::{Failure, console};
 use crate::consumer::mutants;
-use crate::input::unknown;
-use crate::judge::{CLAUSES, Clause, DIAGNOSES, DiagnosisKind, all_clauses};
+use crate::input::{printable, unknown};
+use crate::judge::{BugId, CLAUSES, Clause, DIAGNOSES, DiagnosisKind, all_clauses};
 use crate::report::terminal::{STRONG, columns, paint, wrapped};
 use crate::results::{Exit, levels};
 use crate::run::{Case, select};
@@ -80,24 +80,55 @@ fn diagnosis_entry(DiagnosisKind { id, harmful, cause, cure, .. }: &DiagnosisKin
     (row, json!({"id": id, "harmful": harmful, "cause": cause, "cure": cure}))
 }
 
-/// Say what a clause demands and allows, or show a built-in scenario's file.
+/// Say what a clause, a bug or a diagnosis means, or show a built-in scenario's file.
 #[derive(Args)]
 #[command(
     after_help = "Examples:\n  hotfire explain offset-no-pass\n  hotfire explain hung-listener > mine.yaml"
 )]
 pub struct Explain {
-    #[arg(value_name = "CLAUSE|SCENARIO")]
+    #[arg(value_name = "CLAUSE|BUG|DIAGNOSIS|SCENARIO")]
     id: String,
 }
 
 impl Explain {
     pub fn execute(self) -> Result<Exit, Failure> {
-        let scenario = crate::run::built_in().into_iter().find(|it| it.name == self.id);
-        let clause = match (clause(&self.id), scenario) {
-            (Err(_), Some(scenario)) => return console::answer(scenario.text),
-            (clause, _) => clause?,
+        let (bug, built_in) = (BugId::of(&self.id), crate::run::built_in());
+        let scenario = built_in.iter().find(|it| it.name == self.id);
+        let diagnosis = DIAGNOSES.iter().find(|it| it.id == self.id);
+        let clause = match (
+            clause(if bug.is_well_formed() { bug.clause } else { &self.id }),
+            diagnosis,
+            scenario,
+        ) {
+            (Ok(clause), ..) => clause,
+            (_, _, Some(scenario)) => {
+                let note = |it: &DiagnosisKind| {
+                    format!("# The diagnosis {}: {}\n# Cure: {}\n", it.id, it.cause, it.cure)
+                };
+                return console::answer(&(diagnosis.map(note).unwrap_or_default() + scenario.text));
+            }
+            (_, Some(diagnosis), _) => return console::answer(&explain_diagnosis(diagnosis)?),
+            _ => {
+                let ids = all_clauses().map(|it| it.id).chain(DIAGNOSES.iter().map(|it| it.id));
+                let ids = ids.chain(built_in.iter().map(|it| it.name));
+                return Err(Failure::usage(unknown(
+                    "clause, diagnosis or scenario",
+                    &self.id,
+                    ids,
+                )));
+            }
         };
-        let mut text = format!("{}: {}\n", paint(STRONG, clause.id), clause.title);
+        let mut text = String::new();
+        if bug.is_well_formed() {
+            text += &format!(
+                "{}: the client {}\n",
+                paint(STRONG, &self.id),
+                printable(&bug.title(all_clauses()))
+            );
+            text.extend(bug.avoidance().map(|how| format!("To avoid it: {how}\n")));
+            text += "\n";
+        }
+        text += &format!("{}: {}\n", paint(STRONG, clause.id), clause.title);
         let mut section = |heading: &str, items: Vec<String>| {
             if !items.is_empty() {
                 text += &format!("\n{}\n", paint(STRONG, heading));
@@ -120,6 +151,18 @@ impl Explain {
         );
         console::answer(&text)
     }
+}
+
+fn explain_diagnosis(it: &DiagnosisKind) -> Result<String, Failure> {
+    let kind = if it.harmful { "a harmful diagnosis" } else { "a diagnosis" };
+    let mut shown = all_scenarios()?;
+    shown.retain(|case| case.scenario.expect.diagnoses.iter().any(|id| id == it.id));
+    let shown = Vec::from_iter(shown.into_iter().map(|case| case.target)).join(", ");
+    let sections = [("Cause", it.cause), ("Cure", it.cure), ("Shown by", &shown)];
+    let sections = sections.into_iter().filter(|(_, text)| !text.is_empty());
+    let sections = sections
+        .map(|(head, text)| format!("\n{}\n  {}\n", paint(STRONG, head), wrapped(text, "  ")));
+    Ok(format!("{}: {kind}\n{}", paint(STRONG, it.id), String::from_iter(sections)))
 }
 
 pub fn clause(id: &str) -> Result<&'static Clause, Failure> {

@@ -1,16 +1,17 @@
 //! `hotfire merge`.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
 
 use super::reporting::Reporting;
+use super::saved::SavedRun;
 use super::{Failure, console};
 use crate::input::InputError;
-use crate::report::{Out, grid, is_inside, terminal};
-use crate::results::{Exit, Results, Whole};
+use crate::report::{Out, grid, terminal};
+use crate::results::{Exit, Expectations, Results, Whole};
 use crate::run::Shard;
 
 const EXAMPLES: &str = "\
@@ -30,12 +31,6 @@ pub struct Merge {
     out: PathBuf,
 }
 
-/// One earlier run.
-struct Part {
-    folder: PathBuf,
-    results: Results,
-}
-
 impl Merge {
     pub fn execute(self) -> Result<Exit, Failure> {
         let named = self.folders.iter().map(|folder| folder.join(Results::FILE));
@@ -46,11 +41,13 @@ impl Merge {
     }
 
     fn work(&self, out: &Out) -> Result<Results, Failure> {
-        let mut testbeds: BTreeMap<_, Vec<Part>> = BTreeMap::new();
+        let mut testbeds: BTreeMap<_, Vec<SavedRun>> = BTreeMap::new();
         for folder in self.inputs()? {
-            let results = Results::open(&folder.join(Results::FILE))?;
-            let testbed = (results.client.clone(), results.broker.clone());
-            testbeds.entry(testbed).or_default().push(Part { folder, results });
+            let run = SavedRun::open(&folder)?;
+            let Results { client, broker, shard, .. } = &run.results;
+            // Two builds of one path are two clients, but the shards of one run must be of one build.
+            let build = run.results.digest().filter(|_| shard.is_none()).map(String::from);
+            testbeds.entry((client.clone(), broker.clone(), build)).or_default().push(run);
         }
         testbeds
             .values()
@@ -90,7 +87,7 @@ impl Merge {
 }
 
 /// Refuses shards that are not of one run.
-fn refuse_strangers(parts: &[Part]) -> Result<(), InputError> {
+fn refuse_strangers(parts: &[SavedRun]) -> Result<(), InputError> {
     let mut shards = parts.iter().filter(|part| part.results.shard.is_some());
     let Some(first) = shards.next() else { return Ok(()) };
     shards.try_for_each(|part| match difference(&first.results, &part.results) {
@@ -117,11 +114,11 @@ fn difference(first: &Results, second: &Results) -> Option<String> {
     terms.next().or_else(|| (one.expectations != other.expectations).then(|| "--expect".into()))
 }
 
-fn refuse_overlap(parts: &[Part]) -> Result<(), InputError> {
+fn refuse_overlap(parts: &[SavedRun]) -> Result<(), InputError> {
     let mut seen = BTreeMap::new();
     let shards = || parts.iter().filter_map(|part| part.results.shard.as_ref()?.parse().ok());
     let count = shards().next().map(|shard: Shard| shard.count);
-    for Part { folder, results } in parts {
+    for SavedRun { folder, results } in parts {
         let file = folder.join(Results::FILE);
         let shard = results.shard.iter().map(|shard| format!("shard {shard}"));
         let scenarios = results.scenarios.iter().map(|it| format!("the scenario {}", it.name));
@@ -146,16 +143,13 @@ fn refuse_overlap(parts: &[Part]) -> Result<(), InputError> {
 }
 
 /// One client's parts as one run, whose files are copied to `prefix` in `out`.
-fn join(parts: Vec<Part>, out: &Out, prefix: &str) -> Result<Option<Results>, Failure> {
+fn join(parts: Vec<SavedRun>, out: &Out, prefix: &str) -> Result<Option<Results>, Failure> {
     let shards: Vec<Shard> =
         parts.iter().filter_map(|part| part.results.shard.as_ref()?.parse().ok()).collect();
     let (mut sharded, mut others): (Option<Results>, Vec<Results>) = (None, Vec::new());
-    for Part { folder, mut results } in parts {
-        let files =
-            results.scenarios.iter_mut().flat_map(|it| [&mut it.history, &mut it.reproduction]);
-        for file in files {
-            *file = file.as_ref().map(|it| copy(&folder, it, out, prefix)).transpose()?.flatten();
-        }
+    for part in parts {
+        let mut results = part.results.clone();
+        results.scenarios.iter_mut().try_for_each(|it| part.hand_over(it, out, prefix))?;
         match &mut sharded {
             _ if results.shard.is_none() => others.push(results),
             Some(sharded) => sharded.absorb(results),
@@ -176,22 +170,8 @@ fn as_one_run(mut results: Results, shards: &[Shard]) -> Results {
         results.missing_shards = Some(format!("only {} of {count} shards are here", shards.len()));
         results.interrupted = true;
     }
-    if let Some(Whole { expectations, .. }) = results.whole.take() {
-        results.stale_expectations = expectations.stale(&results);
+    if let Some(Whole { expectations, places, .. }) = results.whole.take() {
+        results.stale_expectations = Expectations { places, ..expectations }.stale(&results);
     }
     results
-}
-
-/// Gives the file's path in `out`, or nothing if it was not kept with its results.
-fn copy(folder: &Path, file: &str, out: &Out, prefix: &str) -> Result<Option<String>, Failure> {
-    let linked_out = match (folder.join(file).canonicalize(), folder.canonicalize()) {
-        (Ok(file), Ok(folder)) => !file.starts_with(folder),
-        _ => false,
-    };
-    if !is_inside(file) || linked_out {
-        let cause = format!("`{file}` is not a path within its folder");
-        return Err(InputError::new(folder.join(Results::FILE).display(), cause).into());
-    }
-    let Ok(mut original) = File::open(folder.join(file)) else { return Ok(None) };
-    Ok(Some(out.copy(&format!("{prefix}{file}"), &mut original)?))
 }

@@ -2,9 +2,12 @@
 
 mod app;
 mod applicable;
+mod bisect;
 mod certify;
 mod check;
 mod checkpoint;
+mod compare;
+mod conditions;
 mod console;
 mod doctor;
 mod explore;
@@ -13,12 +16,16 @@ mod interrupt;
 mod list;
 mod merge;
 mod options;
+mod origin;
 mod replay;
 mod reporting;
 mod run;
+mod saved;
 mod self_check;
 mod serve;
 mod session;
+mod update_expect;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -59,7 +66,11 @@ enum Command {
     Replay(replay::Replay),
     Check(check::Check),
     Certify(certify::Certify),
+    Verify(verify::Verify),
     Merge(merge::Merge),
+    Compare(compare::Compare),
+    Bisect(bisect::Bisect),
+    UpdateExpect(update_expect::UpdateExpect),
     Serve(serve::Serve),
     Doctor(doctor::Doctor),
     SelfCheck(self_check::SelfCheck),
@@ -94,7 +105,11 @@ pub fn main() -> ExitCode {
         Command::Replay(command) => command.execute(),
         Command::Check(command) => command.execute(),
         Command::Certify(command) => command.execute(),
+        Command::Verify(command) => command.execute(),
         Command::Merge(command) => command.execute(),
+        Command::Compare(command) => command.execute(),
+        Command::Bisect(command) => command.execute(),
+        Command::UpdateExpect(command) => command.execute(),
         Command::Serve(command) => command.execute(),
         Command::Doctor(command) => command.execute(),
         Command::SelfCheck(command) => command.execute(),

@@ -54,8 +54,10 @@ impl Judging {
         results.stale_expectations = expectations.stale(&results);
         match &self.write_expect {
             Some(path) if results.is_finished() => {
-                let written = write_new(path, &Expectations::draft(&results));
-                results.abort = written.err().map(|error| Failure::from(error).objection());
+                let blank = Expectations::blank(&path.display().to_string(), &results.client);
+                let draft = Expectations::update(&blank, &results).map_err(Failure::from);
+                let written = draft.and_then(|it| Ok(write_new(path, &it.text)?));
+                results.abort = written.err().map(|failure| failure.objection());
             }
             Some(_) => {
                 host::notice("the run did not reach its end, so --write-expect wrote nothing")
@@ -120,14 +122,20 @@ pub fn key_and_value(text: &str) -> Result<(String, String), String> {
     Ok((key.into(), value.into()))
 }
 
+/// What the `KEY=VALUE` of some `--set` flags do to a scenario.
+pub fn overrides_of(settings: &[String]) -> Result<Overrides, Failure> {
+    let mut overrides = Overrides::default();
+    let settings = settings.iter().filter_map(|it| it.split_once('='));
+    for (key, value) in settings.filter(|(key, _)| !key.starts_with("vendor.")) {
+        (overrides.set(key, value))
+            .map_err(|cause| Failure::usage(format!("--set {key}={value}: {cause}")))?;
+    }
+    Ok(overrides)
+}
+
 impl Options {
     pub fn overrides(&self) -> Result<Overrides, Failure> {
-        let mut overrides = Overrides::default();
-        for (key, value) in self.set.iter().filter(|(key, _)| !key.starts_with("vendor.")) {
-            (overrides.set(key, value))
-                .map_err(|cause| Failure::usage(format!("--set {key}={value}: {cause}")))?;
-        }
-        Ok(overrides)
+        overrides_of(&Vec::from_iter(self.set.iter().map(|(key, value)| format!("{key}={value}"))))
     }
 
     /// For a command that reads `inputs`.
@@ -167,14 +175,14 @@ impl Options {
     }
 
     /// Each `KEY=VALUE` of `--set` as reports may show it.
-    fn shown_settings(&self) -> impl Iterator<Item = String> {
+    pub fn shown_settings(&self) -> impl Iterator<Item = String> {
         self.set.iter().map(|(key, value)| match value.starts_with(FROM_ENVIRONMENT) {
             true => format!("{key}={value}"),
             false => format!("{key}={}", secrets::mask_setting(key, value)),
         })
     }
 
-    fn shown_build_flags(&self) -> impl Iterator<Item = String> {
+    pub fn shown_build_flags(&self) -> impl Iterator<Item = String> {
         self.build_flag.iter().map(|flag| secrets::mask_command(flag))
     }
 

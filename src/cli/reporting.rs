@@ -57,13 +57,15 @@ fn conclude(mut results: Results, out: &Out) -> Result<Exit, Failure> {
     let mut text = match results.columns().len() {
         1 => format!("\n{}", terminal::all_details(&results)),
         _ => format!(
-            "\n{}\n{}",
-            grid::differences(&Grid::of(&results)),
+            "\n{}\n{}\n\n{}",
+            grid::bugs(&Grid::of(&results)),
+            terminal::wrapped(&results.in_words(), ""),
             terminal::objections(&results)
         ),
     };
     if let Some(certificate) = Certificate::of(&results) {
         text += &(terminal::columns(&certificate::overview(&certificate)) + "\n");
+        text += &(terminal::wrapped(&certificate.verdict, "") + "\n");
         file.set_file_name(certificate::MARKDOWN_FILE);
     }
     if saved.is_ok() {

@@ -40,7 +40,12 @@ impl<'a> Session<'a> {
     pub fn results(&self) -> Results {
         let testbed = &self.runner.testbed;
         let shard = self.options.shard.map(|shard| shard.to_string());
-        Results { shard, ..Results::new(testbed.client(), testbed.broker(), testbed.speed()) }
+        let conditions = Some(self.options.conditions(testbed));
+        Results {
+            shard,
+            conditions,
+            ..Results::new(testbed.client(), testbed.broker(), testbed.speed())
+        }
     }
 
     /// Results with no scenario yet, of a run that may be one shard of `command` on `scenarios`.
@@ -58,7 +63,8 @@ impl<'a> Session<'a> {
             let scenarios = format!("{count} with checksum {:08x}", sum.finalize());
             let mut terms = self.options.terms();
             terms.extend([("command".into(), command.into()), ("scenarios".into(), scenarios)]);
-            Whole { terms, expectations: self.expectations.clone() }
+            let expectations = self.expectations.clone();
+            Whole { terms, places: expectations.places.clone(), expectations }
         });
         Results { whole, ..self.results() }
     }

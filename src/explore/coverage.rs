@@ -63,6 +63,29 @@ fn fault(history: &History, event: &Kind) -> Option<(&'static str, &'static str)
         Kind::Trimmed { .. } => (STORE, "trimmed"),
         Kind::OffsetReset { .. } => (STORE, "offset_reset"),
         Kind::OffsetsDamaged { .. } => (STORE, "offsets_damaged"),
-        _ => return None,
+        Kind::TopicSet { .. }
+        | Kind::Produced { .. }
+        | Kind::ProduceFailed { .. }
+        | Kind::Commanded { .. }
+        | Kind::Completed { .. }
+        | Kind::Process { .. }
+        | Kind::Call { .. }
+        | Kind::Outcome { .. }
+        | Kind::Interrupted { .. }
+        | Kind::Request { .. }
+        | Kind::FaultArmed { .. }
+        | Kind::Withheld { .. }
+        | Kind::Reply { .. }
+        | Kind::Notice { .. }
+        | Kind::Connection { .. }
+        | Kind::Healed
+        | Kind::Draining
+        | Kind::Lag { .. }
+        | Kind::Spinning { .. }
+        | Kind::Waited { .. }
+        | Kind::DeadLetter { .. }
+        | Kind::QueueEnd { .. }
+        | Kind::StoredOffset { .. }
+        | Kind::Finished { .. } => return None,
     })
 }

@@ -1,6 +1,6 @@
 //! The run of an exploration: saved failures first, then new cases until something ends it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
 use std::time::Duration;
 
@@ -13,6 +13,8 @@ use crate::run::{Shard, Stopwatch, Trial, Width, side_by_side};
 use crate::scenario::{Scenario, Space};
 
 const CHECKPOINT_EVERY: Duration = Duration::from_secs(5);
+/// Thousands of simulated cases can fail, and a replay brings back the history of any.
+const HISTORIES_KEPT: usize = 100;
 
 pub struct Plan {
     pub seed: u64,
@@ -45,6 +47,8 @@ impl Plan {
 pub trait Observer: Sync {
     /// The command that runs a seed or a file again.
     fn repeat(&self, target: &str) -> String;
+    /// A comment for each saved scenario, which says what it was found with.
+    fn origin(&self) -> &str;
     fn progress(&self, explored: &Explored);
     fn shrinking(&self, name: &str, symptom: &Symptom);
     fn found(&self, result: &ScenarioResult);
@@ -181,11 +185,13 @@ impl<'a> Search<'a> {
         let Reducer { runner, .. } = self.reducer;
         let only_should = symptoms.iter().all(|it| it.level == Some(Level::Should));
         let goes_on = self.plan.keep_going || only_should && !runner.rules.strict;
+        let known = self.explored().symptoms.len();
         for symptom in symptoms {
             self.explored().note(symptom, [attempt(&scenario).seed]);
         }
-        if goes_on && file.is_none() && trial.result.shrinking.is_none() && !is_live(runner) {
-            // There can be thousands, and a replay brings back the rest.
+        let is_news = self.explored().symptoms.len() > known || trial.result.shrinking.is_some();
+        let has_room = self.results.scenarios.len() < HISTORIES_KEPT;
+        if goes_on && file.is_none() && !is_news && !has_room && !is_live(runner) {
             abridge(&mut trial);
         }
         match self.list(&scenario, trial, file) {
@@ -202,7 +208,7 @@ impl<'a> Search<'a> {
         trial: Trial,
         file: Option<String>,
     ) -> Result<Verdict, OutError> {
-        let mut result = trial.save(scenario, file, self.out)?;
+        let mut result = trial.save(scenario, self.observer.origin(), file, self.out)?;
         let file = result.reproduction.iter().map(|it| self.out.folder().join(it));
         result.repeat = file.map(|it| self.observer.repeat(&it.display().to_string())).collect();
         if result.history.is_some() || !result.reasons.is_empty() {
@@ -236,26 +242,30 @@ impl<'a> Search<'a> {
     }
 }
 
-/// Keeps only the first breach of each clause.
+/// Keeps only the first breach of each clause and bug.
 fn abridge(trial: &mut Trial) {
     let result = &mut trial.result;
     result.clauses.retain(|it| matches!(it.status, Status::Fail | Status::Inconclusive));
-    result.clauses.iter_mut().for_each(|it| it.violations.truncate(1));
+    for clause in &mut result.clauses {
+        let mut seen = BTreeSet::new();
+        clause.violations.retain(|it| seen.insert((it.bug(), it.harm)));
+    }
     result.clauses.shrink_to_fit();
     result.diagnoses.retain(|it| it.status == Status::Fail);
     (result.fates, trial.history) = (Vec::new(), None);
 }
 
 impl Trial {
-    /// Saves a generated scenario unless it has a `file` in `out`, saves its history, and gives the result.
+    /// Saves a generated scenario with `comment` unless it has a `file` in `out`, saves its history, and gives the result.
     pub fn save(
         self,
         scenario: &Scenario,
+        comment: &str,
         file: Option<String>,
         out: &Out,
     ) -> Result<ScenarioResult, OutError> {
         let folder = if self.result.shrinking.is_some() { Out::REPRODUCTIONS } else { Out::CASES };
-        let file = file.map_or_else(|| out.save_scenario(folder, scenario), Ok)?;
+        let file = file.map_or_else(|| out.save_scenario(folder, scenario, comment), Ok)?;
         let history = self.history.map(|it| out.save_history(&scenario.name, &it)).transpose()?;
         Ok(ScenarioResult {
             history,

@@ -10,6 +10,7 @@ pub fn symptoms(result: &ScenarioResult) -> Vec<Symptom> {
         verdict: result.verdict,
         what: it.id.to_string(),
         level: Some(it.level),
+        root: it.violations.first().map(|violation| violation.root.clone()),
     };
     let mut clauses: Vec<_> = result.failures().collect();
     clauses.sort_by_key(|clause| (clause.level, clause.hits));
@@ -17,13 +18,17 @@ pub fn symptoms(result: &ScenarioResult) -> Vec<Symptom> {
         let doubted = |it: &&ClauseResult| it.status == Status::Inconclusive && !it.warning;
         clauses.extend(result.clauses.iter().filter(doubted));
     }
-    let of_harm =
-        |it: &Diagnosis| Symptom { verdict: Verdict::Fail, what: it.id.to_string(), level: None };
+    let of_harm = |it: &Diagnosis| Symptom {
+        verdict: Verdict::Fail,
+        what: it.id.to_string(),
+        level: None,
+        root: None,
+    };
     let harms: Vec<_> =
         result.harms().filter(|_| result.verdict == Verdict::Fail).map(of_harm).collect();
     if clauses.is_empty() && harms.is_empty() && result.verdict != Verdict::Pass {
         let what = without_numbers(&result.headline());
-        return vec![Symptom { verdict: result.verdict, what, level: None }];
+        return vec![Symptom { verdict: result.verdict, what, level: None, root: None }];
     }
     let mut all: Vec<_> = clauses.into_iter().map(of_clause).chain(harms).collect();
     all.sort_by_key(|symptom| symptom.level == Some(Level::Should));

@@ -102,6 +102,12 @@ impl Document<'_> {
         self.error(value.scalar().map_or(key, |_| value).span.clone(), invalid.cause)
     }
 
+    /// The line on which the value at `place` begins, counted from 1.
+    pub fn line_of(&self, place: &Place) -> usize {
+        let before = self.source.text.get(..self.find(place).1.span.start);
+        before.unwrap_or_default().matches('\n').count() + 1
+    }
+
     /// Adds what YAML made of the text around `span`, where its author hardly meant that.
     fn error(&self, span: Range<usize>, cause: String) -> InputError {
         let part = |range: Range<usize>| self.source.text.get(range).unwrap_or_default();

@@ -115,14 +115,14 @@ pub fn check_all(
     offsets: &OffsetFacts,
     leases: Option<&LeaseFacts>,
 ) -> Vec<Finding> {
-    let mut findings = Vec::new();
+    let (mut findings, mut breaches) = (Vec::new(), Vec::new());
     for (clause, checks) in CLAUSES.iter().zip(CHECKS) {
         let mut checks = checks.iter().filter(|it| it.is_for(leases)).peekable();
         if checks.peek().is_none() {
             continue;
         }
         let unsupported = clause.needs.is_some_and(|it| !history.header.declaration.can(it));
-        let mut tally = Tally::new(history, outcomes.facts, clause.id);
+        let mut tally = Tally::new(outcomes.facts, clause.id);
         for check in checks.filter(|_| !unsupported) {
             match check {
                 Shared(check) | Outcomes(check) => check(outcomes, &mut tally),
@@ -130,11 +130,14 @@ pub fn check_all(
                 Leases(check) => leases.into_iter().for_each(|it| check(it, &mut tally)),
             }
         }
-        for finding in tally.into_findings() {
+        let (found, breached) = tally.finish();
+        breaches.extend(breached.into_iter().map(|breach| (clause.id, breach)));
+        for finding in found {
             let has_level = clause.rule(finding.level).is_some();
             debug_assert!(has_level || finding.hits == 0, "{} has no such level", clause.id);
             findings.extend(has_level.then_some(Finding { unsupported, ..finding }));
         }
     }
+    super::bugs::list_violations(history, outcomes.facts, &breaches, &mut findings);
     findings
 }

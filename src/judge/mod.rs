@@ -3,6 +3,7 @@
 //! It reads nothing but the history. `facts` and `offsets/facts` infer what happened, in pure passes.
 //! The clauses in `outcomes`, `offsets/clauses` and `leases/clauses` read those facts, and `diagnoses` tells what was legal but harmful.
 
+mod bugs;
 mod catalogue;
 mod check;
 mod diagnoses;
@@ -21,14 +22,15 @@ mod tests;
 
 use std::collections::BTreeSet;
 
+pub use bugs::BugId;
 pub use catalogue::CLAUSES;
 pub use check::{Clause, profile};
 pub use diagnoses::{DIAGNOSES, DiagnosisKind};
 pub use drain::next_look;
 pub use effects::{EFFECT_CLAUSES, Standing};
 pub use verdict::{
-    AWAITS_SWEEP, Diagnosis, Evidence, Excused, Fate, Finding, Judgement, Level, MessageFate,
-    Track, Violation,
+    AWAITS_SWEEP, Diagnosis, Evidence, Fate, Finding, Harm, Judgement, Level, MessageFate, Track,
+    Violation,
 };
 pub use wording::{Narrator, messages};
 

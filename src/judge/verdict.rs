@@ -29,35 +29,46 @@ pub struct Judgement {
     pub complete: bool,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
-    pub clause: &'static str,
+    /// The clause's.
+    pub id: Name,
     pub level: Level,
     /// How many obligations were seen to be met or breached.
     pub hits: u64,
     /// How many the client did not meet, and could not be expected to.
+    #[serde(default, skip_serializing_if = "is_zero")]
     pub excused: u64,
     /// The first few causes of those.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub excuses: Vec<Excused>,
     /// How many the history does not decide.
+    #[serde(default, skip_serializing_if = "is_zero")]
     pub undecided: u64,
-    /// The first few breaches.
+    /// The first few breaches, and the first of each bug.
     pub violations: Vec<Violation>,
     /// How many breaches there were in all.
+    #[serde(default, skip_serializing_if = "is_zero")]
     pub breaches: u64,
     /// Why a seeming breach cannot be held against the client, such as a machine that lagged.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub doubt: Option<String>,
     /// Whether the client lacks the feature that the clause is about.
+    #[serde(skip)]
     pub unsupported: bool,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 impl Finding {
     /// A finding of a check that has seen nothing yet.
     pub fn new(clause: &'static str, level: Level) -> Self {
         let (hits, violations, breaches, doubt, unsupported) = Default::default();
-        let (excused, excuses, undecided) = Default::default();
+        let (id, (excused, excuses, undecided)) = (Name::new_static(clause), Default::default());
         Self {
-            clause,
+            id,
             level,
             hits,
             excused,
@@ -87,8 +98,11 @@ pub struct Excused {
 pub const AWAITS_SWEEP: &str = "and the sweep that is owed was not due when the run ended";
 
 /// What a breach does to a user's messages, worst first.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Harm {
     Loses,
     Strands,
@@ -117,6 +131,12 @@ pub struct Violation {
     pub queue: Option<Queue>,
     #[serde(default)]
     pub messages: Vec<MessageId>,
+    /// The breach that it follows from, or itself, as `CLAUSE.VARIANT`.
+    #[serde(default)]
+    pub root: Name,
+    /// What led to that root, the most telling first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub triggers: Vec<Name>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

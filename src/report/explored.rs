@@ -47,11 +47,12 @@ pub fn coverage(explored: &Explored) -> String {
 /// A table of the symptoms, if there are any.
 pub fn findings(explored: &Explored) -> String {
     let row = |Occurrences { symptom, seeds }: &Occurrences| {
-        let shown: Vec<_> = seeds.iter().take(SEEDS_SHOWN).map(u64::to_string).collect();
+        let shown: Vec<_> = seeds.iter().take(SEEDS_SHOWN).map(|it| format!("case-{it}")).collect();
         let cases = counted(seeds.len(), "case");
-        vec![format!("  {}", symptom.verdict), symptom.to_string(), cases, shown.join(" ")]
+        let root = symptom.root.as_deref().unwrap_or_default().into();
+        vec![format!("  {}", symptom.verdict), symptom.to_string(), root, cases, shown.join(" ")]
     };
     let rows: Vec<_> = explored.symptoms.iter().map(row).collect();
-    let heading = paint(STRONG, "By clause, with some seeds for `hotfire replay`");
+    let heading = paint(STRONG, "By clause and root, with some cases for `hotfire replay`");
     if rows.is_empty() { String::new() } else { format!("{heading}\n{}\n", columns(&rows)) }
 }

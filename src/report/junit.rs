@@ -1,12 +1,12 @@
-//! Results as JUnit XML, with one test case for each scenario and each objection.
+//! Results as JUnit XML, with one test case for each bug, each scenario and each objection.
 
 use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::terminal;
+use super::{bugs, terminal};
 use crate::input::printable;
-use crate::results::{Exit, Objection, Results, ScenarioResult, Verdict};
+use crate::results::{Bug, BugStatus, Exit, Objection, Results, ScenarioResult, Verdict};
 
 pub const FILE: &str = "junit.xml";
 
@@ -19,13 +19,32 @@ pub fn report(results: &Results) -> Report {
         suite.add_test_case(TestCase::new("explore", TestCaseStatus::success()));
     }
     let mut report = Report::new("hotfire");
+    let bugs = results.bugs();
+    if !bugs.is_empty() {
+        let mut suite = TestSuite::new("bugs");
+        suite.add_test_cases(bugs.iter().map(bug));
+        report.add_test_suite(suite);
+    }
     report.add_test_suite(suite).set_time(Duration::from_millis(results.wall_ms));
     report
 }
 
+fn bug(bug: &Bug) -> TestCase {
+    let mut status = match bug.status {
+        BugStatus::Fail => TestCaseStatus::non_success(NonSuccessKind::Failure),
+        BugStatus::Known | BugStatus::Warning => TestCaseStatus::skipped(),
+    };
+    status.set_type(bug.status.to_string()).set_message(printable(&bug.title));
+    status.set_description(terminal::plain(&bugs::paragraph(bug)));
+    let mut case = TestCase::new(printable(&bug.id), status);
+    case.set_classname(printable(&format!("{}.bugs", bug.client.unwrap_or("hotfire"))));
+    case
+}
+
 fn objection(objection: &Objection) -> TestCase {
     let (name, kind) = match objection.exit_code {
-        Exit::Breached => ("expectations", NonSuccessKind::Failure),
+        // A name must be a test case's own, and this one says which entry is stale.
+        Exit::Breached => (objection.text.as_str(), NonSuccessKind::Failure),
         _ => (objection.what.as_str(), NonSuccessKind::Error),
     };
     let mut status = TestCaseStatus::non_success(kind);

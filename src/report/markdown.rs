@@ -23,3 +23,15 @@ pub fn table(
     let lines = [head, rule].into_iter().chain(rows);
     lines.map(|cells| format!("| {} |\n", cells.join(" | "))).collect()
 }
+
+/// Lines that are shown as they are. No text can end an indented block, and no list may precede it.
+pub fn block(lines: &str) -> String {
+    lines.lines().map(|line| format!("    {}\n", printable(line))).collect()
+}
+
+/// A list of those facts that are known, each after its label.
+pub fn facts<const N: usize>(facts: [(&str, Option<String>); N]) -> String {
+    let line =
+        |(label, fact): (&str, Option<String>)| Some(format!("- {label}: {}\n", text(&fact?)));
+    facts.into_iter().filter_map(line).collect()
+}

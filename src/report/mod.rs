@@ -1,5 +1,6 @@
 //! Renders results for people and for other programs, and writes them into the output folder.
 
+pub mod bugs;
 pub mod certificate;
 pub mod explored;
 pub mod grid;
@@ -8,6 +9,7 @@ mod junit;
 mod markdown;
 mod out;
 pub mod terminal;
+mod upstream;
 
 pub use html::FILE as REPORT_FILE;
-pub use out::{Out, OutError, is_inside, log_file, write_new};
+pub use out::{Out, OutError, is_inside, log_file, write_new, write_over};

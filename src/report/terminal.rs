@@ -10,12 +10,12 @@ use strum::IntoEnumIterator;
 use tabwriter::TabWriter;
 use textwrap::{Options, WordSplitter};
 
-use super::explored;
+use super::{bugs, explored};
 use crate::input::printable;
-use crate::judge::{Evidence, Fate, Level, all_clauses, messages};
+use crate::judge::{Evidence, Fate, Violation, all_clauses, messages};
 use crate::results::{
-    ClauseResult, DiagnosisResult, Exit, FateGroup, Finding, Objection, Results, ScenarioResult,
-    Status, Verdict, counted, rounded,
+    BugStatus, ClauseResult, DiagnosisResult, Exit, FateGroup, Finding, Objection, Results,
+    ScenarioResult, Status, Verdict, counted, rounded,
 };
 
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
@@ -125,8 +125,20 @@ pub fn fate_counts(result: &ScenarioResult) -> String {
 
 /// Everything that there is to say about a scenario, in paragraphs. Empty for a plain pass.
 pub fn details(result: &ScenarioResult) -> String {
+    // Several clauses can report the very same breach. Those that the scenario proves speak for it.
+    let breached = || result.clauses.iter().filter(|it| it.status == Status::Fail);
+    let sentence = |it: &ClauseResult| it.violations.first().map(|it| it.summary.clone());
+    paragraphs(result, |clause| {
+        let mut twins = breached().filter(|it| sentence(it) == sentence(clause));
+        let speaker = twins.clone().find(|it| result.proves.contains(&it.id)).or(twins.next());
+        result.proves.contains(&clause.id) || speaker.is_some_and(|it| it.id == clause.id)
+    })
+}
+
+/// The details of a scenario, with only those breached clauses that are `wanted`.
+fn paragraphs(result: &ScenarioResult, wanted: impl Fn(&ClauseResult) -> bool) -> String {
     let shown = |clause: &&ClauseResult| match clause.status {
-        Status::Fail => true,
+        Status::Fail => wanted(clause),
         Status::Expected => clause.known.is_none(),
         Status::Inconclusive => !clause.warning && result.verdict == Verdict::Inconclusive,
         _ => false,
@@ -137,8 +149,9 @@ pub fn details(result: &ScenarioResult) -> String {
         format!("{}: {}\n{}", paint(style(reason.verdict), label), lines(&reason.text), at(result))
     });
     let mut clauses: Vec<_> = result.clauses.iter().filter(shown).collect();
-    clauses.sort_by_key(|clause| !clause.warning);
-    let clauses = clauses.into_iter().map(|clause| self::clause(result, clause));
+    clauses.sort_by_key(|clause| clause.warning);
+    let clauses =
+        clauses.into_iter().map(|clause| breach(result, clause, clause.violations.first()));
     let diagnoses = result.diagnoses.iter().map(|found| diagnosis(result, found));
     let paragraphs: Vec<_> = clauses.chain(diagnoses).chain(reasons).collect();
     if paragraphs.is_empty() {
@@ -150,17 +163,22 @@ pub fn details(result: &ScenarioResult) -> String {
     }
     text.extend(result.departures.iter().map(|it| footnote("note", it)));
     text.extend(result.shrinking.map(|it| footnote("shrunk", &it.to_string())));
-    if !result.repeat.is_empty() {
-        text += &format!("   {} repeat: {}\n", paint(MARGIN, "="), printable(&result.repeat));
+    text + &command(&result.repeat) + "\n"
+}
+
+/// The line that says how to run something again. It is never wrapped, so that it can be copied.
+pub(super) fn command(repeat: &str) -> String {
+    match repeat {
+        "" => String::new(),
+        _ => format!("   {} repeat: {}\n", paint(MARGIN, "="), printable(repeat)),
     }
-    text + "\n"
 }
 
 fn at(result: &ScenarioResult) -> String {
     format!("  {} {}\n", paint(MARGIN, "-->"), printable(&result.name))
 }
 
-fn heading(style: Style, label: &str, id: &str, text: &str) -> String {
+pub(super) fn heading(style: Style, label: &str, id: &str, text: &str) -> String {
     let label = format!("{label}[{id}]");
     // The label takes room on the first line.
     let line = wrapped(&format!("{label}: {text}"), "    ");
@@ -201,20 +219,24 @@ pub fn footnote(label: &str, text: &str) -> String {
     format!("   {} {}\n", paint(MARGIN, "="), wrapped(&format!("{label}: {text}"), "     "))
 }
 
-fn clause(result: &ScenarioResult, clause: &ClauseResult) -> String {
+/// A clause that did not pass, with one of its breaches if it has any.
+pub(super) fn breach(
+    result: &ScenarioResult,
+    clause: &ClauseResult,
+    first: Option<&Violation>,
+) -> String {
     let (style, label) = match clause.status {
         Status::Inconclusive => (UNSURE, "inconclusive"),
         Status::Expected => (NOTE, "expected"),
         _ if clause.warning => (UNSURE, "warning"),
         _ => (BAD, "error"),
     };
-    let first = clause.violations.first();
     let doubt = clause.doubt.as_deref().filter(|_| clause.status == Status::Inconclusive);
     let summary = doubt.or(first.map(|it| it.summary.as_str())).unwrap_or_default();
     let mut text = heading(style, label, &clause.id, summary) + &at(result);
     text.extend(first.map(|violation| evidence(&violation.evidence)));
     let entry = all_clauses().find(|entry| entry.id == clause.id);
-    let rule = entry.and_then(|it| if clause.level == Level::Must { it.must } else { it.should });
+    let rule = entry.and_then(|it| it.rule(clause.level));
     text.extend(rule.map(|rule| footnote(&clause.level.to_string(), rule)));
     if clause.breaches > 1 {
         text += &footnote("note", &format!("this is the first of {} breaches", clause.breaches));
@@ -242,7 +264,7 @@ fn evidence(events: &[Evidence]) -> String {
 }
 
 /// Scenario time, as `h:mm:ss.mmm`.
-fn clock(millis: u64) -> String {
+pub(super) fn clock(millis: u64) -> String {
     let seconds = millis / 1000;
     format!("{}:{:02}:{:02}.{:03}", seconds / 3600, seconds / 60 % 60, seconds % 60, millis % 1000)
 }
@@ -253,9 +275,8 @@ fn fate(it: &FateGroup) -> String {
     footnote(&it.fate.to_string(), &text)
 }
 
-/// The details of every scenario. A warning that many scenarios share is spelt out once.
+/// The bugs, worst first, and then all else that there is to say of a run.
 pub fn all_details(results: &Results) -> String {
-    let mut warned = BTreeSet::new();
     let alone = results.scenarios.len() == 1;
     let few = results.scenarios.len() <= MOST_WITH_INCIDENTS;
     let mut order: Vec<_> = results.scenarios.iter().collect();
@@ -266,18 +287,30 @@ pub fn all_details(results: &Results) -> String {
     let covered =
         explored.filter(|it| it.cases > 0 && !(alone && results.exit() == Exit::Breached));
     let mut text = covered.map(explored::coverage).unwrap_or_default();
+    let (bugs, mut told) = (results.bugs(), BTreeSet::new());
+    let news = bugs.iter().filter(|bug| bug.status != BugStatus::Known);
+    // The details of a single scenario have the proof.
+    text.extend(
+        news.map(|it| if alone { bugs::introduction(it) + "\n" } else { bugs::paragraph(it) }),
+    );
     for result in order.into_iter().filter(|result| result.verdict != Verdict::Skipped) {
-        let news = result.warnings().filter(|clause| warned.insert(&clause.id)).count() > 0;
         let incident = few && result.diagnoses.iter().any(|it| it.status == Status::Expected);
-        let only_listed = results.interrupted || explored.is_some() && !alone;
-        if !(only_listed && result.history.is_none())
-            && (alone || news || incident || result.verdict != Verdict::Pass)
-        {
+        let only_listed = results.interrupted && result.history.is_none()
+            || explored.is_some()
+                && !alone
+                && !told.insert(result.headline())
+                && result.shrinking.is_none();
+        let has_more = result.failures().next().is_none() && result.verdict != Verdict::Pass
+            || result.harms().next().is_some()
+            || result.reasons.iter().any(|it| it.verdict >= Verdict::Error);
+        if alone && !only_listed {
             text += &details(result);
+        } else if !only_listed && (incident || has_more) {
+            text += &paragraphs(result, |_| false);
         }
     }
     text.extend(explored.map(explored::findings));
-    text + &objections(results)
+    text + &bugs::table(if alone { &[] } else { &bugs }) + &objections(results)
 }
 
 /// A paragraph for each objection but the error that ended the command, which goes to standard error.

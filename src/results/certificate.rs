@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use strum::Display;
 
 use super::grid::{Cell, Standing};
-use super::{Outcome, Results, ScenarioResult, Verdict, levels};
+use super::{Bug, Conditions, Outcome, Results, ScenarioResult, Verdict, levels};
 use crate::judge::{CLAUSES, Clause, Level, profile};
 use crate::names::Name;
 
@@ -40,6 +40,9 @@ pub fn contract_version() -> String {
 pub struct Certificate<'a> {
     pub format: u32,
     pub hotfire: &'a str,
+    /// One sentence.
+    pub verdict: String,
+    pub date: Option<&'a str>,
     pub client: &'a str,
     pub broker: &'a str,
     pub speed: Option<u32>,
@@ -48,7 +51,11 @@ pub struct Certificate<'a> {
     pub shard: Option<&'a str>,
     #[serde(flatten)]
     pub outcome: Outcome,
+    pub conditions: Option<&'a Conditions>,
+    /// A digest of all the histories, which whoever has their folder fills in.
+    pub histories: Option<String>,
     pub scenarios: usize,
+    pub bugs: Vec<Bug<'a>>,
     pub profiles: Vec<Profile<'a>>,
     pub clauses: Vec<CertifiedClause>,
 }
@@ -89,6 +96,7 @@ pub struct Gap<'a> {
 #[derive(Serialize)]
 pub struct CertifiedClause {
     pub id: &'static str,
+    pub title: &'static str,
     pub level: Level,
     pub profile: &'static str,
     #[serde(flatten)]
@@ -98,8 +106,9 @@ pub struct CertifiedClause {
 impl<'a> Certificate<'a> {
     pub fn of(results: &'a Results) -> Option<Self> {
         let certification = results.certification.as_ref()?;
-        let entry = |&Clause { id, profile, .. }: &Clause, level| CertifiedClause {
+        let entry = |&Clause { id, title, profile, .. }: &Clause, level| CertifiedClause {
             id,
+            title,
             level,
             profile,
             cell: Cell::of(&results.scenarios, id, level),
@@ -113,6 +122,11 @@ impl<'a> Certificate<'a> {
         Some(Self {
             format: results.format,
             hotfire: &results.hotfire,
+            verdict: results.in_words(),
+            date: results.conditions.as_ref().map(|it| it.date.as_str()),
+            conditions: results.conditions.as_ref(),
+            histories: None,
+            bugs: results.bugs(),
             client: &results.client,
             broker: &results.broker,
             speed: results.speed,

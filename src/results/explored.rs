@@ -45,6 +45,9 @@ pub struct Symptom {
     pub what: String,
     /// Set for a clause.
     pub level: Option<Level>,
+    /// That of the clause's first breach, so that a case is not shrunk into another bug.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub root: Option<Name>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,10 +1,10 @@
-//! One status for each clause and level, over all of a client's scenarios.
+//! Clients side by side: which has each bug, and one status for each clause and level.
 
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::{ClauseResult, Column, Results, ScenarioResult, Status, levels};
-use crate::judge::{CLAUSES, Clause, Level};
+use super::{Bug, ClauseResult, Column, Results, ScenarioResult, Status, levels};
+use crate::judge::{CLAUSES, Clause, Harm, Level};
 use crate::names::Name;
 
 /// What many scenarios say of a clause together. A later one outweighs an earlier one.
@@ -90,11 +90,51 @@ impl Cell {
     }
 }
 
-/// Clause by client.
+/// Bug by client, and clause by client.
 #[derive(Serialize)]
 pub struct Grid {
     pub columns: Vec<String>,
+    /// Worst first.
+    pub bugs: Vec<BugRow>,
     pub rows: Vec<Row>,
+}
+
+#[derive(Serialize)]
+pub struct BugRow {
+    pub id: Name,
+    pub title: String,
+    pub harm: Harm,
+    pub level: Level,
+    pub cells: Vec<Presence>,
+}
+
+/// Whether a client has a bug that one of the clients has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Presence {
+    Yes,
+    No,
+    Untested,
+}
+
+fn bug_rows(columns: &[Column]) -> Vec<BugRow> {
+    let bugs: Vec<_> = columns.iter().map(Column::bugs).collect();
+    let mut all: Vec<_> = bugs.iter().flatten().collect();
+    all.sort_by_key(|bug| (bug.harm, bug.level));
+    let row = |bug: &Bug| {
+        let has = |own: &Bug| own.id == bug.id || bug.is_within(own);
+        let presence = |(column, own): (&Column, &Vec<Bug>)| match own.iter().any(has) {
+            true => Presence::Yes,
+            false if column.retests(bug) => Presence::No,
+            false => Presence::Untested,
+        };
+        let cells = columns.iter().zip(&bugs).map(presence).collect();
+        let (id, title) = (bug.id.clone(), bug.title.clone());
+        BugRow { id, title, harm: bug.harm, level: bug.level, cells }
+    };
+    let mut seen = std::collections::BTreeSet::new();
+    all.into_iter().filter(|bug| seen.insert(&bug.id)).map(row).collect()
 }
 
 #[derive(Serialize)]
@@ -125,6 +165,7 @@ impl Grid {
         };
         let listed = CLAUSES.iter().filter(has_row);
         let rows = listed.flat_map(|it| levels(it).map(|level| row(it.id, level))).collect();
-        Self { rows, columns: columns.iter().map(|column| column.client.into()).collect() }
+        let bugs = bug_rows(&columns);
+        Self { bugs, rows, columns: columns.iter().map(|column| column.client.into()).collect() }
     }
 }

@@ -13,15 +13,21 @@ pub struct Expectations {
     pub(crate) failures: Vec<KnownFailure>,
     #[serde(default)]
     pub(crate) excused: Vec<Excuse>,
+    /// Where each failure and then each excuse stands, as `FILE:LINE`.
+    #[serde(skip)]
+    pub(crate) places: Vec<String>,
 }
 
+/// It names either a bug or a clause.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct KnownFailure {
-    pub clause: Name,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bug: Option<Name>,
+    pub clause: Option<Name>,
     /// Default: both.
     pub level: Option<Level>,
-    /// Default: any.
+    /// Default: any. A bug is known in every generated case, whatever this says.
     #[serde(default)]
     pub scenarios: Vec<Name>,
     /// Whether the failure is that the client's process crashes, hangs or breaks the protocol.

@@ -4,17 +4,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use strum::{Display, EnumIter, IntoStaticStr};
 
-use super::{Certification, Expectations, Explored, FateGroup, Objection, Outcome, Shrinking};
+use super::{
+    Bug, Certification, Conditions, Expectations, Explored, Objection, Outcome, ScenarioResult,
+    Verdict,
+};
 use crate::input::{InputError, Source, secrets};
-use crate::judge::{Diagnosis, Excused, Level, Violation};
-use crate::names::Name;
+use crate::judge::Finding;
 use crate::scenario::MOST_MESSAGES;
 
 /// The newest format of results.json.
 const FORMAT: u32 = 1;
 const MOST_BYTES: u64 = 256 << 20;
+/// Of a digest, where it tells two builds apart.
+const DIGITS_SHOWN: usize = 8;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Results {
@@ -58,6 +61,9 @@ pub struct Results {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub certification: Option<Certification>,
     pub scenarios: Vec<ScenarioResult>,
+    /// Absent from the first release's results, and from a comparison of clients.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub conditions: Option<Conditions>,
 }
 
 /// What all shards of one run have in common.
@@ -66,6 +72,9 @@ pub struct Whole {
     /// All that bears on verdicts, by the flag or the word that a user knows it by.
     pub terms: BTreeMap<String, String>,
     pub expectations: Expectations,
+    /// Their `places`, in which shards may differ.
+    #[serde(default)]
+    pub places: Vec<String>,
 }
 
 /// One client's part of the results.
@@ -75,164 +84,12 @@ pub struct Column<'a> {
     pub explored: Option<&'a Explored>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct ScenarioResult {
-    pub name: Name,
-    /// Whose result it is, in a comparison of several clients.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub client: Option<String>,
-    pub verdict: Verdict,
-    /// What decided the verdict, apart from clauses and diagnoses.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub reasons: Vec<Reason>,
-    /// What would have counted against it, were it not declared or beside the point.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub waived: Vec<String>,
-    /// What the scenario says, and did not happen or apply. It leaves the verdict alone.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub departures: Vec<String>,
-    /// Relative to the folder of results.json. A scenario that never began has none.
-    pub history: Option<String>,
-    pub wall_ms: u64,
-    pub scenario_ms: u64,
-    /// The speed of the live run that is reported, which is lower after a repeat.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub speed: Option<u32>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub seed: Option<u64>,
-    /// The shrunk scenario of a generated case, relative to the folder of results.json.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub reproduction: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub shrinking: Option<Shrinking>,
-    /// The command that runs it again.
-    #[serde(default)]
-    pub repeat: String,
-    #[serde(default)]
-    pub proves: Vec<Name>,
-    /// The profile of a certificate that it belongs to.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub profile: Option<Name>,
-    pub clauses: Vec<ClauseResult>,
-    pub diagnoses: Vec<DiagnosisResult>,
-    #[serde(default)]
-    pub fates: Vec<FateGroup>,
-}
-
-/// How a scenario ended. A later one outweighs an earlier one.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    Display,
-    EnumIter,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Verdict {
-    /// It exercised what it proves, and nothing that counts was breached.
-    #[default]
-    Pass,
-    /// The client or the broker cannot do what it needs.
-    Skipped,
-    /// It ran, and shows neither that the client is right nor that it is wrong.
-    Inconclusive,
-    /// The harness or its environment failed.
-    Error,
-    /// A clause was breached, or what the scenario expects did not come true.
-    Fail,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Reason {
-    pub verdict: Verdict,
-    pub text: String,
-    #[serde(default)]
-    pub ground: Ground,
-}
-
-/// The kind of a reason, by which an excuse covers it.
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, EnumIter, IntoStaticStr,
-)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum Ground {
-    /// Something that the scenario asks for did not happen.
-    #[default]
-    NotAsWritten,
-    /// A limit on events or time ended it.
-    CutShort,
-    /// It would outlast `--max-wall`.
-    MaxWall,
-    /// The machine fell behind during a seeming breach.
-    Lag,
-    /// Nothing excuses it: the harness failed or was interrupted, or the history's file is cut off.
-    Unfinished,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ClauseResult {
-    pub id: Name,
-    pub level: Level,
-    pub hits: u64,
-    /// How many obligations the client did not meet, and could not be expected to.
-    #[serde(default, skip_serializing_if = "is_zero")]
-    pub excused: u64,
-    /// The first few causes of those.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub excuses: Vec<Excused>,
-    /// How many obligations the history does not decide.
-    #[serde(default, skip_serializing_if = "is_zero")]
-    pub undecided: u64,
-    pub status: Status,
-    /// The first few breaches.
-    pub violations: Vec<Violation>,
-    #[serde(default, skip_serializing_if = "is_zero")]
-    pub breaches: u64,
-    /// Whether one of the breaches is that a process crashed, hung or broke the protocol.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub crash: bool,
-    /// Whether a `fail` or `inconclusive` here leaves the scenario's verdict alone.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub warning: bool,
-    /// Why it is inconclusive.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub doubt: Option<String>,
-    /// The reason that an expectations file gives for its breach.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub known: Option<String>,
-}
-
-fn is_zero(count: &u64) -> bool {
-    *count == 0
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Status {
-    Pass,
-    Fail,
-    Expected,
-    Unexercised,
-    Inconclusive,
-    Unsupported,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct DiagnosisResult {
-    #[serde(flatten)]
-    pub diagnosis: Diagnosis,
-    /// `expected`, `fail`, or `pass` where it does not count against the scenario.
-    pub status: Status,
+impl<'a> Column<'a> {
+    /// The results of a single client.
+    pub fn of(results: &'a Results) -> Self {
+        let Results { client, scenarios, explored, .. } = results;
+        Self { client, scenarios, explored: explored.as_ref() }
+    }
 }
 
 impl Results {
@@ -245,6 +102,7 @@ impl Results {
             client: client.into(),
             broker: broker.into(),
             speed,
+            conditions: None,
             wall_ms: 0,
             shard: None,
             whole: None,
@@ -269,22 +127,31 @@ impl Results {
                 return Err(InputError::new(path.display(), cause));
             }
         }
+        // The first release traced no breach to its root.
+        for clause in results.scenarios.iter_mut().flat_map(|it| &mut it.clauses) {
+            let Finding { id, violations, .. } = &mut clause.finding;
+            violations
+                .iter_mut()
+                .filter(|it| it.root.is_empty())
+                .for_each(|it| it.root = id.clone());
+        }
         let commands = results.scenarios.iter_mut().map(|it| &mut it.repeat);
         let commands = commands.chain(results.certification.iter_mut().map(|it| &mut it.command));
         commands.chain([&mut results.client]).for_each(|line| *line = secrets::mask_command(line));
         Ok(results)
     }
 
-    /// The results with their outcome, as results.json holds them.
+    /// The results with their bugs and their outcome, as results.json holds them.
     pub fn stored(&self) -> impl Serialize {
         #[derive(Serialize)]
         struct Stored<'a> {
             #[serde(flatten)]
             results: &'a Results,
+            bugs: Vec<Bug<'a>>,
             #[serde(flatten)]
             outcome: Outcome,
         }
-        Stored { results: self, outcome: self.outcome() }
+        Stored { results: self, bugs: self.bugs(), outcome: self.outcome() }
     }
 
     /// One for each client, and so at least one.
@@ -298,8 +165,7 @@ impl Results {
             }
         }
         if runs.is_empty() {
-            let (scenarios, explored) = (&self.scenarios, self.explored.as_ref());
-            return vec![Column { client: &self.client, scenarios, explored }];
+            return vec![Column::of(self)];
         }
         let explored = |client| self.explored_by_client.get(client);
         let columns = runs.into_iter();
@@ -329,11 +195,18 @@ impl Results {
             Vec::from_iter(runs.iter().map(name).collect::<BTreeSet<_>>())
         };
         let (clients, brokers) = (names(|run| &run.client), names(|run| &run.broker));
-        let one_broker = brokers.len() == 1;
+        let label = |run: &Self| {
+            let alike = runs.iter().filter(|it| it.client == run.client && it.broker == run.broker);
+            let build = run.digest().filter(|_| alike.count() > 1).map(|digest| {
+                let digits = digest.rsplit(':').next().unwrap_or(digest).chars().take(DIGITS_SHOWN);
+                format!(" ({})", String::from_iter(digits))
+            });
+            let broker = (brokers.len() > 1).then(|| format!(" on {}", run.broker));
+            String::from_iter([Some(run.client.clone()), build, broker].into_iter().flatten())
+        };
+        let labels: Vec<_> = runs.iter().map(label).collect();
         let mut all = Self::new(&clients.join(", "), &brokers.join(", "), None);
-        for mut run in runs {
-            let Self { client, broker, .. } = &run;
-            let label = if one_broker { client.clone() } else { format!("{client} on {broker}") };
+        for (mut run, label) in runs.into_iter().zip(labels) {
             run.scenarios.iter_mut().for_each(|scenario| scenario.client = Some(label.clone()));
             run.explored_by_client =
                 run.explored.iter().map(|it| (label.clone(), it.clone())).collect();
@@ -342,70 +215,17 @@ impl Results {
         all
     }
 
+    /// What tells two builds of one path apart.
+    pub fn digest(&self) -> Option<&str> {
+        let certified = || self.certification.as_ref()?.digest.as_deref();
+        self.conditions.as_ref().and_then(|it| it.digest.as_deref()).or_else(certified)
+    }
+
     pub fn is_finished(&self) -> bool {
         !self.interrupted && self.abort.is_none()
     }
 
     pub fn count(&self, verdict: Verdict) -> usize {
         self.scenarios.iter().filter(|scenario| scenario.verdict == verdict).count()
-    }
-}
-
-impl ScenarioResult {
-    pub fn add_reason(&mut self, verdict: Verdict, text: impl Into<String>) {
-        self.add_reason_on(Ground::default(), verdict, text);
-    }
-
-    pub fn add_reason_on(&mut self, ground: Ground, verdict: Verdict, text: impl Into<String>) {
-        self.reasons.push(Reason { verdict, text: text.into(), ground });
-        self.verdict = self.verdict.max(verdict);
-    }
-
-    pub fn has_ground(&self, ground: Ground) -> bool {
-        self.reasons.iter().any(|reason| reason.ground == ground)
-    }
-
-    /// The diagnoses that fail it.
-    pub fn harms(&self) -> impl Iterator<Item = &Diagnosis> {
-        self.diagnoses.iter().filter(|it| it.status == Status::Fail).map(|it| &it.diagnosis)
-    }
-
-    /// Derives the verdict from the clauses, diagnoses and reasons.
-    pub fn settle(&mut self) {
-        let clauses = self.clauses.iter().filter(|it| !it.warning).map(|it| it.status);
-        let statuses = clauses.chain(self.diagnoses.iter().map(|it| it.status));
-        let verdicts = statuses.map(|status| match status {
-            Status::Fail => Verdict::Fail,
-            Status::Inconclusive => Verdict::Inconclusive,
-            _ => Verdict::Pass,
-        });
-        let reasons = self.reasons.iter().map(|reason| reason.verdict);
-        self.verdict = verdicts.chain(reasons).max().unwrap_or_default();
-    }
-
-    /// The breached clauses that fail it.
-    pub fn failures(&self) -> impl Iterator<Item = &ClauseResult> {
-        self.clauses.iter().filter(|clause| clause.status == Status::Fail && !clause.warning)
-    }
-
-    /// The breached clauses that do not.
-    pub fn warnings(&self) -> impl Iterator<Item = &ClauseResult> {
-        self.clauses.iter().filter(|clause| clause.status == Status::Fail && clause.warning)
-    }
-
-    /// Why it has its verdict, in one line. Empty for a pass.
-    pub fn headline(&self) -> String {
-        let status =
-            if self.verdict == Verdict::Fail { Status::Fail } else { Status::Inconclusive };
-        let counts = |it: &&ClauseResult| !it.warning && self.verdict != Verdict::Skipped;
-        let clauses = self.clauses.iter().filter(|it| it.status == status).filter(counts);
-        let diagnoses = self.diagnoses.iter().filter(|it| it.status == status);
-        let reasons = self.reasons.iter().filter(|reason| reason.verdict == self.verdict);
-        let mut parts: Vec<_> = (clauses.map(|clause| clause.id.as_str()))
-            .chain(diagnoses.map(|found| found.diagnosis.id.as_str()))
-            .chain(reasons.filter_map(|reason| reason.text.lines().next()))
-            .collect();
-        parts.dedup();
-        parts.join(", ")
     }
 }

@@ -1,70 +1,127 @@
-//! The file that `--write-expect` writes: each entry covers what one run showed, and no more.
+//! The known failures that would make a finished run pass: each covers what the run showed, and no more.
 
-use std::collections::BTreeMap;
-use std::fmt::Write;
+use super::expectations::{FORMAT, is_generated, open_grounds};
+use super::rewrite::{Entry, rewrite};
+use crate::input::{InputError, Source, printable};
+use crate::judge::{BugId, Level};
+use crate::names::Name;
+use crate::results::{
+    Bug, BugStatus, Excuse, Expectations, Ground, KnownFailure, Results, ScenarioResult, Verdict,
+};
 
-use super::expectations::{FORMAT, open_grounds};
-use super::grade::NO_CRASH;
-use crate::input::printable;
-use crate::results::{Expectations, Ground, KnownFailure, Results, ScenarioResult};
-use crate::scenario::yaml_text;
+/// An expectations file after a run.
+pub struct Update {
+    pub text: String,
+    /// One line for each entry that was added, changed or removed.
+    pub changes: Vec<String>,
+}
 
 impl Expectations {
-    /// A first file, in which every breach and every inconclusive scenario of `results` is known.
-    pub fn draft(results: &Results) -> String {
-        let mut failures = BTreeMap::new();
-        for result in &results.scenarios {
-            for clause in result.failures() {
-                let summary = clause.violations.first().map_or("breached", |it| &it.summary);
-                let known = || KnownFailure {
-                    clause: clause.id.clone(),
-                    level: Some(clause.level),
-                    scenarios: Vec::new(),
-                    crash: (clause.id == NO_CRASH).then_some(clause.crash),
-                    reason: summary.into(),
-                    flaky: false,
-                };
-                let entry = failures.entry((&clause.id, clause.level, clause.crash));
-                entry.or_insert_with(known).scenarios.push(result.name.clone());
-            }
-        }
-        let failures = failures.into_values().collect();
-        let known = Self { format: FORMAT, failures, excused: Vec::new() };
-        let mut text = format!(
-            "# Known failures of {}. Replace each reason with the cause, or a link to the bug.\n\
-             format: {FORMAT}\nfailures:{}\n",
-            printable(&results.client),
-            if known.failures.is_empty() { " []" } else { "" }
-        );
-        text.extend(known.failures.iter().map(entry));
-        let excused: String = results.scenarios.iter().filter_map(|it| known.excuse(it)).collect();
-        if excused.is_empty() { text } else { format!("{text}excused:\n{excused}") }
+    /// A file with no entry yet.
+    pub fn blank(name: &str, client: &str) -> Source {
+        let advice = "Replace each reason with the cause, or a link to the bug.";
+        let head = format!("# Known failures of {}. {advice}", printable(client));
+        Source::new(name, &format!("{head}\nformat: {FORMAT}\nfailures: []\n"))
     }
 
-    /// An entry for what these known failures leave of `result`.
-    fn excuse(&self, result: &ScenarioResult) -> Option<String> {
-        let mut rest = result.clone();
-        self.apply(&mut rest);
-        let grounds = open_grounds(&rest);
-        if grounds.is_empty() || rest.has_ground(Ground::Unfinished) {
-            return None;
+    /// The file `source`, without what `results` refute and with what they add.
+    pub fn update(source: &Source, results: &Results) -> Result<Update, InputError> {
+        let (old, lines) = Self::read_with_lines(source)?;
+        let refutations = old.refutations(&old.held_against(results));
+        let before = Entry::all(&old);
+        let mut entries: Vec<_> = before.iter().cloned().map(Some).collect();
+        for (slot, refutations) in entries.iter_mut().zip(refutations) {
+            for refuted in refutations {
+                slot.take_if(|entry| {
+                    entry.scenarios_mut().retain(|name| !refuted.scenarios.contains(name));
+                    entry.scenarios_mut().is_empty()
+                });
+            }
         }
-        let reason = yaml_text(&format!("{}: {}", rest.verdict, rest.headline()));
-        let (name, covers) = (yaml_text(&rest.name), grounds.join(", "));
-        let lagged = grounds.iter().any(|it| it == <&str>::from(Ground::Lag));
-        let flaky = if lagged { "    flaky: true\n" } else { "" };
-        Some(format!(
-            "  - scenarios: [{name}]\n    covers: [{covers}]\n{flaky}    reason: {reason}\n"
-        ))
+        let so_far = |entries: &[Option<Entry>]| {
+            Entry::gather(entries.iter().flatten()).held_against(results)
+        };
+        for bug in so_far(&entries).bugs() {
+            note(&bug, &mut entries);
+        }
+        let rest = so_far(&entries).scenarios;
+        entries.extend(rest.iter().filter_map(excuse).map(|it| Some(Entry::Excuse(it))));
+        let changes = entries.iter().enumerate().filter_map(|(index, after)| {
+            Some(match (before.get(index), after) {
+                (Some(before), None) => format!("removed {before}"),
+                (None, Some(after)) => format!("added {after}"),
+                (Some(before), Some(after)) if before != after => format!("changed {after}"),
+                _ => return None,
+            })
+        });
+        let changes = changes.collect();
+        Ok(Update { text: rewrite(source, &before, &lines, &entries)?, changes })
+    }
+
+    /// The results as these entries leave them, whichever the run itself was given.
+    fn held_against(&self, results: &Results) -> Results {
+        let mut results = results.clone();
+        for result in &mut results.scenarios {
+            result.forget_known_failures();
+            self.apply(result);
+        }
+        results
     }
 }
 
-fn entry(known: &KnownFailure) -> String {
-    let mut text = format!("  - clause: {}\n", known.clause);
-    text.extend(known.level.map(|level| format!("    level: {level}\n").to_lowercase()));
-    text.extend(known.crash.map(|crash| format!("    crash: {crash}\n")));
-    text += "    scenarios:\n";
-    text.extend(known.scenarios.iter().map(|name| format!("      - {}\n", yaml_text(name))));
-    let _ = writeln!(text, "    reason: {}", yaml_text(&known.reason));
-    text
+/// Widens the entry of a bug to the breaches that are not known yet, or adds one.
+fn note(bug: &Bug, entries: &mut Vec<Option<Entry>>) {
+    let unknown = Vec::from_iter(bug.sightings.iter().filter(|it| it.status() != BugStatus::Known));
+    if unknown.is_empty() {
+        return;
+    }
+    let failing = unknown.iter().filter(|it| it.status() == BugStatus::Fail);
+    let (mut cases, mut scenarios): (Vec<Name>, Vec<_>) =
+        failing.map(|it| it.scenario.name.clone()).partition(|name| is_generated(name));
+    let level = (bug.level == Level::Should).then_some(Level::Should);
+    let own = entries.iter_mut().flatten().find_map(|entry| {
+        let Entry::Failure(known) = entry else { return None };
+        let id = BugId::of(known.bug.as_ref()?);
+        unknown.iter().all(|it| id.covers(it.violation)).then_some(known)
+    });
+    if let Some(known) = own {
+        known.level = known.level.filter(|&it| Some(it) == level);
+        if !known.scenarios.is_empty() {
+            known.scenarios = sorted([std::mem::take(&mut known.scenarios), scenarios].concat());
+        }
+        return;
+    }
+    // One case is enough to tell later that the bug is mended.
+    if scenarios.is_empty() {
+        cases.truncate(1);
+        scenarios = cases;
+    }
+    entries.push(Some(Entry::Failure(KnownFailure {
+        bug: Some(bug.id.clone()),
+        clause: None,
+        level,
+        // A warning fails no run, so its absence should not either.
+        flaky: scenarios.is_empty(),
+        scenarios: sorted(scenarios),
+        crash: None,
+        reason: format!("It {}.", bug.title),
+    })));
+}
+
+fn sorted(mut names: Vec<Name>) -> Vec<Name> {
+    names.sort();
+    names.dedup();
+    names
+}
+
+/// An entry for what the known failures leave of a scenario.
+fn excuse(rest: &ScenarioResult) -> Option<Excuse> {
+    let grounds = open_grounds(rest);
+    let is_excused = rest.verdict == Verdict::Skipped && !rest.has_ground(Ground::MaxWall);
+    (!grounds.is_empty() && !is_excused && !rest.has_ground(Ground::Unfinished)).then(|| Excuse {
+        scenarios: vec![rest.name.clone()],
+        flaky: grounds.iter().any(|it| it == <&str>::from(Ground::Lag)),
+        covers: Some(grounds),
+        reason: format!("{}: {}", rest.verdict, rest.headline()),
+    })
 }

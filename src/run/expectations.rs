@@ -5,18 +5,21 @@ use std::path::Path;
 use strum::IntoEnumIterator;
 
 use super::grade::NEVER_EXERCISED;
+use super::known_ids;
 use super::runner::UNCONFIRMED;
-use super::{built_in, known_ids};
 use crate::input::{InputError, Invalid, Place, Source, unknown};
-use crate::judge::AWAITS_SWEEP;
+use crate::judge::{AWAITS_SWEEP, BugId};
 use crate::names::Name;
 use crate::results::{
-    ClauseResult, Excuse, Expectations, Ground, KnownFailure, Reason, Results, ScenarioResult,
-    Status, Verdict,
+    ClauseResult, Excuse, Expectations, Ground, KnownFailure, Reason, ScenarioResult, Status,
+    Verdict,
 };
 
 /// The newest format of an expectations file.
 pub const FORMAT: u32 = 1;
+
+const NO_BUG: &str =
+    "this is no bug's id; copy one from a report, as in `offset-no-pass.passed-running`";
 
 /// An entry without `crash` covers one if its reason has any of these words. The last are from the
 /// summary of such a breach, which `--write-expect` gives as the reason.
@@ -43,7 +46,22 @@ impl Expectations {
     }
 
     pub fn read(source: &Source) -> Result<Self, InputError> {
-        source.document(FORMAT)?.read(&["scenarios", "covers"], |it: &Self, _| it.mistakes())
+        let (read, lines) = Self::read_with_lines(source)?;
+        let places = lines.iter().map(|line| format!("{}:{line}", source.name)).collect();
+        Ok(Self { places, ..read })
+    }
+
+    /// With the line on which each failure begins, and then each excuse.
+    pub(super) fn read_with_lines(source: &Source) -> Result<(Self, Vec<usize>), InputError> {
+        let mut lines = Vec::new();
+        let read = source.document(FORMAT)?.read(&["scenarios", "covers"], |it: &Self, text| {
+            for (section, count) in [("failures", it.failures.len()), ("excused", it.excused.len())]
+            {
+                lines.extend((0..count).map(|index| text.line_of(&Place::of(section).join(index))));
+            }
+            it.mistakes()
+        })?;
+        Ok((read, lines))
     }
 
     fn mistakes(&self) -> Vec<Invalid> {
@@ -55,9 +73,21 @@ impl Expectations {
             at.join("reason").require(!reason.trim().is_empty(), "give the reason")
         };
         let (clauses, mut checks) = (known_ids().clauses, Vec::new());
-        for (index, KnownFailure { clause, reason, .. }) in self.failures.iter().enumerate() {
+        for (index, failure) in self.failures.iter().enumerate() {
+            let KnownFailure { bug, clause, crash, reason, .. } = failure;
             let at = Place::of("failures").join(index);
-            checks.push(known(at.join("clause"), "clause", clause, &clauses));
+            let neither =
+                at.invalid("name either a `bug` or a `clause`").resting_on(&["bug", "clause"]);
+            checks.push(match (bug.as_deref().map(BugId::of), clause) {
+                (None, Some(clause)) => known(at.join("clause"), "clause", clause, &clauses),
+                (Some(bug), None) => known(at.join("bug"), "clause", bug.clause, &clauses)
+                    .and(at.join("bug").require(bug.is_well_formed(), NO_BUG))
+                    .and(
+                        at.join("crash")
+                            .require(crash.is_none(), "a bug's id says if it is a crash"),
+                    ),
+                _ => Err(neither),
+            });
             checks.push(explained(at, reason));
         }
         let grounds = Ground::iter().filter(|&it| it != Ground::Unfinished).map(<&str>::from);
@@ -76,9 +106,7 @@ impl Expectations {
     pub fn apply(&self, result: &mut ScenarioResult) {
         let failed = result.failures().next().is_some();
         for clause in result.clauses.iter_mut().filter(|clause| clause.status == Status::Fail) {
-            if let Some(known) = self.failures.iter().find(|it| it.covers(&result.name, clause)) {
-                (clause.status, clause.known) = (Status::Expected, Some(known.reason.clone()));
-            }
+            self.recognise(&result.name, clause);
         }
         if result.failures().next().is_some() {
             return;
@@ -94,6 +122,27 @@ impl Expectations {
             result.waived.extend(result.reasons.drain(..).map(|reason| reason.text));
             result.verdict = Verdict::Pass;
             result.add_reason(Verdict::Skipped, format!("excused: {}", excuse.reason));
+        }
+    }
+
+    /// A clause is expected once each of its breaches is known. Those that are not come first.
+    fn recognise(&self, scenario: &Name, clause: &mut ClauseResult) {
+        for known in &self.failures {
+            let shows = |id: &&Name| clause.violations.iter().any(|it| BugId::of(id).covers(it));
+            if let Some(id) = known.bug.as_ref().filter(shows)
+                && known.applies(scenario, clause)
+            {
+                clause.known_bugs.entry(id.clone()).or_insert_with(|| known.reason.clone());
+            }
+        }
+        let mut violations = std::mem::take(&mut clause.violations);
+        violations.sort_by_key(|it| clause.reason_for(it).is_some());
+        let of_bugs = violations.first().and_then(|it| clause.reason_for(it));
+        let of_clause = self.failures.iter().find(|it| it.covers(scenario, clause));
+        clause.known = of_clause.map(|it| it.reason.as_str()).or(of_bugs).map(String::from);
+        clause.violations = violations;
+        if clause.known.is_some() {
+            clause.status = Status::Expected;
         }
     }
 
@@ -125,29 +174,6 @@ impl Expectations {
         }
         result.settle();
     }
-
-    /// The entries that `results` refute. Those about scenarios that were left out say nothing.
-    pub fn stale(&self, results: &Results) -> Vec<String> {
-        let ran = results.scenarios.iter().map(|result| result.name.as_str());
-        let names: Vec<_> = built_in().iter().map(|it| it.name).chain(ran).collect();
-        let named = self.failures.iter().map(|it| &it.scenarios);
-        let named = named.chain(self.excused.iter().map(|it| &it.scenarios)).flatten();
-        // Another shard may have the scenario, and an exploration lists only some.
-        let whole = results.shard.is_none() && results.explored.is_none() && results.is_finished();
-        // `run` can use the file that `certify` wrote, which may name generated cases.
-        let left_out = |name: &str| results.certification.is_none() && name.starts_with("case-");
-        let missing = named
-            .filter(|name| whole && !names.contains(&name.as_str()) && !left_out(name))
-            .map(|name| {
-                let cause = unknown("scenario", name, names.iter().copied());
-                format!("an expectation matches nothing: {cause}")
-            });
-        let firm = self.failures.iter().filter(|known| !known.flaky);
-        let refuted = firm.flat_map(|known| known.refutations(results, whole));
-        let needless =
-            self.excused.iter().filter(|it| !it.flaky).flat_map(|it| it.refutations(results));
-        missing.chain(refuted).chain(needless).collect()
-    }
 }
 
 /// The grounds and the diagnoses that keep `result` from passing, apart from breaches.
@@ -178,76 +204,48 @@ impl Excuse {
             }
         }
     }
-
-    /// Whether a scenario outlasts `--max-wall` depends on the machine, so passing refutes no such excuse.
-    fn refutations(&self, results: &Results) -> Vec<String> {
-        let is_about_wall =
-            self.covers.iter().flatten().any(|it| it == <&str>::from(Ground::MaxWall));
-        let named = results.scenarios.iter().filter(|it| self.scenarios.contains(&it.name));
-        // A known breach may hide what the excuse is for.
-        let is_derailed = |it: &ScenarioResult| {
-            !it.waived.is_empty() || it.clauses.iter().any(|it| it.known.is_some() && !it.warning)
-        };
-        let passed = named.filter(|it| it.verdict == Verdict::Pass && !is_derailed(it));
-        let text = |it: &ScenarioResult| {
-            format!("{} is excused, but it passed; remove the entry", it.name)
-        };
-        passed.filter(|_| !is_about_wall).map(text).collect()
-    }
 }
 
 impl KnownFailure {
-    fn is_about(&self, scenario: &Name, clause: &ClauseResult) -> bool {
-        (self.scenarios.is_empty() || self.scenarios.contains(scenario))
-            && self.clause == clause.id
+    /// Whether its scenarios and its level take in this part of a clause.
+    fn applies(&self, scenario: &Name, clause: &ClauseResult) -> bool {
+        // Nobody can list the generated cases, and a warning is not worth listing.
+        let is_anywhere = self.bug.is_some() && (is_generated(scenario) || clause.warning);
+        (is_anywhere || self.scenarios.is_empty() || self.scenarios.contains(scenario))
             && self.level.is_none_or(|level| level == clause.level)
     }
 
-    fn covers(&self, scenario: &Name, clause: &ClauseResult) -> bool {
+    /// The clause that it names, or that of its bug's root.
+    pub(super) fn clause_id(&self) -> &str {
+        let of_bug = self.bug.as_deref().map(|id| BugId::of(id).clause);
+        of_bug.or(self.clause.as_deref()).unwrap_or_default()
+    }
+
+    pub(super) fn is_about(&self, scenario: &Name, clause: &ClauseResult) -> bool {
+        self.clause_id() == clause.id && self.applies(scenario, clause)
+    }
+
+    /// Whether it accepts every breach of a clause.
+    pub(super) fn covers(&self, scenario: &Name, clause: &ClauseResult) -> bool {
         let tells_of_crash =
             || CRASH_WORDS.iter().any(|it| self.reason.to_lowercase().contains(it));
-        self.is_about(scenario, clause)
+        self.bug.is_none()
+            && self.is_about(scenario, clause)
             && match self.crash {
                 Some(crash) => crash == clause.crash,
                 None => !clause.crash || tells_of_crash(),
             }
     }
+}
 
-    fn refutations(&self, results: &Results, whole: bool) -> Vec<String> {
-        let clause = &self.clause;
-        let shows = |result: &ScenarioResult, statuses: &[Status]| {
-            let mut own = result.clauses.iter().filter(|it| self.is_about(&result.name, it));
-            own.any(|it| {
-                statuses.contains(&it.status)
-                    && (it.status != Status::Expected || self.covers(&result.name, it))
-            })
-        };
-        // A breach that no entry covers fails the run by itself, and may hide this one.
-        let cleared = |result: &&ScenarioResult| {
-            matches!(result.verdict, Verdict::Pass | Verdict::Fail)
-                && !shows(result, &[Status::Expected, Status::Inconclusive, Status::Fail])
-        };
-        let all = || results.scenarios.iter();
-        if self.scenarios.is_empty() {
-            let tried = all().filter(cleared).any(|result| result.proves.contains(clause));
-            let mended = whole && tried && !all().any(|result| shows(result, &[Status::Expected]));
-            let text = || format!("{clause} is a known failure, but it passed; remove the entry");
-            return mended.then(text).into_iter().collect();
-        }
-        let refuted = all().filter(|result| self.scenarios.contains(&result.name));
-        let refuted =
-            refuted.filter(|result| cleared(result) || shows(result, &[Status::Unsupported]));
-        let text = |result: &ScenarioResult| {
-            let what = if cleared(&result) { "it passed" } else { "that cannot run" };
-            format!("{clause} is a known failure in {}, but {what}; remove the entry", result.name)
-        };
-        refuted.map(text).collect()
-    }
+pub(super) fn is_generated(scenario: &str) -> bool {
+    scenario.strip_prefix("case-").is_some_and(|seed| seed.parse::<u64>().is_ok())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::run::built_in;
 
     #[test]
     fn the_known_failures_of_real_clients_name_built_in_scenarios() {

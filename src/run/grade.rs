@@ -2,7 +2,6 @@
 
 use crate::history::{Event, Header, History, Kind, ProcessChange, Timing};
 use crate::judge::{CLAUSES, Diagnosis, Fate, Finding, Judgement, Level, Violation};
-use crate::names::Name;
 use crate::results::{
     ClauseResult, DiagnosisResult, FateGroup, Ground, ScenarioResult, Status, Verdict, levels,
 };
@@ -14,7 +13,7 @@ const UNFIRED_SHOWN: usize = 3;
 pub const NEVER_EXERCISED: &str = "the scenario proves this clause, but never exercised it";
 
 /// The clause that any crash of a process breaches, beside the loss of a message.
-pub const NO_CRASH: &str = "delivery-at-least-once";
+const NO_CRASH: &str = "delivery-at-least-once";
 
 /// What counts against a scenario.
 #[derive(Clone, Copy, Debug, Default)]
@@ -88,54 +87,30 @@ pub fn lagged(history: &History) -> bool {
 impl ScenarioResult {
     /// A result with nothing judged yet.
     pub fn of(scenario: &Scenario) -> Self {
-        Self { name: scenario.name.clone(), proves: scenario.proves.clone(), ..Self::default() }
+        let Scenario { name, proves, consumers, listener, steps, .. } = scenario;
+        let size = consumers.len() + listener.len() + steps.len();
+        Self { name: name.clone(), proves: proves.clone(), size, ..Self::default() }
     }
 }
 
 fn clause(scenario: &Scenario, finding: Finding, rules: Rules) -> ClauseResult {
-    let Finding {
-        clause,
-        level,
-        hits,
-        excused,
-        excuses,
-        undecided,
-        violations,
-        breaches,
-        doubt,
-        unsupported,
-    } = finding;
-    let id = Name::new_static(clause);
+    let Finding { id, level, hits, breaches, doubt, unsupported, .. } = &finding;
     let status = match breaches {
-        _ if unsupported => Status::Unsupported,
-        1.. if scenario.expect.breaches.contains(&id) => Status::Expected,
+        _ if *unsupported => Status::Unsupported,
+        1.. if scenario.expect.breaches.contains(id) => Status::Expected,
         1.. => Status::Fail,
         0 if doubt.is_some() => Status::Inconclusive,
-        0 if hits > 0 => Status::Pass,
+        0 if *hits > 0 => Status::Pass,
         0 => Status::Unexercised,
     };
-    let counts = level == Level::Must || rules.strict || scenario.proves.contains(&id);
+    let counts = *level == Level::Must || rules.strict || scenario.proves.contains(id);
     let warning = match status {
         Status::Fail => !counts && !rules.every_breach,
         Status::Inconclusive => !counts,
         _ => false,
     };
-    let (crash, known) = (false, None);
-    ClauseResult {
-        id,
-        level,
-        hits,
-        excused,
-        excuses,
-        undecided,
-        status,
-        violations,
-        breaches,
-        crash,
-        warning,
-        doubt,
-        known,
-    }
+    let (crash, known, known_bugs) = Default::default();
+    ClauseResult { finding, status, crash, warning, known, known_bugs }
 }
 
 /// Marks the clause that a process's end breached, and puts that breach before what it stranded.
@@ -148,9 +123,7 @@ fn note_crashes(history: &History, result: &mut ScenarioResult) {
         violation.evidence.iter().filter_map(|it| history.events.get(it.event)).any(is_crash)
     };
     for clause in result.clauses.iter_mut().filter(|it| it.id == NO_CRASH && it.breaches > 0) {
-        let some_are_unlisted = clause.breaches > clause.violations.len() as u64;
-        clause.crash = clause.violations.iter().any(shows_crash)
-            || some_are_unlisted && history.events.iter().any(is_crash);
+        clause.crash = clause.violations.iter().any(shows_crash);
         clause.violations.sort_by_key(|violation| !shows_crash(violation));
     }
 }

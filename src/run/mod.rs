@@ -6,9 +6,12 @@ mod expectations;
 mod grade;
 mod interruption;
 mod profiles;
+mod rejudge;
+mod rewrite;
 mod runner;
 mod schedule;
 mod select;
+mod stale;
 mod stopwatch;
 
 #[cfg(test)]
@@ -16,7 +19,7 @@ mod tests;
 
 pub use departures::unapplied;
 pub use grade::{Rules, delivers, grade};
-pub use interruption::doubt_crashes;
+pub use rejudge::{judge_saved, rejudge};
 pub use runner::{DEFAULT_MAX_WALL, Runner, Trial};
 pub use schedule::{Width, cores, side_by_side};
 pub use select::{Case, SelectError, Shard, built_in, known_ids, select};

@@ -42,7 +42,7 @@ fn a_reproduction_is_small_and_replays_byte_for_byte_in_another_process() {
     assert_eq!(kit.json("again/results.json")["scenarios"][0]["clauses"], failure["clauses"]);
 
     kit.run(&format!("run {file} {BROKEN} --out ordinary")).exits(1);
-    kit.run(&format!("replay {file} --strict --out mended")).exits(0);
+    kit.run(&format!("replay {file} --client reference --strict --out mended")).exits(0);
 }
 
 #[test]

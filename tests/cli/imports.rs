@@ -30,7 +30,7 @@ const JUDGE: &[&[&str]] = &[
     &["facts"],
     &["wording"],
     &["check"],
-    &["outcomes"],
+    &["outcomes", "bugs"],
     &["offsets"],
     &["leases"],
     &["diagnoses", "drain", "track", "catalogue"],

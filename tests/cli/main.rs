@@ -5,6 +5,7 @@
 mod app;
 mod bad_input;
 mod browser;
+mod bugs;
 mod catalogue;
 mod certify;
 mod doctor;
@@ -19,6 +20,7 @@ mod known;
 mod live;
 mod machine;
 mod outcomes;
+mod own_output;
 mod readme;
 mod reports;
 mod rogues;

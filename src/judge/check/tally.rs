@@ -3,25 +3,24 @@
 //! Only the first two are hits. So a check that something waived cannot say "pass".
 
 use super::Breach;
-use crate::history::History;
 use crate::judge::facts::{Excuse, Facts, Id, Wait, Window};
-use crate::judge::verdict::{Excused, Finding, Level, Violation};
-use crate::judge::wording::{evidence, time};
+use crate::judge::verdict::{Excused, Finding, Level};
+use crate::judge::wording::time;
 
-/// More breaches than this of one clause are only counted.
-const VIOLATIONS_KEPT: usize = 5;
+/// More excuses than this of one clause are only counted.
+const EXCUSES_KEPT: usize = 5;
 
 pub struct Tally<'f> {
-    history: &'f History,
     facts: &'f Facts<'f>,
     must: Finding,
     should: Finding,
+    breaches: Vec<Breach>,
 }
 
 impl<'f> Tally<'f> {
-    pub fn new(history: &'f History, facts: &'f Facts<'f>, clause: &'static str) -> Self {
+    pub fn new(facts: &'f Facts<'f>, clause: &'static str) -> Self {
         let [must, should] = [Level::Must, Level::Should].map(|level| Finding::new(clause, level));
-        Self { history, facts, must, should }
+        Self { facts, must, should, breaches: Vec::new() }
     }
 
     fn finding(&mut self, level: Level) -> &mut Finding {
@@ -63,7 +62,7 @@ impl<'f> Tally<'f> {
         finding.excused += 1;
         if let Some(known) = finding.excuses.iter_mut().find(|it| it.event == event) {
             known.obligations += 1;
-        } else if finding.excuses.len() < VIOLATIONS_KEPT {
+        } else if finding.excuses.len() < EXCUSES_KEPT {
             let (from_ms, to_ms) = (span.from, span.to.min(end_ms));
             finding.excuses.push(Excused {
                 cause: cause.to_string(),
@@ -106,8 +105,7 @@ impl<'f> Tally<'f> {
 
     /// A breach that rests on time is only a doubt if the machine lagged then.
     pub fn breach(&mut self, breach: Breach) {
-        let (history, exchanges, level) =
-            (self.history, &self.facts.exchanges, breach.variant.level);
+        let level = breach.variant.level;
         if let Some(lag) = breach.window.and_then(|it| self.notable_lag(it)) {
             let sentence = breach.sentence();
             return self.doubt(
@@ -122,23 +120,7 @@ impl<'f> Tally<'f> {
         let finding = self.finding(level);
         finding.breaches += 1;
         finding.hits += 1;
-        if finding.violations.len() < VIOLATIONS_KEPT {
-            // What became of a request shows only with the faults that hit it.
-            let faults =
-                breach.evidence.iter().filter_map(|&it| exchanges.at(it)).flat_map(|it| &it.faults);
-            let events: Vec<_> =
-                faults.map(|it| it.0).chain(breach.evidence.iter().copied()).collect();
-            finding.violations.push(Violation {
-                summary: breach.sentence(),
-                evidence: evidence(history, &events),
-                timed: breach.window.is_some(),
-                variant: breach.variant.id.into(),
-                harm: breach.variant.harm,
-                consumer: breach.subject.consumer,
-                queue: breach.subject.queue,
-                messages: breach.subject.messages,
-            });
-        }
+        self.breaches.push(breach);
     }
 
     fn notable_lag(&self, window: Window) -> Option<u64> {
@@ -148,7 +130,8 @@ impl<'f> Tally<'f> {
         (lag > (margin / 2).max(window.length() / 10)).then_some(lag)
     }
 
-    pub fn into_findings(self) -> [Finding; 2] {
-        [self.must, self.should]
+    /// The findings lack their violations, which `bugs` lists from the breaches of all clauses.
+    pub fn finish(self) -> ([Finding; 2], Vec<Breach>) {
+        ([self.must, self.should], self.breaches)
     }
 }

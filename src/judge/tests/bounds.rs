@@ -131,8 +131,7 @@ steps: [produce: {{count: 4}}, start: a, until: {{succeeded: 0..4}}, {fault}, wa
     with("read_only: broker-b").breaks("timer-persist", Should);
 
     let frozen = with("pause: a");
-    let persist =
-        frozen.is_legal().judgement.findings.iter().find(|it| it.clause == "timer-persist");
+    let persist = frozen.is_legal().judgement.findings.iter().find(|it| it.id == "timer-persist");
     let persist = persist.unwrap();
     assert_eq!((persist.hits, persist.excuses[0].cause.as_str()), (0, "the process was frozen"));
     assert!(
@@ -190,7 +189,7 @@ fn a_message_that_only_a_later_sweep_would_free_is_in_doubt() {
         history.events.push(Event { at_ms, kind });
     }
     let findings = Judged::new(history).judgement.findings;
-    let at_least_once = findings.iter().find(|it| it.clause == "delivery-at-least-once").unwrap();
+    let at_least_once = findings.iter().find(|it| it.id == "delivery-at-least-once").unwrap();
     assert!(at_least_once.doubt.as_ref().is_some_and(|it| it.starts_with("message 0 stayed")));
 }
 

@@ -186,11 +186,7 @@ fn a_call_that_a_dropped_queue_left_waiting_must_not_begin_in_a_later_absence() 
             s.unsubscribe("orders");
         }
         let findings = s.wait("30s").consume([1]).wait("1s").cut_off().judgement.findings;
-        findings
-            .iter()
-            .filter(|it| it.clause == "rebalance-revoke")
-            .map(|it| it.breaches)
-            .sum::<u64>()
+        findings.iter().filter(|it| it.id == "rebalance-revoke").map(|it| it.breaches).sum::<u64>()
     };
     assert_eq!((breaches(false), breaches(true)), (0, 1));
 }

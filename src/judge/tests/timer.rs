@@ -73,7 +73,7 @@ fn a_broker_that_returns_to_the_routes_in_a_silence_is_owed_heartbeats_from_then
         s.wait("5m").finish()
     };
     let names_the_slave = |judged: Judged| {
-        let findings = judged.judgement.findings.iter().filter(|it| it.clause == "timer-heartbeat");
+        let findings = judged.judgement.findings.iter().filter(|it| it.id == "timer-heartbeat");
         findings.flat_map(|it| &it.violations).any(|it| it.summary.contains(SLAVE))
     };
     assert_eq!([run(true), run(false)].map(names_the_slave), [true, false]);

@@ -47,14 +47,14 @@ fn with_steps(scenario: &Scenario, parts: &[&[Step]]) -> Option<Scenario> {
     Some(Scenario { steps: parts.concat(), ..scenario.clone() }).filter(|it| it.validate().is_ok())
 }
 
-fn breached(history: History) -> BTreeSet<(&'static str, Level)> {
+fn breached(history: History) -> BTreeSet<(crate::names::Name, Level)> {
     let findings = Judged::new(history).judgement.findings;
-    findings.iter().filter(|it| it.breaches > 0).map(|it| (it.clause, it.level)).collect()
+    findings.iter().filter(|it| it.breaches > 0).map(|it| (it.id.clone(), it.level)).collect()
 }
 
 fn is_caught(mutant: &Mutant, scenario: &Scenario) -> bool {
     let breaches = breached(play(scenario, &format!("mutant:{}", mutant.name)));
-    breaches.iter().any(|&(clause, _)| clause == mutant.breaks)
+    breaches.iter().any(|(clause, _)| clause == mutant.breaks)
 }
 
 fn proving(clause: &str) -> Vec<Scenario> {
@@ -148,7 +148,7 @@ fn each_level_of_each_clause_catches_a_mutant_of_that_clause() {
             for scenario in &scenarios {
                 if !missing.is_empty() {
                     let breaches = breached(play(scenario, &format!("mutant:{}", mutant.name)));
-                    missing.retain(|&level| !breaches.contains(&(clause.id, level)));
+                    missing.retain(|&level| !breaches.contains(&(clause.id.into(), level)));
                 }
             }
         }

@@ -181,7 +181,17 @@ impl<'h> Builder<'h> {
                 return Some((CLUSTER, MarkKind::Step));
             }
             Kind::DeadLetter { .. } => return Some((CLUSTER, MarkKind::DeadLetter)),
-            _ => {}
+            Kind::TopicSet { .. }
+            | Kind::ProduceFailed { .. }
+            | Kind::Completed { .. }
+            | Kind::Interrupted { .. }
+            | Kind::Withheld { .. }
+            | Kind::Connection { .. }
+            | Kind::Spinning { .. }
+            | Kind::Waited { .. }
+            | Kind::QueueEnd { .. }
+            | Kind::StoredOffset { .. }
+            | Kind::Finished { .. } => {}
         }
         None
     }

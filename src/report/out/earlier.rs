@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use super::journal::{Entry, Journal, checksum, is_inside};
 use super::{EARLIER, HISTORIES, Out, PRIVATE, REPORTS, is_own_report, log_folder};
+use crate::report::upstream;
 use crate::results::{Exit, Results};
 
 /// Where a run's files gather. It is made beforehand, so that the reports can leave on a full disk,
@@ -93,7 +94,7 @@ fn has_passed(run: &Path) -> bool {
 }
 
 /// The numbered folders, oldest first.
-fn runs_in(earlier: &Path) -> Vec<(u64, PathBuf)> {
+pub fn runs_in(earlier: &Path) -> Vec<(u64, PathBuf)> {
     let numbered = |entry: fs::DirEntry| {
         let name = entry.file_name().into_string().ok()?;
         Some((name.trim_end_matches(PASSED_SUFFIX).parse().ok()?, entry.path()))
@@ -130,9 +131,9 @@ fn remove_empty_parents(file: &Path, up_to: &Path) {
 
 /// The files of a run whose folder has no journal, as after a copy that left out hidden files.
 fn files_named_by(results: &Path, folder: &Path) -> Vec<Entry> {
-    let scenarios = Results::open(results).map(|it| it.scenarios).unwrap_or_default();
-    let mut files = Vec::new();
-    for scenario in scenarios {
+    let Ok(results) = Results::open(results) else { return Vec::new() };
+    let mut files: Vec<_> = results.bugs().iter().map(upstream::file).collect();
+    for scenario in results.scenarios {
         let logs = log_folder(&scenario.name);
         let names = fs::read_dir(folder.join(Out::LOGS).join(&logs)).into_iter().flatten();
         let names = names.flatten().filter_map(|entry| entry.file_name().into_string().ok());

@@ -141,6 +141,12 @@ impl Out {
         }
     }
 
+    /// `folder` and then its earlier runs, the latest first.
+    pub fn runs_in(folder: &Path) -> Vec<PathBuf> {
+        let earlier = earlier::runs_in(&folder.join(EARLIER)).into_iter().rev().map(|it| it.1);
+        [folder.to_owned()].into_iter().chain(earlier).collect()
+    }
+
     pub fn folder(&self) -> &Path {
         &self.folder
     }
@@ -179,15 +185,20 @@ impl Out {
         self.add(&format!("failures/{name}.jsonl"), |file| history.write_to(file))
     }
 
-    /// Saves a scenario in `subfolder`, and returns its path within the folder.
-    pub fn save_scenario(&self, subfolder: &str, scenario: &Scenario) -> Result<String, OutError> {
+    /// Saves a scenario and then `comment` in `subfolder`, and returns its path within the folder.
+    pub fn save_scenario(
+        &self,
+        subfolder: &str,
+        scenario: &Scenario,
+        comment: &str,
+    ) -> Result<String, OutError> {
         let wanted = format!("{subfolder}/{}.yaml", scenario.name);
-        self.add(&wanted, |file| file.write_all(scenario.to_yaml().as_bytes()))
+        self.add(&wanted, |file| write!(file, "{}{comment}", scenario.to_yaml()))
     }
 
-    /// Takes over a history or a reproduction from another output folder, and returns its path.
-    pub fn copy(&self, wanted: &str, original: &mut File) -> Result<String, OutError> {
-        self.add(wanted, |copy| io::copy(original, copy).map(drop))
+    /// Takes over a history or a reproduction from an output folder, and returns its path.
+    pub fn copy(&self, wanted: &str, original: &Path) -> Result<String, OutError> {
+        self.add(wanted, |copy| io::copy(&mut File::open(original)?, copy).map(drop))
     }
 
     /// Lists the logs that the drivers of `scenario` are about to write, and empties them.
@@ -269,6 +280,18 @@ pub fn write_new(path: &Path, text: &str) -> Result<(), OutError> {
         let folder = path.parent().unwrap_or(Path::new("."));
         fs::create_dir_all(folder)?;
         draft(folder, |file| file.write_all(text.as_bytes()))?.persist_noclobber(path)?;
+        Ok(())
+    };
+    write().map_err(|cause| OutError::Io(path.into(), cause))
+}
+
+/// Replaces a file as a whole or not at all. A link to it and its permissions stay.
+pub fn write_over(path: &Path, text: &str) -> Result<(), OutError> {
+    let Ok(file) = path.canonicalize() else { return write_new(path, text) };
+    let write = || {
+        let draft = draft(file.parent().unwrap_or(&file), |it| it.write_all(text.as_bytes()))?;
+        draft.as_file().set_permissions(file.metadata()?.permissions())?;
+        draft.persist(&file)?;
         Ok(())
     };
     write().map_err(|cause| OutError::Io(path.into(), cause))

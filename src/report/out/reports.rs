@@ -8,8 +8,8 @@ use tempfile::NamedTempFile;
 use super::journal::{Entry, Journal, checksum};
 use super::{Out, OutError, PRIVATE, Writer, draft, top};
 use crate::history::History;
-use crate::report::{certificate, grid, html, junit};
-use crate::results::{Certificate, Grid, Results, ScenarioResult};
+use crate::report::{certificate, grid, html, junit, upstream};
+use crate::results::{Bug, Grid, Results, ScenarioResult};
 
 /// Each report, with what stands near its top if hotfire wrote it.
 pub const REPORTS: [(&str, &str); 6] = [
@@ -17,7 +17,7 @@ pub const REPORTS: [(&str, &str); 6] = [
     (certificate::JSON_FILE, "\"hotfire\":"),
     (certificate::MARKDOWN_FILE, "# hotfire certificate: "),
     (html::FILE, "<meta name=\"generator\" content=\"hotfire\">"),
-    (grid::FILE, "# hotfire grid\n\n| Clause | Level |"),
+    (grid::FILE, "# hotfire grid\n\n| "),
     (Results::FILE, "\"hotfire\":"),
 ];
 
@@ -40,7 +40,13 @@ impl Out {
 
     /// Saves the results in all their forms, or if one cannot be written, in none.
     pub fn save(&self, results: &Results) -> Result<(), OutError> {
-        self.publish(self.draft_reports(results).into_iter().collect::<Result<_, _>>()?)
+        let drafts = self.draft_reports(results).into_iter().collect::<Result<_, _>>()?;
+        // In a comparison several clients can have one bug, and each has its reports in its own run.
+        for bug in results.bugs().iter().filter(|bug| bug.client.is_none()) {
+            let text = self.upstream(bug, results);
+            self.add(&upstream::file(bug), |file| file.write_all(text.as_bytes()))?;
+        }
+        self.publish(drafts)
     }
 
     /// Saves those forms of an aborted command's results that can still be written.
@@ -56,7 +62,7 @@ impl Out {
                 junit::report(results).serialize(file).map_err(io::Error::other)
             }),
         ];
-        if let Some(certificate) = Certificate::of(results) {
+        if let Some(certificate) = certificate::with_histories(results, &self.folder) {
             drafts.push(self.draft_report(certificate::JSON_FILE, |it| json(it, &certificate)));
             drafts.push(text(certificate::MARKDOWN_FILE, certificate::markdown(&certificate)));
         }
@@ -97,6 +103,12 @@ impl Out {
             true => Err(OutError::Foreign(self.folder.join(name))),
             false => Ok(()),
         }
+    }
+
+    fn upstream(&self, bug: &Bug, results: &Results) -> String {
+        let file = bug.example.scenario.history.as_ref().map(|it| self.folder.join(it));
+        let history = file.and_then(|file| History::open(&file).ok());
+        upstream::markdown(bug, results, history.map(|it| it.header.scenario.to_yaml()).as_deref())
     }
 
     fn timeline(&self, result: &ScenarioResult) -> Option<String> {

@@ -61,7 +61,7 @@ pub const SEND_BACK: Clause = Clause {
 
 const NOT_SENT_BACK: Variant = Variant::must(
     "not-sent-back",
-    Loses,
+    Strands,
     "{member}'s listener failed on {record}, and it was not sent back to the broker.",
 );
 const STRAY: Variant = Variant::must(

@@ -80,13 +80,13 @@ impl Judged {
     }
 
     fn findings(&self, clause: &str) -> impl Iterator<Item = &Finding> {
-        self.judgement.findings.iter().filter(move |it| it.clause == clause)
+        self.judgement.findings.iter().filter(move |it| it.id == clause)
     }
 
     /// Each breach and doubt, with its evidence.
     pub fn alarms(&self) -> String {
         let mut text = String::new();
-        for Finding { clause, level, violations, doubt, .. } in &self.judgement.findings {
+        for Finding { id: clause, level, violations, doubt, .. } in &self.judgement.findings {
             if let Some(doubt) = doubt {
                 writeln!(text, "{clause} {level}, in doubt: {doubt}").unwrap();
             }
