@@ -92,6 +92,14 @@ pub fn status_line(result: &ScenarioResult) -> String {
         let (scenario, wall) = (rounded(result.scenario_ms), rounded(result.wall_ms));
         line += &paint(FAINT, format_args!(" ({scenario} in {wall})"));
     }
+    match remarks(result) {
+        remarks if remarks.is_empty() => line,
+        remarks => format!("{line}: {}", printable(&remarks)),
+    }
+}
+
+/// Why a scenario has its verdict, and what else it showed, in one line.
+pub(super) fn remarks(result: &ScenarioResult) -> String {
     let known = result.clauses.iter().filter(|clause| clause.known.is_some());
     let known = known.map(|clause| format!("known failure of {}", clause.id));
     let warnings = result.warnings().map(|clause| format!("warning on {}", clause.id));
@@ -103,15 +111,11 @@ pub fn status_line(result: &ScenarioResult) -> String {
     let remarks =
         [result.headline()].into_iter().chain(expected).chain(told).chain(known).chain(warnings);
     let remarks = remarks.chain([fate_counts(result)]).chain(result.departures.iter().cloned());
-    let remarks: Vec<_> = remarks.filter(|remark| !remark.is_empty()).collect();
-    if !remarks.is_empty() {
-        line += &format!(": {}", printable(&remarks.join(", ")));
-    }
-    line
+    Vec::from_iter(remarks.filter(|remark| !remark.is_empty())).join(", ")
 }
 
 /// Such as `50 consumed, 50 dead-lettered`. Empty if every message was consumed.
-pub fn fate_counts(result: &ScenarioResult) -> String {
+fn fate_counts(result: &ScenarioResult) -> String {
     let mut counts = BTreeMap::<_, usize>::new();
     for group in &result.fates {
         let count = counts.entry(group.fate).or_default();

@@ -3,7 +3,7 @@
 use super::bugs::harm;
 use super::markdown::{block, text};
 use super::terminal::clock;
-use crate::judge::CLAUSES;
+use crate::judge::all_clauses;
 use crate::results::{Bug, Results, Sighting, counted};
 
 pub const FOLDER: &str = "bugs";
@@ -26,7 +26,7 @@ pub fn markdown(bug: &Bug, results: &Results, scenario: Option<&str>) -> String 
         "\nThe events, from the start of the scenario:\n\n{}",
         block(&Vec::from_iter(events).join("\n"))
     );
-    if let Some(entry) = CLAUSES.iter().find(|it| it.id == clause.id) {
+    if let Some(entry) = all_clauses().find(|it| it.id == clause.id) {
         let rule = text(entry.rule(clause.level).unwrap_or(entry.title));
         page += &format!("\n## What should happen\n\n{rule} (`{}`, {})\n", entry.id, clause.level);
     }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use strum::Display;
 
 use super::{ClauseResult, Column, Results, ScenarioResult, Status, counted};
-use crate::judge::{BugId, CLAUSES, Harm, Level, Violation};
+use crate::judge::{BugId, Harm, Level, Violation, all_clauses};
 use crate::names::Name;
 
 #[derive(Clone, Serialize)]
@@ -134,7 +134,7 @@ impl<'a> Bug<'a> {
         let clauses: BTreeSet<_> = sightings.iter().map(|it| &it.clause.id).collect();
         let is_warning = worst.1 && !example.scenario.repeat.is_empty();
         Some(Self {
-            title: BugId::of(&id).title(CLAUSES),
+            title: BugId::of(&id).title(all_clauses()),
             avoid: BugId::of(&id).avoidance(),
             id,
             harm,

@@ -44,6 +44,15 @@ impl Browser {
         self.session = Some(self.ask("Target.attachToTarget", attach)["sessionId"].take());
     }
 
+    /// Gives the open tab a window's width, and the `light` or the `dark` theme.
+    pub fn emulate(&mut self, width: u32, theme: &str) {
+        let window =
+            json!({"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false});
+        self.ask("Emulation.setDeviceMetricsOverride", window);
+        let features = json!({"features": [{"name": "prefers-color-scheme", "value": theme}]});
+        self.ask("Emulation.setEmulatedMedia", features);
+    }
+
     /// The value of a JavaScript expression or promise, or null if it has none yet.
     pub fn evaluate(&mut self, expression: &str) -> Value {
         let command =
@@ -89,7 +98,7 @@ const OPEN_AND_LEAVE: &str = "(async () => {
         return getContext.call(this, kind);
     };
     for (let visit = 0; visit < 50; visit++) {
-        location.hash = 'scenario=0';
+        location.hash = 'scenario=small';
         await until(() => document.querySelector('#timeline')?.dataset.drawn > 0);
         seen.drawn++;
         history.back();

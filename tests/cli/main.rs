@@ -21,6 +21,7 @@ mod live;
 mod machine;
 mod outcomes;
 mod own_output;
+mod page;
 mod readme;
 mod reports;
 mod rogues;

@@ -113,7 +113,7 @@ fn a_certificate_states_its_verdict_and_conditions_and_agrees_only_with_its_own_
         ("certificate.md", "breaks the", "keeps the", "certificate.md differs"),
         ("certificate.json", "\"loses\"", "\"other\"", "in: bugs"),
         ("results.json", "\"status\": \"fail\"", "\"status\": \"pass\"", "shows another result"),
-        ("results.json", "\"pull_batch_size=7\"", "", "did not run as it is built in"),
+        ("results.json", "pull_batch_size=7", "pull_batch_size=8", "did not run as it is built in"),
         (&history, "\"result\":\"success\"", "\"result\":\"fail\"", "in: histories"),
         (&history, "mutant:commits-pull-position", "reference", "another client"),
     ] {

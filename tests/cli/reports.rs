@@ -93,7 +93,7 @@ fn live_the_page_works_in_a_browser() {
         Run { code: None, text }
     };
     let is_filled = "document.querySelector('main > :not(noscript)') != null";
-    page("", is_filled).says("href=\"#scenario=0\">&lt;img").says("#clause=offset-no-pass\"");
+    page("", is_filled).says("%E2%80%AE\">&lt;img").says("#clause=offset-no-pass\"");
     page("clause=offset-no-pass", is_filled).says("MUST: ").says("status fail");
     page("scenario=0", IS_PAINTED).says("finding chosen").says("orders[0] on broker-a");
 }

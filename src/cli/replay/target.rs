@@ -7,7 +7,7 @@ use crate::cli::explore::{RULES, load};
 use crate::cli::options::{Options, overrides_of};
 use crate::cli::origin::Origin;
 use crate::cli::saved::SavedRun;
-use crate::history::History;
+use crate::history::{Header, History};
 use crate::input::{InputError, Source};
 use crate::names::Name;
 use crate::results::{ScenarioResult, Verdict};
@@ -81,7 +81,7 @@ impl Target {
     }
 
     fn of_history(path: &Path, overrides: &Overrides) -> Result<Found, Failure> {
-        let header = History::open(path)?.header;
+        let header = of_client(History::open(path)?, path)?;
         // The run that it lies in knows more of how it came about.
         let is_its =
             |it: &&ScenarioResult| it.history.as_ref().is_some_and(|it| path.ends_with(it));
@@ -153,7 +153,7 @@ fn failures(run: &SavedRun) -> Vec<&ScenarioResult> {
 /// From its history, or else its own file, or else the built-in scenario of its name.
 fn saved_scenario(run: &SavedRun, result: &ScenarioResult) -> Result<Scenario, Failure> {
     if let Some(history) = run.history(result)? {
-        return Ok(history.header.scenario);
+        return Ok(of_client(history, &run.folder)?.scenario);
     }
     let file = result.reproduction.as_deref().map(|file| run.file(file)).transpose()?;
     if let Some(file) = file.flatten() {
@@ -165,6 +165,15 @@ fn saved_scenario(run: &SavedRun, result: &ScenarioResult) -> Result<Scenario, F
         let cause = format!("it has neither the history nor the file of {}", result.name);
         InputError::new(run.folder.display(), cause).into()
     })
+}
+
+fn of_client(history: History, place: &Path) -> Result<Header, InputError> {
+    let cause = "this is the run of an application; use the `repeat:` command in its report";
+    if history.is_of_application() {
+        Err(InputError::new(place.display(), cause))
+    } else {
+        Ok(history.header)
+    }
 }
 
 fn overridden(mut scenario: Scenario, overrides: &Overrides) -> Result<Scenario, Failure> {

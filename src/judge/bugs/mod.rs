@@ -102,10 +102,10 @@ impl<'a> BugId<'a> {
     }
 
     /// What the client does, such as `loses a message when the broker refuses its send-back`.
-    pub fn title(self, clauses: &[Clause]) -> String {
+    pub fn title(self, mut clauses: impl Iterator<Item = &'static Clause>) -> String {
         let declared = Kind::of(self.clause, self.variant).title;
         let mut title = declared.map(String::from).unwrap_or_else(|| {
-            let rule = clauses.iter().find(|it| it.id == self.clause);
+            let rule = clauses.find(|it| it.id == self.clause);
             let how = self.variant.replace('-', " ");
             let how = if how.is_empty() { how } else { format!(" ({how})") };
             format!("breaks the rule \"{}\"{how}", rule.map_or(self.clause, |it| it.title))

@@ -106,6 +106,7 @@ pub fn findings(
         finding.violations.push(Violation {
             summary: format!("{count} of {owed} messages {predicate}: {named}."),
             evidence: evidence(history, &harmed.evidence),
+            root: format!("{}.{variant}", finding.id).into(),
             variant: variant.into(),
             harm,
             messages: harmed.messages.clone(),

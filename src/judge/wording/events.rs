@@ -204,9 +204,26 @@ fn answering(code: i32, answer: Option<&Answer>) -> String {
         (code::QUERY_NOT_FOUND, None) => "\"nothing stored\" (22)".into(),
         (code::SUBSCRIPTION_NOT_EXIST, None) => "\"no such subscription\" (24)".into(),
         (code::SUBSCRIPTION_NOT_LATEST, None) => "\"subscription not latest\" (25)".into(),
-        (_, None) => format!("error code {code}"),
+        (_, None) => match ERROR_NAMES.iter().find(|it| it.0 == code) {
+            Some((_, name)) => format!("error code {code} ({name})"),
+            None => format!("error code {code}"),
+        },
     }
 }
+
+/// As RocketMQ's `ResponseCode` has them, so that a reader can search its source.
+const ERROR_NAMES: [(i32, &str); 10] = [
+    (1, "SYSTEM_ERROR"),
+    (2, "SYSTEM_BUSY"),
+    (3, "REQUEST_CODE_NOT_SUPPORTED"),
+    (13, "MESSAGE_ILLEGAL"),
+    (14, "SERVICE_NOT_AVAILABLE"),
+    (16, "NO_PERMISSION"),
+    (17, "TOPIC_NOT_EXIST"),
+    (23, "SUBSCRIPTION_PARSE_FAILED"),
+    (26, "SUBSCRIPTION_GROUP_NOT_EXIST"),
+    (215, "FLOW_CONTROL"),
+];
 
 fn harming(effect: Effect, request: &str) -> String {
     match effect {

@@ -13,13 +13,20 @@ use serde_json::json;
 use super::terminal;
 use crate::history::History;
 use crate::judge::all_clauses;
-use crate::results::{Grid, Results, ScenarioResult, Status};
+use crate::results::{Bug, Grid, Results, ScenarioResult, Status};
 
 pub const FILE: &str = "report.html";
 
 const PAGE: &str = include_str!("page.html");
 const STYLE: &str = include_str!("style.css");
-const SCRIPTS: [&str; 2] = [include_str!("timeline.js"), include_str!("report.js")];
+const SCRIPTS: [&str; 6] = [
+    include_str!("parts.js"),
+    include_str!("painter.js"),
+    include_str!("timeline.js"),
+    include_str!("overview.js"),
+    include_str!("scenario.js"),
+    include_str!("report.js"),
+];
 
 /// A history's timeline, packed so that the page unpacks only the one that is looked at.
 pub fn pack(history: &History) -> io::Result<String> {
@@ -28,11 +35,19 @@ pub fn pack(history: &History) -> io::Result<String> {
     Ok(base64::engine::general_purpose::STANDARD.encode(packed.finish()?))
 }
 
-/// Writes the page. `packed` gives each scenario's timeline, if it has one.
+#[derive(Serialize)]
+struct ShownBug<'a> {
+    #[serde(flatten)]
+    bug: Bug<'a>,
+    upstream: String,
+}
+
+/// Writes the page. `packed` gives each scenario's timeline, if it has one, and `upstream` each bug's report.
 pub fn write(
     out: &mut impl Write,
     results: &Results,
     packed: impl Fn(&ScenarioResult) -> Option<String>,
+    upstream: impl Fn(&Bug) -> String,
 ) -> io::Result<()> {
     writeln!(out, "{PAGE}<style>\n{STYLE}</style>")?;
     let clauses = all_clauses().map(|it| {
@@ -44,7 +59,9 @@ pub fn write(
     }
     let data = json!({
         "summary": terminal::plain(&terminal::summary(results)),
-        "headlines": Vec::from_iter(results.scenarios.iter().map(headline)),
+        "verdict": results.in_words(),
+        "remarks": Vec::from_iter(results.scenarios.iter().map(terminal::remarks)),
+        "bugs": Vec::from_iter(results.bugs().into_iter().map(|bug| ShownBug { upstream: upstream(&bug), bug })),
         "outcome": results.outcome(),
         "clauses": Vec::from_iter(clauses),
         "grid": Grid::of(results),
@@ -55,12 +72,6 @@ pub fn write(
         embed(out, &format!("timeline-{index}"), &packed(scenario))?;
     }
     writeln!(out, "<script type=\"module\">\n{}</script>", SCRIPTS.join("\n"))
-}
-
-fn headline(result: &ScenarioResult) -> String {
-    let mut parts = vec![result.headline(), terminal::fate_counts(result)];
-    parts.retain(|part| !part.is_empty());
-    parts.join(", ")
 }
 
 /// With no `<` in it, no text can end the element. The scripts put text only into text nodes.

@@ -69,7 +69,9 @@ impl Out {
         if results.is_merged {
             drafts.push(text(grid::FILE, grid::markdown(&Grid::of(results))));
         }
-        let page = |file: &mut Writer| html::write(file, results, |it| self.timeline(it));
+        let page = |file: &mut Writer| {
+            html::write(file, results, |it| self.timeline(it), |it| self.upstream(it, results))
+        };
         drafts.push(self.draft_report(html::FILE, page));
         drafts
     }
