@@ -60,6 +60,7 @@ pub enum Plain {
     Freeze,
     Restart,
     ListenerFails,
+    Leases,
     DefaultName,
     Orderly,
     SeveralMembers,
@@ -86,6 +87,7 @@ impl Plain {
             Self::Freeze => ("when its process freezes", None),
             Self::Restart => ("when it restarts", None),
             Self::ListenerFails => ("when its listener fails", None),
+            Self::Leases => ("when it holds leases, as in POP mode", None),
             Self::DefaultName => ("when it has the default instance name", Some("Give each consumer an instance name that lasts.")),
             Self::Orderly => ("when its listener is orderly", None),
             Self::SeveralMembers => ("when its group has several members", None),
@@ -132,11 +134,15 @@ impl Trigger {
             other => other,
         };
         let is_forged = exchange.faults.iter().any(|it| matches!(it.1, Effect::Answer(_)));
-        let ordinary = code::PULL_NOT_FOUND..=code::QUERY_NOT_FOUND;
+        let is_ordinary = |code| {
+            matches!(
+                code,
+                code::SUCCESS | code::PULL_NOT_FOUND
+                    ..=code::QUERY_NOT_FOUND | code::POLLING_TIMEOUT
+            )
+        };
         match exchange.code() {
-            Some(code) if is_forged || code != code::SUCCESS && !ordinary.contains(&code) => {
-                Some(Self::Refused(request))
-            }
+            Some(code) if is_forged || !is_ordinary(code) => Some(Self::Refused(request)),
             code if exchange.is_faulted() || code.is_none() && exchange.is_lost => {
                 Some(Self::Unanswered(request))
             }
@@ -227,6 +233,7 @@ impl<'f> Circumstances<'f> {
                 message.map(|&it| self.of_content(it, &members())).unwrap_or_default()
             }
             Source::Setup => holding([
+                (members().iter().any(|it| it.config.settings.holds_leases()), Plain::Leases),
                 (members().iter().any(|it| it.config.instance.is_none()), Plain::DefaultName),
                 (members().iter().any(|it| it.orderly), Plain::Orderly),
                 (so_far().any(|it| it == company), Plain::SeveralMembers),
