@@ -83,6 +83,7 @@ fn fault(history: &History, event: &Kind) -> Option<(&'static str, &'static str)
         | Kind::Lag { .. }
         | Kind::Spinning { .. }
         | Kind::Waited { .. }
+        | Kind::Effects { .. }
         | Kind::DeadLetter { .. }
         | Kind::QueueEnd { .. }
         | Kind::StoredOffset { .. }
