@@ -23,9 +23,12 @@ public final class Driver {
   public static void main(String[] arguments) {
     try {
       Setup.beforeLoading();
-      WarmUp.run(arguments.length > 0);
-      if (arguments.length == 0) {
-        serve(System.getenv("HOTFIRE_DRIVER_ADDR").split(":"));
+      String mode = arguments.length > 0 ? arguments[0] : "once";
+      WarmUp.run(mode.equals("rehearse"));
+      Reuse reuse = mode.equals("reuse") ? new Reuse() : null;
+      for (boolean serving = !mode.equals("rehearse"); serving; MEMBERS.clear()) {
+        serve(System.getenv("HOTFIRE_DRIVER_ADDR").split(":"), reuse != null);
+        serving = reuse != null && reuse.cleanUp(MEMBERS.values());
       }
     } catch (Throwable failure) {
       broken(failure);
@@ -34,7 +37,7 @@ public final class Driver {
     Runtime.getRuntime().halt(0);
   }
 
-  private static void serve(String[] address) throws IOException {
+  private static void serve(String[] address, boolean reusable) throws IOException {
     try (Socket socket = new Socket(address[0], Integer.parseInt(address[1]))) {
       socket.setTcpNoDelay(true);
       harness = socket.getOutputStream();
@@ -48,6 +51,10 @@ public final class Driver {
         } else {
           MEMBERS.computeIfAbsent(command.text("consumer"), Member::new).submit(command);
         }
+      }
+      // An exit cuts a call off, which no clean-up can do.
+      if (!reusable || !CALLS.isEmpty()) {
+        Runtime.getRuntime().halt(0);
       }
     }
   }

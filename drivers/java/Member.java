@@ -41,6 +41,17 @@ final class Member {
         });
   }
 
+  /** Shuts the consumer down without a report, and lets this member's thread end. */
+  void dismiss() {
+    commands.execute(
+        () -> {
+          if (consumer != null) {
+            consumer.shutdown();
+          }
+        });
+    commands.shutdown();
+  }
+
   private Json report(String type) {
     return new Json().with("type", type).with("consumer", name);
   }

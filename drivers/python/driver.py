@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import itertools
 import json
 import os
@@ -13,11 +12,6 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from importlib import metadata
 from typing import Any
-
-# The wheel's own `std::chrono` clocks make system calls, which libfaketime does not see, so every
-# timed wait would end at once. The system's library, loaded first, takes their place.
-if os.environ.get("HOTFIRE_SPEED", "1") != "1":
-    ctypes.CDLL("libstdc++.so.6", ctypes.RTLD_GLOBAL)
 
 from rocketmq.client import PushConsumer, RecvMessage
 from rocketmq.exceptions import RocketMQException

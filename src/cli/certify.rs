@@ -71,9 +71,10 @@ impl Certify {
     }
 }
 
-/// The milliseconds that a live run takes: its longest scenario, or its share of the processors.
+/// The milliseconds that a run takes if waits cost wall time: its longest scenario, or its share of the processors.
 fn estimate(session: &Session, cases: &[Case]) -> Option<u64> {
-    let (runner, speed) = (&session.runner, session.runner.testbed.speed()?);
+    let runner = &session.runner;
+    let speed = runner.testbed.speed().filter(|_| runner.testbed.is_paced())?;
     let running = cases.iter().map(|case| &case.scenario).filter(|it| runner.skip(it).is_none());
     let lengths = running.clone().map(|scenario| runner.testbed.length(scenario) / speed);
     let processes: usize = running.map(|scenario| scenario.members().len()).sum();

@@ -3,7 +3,7 @@
 use std::time::SystemTime;
 
 use super::options::Options;
-use crate::results::Conditions;
+use crate::results::{Conditions, LiveClock};
 use crate::world::Testbed;
 
 impl Options {
@@ -13,6 +13,7 @@ impl Options {
             date: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
             machine: format!("{} on {}", std::env::consts::OS, std::env::consts::ARCH),
             digest: testbed.driver().map(|driver| driver.digest().into()),
+            clock: live_clock(testbed),
             client_clock: client_clock(testbed).map(String::from),
             settings: self.shown_settings().collect(),
             build_flags: self.shown_build_flags().collect(),
@@ -23,13 +24,20 @@ impl Options {
     }
 }
 
+fn live_clock(testbed: &Testbed) -> Option<LiveClock> {
+    testbed.speed().map(|speed| match (testbed.is_paced(), speed) {
+        (false, _) => LiveClock::Virtual,
+        (true, 1) => LiveClock::Wall,
+        (true, _) => LiveClock::Faster,
+    })
+}
+
 fn client_clock(testbed: &Testbed) -> Option<&'static str> {
-    testbed.driver()?;
-    Some(match testbed.speed() {
-        _ if testbed.client().starts_with("go") => {
-            "hotfire's, through a patch to the Go runtime that the client was built with"
+    Some(match (testbed.driver()?.has_patched_runtime(), live_clock(testbed)?) {
+        (true, _) => "hotfire's, through a patch to the Go runtime that the client was built with",
+        (false, LiveClock::Wall) => "the machine's own",
+        (false, _) => {
+            "hotfire's, through its driver or a library that was preloaded into its process"
         }
-        Some(1) => "the machine's own",
-        _ => "hotfire's, through its driver or a library that was preloaded into its process",
     })
 }

@@ -94,7 +94,8 @@ pub struct Options {
     /// A flag for the tool that builds a bundled driver, such as -race for Go.
     #[arg(long, value_name = "FLAG", allow_hyphen_values = true)]
     pub build_flag: Vec<String>,
-    /// How much faster than the wall a live world's clock runs [default: chosen and reported].
+    /// Run a live world this much faster than the wall [default: the virtual clock, which skips idle
+    /// time, where it works; else 10, or 1].
     #[arg(long, value_name = "N")]
     pub speed: Option<NonZeroU32>,
     /// Skip a live scenario that would take longer, which makes the run inconclusive.

@@ -155,7 +155,7 @@ impl<'a> Session<'a> {
             return (Err(error), false);
         }
         let seed = case.seed.or(self.options.seed).unwrap_or(0);
-        let attempt = Attempt { seed, generated: case.seed.is_some(), speed: None };
+        let attempt = Attempt { seed, generated: case.seed.is_some(), ..Attempt::default() };
         let Trial { result, history, lagged } = self.runner.trial(&case.scenario, attempt);
         // A simulation can be repeated, and saving its long history would only delay the end.
         let is_live = self.runner.testbed.speed().is_some();

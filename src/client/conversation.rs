@@ -1,59 +1,94 @@
-//! Carries the protocol between a driver's socket and a [`HarnessEnd`], a thread each way.
+//! Carries the protocol between a driver's socket and a [`HarnessEnd`].
+//!
+//! It runs on the scenario's thread, so that the virtual clock knows of every line under way.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::{Shutdown, TcpStream};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::thread;
+use std::cell::RefCell;
+use std::io::{self, Cursor};
 
-use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
+use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, WriteHalf};
+use tokio::net::TcpStream;
+use tokio::sync::mpsc::UnboundedReceiver;
 
 use crate::driver_protocol::{Command, DriverEnd, HarnessEnd, LINE_LIMIT, Referee, Report, link};
+use crate::host::{Context, EnvError};
+use crate::net::{Stream, send_at_once};
 
-pub fn open(socket: TcpStream) -> io::Result<HarnessEnd> {
-    socket.set_nonblocking(false)?;
-    socket.set_nodelay(true)?;
-    let (harness, DriverEnd { commands, reports }) = link();
-    let referee = Arc::new(Mutex::new(Referee::default()));
-    let (input, same_referee) = (socket.try_clone()?, Arc::clone(&referee));
-    let named = |name: &str| thread::Builder::new().name(name.into());
-    named("driver-reports").spawn(move || read_reports(input, &same_referee, &reports))?;
-    named("driver-commands").spawn(move || write_commands(socket, &referee, commands))?;
-    Ok(harness)
+/// One that has got as far as its first line. It can move to another runtime.
+pub struct Conversation {
+    socket: std::net::TcpStream,
+    referee: Referee,
+    /// What arrived together with the first line.
+    unread: Vec<u8>,
 }
 
-fn lock(referee: &Mutex<Referee>) -> MutexGuard<'_, Referee> {
-    referee.lock().unwrap_or_else(PoisonError::into_inner)
+impl Conversation {
+    /// Also returns the first report, unless the driver closed its connection.
+    pub(super) async fn begin(socket: TcpStream) -> io::Result<(Self, Option<Report>)> {
+        send_at_once(&socket)?;
+        let (mut input, referee) = (BufReader::new(socket), RefCell::default());
+        let first = next_report(&mut input, &referee).await;
+        let unread = input.buffer().to_vec();
+        let socket = input.into_inner().into_std()?;
+        Ok((Self { socket, referee: referee.into_inner(), unread }, first))
+    }
+
+    /// The rest goes on for as long as the future is polled, until both sides have closed.
+    ///
+    /// If the driver breaks the protocol, the last report is `Broken`. If the reports end without
+    /// one, the process has ended or is about to.
+    pub fn carry_on(
+        self,
+        wrap: &dyn Fn(TcpStream) -> Stream,
+    ) -> Result<(HarnessEnd, impl Future<Output = ()> + use<>), EnvError> {
+        let socket = TcpStream::from_std(self.socket).context("cannot talk to the driver")?;
+        let (input, output) = tokio::io::split(wrap(socket));
+        let (harness, DriverEnd { commands, reports }) = link();
+        let mut input = BufReader::new(Cursor::new(self.unread).chain(input));
+        let talk = async move {
+            let referee = &RefCell::new(self.referee);
+            let read = async move {
+                while let Some(report) = next_report(&mut input, referee).await {
+                    let last = matches!(report, Report::Broken { .. });
+                    if reports.send(report).is_err() || last {
+                        return;
+                    }
+                }
+            };
+            futures_util::future::join(read, write_commands(output, referee, commands)).await;
+        };
+        Ok((harness, talk))
+    }
 }
 
-fn read_reports(socket: TcpStream, referee: &Mutex<Referee>, reports: &UnboundedSender<Report>) {
-    let (mut socket, mut line) = (BufReader::new(socket), Vec::new());
+async fn next_report(
+    input: &mut (impl AsyncBufRead + Unpin),
+    referee: &RefCell<Referee>,
+) -> Option<Report> {
     loop {
-        line.clear();
-        let read = socket.by_ref().take(LINE_LIMIT as u64 + 1).read_until(b'\n', &mut line);
+        let mut line = Vec::new();
+        input.take(LINE_LIMIT as u64 + 1).read_until(b'\n', &mut line).await.ok()?;
         // Half a line is what a crash leaves, so it is not the driver's fault.
-        if read.is_err() || (!line.ends_with(b"\n") && line.len() <= LINE_LIMIT) {
-            return;
+        if !line.ends_with(b"\n") && line.len() <= LINE_LIMIT {
+            return None;
         }
-        let Some(report) = lock(referee).hear(&line) else { continue };
-        let last = matches!(report, Report::Broken { .. });
-        if reports.send(report).is_err() || last {
-            return;
+        if let Some(report) = referee.borrow_mut().hear(&line) {
+            return Some(report);
         }
     }
 }
 
-fn write_commands(
-    mut socket: TcpStream,
-    referee: &Mutex<Referee>,
+async fn write_commands(
+    mut output: WriteHalf<Stream>,
+    referee: &RefCell<Referee>,
     mut commands: UnboundedReceiver<Command>,
 ) {
-    while let Some(command) = commands.blocking_recv() {
-        lock(referee).note(&command);
+    while let Some(command) = commands.recv().await {
+        referee.borrow_mut().note(&command);
         let Ok(mut line) = serde_json::to_vec(&command) else { break };
         line.push(b'\n');
-        if socket.write_all(&line).is_err() {
+        if output.write_all(&line).await.is_err() {
             break;
         }
     }
-    let _ = socket.shutdown(Shutdown::Write);
+    let _ = output.shutdown().await;
 }

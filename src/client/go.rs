@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
 use std::path::Path;
+use std::process::Command;
 
 use super::program::{Program, Runner};
 use super::sources::{BUILD_LIMIT, Embedded, Origin, embed, read_text};
@@ -17,40 +18,58 @@ const MODULE: &str = "github.com/apache/rocketmq-client-go/v2";
 const JSON_LIBRARY: &str = "github.com/json-iterator/go@v1.1.12";
 const WALL_CLOCK_MARK: &str = "wall-clock";
 
-/// Each file of the runtime, a text that stands in it once, and what takes its place.
-const CLOCK_EDITS: [(&str, &str, &str); 4] = [
-    ("time_nofake.go", "return nanotime1()", "return hotfireMonotonic(nanotime1())"),
-    ("time.go", "return time_now()", "return hotfireNow()"),
-    ("os_linux.go", "ts.setNsec(ns)", "ts.setNsec(hotfireWait(ns))"),
-    ("netpoll_epoll.go", "var waitms int32", "delay = hotfireWait(delay); var waitms int32"),
+/// Each file of Go's library, a text that stands in it, and what takes its place.
+const CLOCK_EDITS: [(&str, &str, &str); 7] = [
+    // Reno does not pace, as BBR does on the kernel's timers.
+    (
+        "net/sockopt_linux.go",
+        "ipv6only bool) error {",
+        "ipv6only bool) error { syscall.SetsockoptString(s, 6, syscall.TCP_CONGESTION, `reno`)",
+    ),
+    ("runtime/time_nofake.go", "return nanotime1()", "return hotfireMonotonic()"),
+    ("runtime/time.go", "return time_now()", "return hotfireNow()"),
+    ("runtime/os_linux.go", "func futexsleep(", "func hotfireFutexSleep("),
+    ("runtime/proc.go", "\tusleep(", "\thotfireSleep("),
+    (
+        "runtime/netpoll_epoll.go",
+        "var waitms int32",
+        "delay = hotfireBeginWait(delay); var waitms int32",
+    ),
+    (
+        "runtime/netpoll_epoll.go",
+        "int32(len(events)), waitms)",
+        "int32(len(events)), waitms); hotfireSetDeadline(0)",
+    ),
 ];
 
 pub fn build(cache: &Cache, source: &Source, flags: &[String]) -> Result<Program, EnvError> {
     let origin = Origin::of(source)?;
     let toolchain = GO.run(GO.command()?.args(["env", "GOROOT", "GOVERSION"]), BUILD_LIMIT)?;
+    let root = Path::new(toolchain.lines().next().unwrap_or_default());
     let key = SOURCES.key("go-driver", &[origin.identity(), &toolchain], flags);
     let folder = cache.entry(&key, &format!("building the Go driver for {source}"), |folder| {
         // The edited runtime makes every package differ from those in the user's build cache.
         let build_cache = &cache.entry("go-build", "making Go's build folder", |_| Ok(()))?;
-        let project = Project { folder, build_cache, version: source.to_string(), flags };
+        let project = Project { root, folder, build_cache, version: source.to_string(), flags };
         project.require(&origin)?;
         let options = project.options()?;
-        let root = Path::new(toolchain.lines().next().unwrap_or_default());
-        if !project.overlay(&root.join("src/runtime"))? || project.compile(&options, true).is_err()
-        {
+        if !project.overlay(&root.join("src"))? || project.compile(&options, true).is_err() {
             project.compile(&options, false)?;
             write_file(&folder.join(WALL_CLOCK_MARK), "")?;
         }
         Ok(())
     })?;
-    if folder.join(WALL_CLOCK_MARK).exists() {
+    let runner = if folder.join(WALL_CLOCK_MARK).exists() {
         notice(
-            "the Go client runs at the wall's speed: the faster clock does not fit this toolchain",
+            "the Go client runs at the wall's speed: hotfire's clocks need Linux and Go 1.24 to 1.26",
         );
-    }
+        Runner::Executable(folder.join("driver"))
+    } else {
+        Runner::PatchedGo(folder.join("driver"))
+    };
     let digest = origin.digest(|| module_hash(&read_text(&folder.join("go.sum")).ok()?));
     Ok(Program {
-        runner: Runner::Executable(folder.join("driver")),
+        runner,
         arguments: Vec::new(),
         environment: vec![("ROCKETMQ_GO_LOG_LEVEL", log_level())],
         digest,
@@ -69,6 +88,8 @@ fn module_hash(sums: &str) -> Option<String> {
 }
 
 struct Project<'a> {
+    /// The toolchain's. A version manager's `go` would choose another in the project's folder.
+    root: &'a Path,
     folder: &'a Path,
     build_cache: &'a Path,
     version: String,
@@ -80,10 +101,11 @@ impl Project<'_> {
         &self,
         arguments: impl IntoIterator<Item = A>,
     ) -> Result<String, EnvError> {
-        let mut go = GO.command()?;
+        let mut go = Command::new(self.root.join("bin/go"));
         go.args(arguments.into_iter().map(Into::into))
             .current_dir(self.folder)
             .env("GOCACHE", self.build_cache)
+            .env("GOROOT", self.root)
             .env("GOWORK", "off");
         // The race detector needs cgo; without it no C compiler is needed.
         if !self.flags.iter().any(|flag| flag == "-race") {
@@ -124,17 +146,20 @@ impl Project<'_> {
     }
 
     /// Writes edited copies of the runtime's files. False if they do not read as expected.
-    fn overlay(&self, runtime: &Path) -> Result<bool, EnvError> {
-        let added = (runtime.join("hotfire_clock.go"), self.folder.join("clock.go.overlay"));
+    fn overlay(&self, library: &Path) -> Result<bool, EnvError> {
+        let added =
+            (library.join("runtime/hotfire_clock.go"), self.folder.join("clock.go.overlay"));
         let mut replaced = BTreeMap::from([added]);
         for (name, old, new) in CLOCK_EDITS {
-            let text = fs::read_to_string(runtime.join(name)).unwrap_or_default();
-            if !cfg!(target_os = "linux") || text.matches(old).count() != 1 {
+            let (original, copy) =
+                (library.join(name), self.folder.join(format!("{name}.overlay")));
+            let latest = replaced.get(&original).unwrap_or(&original);
+            let text = fs::read_to_string(latest).unwrap_or_default();
+            if !cfg!(target_os = "linux") || !text.contains(old) {
                 return Ok(false);
             }
-            let copy = self.folder.join(format!("{name}.overlay"));
             write_file(&copy, text.replace(old, new))?;
-            replaced.insert(runtime.join(name), copy);
+            replaced.insert(original, copy);
         }
         let Ok(json) = serde_json::to_vec(&BTreeMap::from([("Replace", replaced)])) else {
             return Ok(false);

@@ -10,10 +10,12 @@ use super::sources::{Embedded, Local, embed, file_digest};
 use super::spec::{JavaSource, Source};
 use crate::host::maven::{self, Artifact};
 use crate::host::{Cache, EnvError, TempFolder, jvm};
-use crate::net::Pace;
+use crate::scenario::Setting;
 
 const SOURCES: Embedded = embed!("java":
-    "Driver.java", "Json.java", "Member.java", "Setup.java", "WarmUp.java", "logback.xml");
+    "Driver.java", "Json.java", "Member.java", "Reuse.java", "Setup.java", "WarmUp.java", "logback.xml");
+/// What a JVM reads once, as its first consumer starts. `Setup.java` has the same list.
+pub const READ_ONCE: [Setting; 2] = [Setting::RebalanceInterval, Setting::LockInterval];
 const ARCHIVE: &str = "classes.jsa";
 /// Java 8 knows `SharedArchiveFile` only after this.
 const UNLOCK: &str = "-XX:+UnlockDiagnosticVMOptions";
@@ -73,12 +75,12 @@ fn archive_classes(
 ) -> Result<(), EnvError> {
     let home = TempFolder::new("rehearsal")?;
     let list = home.path().join("classes");
-    let mut rehearsal = jvm::command(home.path(), 256, Pace::starting_now(1))?;
+    let mut rehearsal = jvm::command(home.path(), 256)?;
     rehearsal.arg(option("DumpLoadedClassList", &list)).args(arguments).arg("rehearse");
     jvm::JAVA.run(&mut rehearsal, TRAINING_LIMIT)?;
     // A JVM that passed over the archive's path would write into its own folder, so unlike
     // `jvm::command` this one fails on an option that it does not know.
-    let mut dump = jvm::JAVA.command()?;
+    let mut dump = jvm::bare_command()?;
     dump.args(jvm::QUICK_START).args(["-XX:-IgnoreUnrecognizedVMOptions", UNLOCK, "-Xmx256m"]);
     dump.current_dir(home.path());
     dump.args(["-Xshare:dump", "-cp"]).arg(libraries).arg(option("SharedClassListFile", &list));

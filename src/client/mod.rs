@@ -19,19 +19,22 @@ mod thread_times;
 mod tests;
 
 use std::path::Path;
+use std::process::Command;
 
-pub use home::damage_offsets;
+pub use conversation::Conversation;
+pub use home::{damage_offsets, offsets_folder};
+pub use java::READ_ONCE;
 pub use process::Process;
 pub use self_check::Blame;
 pub use spec::{ClientSpec, Vendor};
 pub use thread_times::{ThreadTime, ThreadTimes};
 
-use crate::driver_protocol::{DriverClock, HarnessEnd, Hello};
-use crate::host::{Cache, Context, EnvError, TempFolder, fast_clock};
+use crate::driver_protocol::{DriverClock, Hello};
+use crate::host::clock::{self, Timebase};
+use crate::host::{Cache, Context, EnvError, TempFolder};
 use crate::input::secrets;
-use crate::net::Pace;
 use crate::scenario::Declaration;
-use program::Program;
+use program::{Program, Runner};
 
 /// A driver that is built, and has said what its client can do.
 #[derive(Debug)]
@@ -71,28 +74,54 @@ impl Driver {
     pub fn usable_speed(&self, wanted: u32) -> u32 {
         match self.hello.clock {
             DriverClock::Wall => 1,
-            DriverClock::Preload => fast_clock::usable_speed(wanted),
+            DriverClock::Preload => clock::usable_speed(wanted),
             DriverClock::Own => wanted.max(1),
         }
     }
 
-    /// Starts a process that lives in `home`, and waits until it is warm and has said hello.
-    ///
-    /// If the driver breaks the protocol later, the last report is `Broken`. If the reports end
-    /// without one, the process has ended or is about to.
-    pub async fn launch(
+    /// Whether it claims to follow the virtual clock too.
+    pub fn can_be_virtual(&self) -> bool {
+        self.hello.clock == DriverClock::Preload || self.has_patched_runtime()
+    }
+
+    /// Whether hotfire's clocks were built into its language's runtime.
+    pub fn has_patched_runtime(&self) -> bool {
+        matches!(self.program.runner, Runner::PatchedGo(_))
+    }
+
+    /// Whether one process can serve several scenarios. Only a JVM's boot is worth saving.
+    pub fn is_reusable(&self) -> bool {
+        matches!(self.program.runner, Runner::Jvm)
+    }
+
+    /// Starts a process that lives in `home`. [`Process::greet`] comes next.
+    pub fn spawn(&self, home: &Path, log: &Path, timebase: Timebase) -> Result<Process, EnvError> {
+        self.spawn_command(self.program.command(home)?, log, timebase)
+    }
+
+    /// The same for one that says hello again where it would have exited.
+    pub fn spawn_reusable(
         &self,
         home: &Path,
         log: &Path,
-        pace: Pace,
-    ) -> Result<(Process, HarnessEnd), EnvError> {
-        if self.usable_speed(pace.speed) != pace.speed {
-            let problem = format!("{} cannot run at speed {}", self.client(), pace.speed);
-            return Err(EnvError::new(problem).advise("use `--speed 1`"));
-        }
-        let command = || self.program.command(home, pace, self.hello.clock);
-        let (process, end, _) = Process::start(command, log).await?;
-        Ok((process, end))
+        timebase: Timebase,
+    ) -> Result<Process, EnvError> {
+        let mut command = self.program.command(home)?;
+        command.arg("reuse");
+        self.spawn_command(command, log, timebase)
+    }
+
+    fn spawn_command(
+        &self,
+        mut command: Command,
+        log: &Path,
+        timebase: Timebase,
+    ) -> Result<Process, EnvError> {
+        let roster = match self.hello.clock {
+            DriverClock::Preload => timebase.impose(&mut command)?,
+            DriverClock::Wall | DriverClock::Own => timebase.announce(&mut command)?,
+        };
+        Process::spawn(command, roster, log)
     }
 }
 
@@ -108,9 +137,10 @@ fn build(vendor: &Vendor, flags: &[String]) -> Result<Program, EnvError> {
 
 fn probe(program: &Program) -> Result<Hello, EnvError> {
     let home = TempFolder::home("probe")?;
-    let command = || program.command(home.path(), Pace::starting_now(1), DriverClock::Wall);
-    let log = home.path().join("driver.log");
-    block_on(|| async { Ok(Process::start(command, &log).await?.2) })
+    let mut command = program.command(home.path())?;
+    Timebase::wall().announce(&mut command)?;
+    let process = Process::spawn(command, None, &home.path().join("driver.log"))?;
+    block_on(|| async move { Ok(process.greet().await?.1) })
 }
 
 /// Runs `task` on a thread of its own, since the caller may be inside a runtime.

@@ -3,15 +3,12 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::SystemTime;
 
 use super::home::offsets_folder;
 use super::sources::file_digest;
 use super::spec::CommandLine;
-use crate::driver_protocol::DriverClock;
-use crate::host::{Context, EnvError, digest, fast_clock, jvm};
+use crate::host::{Context, EnvError, digest, jvm};
 use crate::input::secrets;
-use crate::net::Pace;
 
 /// A ceiling, not a cost: the heap starts small. Flow control lets a client cache 100 MiB a queue.
 const HEAP_MIB: u32 = 1024;
@@ -30,6 +27,8 @@ pub enum Runner {
     Jvm,
     /// A bundled driver, which like a JVM keeps all its files in its home.
     Executable(PathBuf),
+    /// The same, built with hotfire's clocks in Go's runtime.
+    PatchedGo(PathBuf),
     /// The user's own driver.
     Command(PathBuf),
 }
@@ -51,37 +50,24 @@ impl Program {
         })
     }
 
-    /// Start it at once: see [`fast_clock::apply`].
-    pub fn command(
-        &self,
-        home: &Path,
-        pace: Pace,
-        clock: DriverClock,
-    ) -> Result<Command, EnvError> {
+    pub fn command(&self, home: &Path) -> Result<Command, EnvError> {
         let home = std::fs::create_dir_all(home)
             .and_then(|()| std::path::absolute(home))
             .context(format!("cannot make {}", home.display()))?;
         let mut command = match &self.runner {
-            Runner::Jvm => jvm::command(&home, HEAP_MIB, pace)?,
-            Runner::Executable(path) | Runner::Command(path) => {
+            Runner::Jvm => jvm::command(&home, HEAP_MIB)?,
+            Runner::Command(path) => Command::new(path),
+            Runner::Executable(path) | Runner::PatchedGo(path) => {
                 let mut command = Command::new(path);
-                if clock == DriverClock::Preload {
-                    fast_clock::apply(&mut command, pace)?;
-                }
+                command.current_dir(&home).env("TMPDIR", &home);
                 command
             }
         };
-        if matches!(self.runner, Runner::Executable(_)) {
-            command.current_dir(&home).env("TMPDIR", &home);
-        }
-        let epoch = pace.epoch.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
         command.args(&self.arguments).envs(self.environment.iter().cloned());
         command.env("HOME", &home).env("TZ", "UTC");
         command.env("HOTFIRE_OFFSETS_DIR", offsets_folder(&home));
         // The Go client reads this as it loads, before its driver could set it.
         command.env("rocketmq.client.localOffsetStoreDir", offsets_folder(&home));
-        command.env("HOTFIRE_SPEED", pace.speed.to_string());
-        command.env("HOTFIRE_EPOCH_NS", epoch.as_nanos().to_string());
         // A developer's shell may point this at a real cluster.
         command.env_remove("NAMESRV_ADDR");
         Ok(command)

@@ -30,7 +30,8 @@ pub fn build(cache: &Cache, source: &Source, flags: &[String]) -> Result<Program
                 "--no-cache-dir",
                 "--target",
             ]);
-            pip.arg(folder).arg("--report").arg(folder.join("report.json")).args(flags);
+            // A pip before 22.2 would refuse `--report`, and passes over the variable.
+            pip.arg(folder).env("PIP_REPORT", folder.join("report.json")).args(flags);
             let mut scratch = None;
             match &origin {
                 Origin::Published(version) => pip.arg(format!("rocketmq=={version}")),

@@ -12,6 +12,7 @@ use super::{Driver, Process, block_on};
 use crate::broker::{ModelCluster, ModelOptions};
 use crate::driver_protocol::{Command, HarnessEnd, Message, Report, Start};
 use crate::history::{Outcome, Returned};
+use crate::host::clock::Timebase;
 use crate::host::{Context, EnvError, TempFolder};
 use crate::names::{ID_PROPERTY, Name, Queue, retry_topic};
 use crate::net::{Loopback, Pace, Spawner, Tasks};
@@ -60,8 +61,11 @@ impl Driver {
             let (spawner, pace) = (tasks.spawner(), Pace::starting_now(1));
             let check = async {
                 let cluster = cluster_with_a_message(&spawner, pace).await?;
-                let (process, end) =
-                    self.launch(home.path(), &home.path().join("log"), pace).await?;
+                let process =
+                    self.spawn(home.path(), &home.path().join("log"), Timebase::wall())?;
+                let conversation = process.greet().await?.0;
+                let (end, talk) = conversation.carry_on(&|socket| Box::new(socket))?;
+                spawner.spawn(talk);
                 let session = Session { process, end, step: "says hello", passed, early: None };
                 Ok(session.run(self.start(&cluster)).await.err())
             };

@@ -151,7 +151,7 @@ pub enum DriverClock {
     /// It cannot.
     #[default]
     Wall,
-    /// Its clocks and timers all keep pace when libfaketime is preloaded.
+    /// It reads the time and waits through the C library, where hotfire's clock is preloaded.
     Preload,
     /// It follows `HOTFIRE_SPEED` and `HOTFIRE_EPOCH_NS` by itself.
     Own,

@@ -23,7 +23,7 @@ use crate::world::{Attempt, Testbed};
 pub const SEED_BITS: u32 = 48;
 /// How many of a seed's draws a testbed may refuse.
 const MOST_DRAWS: usize = 500;
-/// The waits of a live case, which cost wall time.
+/// The waits of a case on a clock that does not skip them.
 const LONGEST_LIVE: Span = Span::seconds(150);
 
 pub fn fresh_seed() -> u64 {
@@ -41,11 +41,11 @@ pub fn case_seed(seed: u64, position: u64) -> u64 {
     mix(mix(seed).wrapping_add(step)) >> (u64::BITS - SEED_BITS)
 }
 
-/// The case that `seed` stands for: its first draw that can run on `testbed`, and is short if that
-/// is live. If there is none, it is one that the runner will skip, with the reason.
+/// The case that `seed` stands for: its first draw that can run on `testbed`, and is short if waits
+/// cost wall time there. If there is none, it is one that the runner will skip, with the reason.
 pub fn case(space: &Space, testbed: &Testbed, seed: u64) -> Case {
     let flaws = |scenario: &Scenario| {
-        let too_long = testbed.speed().is_some() && testbed.length(scenario) > LONGEST_LIVE.0;
+        let too_long = testbed.is_paced() && testbed.length(scenario) > LONGEST_LIVE.0;
         (scenario.validate().is_err(), testbed.obstacle(scenario).is_some(), too_long)
     };
     let mut draws = space.draws(seed);
@@ -67,7 +67,7 @@ pub fn case(space: &Space, testbed: &Testbed, seed: u64) -> Case {
 /// A case and all that is shrunk from it run alike, so that their histories can be compared.
 pub fn attempt(scenario: &Scenario) -> Attempt {
     let seed = scenario.seed();
-    Attempt { seed: seed.unwrap_or(0), generated: seed.is_some(), speed: None }
+    Attempt { seed: seed.unwrap_or(0), generated: seed.is_some(), ..Attempt::default() }
 }
 
 fn is_live(runner: &Runner) -> bool {

@@ -75,6 +75,29 @@ pub enum Timing {
     Live {
         speed: u32,
     },
+    /// Live, on the clock that skips idle time.
+    Virtual {
+        /// Whether its processes were of those that serve one scenario after another.
+        reused: bool,
+    },
+}
+
+impl Timing {
+    /// How much faster than a spinning process's processor time the virtual clock runs.
+    pub const HASTE: u32 = 10;
+
+    /// How many times as fast as the wall a live run's clock ran while anything was busy.
+    pub fn speed(self) -> Option<u32> {
+        match self {
+            Self::Simulated { .. } => None,
+            Self::Live { speed } => Some(speed),
+            Self::Virtual { .. } => Some(1),
+        }
+    }
+
+    pub fn reuses_processes(self) -> bool {
+        self == Self::Virtual { reused: true }
+    }
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -12,7 +12,7 @@ use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use tokio::sync::Notify;
 
 use super::guardian::{Guardian, Ward};
-use super::{Context, EnvError, fast_clock};
+use super::{Context, EnvError};
 
 /// A log that grows past this loses what follows its first half.
 pub(super) const MOST_LOG_BYTES: u64 = 64 << 20;
@@ -30,7 +30,6 @@ pub struct Child {
     log: PathBuf,
     exit: Arc<Exit>,
     leader: Guardian,
-    _leftovers: Option<Guardian>,
 }
 
 #[derive(Debug, Default)]
@@ -42,7 +41,9 @@ struct Exit {
 
 impl Exit {
     fn announce(&self, status: ExitStatus) {
-        *self.status.lock().unwrap_or_else(PoisonError::into_inner) = Some(status);
+        // Whoever sees the status can then rely on every waiting task having been woken.
+        let mut announced = self.status.lock().unwrap_or_else(PoisonError::into_inner);
+        *announced = Some(status);
         self.for_threads.notify_all();
         self.for_tasks.notify_waiters();
     }
@@ -84,9 +85,7 @@ impl Child {
         };
         thread("child").spawn(wait).context("cannot start a thread")?;
         thread("log").spawn(move || bound_log(file, &awaited)).context("cannot start a thread")?;
-        let leftovers = fast_clock::leftovers(command, id);
-        let leftovers = leftovers.map(|paths| Guardian::start(Ward::Paths, &paths)).transpose()?;
-        Ok(Self { id, log: log.to_owned(), exit, leader, _leftovers: leftovers })
+        Ok(Self { id, log: log.to_owned(), exit, leader })
     }
 
     pub fn id(&self) -> u32 {
@@ -95,7 +94,7 @@ impl Child {
 
     /// How the process ended, or `None` while it runs.
     pub fn status(&self) -> Option<ExitStatus> {
-        self.wait(Duration::ZERO)
+        *self.exit.status.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Blocks until the process ends, for at most `limit` on the wall.

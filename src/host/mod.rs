@@ -4,8 +4,8 @@
 
 mod cache;
 mod child;
+pub mod clock;
 mod error;
-pub mod fast_clock;
 mod folder;
 mod guardian;
 pub mod jvm;

@@ -198,16 +198,3 @@ fn markup_cannot_reach_a_pom() {
     let fork = "com.example:client:4.1.0-incubating";
     assert_eq!(fork.parse::<Artifact>().unwrap().to_string(), fork);
 }
-
-#[test]
-#[ignore = "needs libfaketime"]
-fn live_a_late_process_joins_the_clock_of_the_run() {
-    let mut pace = crate::net::Pace::starting_now(20);
-    pace.epoch -= Duration::from_secs(3600);
-    let mut command = shell("date +%s");
-    let before = pace.since_unix_epoch().as_secs();
-    let wall = pace.clock();
-    fast_clock::apply(&mut command, pace).unwrap();
-    let date: u64 = SHELL.run(&mut command, PATIENCE).unwrap().trim().parse().unwrap();
-    assert!((before - 1..=before + wall.now().as_secs() + 2).contains(&date), "{before} {date}");
-}

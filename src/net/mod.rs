@@ -19,7 +19,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 pub use clock::{Clock, Pace};
 pub use memory::MemoryNetwork;
 pub use tasks::{Spawner, Tasks};
-pub use tcp::Loopback;
+pub use tcp::{Loopback, LoopbackListener, send_at_once};
 pub use virtual_time::VirtualTime;
 pub use watched::Watched;
 

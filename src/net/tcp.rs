@@ -9,23 +9,40 @@ use super::{Listener, LocalFuture, Network, Stream};
 
 pub struct Loopback;
 
-impl Network for Loopback {
-    fn connect(&self, address: SocketAddr) -> LocalFuture<'_, io::Result<Stream>> {
-        Box::pin(async move { undelayed(TcpStream::connect(address).await?) })
-    }
-
-    fn listen(&self, port: u16) -> LocalFuture<'_, io::Result<Box<dyn Listener>>> {
-        Box::pin(async move {
-            let socket = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
-            let address = socket.local_addr()?;
-            Ok(Box::new(LoopbackListener { socket, address }) as Box<dyn Listener>)
-        })
+impl Loopback {
+    pub async fn connect_tcp(address: SocketAddr) -> io::Result<TcpStream> {
+        let stream = TcpStream::connect(address).await?;
+        send_at_once(&stream).map(|()| stream)
     }
 }
 
-struct LoopbackListener {
+impl Network for Loopback {
+    fn connect(&self, address: SocketAddr) -> LocalFuture<'_, io::Result<Stream>> {
+        Box::pin(async move { Ok(Box::new(Self::connect_tcp(address).await?) as Stream) })
+    }
+
+    fn listen(&self, port: u16) -> LocalFuture<'_, io::Result<Box<dyn Listener>>> {
+        Box::pin(
+            async move { Ok(Box::new(LoopbackListener::bind(port).await?) as Box<dyn Listener>) },
+        )
+    }
+}
+
+pub struct LoopbackListener {
     socket: TcpListener,
     address: SocketAddr,
+}
+
+impl LoopbackListener {
+    pub async fn bind(port: u16) -> io::Result<Self> {
+        let socket = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
+        socket.local_addr().map(|address| Self { socket, address })
+    }
+
+    pub async fn accept_tcp(&self) -> io::Result<(TcpStream, SocketAddr)> {
+        let (stream, peer) = self.socket.accept().await?;
+        send_at_once(&stream).map(|()| (stream, peer))
+    }
 }
 
 impl Listener for LoopbackListener {
@@ -34,15 +51,14 @@ impl Listener for LoopbackListener {
     }
 
     fn accept(&mut self) -> LocalFuture<'_, io::Result<(Stream, SocketAddr)>> {
-        Box::pin(async move {
-            let (stream, peer) = self.socket.accept().await?;
-            Ok((undelayed(stream)?, peer))
-        })
+        Box::pin(async { self.accept_tcp().await.map(|(it, peer)| (Box::new(it) as Stream, peer)) })
     }
 }
 
-/// Nagle's 40 ms would be most of a second on a fast clock.
-fn undelayed(stream: TcpStream) -> io::Result<Stream> {
-    stream.set_nodelay(true)?;
-    Ok(Box::new(stream))
+/// Nagle's rule and BBR's pacing hold bytes back on the kernel's timers, which keep the wall's time.
+pub fn send_at_once(stream: &TcpStream) -> io::Result<()> {
+    // Linux lets anyone choose Reno, and a sandbox that refuses has no pacing either.
+    #[cfg(target_os = "linux")]
+    let _ = socket2::SockRef::from(stream).set_tcp_congestion(b"reno");
+    stream.set_nodelay(true)
 }

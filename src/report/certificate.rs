@@ -11,8 +11,8 @@ use super::grid::status;
 use super::markdown::{block, facts, table, text};
 use crate::judge::Level;
 use crate::results::{
-    Bug, Cell, Certificate, Certification, CertifiedClause, Gap, LevelCounts, Outcome, Profile,
-    Results, Standing, counted,
+    Bug, Cell, Certificate, Certification, CertifiedClause, Gap, LevelCounts, LiveClock, Outcome,
+    Profile, Results, Standing, counted,
 };
 
 pub const JSON_FILE: &str = "certificate.json";
@@ -129,8 +129,11 @@ pub(super) fn broker(name: &str) -> String {
 
 fn conditions(certificate: &Certificate) -> String {
     let Certification { client_name, digest, contract, .. } = certificate.certification;
-    let clock =
-        certificate.speed.map_or("simulated".into(), |speed| format!("{speed} times the wall"));
+    let clock = match (certificate.conditions.and_then(|it| it.clock), certificate.speed) {
+        (Some(LiveClock::Virtual), _) => "virtual, which skips idle time".into(),
+        (_, Some(speed)) => format!("{speed} times the wall"),
+        (_, None) => "simulated".into(),
+    };
     let Outcome { exit_code, objections } = &certificate.outcome;
     let mut outcome = format!("{exit_code} (exit code {})", *exit_code as u8);
     outcome.extend(objections.iter().map(|it| format!("; {}", it.text)));

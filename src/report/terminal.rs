@@ -14,8 +14,8 @@ use super::{bugs, explored};
 use crate::input::printable;
 use crate::judge::{Evidence, Fate, Violation, all_clauses, messages};
 use crate::results::{
-    BugStatus, ClauseResult, DiagnosisResult, Exit, FateGroup, Finding, Objection, Results,
-    ScenarioResult, Status, Verdict, counted, rounded,
+    BugStatus, ClauseResult, DiagnosisResult, Exit, FateGroup, Finding, LiveClock, Objection,
+    Results, ScenarioResult, Status, Verdict, counted, rounded,
 };
 
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
@@ -366,7 +366,10 @@ pub fn summary(results: &Results) -> String {
 
 /// Such as `java:5.3.3 on apache:5.3.3 at speed 10`.
 pub fn testbed(results: &Results) -> String {
-    let speed = results.speed.map(|speed| format!(" at speed {speed}")).unwrap_or_default();
+    let speed = match (results.conditions.as_ref().and_then(|it| it.clock), results.speed) {
+        (Some(LiveClock::Virtual), _) => " with the virtual clock".into(),
+        (_, speed) => speed.map(|speed| format!(" at speed {speed}")).unwrap_or_default(),
+    };
     format!("{} on {}{speed}", results.client, results.broker)
 }
 

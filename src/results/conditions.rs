@@ -11,6 +11,8 @@ pub struct Conditions {
     pub machine: String,
     /// Of the client's artifact.
     pub digest: Option<String>,
+    /// None in simulation.
+    pub clock: Option<LiveClock>,
     /// What was done to the client so that it kept the run's time, if anything.
     pub client_clock: Option<String>,
     /// Each `KEY=VALUE` of `--set`, with secrets masked.
@@ -20,4 +22,14 @@ pub struct Conditions {
     pub seed: Option<u64>,
     /// The file of known failures.
     pub expect: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LiveClock {
+    /// It skips idle time.
+    Virtual,
+    /// The wall's, times the run's speed.
+    Faster,
+    Wall,
 }

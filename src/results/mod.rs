@@ -21,7 +21,7 @@ pub use certificate::{
     Certificate, Certification, CertifiedClause, Gap, LevelCounts, Profile, contract_version,
 };
 pub use comparison::Comparison;
-pub use conditions::Conditions;
+pub use conditions::{Conditions, LiveClock};
 pub use explored::{Explored, Occurrences, Reach, Recurrence, Shrinking, Symptom};
 pub use fates::FateGroup;
 pub use finding::{Finding, Mistake, Sign, Subscriptions, differences, subscriptions};

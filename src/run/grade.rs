@@ -1,6 +1,6 @@
 //! From the facts about a history to statuses and a verdict.
 
-use crate::history::{Event, Header, History, Kind, ProcessChange, Timing};
+use crate::history::{Event, Header, History, Kind, ProcessChange};
 use crate::judge::{CLAUSES, Diagnosis, Fate, Finding, Judgement, Level, Violation};
 use crate::results::{
     ClauseResult, DiagnosisResult, FateGroup, Ground, ScenarioResult, Status, Verdict, levels,
@@ -32,10 +32,7 @@ pub fn grade(history: &History, judgement: Judgement, rules: Rules) -> ScenarioR
     let Judgement { findings, diagnoses, fates, unfired, complete } = judgement;
     let mut result = ScenarioResult {
         scenario_ms: history.events.last().map_or(0, |event| event.at_ms),
-        speed: match header.timing {
-            Timing::Live { speed } => Some(speed),
-            Timing::Simulated { .. } => None,
-        },
+        speed: header.timing.speed(),
         seed: header.generated.then_some(header.seed),
         clauses: findings.into_iter().map(|it| clause(scenario, it, rules)).collect(),
         diagnoses: diagnoses.into_iter().map(|it| diagnosis(scenario, it, rules)).collect(),

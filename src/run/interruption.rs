@@ -20,10 +20,7 @@ impl Trial {
 
     /// What stands of a run whose slower repeat a signal prevented.
     pub(super) fn unrepeated(mut self) -> Self {
-        for clause in self.result.clauses.iter_mut().filter(|it| rests_on_time(it)) {
-            clause.status = Status::Inconclusive;
-            clause.doubt = Some("the run was interrupted before it confirmed this breach".into());
-        }
+        self.doubt("the run was interrupted before it confirmed this breach", rests_on_time);
         self.result.settle();
         self
     }

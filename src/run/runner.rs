@@ -1,4 +1,4 @@
-//! One scenario from start to result, with a slower repeat where the first run leaves doubt.
+//! One scenario from start to result, with a slower or fresher repeat where the first run leaves doubt.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,6 +20,7 @@ const SLOWDOWN: u32 = 2;
 const MOST_REPEATS: usize = 2;
 
 pub const UNCONFIRMED: &str = "a slower run did not confirm this breach";
+const NOT_WHEN_FRESH: &str = "a reused process showed this breach, and no fresh one did";
 
 /// Runs scenarios on one testbed. Any number of threads can share it.
 #[derive(Clone)]
@@ -42,10 +43,10 @@ pub struct Trial {
 impl Runner {
     /// How many scenarios to run at once, given `--jobs`.
     pub fn width(&self, jobs: Option<usize>) -> Width {
-        match (jobs, self.testbed.speed()) {
+        match (jobs, self.testbed.is_paced()) {
             (Some(jobs), _) => Width::Fixed(jobs),
-            (None, None) => Width::Fixed(super::cores()),
-            (None, Some(_)) => Width::AsTheMachineAllows,
+            (None, false) => Width::Fixed(super::cores()),
+            (None, true) => Width::AsTheMachineAllows,
         }
     }
 
@@ -75,6 +76,9 @@ impl Runner {
         }
         let watch = Stopwatch::start();
         let mut trial = self.once(scenario, attempt);
+        if trial.blames_a_reused_process() {
+            trial = self.confirm(trial, scenario, Attempt { fresh: true, ..attempt });
+        }
         for repeat in 0..MOST_REPEATS {
             let unconfirmed = repeat == 0 && trial.result.clauses.iter().any(rests_on_time);
             let slower = self.slower(&trial).filter(|_| unconfirmed || trial.in_doubt());
@@ -88,6 +92,26 @@ impl Runner {
         }
         trial.result.wall_ms = watch.millis();
         trial
+    }
+
+    /// A fresh run that breaches all that `first` did, or else `first` with the rest in doubt.
+    fn confirm(&self, mut first: Trial, scenario: &Scenario, fresh: Attempt) -> Trial {
+        let mut repeats = Vec::new();
+        while repeats.len() < MOST_REPEATS && !self.testbed.is_cancelled() {
+            let repeat = self.once(scenario, fresh);
+            if first
+                .result
+                .clauses
+                .iter()
+                .all(|it| it.status != Status::Fail || repeat.breaches(it))
+            {
+                return repeat;
+            }
+            repeats.push(repeat);
+        }
+        first.doubt(NOT_WHEN_FRESH, |clause| !repeats.iter().any(|it| it.breaches(clause)));
+        first.result.settle();
+        first
     }
 
     /// Runs and judges `scenario` once, whatever doubt remains.
@@ -155,18 +179,32 @@ impl Trial {
     /// What to report after a slower run: that run, unless it hides a breach that needed no clock.
     pub(super) fn revised(mut self, repeat: Self) -> Self {
         let lagged = self.lagged || repeat.lagged;
-        let recurs = |it: &ClauseResult| {
-            let mut again = repeat.result.clauses.iter().filter(|it| it.status == Status::Fail);
-            again.any(|again| again.id == it.id && again.level == it.level)
-        };
+        let recurs = |it: &ClauseResult| repeat.breaches(it);
         if self.result.failures().all(|clause| rests_on_time(clause) || recurs(clause)) {
             return Self { lagged, ..repeat };
         }
-        for clause in self.result.clauses.iter_mut().filter(|it| rests_on_time(it) && !recurs(it)) {
-            clause.status = Status::Inconclusive;
-            clause.doubt = Some(UNCONFIRMED.into());
-        }
+        self.doubt(UNCONFIRMED, |it| rests_on_time(it) && !recurs(it));
         Self { lagged, ..self }
+    }
+
+    fn blames_a_reused_process(&self) -> bool {
+        let is_reused = self.history.as_ref().is_some_and(|it| it.header.timing.reuses_processes());
+        let has_breach = self.result.clauses.iter().any(|it| it.status == Status::Fail);
+        is_reused && (has_breach || matches!(self.result.verdict, Verdict::Fail | Verdict::Error))
+    }
+
+    fn breaches(&self, clause: &ClauseResult) -> bool {
+        let mut breached = self.result.clauses.iter().filter(|it| it.status == Status::Fail);
+        breached.any(|it| it.id == clause.id && it.level == clause.level)
+    }
+
+    /// Makes inconclusive the breaches that `is_unconfirmed` picks.
+    pub(super) fn doubt(&mut self, why: &str, is_unconfirmed: impl Fn(&ClauseResult) -> bool) {
+        let breaches = self.result.clauses.iter_mut().filter(|it| it.status == Status::Fail);
+        for clause in breaches.filter(|it| is_unconfirmed(it)) {
+            clause.status = Status::Inconclusive;
+            clause.doubt = Some(why.into());
+        }
     }
 }
 

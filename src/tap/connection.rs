@@ -21,6 +21,9 @@ use crate::wire::{Frame, RawFrame};
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 /// How long on the wall a connection that leads nowhere stays open, to record what it was for.
 const FIRST_REQUEST_LIMIT: Duration = Duration::from_millis(50);
+/// A real server that is out of reach accepts no connection, but the tap has. A client that acts on
+/// each new one, as Java's does, would loop at full speed. A simulation's ticks slow that as much.
+const LIVE_FAILURE_DELAY: Duration = Duration::from_millis(200);
 /// A forged reply that took no time would let a client that retries at once stop a simulation's clock.
 const FORGING_TIME: Duration = Duration::from_millis(20);
 
@@ -102,6 +105,10 @@ impl Connection {
             let _ = pump(stream, &self.server, |raw| self.hear_server(raw)).await;
         } else {
             clock.timeout(FIRST_REQUEST_LIMIT * clock.speed(), self.spoke.notified()).await;
+            let timing = self.context().recorder.history().header.timing;
+            if timing.speed().is_some() {
+                clock.sleep(LIVE_FAILURE_DELAY).await;
+            }
         }
         self.end(ConnectionChange::Lost);
     }

@@ -1,5 +1,6 @@
 //! Plays a scenario, in simulation or live on real sockets and processes, and returns its history.
 
+mod clock_test;
 mod embedded;
 mod hosted;
 mod interpreter;
@@ -35,6 +36,8 @@ pub struct Attempt {
     pub generated: bool,
     /// A speed below the testbed's, to repeat a live run that lagged.
     pub speed: Option<u32>,
+    /// Whether every process is started for this run alone, to confirm what a reused one did.
+    pub fresh: bool,
 }
 
 /// A run that the harness or its environment failed. What a client does wrong is never one.

@@ -3,16 +3,17 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::rc::Rc;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use super::{Attempt, Cause, length, live, sim};
+use super::{Attempt, Cause, clock_test, length, live, sim};
 use crate::client::{ClientSpec, Driver};
 use crate::cluster::{BrokerSpec, Pool};
 use crate::consumer::{Policy, Reference, mutants};
 use crate::history::{self, Header, Recorder, Timing};
-use crate::host::{EnvError, shortage};
+use crate::host::clock::VirtualClock;
+use crate::host::{EnvError, notice, shortage};
 use crate::scenario::{Declaration, Generation, Scenario, Span, unknown};
 
 const DEFAULT_SPEED: u32 = 10;
@@ -26,7 +27,8 @@ pub struct TestbedOptions {
     pub client: Option<String>,
     /// As given to `--broker`. Default: `sim` for the reference consumer and mutants, else `model`.
     pub broker: Option<String>,
-    /// How much faster than the wall a live world runs. Default: 10 where that works, else 1.
+    /// How much faster than the wall a live world runs. Default: the virtual clock where that
+    /// works, else 10 where that works, else 1.
     pub speed: Option<u32>,
     /// The vendor's own settings, passed to its driver.
     pub vendor: BTreeMap<String, String>,
@@ -57,7 +59,9 @@ pub struct Testbed {
     client_name: String,
     broker_name: String,
     declaration: Declaration,
-    speed: Option<u32>,
+    /// None in simulation, whose ticks depend on the scenario.
+    timing: Option<Timing>,
+    stages: Mutex<Vec<live::Stage>>,
 }
 
 pub(super) enum Client {
@@ -87,15 +91,62 @@ impl Testbed {
         let broker = Broker::prepare(&broker_spec)?;
         let is_live = !matches!(broker_spec, BrokerSpec::Sim(_));
         let wanted = options.speed.unwrap_or(DEFAULT_SPEED).max(1);
-        Ok(Self {
+        let speed = is_live.then(|| client.usable_speed(broker.usable_speed(wanted)));
+        let mut testbed = Self {
             client_name: client_spec.to_string(),
             broker_name: broker_spec.to_string(),
             declaration: client.declaration(),
-            speed: is_live.then(|| client.usable_speed(broker.usable_speed(wanted))),
+            timing: speed.map(|speed| Timing::Live { speed }),
+            stages: Mutex::default(),
             options,
             client,
-            broker,
-        })
+            broker: Broker::Model(Generation::default()),
+        };
+        if speed > Some(1) && testbed.driver().is_some_and(Driver::can_be_virtual) {
+            testbed.choose_clock(matches!(broker, Broker::Model(_)));
+        }
+        Ok(Self { broker, ..testbed })
+    }
+
+    /// Takes the best clock that the client's timers prove to follow. Real brokers are shared among
+    /// scenarios and poll every millisecond, so the virtual clock is for the model alone.
+    fn choose_clock(&mut self, is_for_model: bool) {
+        let (paced, scenario) = (self.timing, clock_test::scenario());
+        let logs = self.options.logs.take();
+        let reused = self.driver().is_some_and(Driver::is_reusable);
+        let may_be_virtual = is_for_model && self.options.speed.is_none();
+        let mut follows = |timing| {
+            self.timing = Some(timing);
+            // The caller may be inside a runtime.
+            let run = || super::execute(&scenario, self, Attempt::default());
+            let history = std::thread::scope(|scope| scope.spawn(run).join());
+            history.is_ok_and(|it| it.is_ok_and(|history| clock_test::timers_followed(&history)))
+        };
+        let skipping = Timing::Virtual { reused: reused && may_be_virtual };
+        self.timing = if follows(skipping) {
+            if may_be_virtual { Some(skipping) } else { paced }
+        } else if follows(Timing::Live { speed: clock_test::SPEED }) {
+            paced
+        } else {
+            notice(&format!(
+                "running at the wall's speed: the timers of {} follow neither of hotfire's clocks",
+                self.client_name
+            ));
+            Some(Timing::Live { speed: 1 })
+        };
+        self.options.logs = logs;
+    }
+
+    pub(super) fn take_stage(&self) -> Result<live::Stage, EnvError> {
+        let idle = self.stages.lock().unwrap_or_else(PoisonError::into_inner).pop();
+        idle.map_or_else(
+            || Ok(live::Stage { dial: VirtualClock::starting_now()?, idle: Vec::new() }),
+            Ok,
+        )
+    }
+
+    pub(super) fn return_stage(&self, stage: live::Stage) {
+        self.stages.lock().unwrap_or_else(PoisonError::into_inner).push(stage);
     }
 
     /// The client, as `--client` names it.
@@ -120,9 +171,14 @@ impl Testbed {
         &self.declaration
     }
 
-    /// How much faster than the wall the clock runs, or `None` in simulation.
+    /// How much faster than the wall the clock runs while anything is busy, or `None` in simulation.
     pub fn speed(&self) -> Option<u32> {
-        self.speed
+        self.timing.and_then(Timing::speed)
+    }
+
+    /// Whether idle time costs wall time, as it does neither in simulation nor on the virtual clock.
+    pub fn is_paced(&self) -> bool {
+        matches!(self.timing, Some(Timing::Live { .. }))
     }
 
     /// Why `scenario` cannot run here, if it cannot.
@@ -150,7 +206,7 @@ impl Testbed {
     }
 
     pub fn too_long(&self, scenario: &Scenario) -> Option<String> {
-        let (speed, limit) = self.speed.zip(self.options.max_wall)?;
+        let (speed, limit) = self.speed().filter(|_| self.is_paced()).zip(self.options.max_wall)?;
         let wall = self.length(scenario) / speed;
         let (wall_text, limit_text) = (Span::seconds(wall.as_secs()), Span(limit));
         (wall > limit).then(|| {
@@ -174,9 +230,14 @@ impl Testbed {
             Broker::Model(generation) => scenario.broker.generation.unwrap_or(generation),
             Broker::Real(_) => Generation::default(),
         };
-        let timing = match self.speed {
-            Some(speed) => Timing::Live { speed: attempt.speed.unwrap_or(speed).clamp(1, speed) },
-            None => Timing::Simulated { tick_ms: sim::tick(scenario).as_millis() },
+        let timing = match self.timing {
+            Some(Timing::Live { speed }) => {
+                Timing::Live { speed: attempt.speed.unwrap_or(speed).clamp(1, speed) }
+            }
+            Some(Timing::Virtual { reused }) => {
+                Timing::Virtual { reused: reused && !attempt.fresh }
+            }
+            _ => Timing::Simulated { tick_ms: sim::tick(scenario).as_millis() },
         };
         Header {
             format: history::FORMAT,
@@ -195,7 +256,9 @@ impl Testbed {
         let timing = recorder.history().header.timing;
         match (timing, &self.client) {
             _ if self.is_cancelled() => Err(Cause::Cancelled),
-            (Timing::Live { speed }, _) => live::run(scenario, self, recorder, speed),
+            (Timing::Live { .. } | Timing::Virtual { .. }, _) => {
+                live::run(scenario, self, recorder)
+            }
             (Timing::Simulated { .. }, Client::Embedded(policy)) => {
                 sim::run(scenario, *policy, recorder, &self.options.cancel)
             }

@@ -2,7 +2,7 @@
 
 use super::prepare;
 use crate::client::Driver;
-use crate::host::{Cache, fast_clock, maven};
+use crate::host::{Cache, maven};
 use crate::scenario::{Capability, Setting};
 
 const JAVA: &str = "4.1.0-incubating 4.2.0 4.5.2 4.9.2 4.9.3 4.9.4 4.9.5 4.9.8 5.0.0 5.1.0 5.1.1 \
@@ -67,7 +67,7 @@ fn every_go() {
 fn python() {
     let driver = checked("python:0.4.4");
     assert!(driver.digest().starts_with("sha256:"));
-    assert_eq!(driver.usable_speed(10), fast_clock::usable_speed(10));
+    assert!(driver.can_be_virtual());
 }
 
 #[test]

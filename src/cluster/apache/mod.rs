@@ -18,6 +18,7 @@ pub use release::Release;
 use super::admin::wall_clock;
 use super::fleet::{Fleet, Machines, Outcome, Plan, Signal};
 use super::server::Server;
+use crate::host::clock::Timebase;
 use crate::host::{Child, Context, EnvError, TempFolder, jvm, write_file};
 use crate::names::Name;
 use crate::net::Pace;
@@ -85,7 +86,8 @@ impl Jvms {
         let home = self.home(&server.name);
         let (kind, heap_mib) =
             if server.is_name_server() { ("name-server", 128) } else { ("broker", 512) };
-        let mut java = jvm::command(&home, heap_mib, self.pace)?;
+        let mut java = jvm::command(&home, heap_mib)?;
+        Timebase::Paced(self.pace).impose(&mut java)?;
         java.args(["--add-opens=java.base/java.net=ALL-UNNAMED", "-XX:+ExitOnOutOfMemoryError"]);
         java.arg("-Dtls.server.mode=disabled").arg(jvm::property("rocketmq.home.dir", &home));
         java.arg(jvm::property("rmq.logback.configurationFile", &logback_file(&home, server)));

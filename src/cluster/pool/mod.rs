@@ -20,7 +20,7 @@ use super::container::Image;
 use super::external::{External, LONGEST_HOLD, Options, Tenancy};
 use super::fleet::{Fleet, Plan};
 use super::{RealBroker, config};
-use crate::host::{Cache, EnvError, fast_clock};
+use crate::host::{Cache, EnvError, clock};
 use crate::net::Pace;
 use crate::scenario::{Generation, Scenario};
 
@@ -101,7 +101,7 @@ impl Pool {
     /// The speed that a lease gets if it asks for `wanted`. Only local JVMs can outrun the wall.
     pub fn speed(&self, wanted: u32) -> u32 {
         match self.broker {
-            RealBroker::Apache { .. } => fast_clock::usable_speed(wanted),
+            RealBroker::Apache { .. } => clock::usable_speed(wanted),
             RealBroker::Container { .. } | RealBroker::External { .. } => 1,
         }
     }

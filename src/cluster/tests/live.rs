@@ -109,7 +109,7 @@ releases! {
 }
 
 #[tokio::test]
-#[ignore = "needs a JDK, Maven and libfaketime"]
+#[ignore = "needs a JDK and Maven"]
 async fn alike_scenarios_share_a_cluster_that_keeps_their_time() {
     let (pool, plain) = (pool("apache:5.3.3"), scenario("", ""));
     let (first, second) = tokio::try_join!(pool.lease(&plain, 20), pool.lease(&plain, 20)).unwrap();

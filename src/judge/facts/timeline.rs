@@ -43,14 +43,16 @@ pub struct Timeline<'h> {
 
 impl<'h> Timeline<'h> {
     pub(super) fn of(history: &'h History, now_ms: Ms) -> Self {
+        let live = |speed: u32| (2 * SECOND + 200 * Ms::from(speed), 100 + 50 * Ms::from(speed));
+        let spins = |event: &Event| matches!(event.kind, Kind::Spinning { .. });
         let (slack, jitter) = match history.header.timing {
             Timing::Simulated { tick_ms } => {
                 let tick = tick_ms.min(60 * SECOND);
                 (SECOND / 2 + 4 * tick, tick + 1)
             }
-            Timing::Live { speed } => {
-                (2 * SECOND + 200 * Ms::from(speed), 100 + 50 * Ms::from(speed))
-            }
+            Timing::Live { speed } => live(speed),
+            Timing::Virtual { .. } if history.events.iter().any(spins) => live(Timing::HASTE),
+            Timing::Virtual { .. } => live(1),
         };
         let events = &history.events[..];
         let end_ms = events.last().map_or(0, |last| last.at_ms).max(now_ms).min(LATEST);

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use crate::host::maven::{self, Artifact};
 use crate::host::{Cache, Child, TempFolder, Tool, digest, jvm, write_file};
-use crate::net::Pace;
 
 const GO: Tool = Tool { program: "go", install: "install Go" };
 const GO_MODULE: &str =
@@ -25,7 +24,7 @@ impl App {
             jvm::compile(source, &jars.clone().into(), folder).unwrap();
         });
         let home = TempFolder::new("app").unwrap();
-        let mut java = jvm::command(home.path(), 256, Pace::starting_now(1)).unwrap();
+        let mut java = jvm::command(home.path(), 256).unwrap();
         java.arg("-cp").arg(jvm::class_path(&[&jars, &classes]).unwrap()).arg(class);
         Self::start(java.args(arguments), name_server, home)
     }

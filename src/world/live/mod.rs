@@ -1,12 +1,21 @@
-//! The live world: real TCP on loopback, real processes, and a clock that may outrun the wall.
+//! The live world: real TCP on loopback, real processes, and a clock that skips idle time or
+//! outruns the wall.
 
 mod clients;
+mod in_flight;
+mod keeper;
 mod lag;
+mod reuse;
 mod shortage;
 mod sockets;
 mod spin;
+mod timekeeping;
 mod vendor;
 mod workload;
+
+#[cfg(test)]
+#[cfg(target_os = "linux")]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -19,31 +28,26 @@ use super::interpreter::Interpreter;
 use super::machine::{Launcher, Machine, RunSettings, World, process_names};
 use super::testbed::{Broker, Client, Testbed};
 use crate::cluster::{Cluster, Lease, Model};
-use crate::history::{Kind, ProcessChange, Recorder};
+use crate::history::{Kind, ProcessChange, Recorder, Timing};
 use crate::host::{Context, EnvError};
 use crate::names::Name;
 use crate::net::{Clock, Pace, Spawner, Tasks};
 use crate::scenario::Scenario;
 use crate::tap::{RelayedLink, WireNames};
 use clients::Clients;
+pub use reuse::Stage;
 use shortage::Watch;
 use sockets::Sockets;
-use vendor::Vendor;
+use timekeeping::Timekeeping;
+use vendor::{Supply, Vendor};
 
 const CANCEL_CHECK_PERIOD: Duration = Duration::from_millis(100);
 /// A supervisor may signal every process, so a crash this soon before ours is no client's fault.
 const SIGNAL_SPREAD: Duration = Duration::from_millis(500);
 
-pub fn run(
-    scenario: &Scenario,
-    testbed: &Testbed,
-    recorder: &Recorder,
-    speed: u32,
-) -> Result<(), Cause> {
+pub fn run(scenario: &Scenario, testbed: &Testbed, recorder: &Recorder) -> Result<(), Cause> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    runtime
-        .context("cannot start a runtime")?
-        .block_on(run_on_cluster(scenario, testbed, recorder, speed))
+    runtime.context("cannot start a runtime")?.block_on(run_on_cluster(scenario, testbed, recorder))
 }
 
 /// Looks whenever its task is polled, so that it completes before anything that the signal ended.
@@ -74,8 +78,9 @@ async fn run_on_cluster(
     scenario: &Scenario,
     testbed: &Testbed,
     recorder: &Recorder,
-    speed: u32,
 ) -> Result<(), Cause> {
+    let timing = recorder.history().header.timing;
+    let speed = timing.speed().unwrap_or(1);
     let lease = match &testbed.broker {
         Broker::Model(_) => None,
         Broker::Real(pool) => tokio::select! {
@@ -91,9 +96,14 @@ async fn run_on_cluster(
             header.scenario.broker = lease.settings().clone();
         });
     }
-    let tasks = Tasks::default();
-    let (spawner, clock) = (tasks.spawner(), pace.clock());
-    let (sockets, watch, clients) = (Sockets::default(), Watch::start(), Clients::default());
+    let (tasks, sockets, watch) = (Tasks::default(), Sockets::default(), Watch::start());
+    let timekeeping = Rc::new(match timing {
+        Timing::Virtual { .. } => {
+            Timekeeping::on_stage(testbed.take_stage()?, &sockets.in_flight, recorder)
+        }
+        _ => Timekeeping::Paced { pace, clients: Clients::default() },
+    });
+    let (spawner, clock) = (tasks.spawner(), timekeeping.clock());
     let live = Live {
         scenario,
         testbed,
@@ -101,8 +111,7 @@ async fn run_on_cluster(
         lease: lease.clone(),
         sockets: Rc::new(sockets.clone()),
         watch: &watch,
-        clients: &clients,
-        pace,
+        timekeeping: &timekeeping,
         clock,
         spawner,
     };
@@ -111,9 +120,11 @@ async fn run_on_cluster(
         biased;
         () = cancelled(testbed) => Err(Cause::Cancelled),
         () = sockets.failed() => Ok(()),
-        outcome = tasks.run_until(live.play()) => outcome.map_err(Cause::from),
+        outcome = timekeeping.keep(tasks.run_until(live.play())) => outcome.map_err(Cause::from),
     };
-    clients.retract_lag_of_spins(recorder);
+    if let Some(stage) = Rc::into_inner(timekeeping).and_then(|it| it.close(recorder)) {
+        testbed.return_stage(stage);
+    }
     sockets.health()?;
     watch.health(&recorder.history())?;
     lease.map_or(Ok(()), |lease| lease.health())?;
@@ -130,8 +141,7 @@ struct Live<'a> {
     lease: Option<Rc<Lease>>,
     sockets: Rc<Sockets>,
     watch: &'a Watch,
-    clients: &'a Clients,
-    pace: Pace,
+    timekeeping: &'a Rc<Timekeeping>,
     clock: Clock,
     spawner: Spawner,
 }
@@ -149,8 +159,10 @@ impl Live<'_> {
         let scenario = self.recorder.history().header.scenario.clone();
         let interpreter = Interpreter::new(&scenario, world, self.recorder)?;
         interpreter.set_up().await?;
-        self.spawner.spawn(lag::watch_timers(self.clock.clone(), self.recorder.clone()));
-        self.spawner.spawn(self.clients.clone().watch(self.clock.clone(), self.recorder.clone()));
+        if let Timekeeping::Paced { clients, .. } = &**self.timekeeping {
+            self.spawner.spawn(lag::watch_timers(self.clock.clone(), self.recorder.clone()));
+            self.spawner.spawn(clients.clone().watch(self.clock.clone(), self.recorder.clone()));
+        }
         if self.lease.is_some() {
             self.spawner.spawn(lag::watch_broker(interpreter.clone(), self.recorder.clone()));
         }
@@ -158,7 +170,14 @@ impl Live<'_> {
         tokio::time::timeout(limit, interpreter.run()).await.unwrap_or_else(|_| {
             self.recorder.finish(false);
             Ok(())
-        })
+        })?;
+        let last = self.recorder.history().events.last().map(|event| event.kind.clone());
+        if let Timekeeping::Virtual { lender, .. } = &**self.timekeeping
+            && last == Some(Kind::Finished { drained: true })
+        {
+            lender.recall().await;
+        }
+        Ok(())
     }
 
     async fn cluster(&self) -> Result<Rc<dyn Cluster>, EnvError> {
@@ -203,15 +222,14 @@ impl Live<'_> {
                 }
                 Client::Vendor(driver) => {
                     let logs = self.testbed.options.logs.as_deref();
-                    let vendor = Vendor::boot(
-                        driver.clone(),
-                        self.pace,
-                        self.scenario,
-                        &name,
-                        logs,
-                        self.clients.clone(),
-                    );
-                    let vendor = vendor.await?;
+                    let supply = Supply {
+                        driver: driver.clone(),
+                        timekeeping: self.timekeeping.clone(),
+                        in_flight: self.sockets.in_flight.clone(),
+                        spawner: spawner.clone(),
+                        reuses: self.recorder.history().header.timing.reuses_processes(),
+                    };
+                    let vendor = Vendor::boot(supply, self.scenario, &name, logs).await?;
                     self.watch.add(vendor.files());
                     Box::new(vendor)
                 }

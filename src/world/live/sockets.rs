@@ -7,12 +7,14 @@ use std::io;
 use std::net::SocketAddr;
 use std::rc::Rc;
 
+use super::in_flight::InFlight;
 use crate::host::{EnvError, Shortage};
-use crate::net::{Listener, LocalFuture, Loopback, Network, Stream, Watched};
+use crate::net::{Listener, LocalFuture, Loopback, LoopbackListener, Network, Stream, Watched};
 
 /// Clones share what they notice.
 #[derive(Clone, Default)]
 pub struct Sockets {
+    pub in_flight: InFlight,
     failure: Rc<Watched<Option<EnvError>>>,
 }
 
@@ -34,19 +36,22 @@ impl Sockets {
 
 impl Network for Sockets {
     fn connect(&self, address: SocketAddr) -> LocalFuture<'_, io::Result<Stream>> {
-        Box::pin(async move { Loopback.connect(address).await.inspect_err(|it| self.notice(it)) })
+        Box::pin(async move {
+            let stream = Loopback::connect_tcp(address).await.inspect_err(|it| self.notice(it))?;
+            Ok(self.in_flight.watch(stream))
+        })
     }
 
     fn listen(&self, port: u16) -> LocalFuture<'_, io::Result<Box<dyn Listener>>> {
         Box::pin(async move {
-            let inner = Loopback.listen(port).await.inspect_err(|it| self.notice(it))?;
+            let inner = LoopbackListener::bind(port).await.inspect_err(|it| self.notice(it))?;
             Ok(Box::new(WatchedListener { inner, sockets: self.clone() }) as Box<dyn Listener>)
         })
     }
 }
 
 struct WatchedListener {
-    inner: Box<dyn Listener>,
+    inner: LoopbackListener,
     sockets: Sockets,
 }
 
@@ -56,6 +61,10 @@ impl Listener for WatchedListener {
     }
 
     fn accept(&mut self) -> LocalFuture<'_, io::Result<(Stream, SocketAddr)>> {
-        Box::pin(async { self.inner.accept().await.inspect_err(|it| self.sockets.notice(it)) })
+        Box::pin(async {
+            let (stream, peer) =
+                self.inner.accept_tcp().await.inspect_err(|it| self.sockets.notice(it))?;
+            Ok((self.sockets.in_flight.watch(stream), peer))
+        })
     }
 }

@@ -10,26 +10,35 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 
-use super::clients::Clients;
+use super::in_flight::InFlight;
 use super::shortage::ClientFiles;
+use super::timekeeping::Timekeeping;
 use crate::client::{self, Driver};
-use crate::driver_protocol::HarnessEnd;
 use crate::host::{Context, EnvError, TempFolder};
 use crate::names::Name;
-use crate::net::{LocalFuture, Pace};
+use crate::net::{LocalFuture, Spawner};
 use crate::report::log_file;
-use crate::scenario::{Damage, Role, Scenario};
+use crate::scenario::{Damage, Role, Scenario, Settings};
 use crate::world::machine::{Launched, Launcher, Process};
 
 /// Each takes memory while it waits. Later incarnations boot when their turn comes.
 const MOST_SPARES: usize = 6;
 
+/// What a scenario's processes are made from.
+pub struct Supply {
+    pub driver: Arc<Driver>,
+    pub timekeeping: Rc<Timekeeping>,
+    pub in_flight: InFlight,
+    pub spawner: Spawner,
+    pub reuses: bool,
+}
+
 pub struct Vendor {
-    spares: RefCell<VecDeque<(client::Process, HarnessEnd)>>,
-    watched: Clients,
+    spares: RefCell<VecDeque<(Rc<client::Process>, Launched)>>,
+    supply: Supply,
     name: Name,
-    driver: Arc<Driver>,
-    pace: Pace,
+    /// Those of its first consumer.
+    settings: Settings,
     log: PathBuf,
     /// Shared by all incarnations, and removed after them.
     home: Rc<TempFolder>,
@@ -37,18 +46,18 @@ pub struct Vendor {
 
 impl Vendor {
     pub async fn boot(
-        driver: Arc<Driver>,
-        pace: Pace,
+        supply: Supply,
         scenario: &Scenario,
         process: &Name,
         logs: Option<&Path>,
-        watched: Clients,
     ) -> Result<Self, EnvError> {
         let home = Rc::new(TempFolder::home("client")?);
         let log = logs.unwrap_or(home.path()).join(log_file(&scenario.name, process));
-        open_log(&log, pace).context(format!("cannot write {}", log.display()))?;
-        let name = process.clone();
-        let vendor = Self { spares: RefCell::default(), watched, name, driver, pace, log, home };
+        open_log(&log).context(format!("cannot write {}", log.display()))?;
+        let first = scenario.members().into_iter().find(|member| member.process == *process);
+        let settings = first.map(|member| member.settings).unwrap_or_default();
+        let (name, settings) = (process.clone(), supply.driver.declaration().effective(&settings));
+        let vendor = Self { spares: RefCell::default(), supply, name, settings, log, home };
         for _ in 0..incarnations(scenario, process).min(MOST_SPARES) {
             let spare = vendor.boot_one().await?;
             vendor.spares.borrow_mut().push_back(spare);
@@ -60,8 +69,17 @@ impl Vendor {
         ClientFiles { log: self.log.clone(), home: self.home.clone() }
     }
 
-    async fn boot_one(&self) -> Result<(client::Process, HarnessEnd), EnvError> {
-        self.driver.launch(self.home.path(), &self.log, self.pace).await
+    async fn boot_one(&self) -> Result<(Rc<client::Process>, Launched), EnvError> {
+        let Supply { driver, timekeeping, in_flight, spawner, reuses } = &self.supply;
+        let (home, log) = (self.home.path(), &self.log);
+        if let (Timekeeping::Virtual { lender, .. }, true) = (&**timekeeping, reuses) {
+            let (loan, end) = lender.lend(driver, &self.settings, home, log, spawner).await?;
+            return Ok((loan.process.clone(), (Box::new(loan), end)));
+        }
+        let (process, conversation) = timekeeping.boot(driver, home, log).await?;
+        let (end, talk) = conversation.carry_on(&|socket| in_flight.watch(socket))?;
+        spawner.spawn(talk);
+        Ok((process.clone(), (Box::new(process), end)))
     }
 }
 
@@ -69,14 +87,12 @@ impl Launcher for Vendor {
     fn launch(&self) -> LocalFuture<'_, Result<Launched, EnvError>> {
         let spare = self.spares.borrow_mut().pop_front();
         Box::pin(async {
-            let (process, end) = match spare {
+            let (process, launched) = match spare {
                 Some(spare) => spare,
                 None => self.boot_one().await?,
             };
-            if let Some(times) = process.thread_times() {
-                self.watched.add(self.name.clone(), times);
-            }
-            Ok((Box::new(process) as Box<dyn Process>, end))
+            self.supply.timekeeping.watch(&process, self.name.clone());
+            Ok(launched)
         })
     }
 
@@ -85,30 +101,30 @@ impl Launcher for Vendor {
     }
 }
 
-impl Process for client::Process {
+impl Process for Rc<client::Process> {
     fn kill(&self) {
-        self.kill();
+        client::Process::kill(self);
     }
 
     fn set_paused(&self, paused: bool) {
-        if paused { self.pause() } else { self.unpause() }
+        client::Process::set_paused(self, paused);
     }
 
     fn exited(&self) -> LocalFuture<'_, ()> {
-        Box::pin(self.exited().map(drop))
+        Box::pin(client::Process::exited(self).map(drop))
     }
 
     fn last_words(&self) -> LocalFuture<'_, String> {
-        Box::pin(self.last_words())
+        Box::pin(client::Process::last_words(self))
     }
 }
 
-/// A slower repeat adds to the log, since the first run may be the one that is reported.
-fn open_log(log: &Path, pace: Pace) -> io::Result<()> {
+/// A repeat adds to the log, since the first run may be the one that is reported.
+fn open_log(log: &Path) -> io::Result<()> {
     log.parent().map_or(Ok(()), fs::create_dir_all)?;
     let mut file = fs::File::options().create(true).append(true).open(log)?;
     if file.metadata()?.len() > 0 {
-        writeln!(file, "[hotfire runs the scenario again, at speed {}]", pace.speed)?;
+        writeln!(file, "[hotfire runs the scenario again]")?;
     }
     Ok(())
 }

@@ -19,6 +19,7 @@ const TIMERS_ONE_IN: u32 = 200;
 
 #[derive(Default)]
 pub struct Workload {
+    ignores_requests: bool,
     events_read: usize,
     process_of_consumer: BTreeMap<Name, Name>,
     process_of_pull: BTreeMap<ExchangeId, Name>,
@@ -31,6 +32,11 @@ pub fn of_timers(scenario_time: Duration) -> Duration {
 }
 
 impl Workload {
+    /// One for which a hot loop of requests is no work.
+    pub fn without_requests() -> Self {
+        Self { ignores_requests: true, ..Self::default() }
+    }
+
     /// The work of each process in the events that were added since the last call.
     pub fn read(&mut self, events: &[Event]) -> BTreeMap<Name, Duration> {
         let mut work = BTreeMap::new();
@@ -57,7 +63,7 @@ impl Workload {
                 if matches!(request, Request::Pull(_)) {
                     self.process_of_pull.insert(*exchange, process.clone());
                 }
-                Some((process.clone(), ITEM))
+                (!self.ignores_requests).then(|| (process.clone(), ITEM))
             }
             Kind::Reply { exchange, answer, .. } => {
                 let process = self.process_of_pull.remove(exchange)?;
