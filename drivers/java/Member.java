@@ -47,6 +47,7 @@ final class Member {
         () -> {
           if (consumer != null) {
             consumer.shutdown();
+            Reuse.endPopService(consumer);
           }
         });
     commands.shutdown();

@@ -1,6 +1,9 @@
+import java.lang.reflect.Field;
 import java.util.Collection;
 import java.util.HashSet;
 import java.util.Set;
+import org.apache.rocketmq.client.consumer.DefaultMQPushConsumer;
+import org.apache.rocketmq.client.impl.consumer.ConsumeMessageService;
 
 /** Readies this JVM for another scenario, if nothing of the last one stays alive in it. */
 final class Reuse {
@@ -20,6 +23,18 @@ final class Reuse {
         return left.isEmpty();
       }
       left.iterator().next().join(patience);
+    }
+  }
+
+  /** From 5.0.0 on, an orderly consumer's shutdown forgets this service and its thread. */
+  static void endPopService(DefaultMQPushConsumer consumer) {
+    try {
+      Object inner = consumer.getDefaultMQPushConsumerImpl();
+      Field field = inner.getClass().getDeclaredField("consumeMessagePopService");
+      field.setAccessible(true);
+      ConsumeMessageService.class.getMethod("shutdown", long.class).invoke(field.get(inner), 0L);
+    } catch (ReflectiveOperationException | NullPointerException absent) {
+      return;
     }
   }
 
