@@ -1,4 +1,4 @@
-# Tests each pull request of a Go client in about three minutes. Copy it to .github/workflows/,
+# Tests each pull request of a Go client by every clause. Copy it to .github/workflows/,
 # set the variable, and record today's failures as docs/ci.md says.
 name: conformance
 on: pull_request
@@ -26,7 +26,7 @@ jobs:
           mkdir hotfire && tar -xzf hotfire-*.tar.gz -C hotfire
           echo "$PWD/hotfire" >>"$GITHUB_PATH"
       - run: >-
-          hotfire run core field offset --client go:./ --expect .github/hotfire-known.yaml
+          hotfire certify --quick --client go:./ --expect .github/hotfire-known.yaml
           --out "$RUNNER_TEMP/hotfire-out"
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}

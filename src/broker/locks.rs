@@ -36,6 +36,8 @@ impl Broker {
             }
             free
         });
+        // A real broker's reply is a hash set, which need not follow the request's order.
+        queues.reverse();
         Ok(request.success().with_json(&LockReply { granted: queues }))
     }
 

@@ -6,11 +6,14 @@ use std::rc::Rc;
 
 use bytes::Bytes;
 
-use crate::names::Name;
+use crate::names::{DEAD_LETTER_PREFIX, Name};
 use crate::wire::{self, Record, java_hash};
 
 /// A topic and a queue id.
 pub type QueueKey = (Name, u32);
+
+/// Where the commit log begins, as on a broker that has run for a year. Its low 32 bits are negative.
+const FIRST_COMMIT_LOG_OFFSET: i64 = (5 << 40) + (3 << 30);
 
 pub struct Entry {
     pub queue: QueueKey,
@@ -26,21 +29,31 @@ pub struct Entry {
 pub struct Log {
     entries: Vec<Rc<Entry>>,
     queues: BTreeMap<QueueKey, Index>,
+    /// The offset of each queue's first record. Retention is taken to have deleted those before it.
+    first_offset: i64,
 }
 
 #[derive(Default)]
 struct Index {
-    /// By queue offset, trimmed ones too.
+    /// From the queue's first record on, trimmed ones too.
     entries: Vec<Rc<Entry>>,
-    min_offset: usize,
+    trimmed: usize,
 }
 
 impl Log {
+    pub fn starting_at(first_offset: i64) -> Self {
+        Self { first_offset, ..Self::default() }
+    }
+
+    fn first_offset(&self, (topic, _): &QueueKey) -> i64 {
+        if topic.starts_with(DEAD_LETTER_PREFIX) { 0 } else { self.first_offset }
+    }
+
     /// Stores a record at the end of its queue, whatever offsets it had.
     pub fn append(&mut self, mut record: Record) -> Rc<Entry> {
         let queue = (record.topic.clone(), record.queue_id);
         let end_of = |last: &Rc<Entry>| last.commit_log_offset + last.bytes.len() as i64;
-        record.commit_log_offset = self.entries.last().map_or(0, end_of);
+        record.commit_log_offset = self.entries.last().map_or(FIRST_COMMIT_LOG_OFFSET, end_of);
         record.queue_offset = self.range(&queue).end;
         let mut bytes = Vec::new();
         record.encode_into(&mut bytes);
@@ -68,15 +81,16 @@ impl Log {
 
     /// From a queue's minimum offset to that of its next record.
     pub fn range(&self, queue: &QueueKey) -> Range<i64> {
-        let range = |index: &Index| index.min_offset as i64..index.entries.len() as i64;
-        self.queues.get(queue).map_or(0..0, range)
+        let kept = self.queues.get(queue).map_or(0..0, |index| index.trimmed..index.entries.len());
+        let first = self.first_offset(queue);
+        first + kept.start as i64..first + kept.end as i64
     }
 
     /// A queue's entries from `offset` on, or none if that is out of its range.
     pub fn entries_from(&self, queue: &QueueKey, offset: i64) -> &[Rc<Entry>] {
         let entries = self.queues.get(queue).and_then(|index| {
-            let offset = usize::try_from(offset).ok().filter(|&at| at >= index.min_offset)?;
-            index.entries.get(offset..)
+            let position = usize::try_from(offset.checked_sub(self.first_offset(queue))?).ok();
+            index.entries.get(position.filter(|&it| it >= index.trimmed)?..)
         });
         entries.unwrap_or_default()
     }
@@ -87,7 +101,7 @@ impl Log {
 
     pub fn of_topic(&self, topic: &Name) -> impl Iterator<Item = &Rc<Entry>> {
         let queues = self.queues.range(queues_of(topic));
-        queues.flat_map(|(queue, index)| self.entries_from(queue, index.min_offset as i64))
+        queues.flat_map(|(_, index)| &index.entries[index.trimmed..])
     }
 
     pub fn find(&self, commit_log_offset: i64) -> Option<&Entry> {
@@ -98,9 +112,9 @@ impl Log {
     }
 
     pub fn trim(&mut self, queue: &QueueKey, offset: i64) {
+        let count = usize::try_from(offset.saturating_sub(self.first_offset(queue))).unwrap_or(0);
         if let Some(index) = self.queues.get_mut(queue) {
-            let offset = usize::try_from(offset).unwrap_or(0);
-            index.min_offset = offset.clamp(index.min_offset, index.entries.len());
+            index.trimmed = count.clamp(index.trimmed, index.entries.len());
         }
     }
 

@@ -172,7 +172,10 @@ impl Broker {
     pub fn member_list(&self, request: &Frame) -> Answer {
         let GroupHeader { group: name } = request.header()?;
         let group = self.live_group(&name).ok_or_else(|| Refusal::error(no_members(&name)))?;
-        Ok(request.success().with_json(&MemberList { client_ids: group.client_ids() }))
+        let mut client_ids = group.client_ids();
+        // A real broker lists them in the order of a hash table, so a client must sort them itself.
+        client_ids.sort_by(|one, other| other.cmp(one));
+        Ok(request.success().with_json(&MemberList { client_ids }))
     }
 
     pub fn connections(&self, request: &Frame) -> Answer {

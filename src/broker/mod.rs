@@ -3,6 +3,7 @@
 //! Each server is a state machine that takes requests and the time; `server` gives it sockets.
 
 mod admin;
+mod awkward;
 mod catalogue;
 mod census;
 mod cluster;

@@ -115,7 +115,8 @@ impl NameServer {
         let hosts = self.topics.get(topic)?;
         Some(Route {
             brokers: hosts.keys().map(|name| self.broker_data(name)).collect(),
-            queues: hosts.values().cloned().collect(),
+            // A real name server takes each list from a hash table of its own.
+            queues: hosts.values().rev().cloned().collect(),
             ..Route::default()
         })
     }

@@ -153,10 +153,11 @@ impl Broker {
             false => (settings.reply_max_messages, settings.reply_max_size),
         };
         let asked = usize::try_from(pull.max_messages).unwrap_or(0);
+        let most = self.reply_cap(asked.min(count_cap as usize) as u32, pull.offset) as usize;
         let (mut found, mut size, mut next_offset) = (Vec::new(), 0, pull.offset);
         for entry in entries.iter().take(SCAN_LIMIT.max(asked)) {
             let size_with_it = size + entry.bytes.len() as u64;
-            let full = found.len() >= asked.min(count_cap as usize) || size_with_it > size_cap.0;
+            let full = found.len() >= most || size_with_it > size_cap.0;
             if full && !found.is_empty() {
                 break;
             }

@@ -5,7 +5,6 @@ use std::time::Duration;
 use super::catalogue::Topic;
 use super::service::{Answer, CLUSTER_NAME, Peer, Refusal};
 use super::state::Broker;
-use super::withheld::is_half;
 use crate::names::{Name, RETRY_PREFIX, dead_letter_topic, retry_topic};
 use crate::wire::codes::{permission, version};
 use crate::wire::{
@@ -44,7 +43,8 @@ impl Broker {
         let mut places = Vec::new();
         for mut record in records {
             self.stamp(&mut record.properties);
-            places.push(self.accept(record)?);
+            let opens_transaction = self.opens_transaction(&record);
+            places.push(self.accept(self.as_produced(record), opens_transaction)?);
         }
         let ids: Vec<_> =
             places.iter().map(|place| wire::offset_id(self.address, place.0)).collect();
@@ -148,7 +148,7 @@ impl Broker {
         };
         copy.properties.set(property::DELAY, &level.to_string());
         copy.reconsume_times = copy.reconsume_times.saturating_add(1);
-        self.accept(copy).map_err(|_| Refusal::error("the copy is too large to store"))?;
+        self.accept(copy, false).map_err(|_| Refusal::error("the copy is too large to store"))?;
         Ok(request.success())
     }
 
@@ -168,7 +168,11 @@ impl Broker {
     }
 
     /// Stores a record, now or after its delay. Returns its commit-log offset and queue offset.
-    fn accept(&mut self, mut record: Record) -> Result<(i64, i64), Refusal> {
+    fn accept(
+        &mut self,
+        mut record: Record,
+        opens_transaction: bool,
+    ) -> Result<(i64, i64), Refusal> {
         let last_level = self.site.settings.delay_levels.count();
         let level = delay_level(&record.properties).map(|level| level.min(last_level));
         if let Some(level) = level {
@@ -185,7 +189,7 @@ impl Broker {
             return Err(Refusal::new(response::MESSAGE_ILLEGAL, remark));
         }
         self.disk.accepted += 1;
-        if is_half(&record) {
+        if opens_transaction {
             return Ok((self.hold_half(record), 0));
         }
         let delay = level.map(|level| self.site.settings.delay_levels.delay(level));
@@ -203,7 +207,7 @@ impl Broker {
         if !self.is_five() {
             record.properties.drop_last_separator();
         }
-        let (stored_ms, store_host) = (self.site.clock.unix_ms(), self.address);
+        let (stored_ms, store_host) = (self.site.clock.unix_ms(), self.as_stored(self.address));
         let entry = self.disk.log.append(Record { stored_ms, store_host, ..record });
         self.announce(&entry);
         self.wake_pops(&entry.queue.0);
@@ -224,6 +228,6 @@ fn retry_limit(request: &Frame, asked: Option<i32>, group: &GroupConfig) -> i32 
     asked.filter(|_| request.version >= version::V3_4_9).unwrap_or(group.max_retries)
 }
 
-fn delay_level(properties: &Properties) -> Option<u32> {
+pub fn delay_level(properties: &Properties) -> Option<u32> {
     properties.get(property::DELAY)?.parse().ok().filter(|&level| level > 0)
 }

@@ -91,7 +91,8 @@ impl Broker {
                 .topics
                 .put(DEFAULT_TOPIC.into(), Topic { permission, ..Topic::with_queues(8) });
         }
-        let disk = Disk { catalogue, ..Disk::default() };
+        let log = Log::starting_at(site.settings.first_offset);
+        let disk = Disk { log, catalogue, ..Disk::default() };
         let address = (Ipv4Addr::UNSPECIFIED, 0).into();
         Self { name, id, site, address, alarm: Rc::default(), disk, memory: Memory::default() }
     }

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
+use super::send::delay_level;
 use super::service::{Answer, Refusal};
 use super::state::Broker;
-use crate::wire::{EndTransaction, Frame, Record, response};
+use crate::wire::{EndTransaction, Frame, Record, property, response};
 
-const IN_TRANSACTION: &str = "TRAN_MSG";
 const TRANSACTION_BITS: i32 = 0xC;
 const COMMIT: i32 = 8;
 const ROLLBACK: i32 = 12;
@@ -18,11 +18,26 @@ const TIMER_MILLIS: &str = "TIMER_DELAY_MS";
 const TIMER_DATE: &str = "TIMER_DELIVER_MS";
 const LONGEST_TIMER: Duration = Duration::from_secs(3 * 24 * 3600);
 
-pub fn is_half(record: &Record) -> bool {
-    record.properties.get(IN_TRANSACTION) == Some("true")
+/// A record as a transaction's commit stores it. The broker clears the transaction's property only
+/// after it has written the properties out, so consumers still see it.
+pub fn as_committed(mut record: Record) -> Record {
+    record.properties.set_all(&[
+        (property::IN_TRANSACTION, "true"),
+        (property::REAL_TOPIC, &record.topic),
+        (property::REAL_QUEUE_ID, &record.queue_id.to_string()),
+    ]);
+    Record { sys_flag: record.sys_flag & !TRANSACTION_BITS | COMMIT, ..record }
 }
 
 impl Broker {
+    /// A fallback send that keeps the transaction's property opens a new one, which nobody will end.
+    /// 5.x knows such a copy by its retry count and its delay.
+    pub fn opens_transaction(&self, record: &Record) -> bool {
+        let is_retry = record.reconsume_times > 0 && delay_level(&record.properties).is_some();
+        record.properties.get(property::IN_TRANSACTION) == Some("true")
+            && !(self.is_five() && is_retry)
+    }
+
     /// Returns the offset by which its producer will name it.
     pub fn hold_half(&mut self, record: Record) -> i64 {
         let offset = FIRST_HALF_OFFSET.saturating_add_unsigned(self.disk.accepted);
@@ -35,11 +50,9 @@ impl Broker {
         let EndTransaction { commit_log_offset, outcome } = request.header()?;
         if matches!(outcome, COMMIT | ROLLBACK) {
             let half = self.disk.half.remove(&commit_log_offset);
-            let mut record = half.ok_or_else(|| Refusal::error("no transaction is open there"))?;
+            let record = half.ok_or_else(|| Refusal::error("no transaction is open there"))?;
             if outcome == COMMIT {
-                record.properties.set(IN_TRANSACTION, "");
-                record.sys_flag = record.sys_flag & !TRANSACTION_BITS | COMMIT;
-                self.store(record);
+                self.store(as_committed(record));
             }
         }
         Ok(request.success())

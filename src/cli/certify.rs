@@ -12,14 +12,15 @@ use super::{Failure, console};
 use crate::explore;
 use crate::report::{Out, certificate};
 use crate::results::{Certification, Exit, Results, contract_version, rounded};
-use crate::run::{CERTIFIED_SEEDS, Case, Rules, cores, select};
-use crate::scenario::Space;
+use crate::run::{CERTIFIED_SEEDS, Case, Rules, combinations, cores, keep_quick, select};
+use crate::scenario::{Scenario, Space};
+use crate::world::Testbed;
 
 const EXAMPLES: &str = "\
 Examples:
   hotfire certify --client java:5.5.0
   hotfire certify --client go:./my-client --write-expect known.yaml
-  hotfire certify --client go:./my-client --expect known.yaml";
+  hotfire certify --client go:./my-client --expect known.yaml --quick";
 
 /// About how much processor time a consumer's process takes in a live scenario.
 const PROCESS_COST: Duration = Duration::from_secs(2);
@@ -28,6 +29,9 @@ const PROCESS_COST: Duration = Duration::from_secs(2);
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Certify {
+    /// Run only the few scenarios that still exercise every clause and level, as for a pull request.
+    #[arg(long)]
+    quick: bool,
     #[command(flatten)]
     options: Options,
 }
@@ -38,6 +42,10 @@ impl Certify {
         Reporting { reports, ..self.options.reporting([]) }.run(|out| self.work(out))
     }
 
+    fn words(&self) -> Vec<&str> {
+        ["certify"].into_iter().chain(self.quick.then_some("--quick")).collect()
+    }
+
     fn work(&self, out: &Out) -> Result<Results, Failure> {
         let overrides = self.options.overrides()?;
         let mut cases = select(&[], &overrides)?;
@@ -45,10 +53,13 @@ impl Certify {
         let space = Space::new(None, overrides).map_err(Failure::usage)?;
         let session =
             Session::open(&self.options, out, Rules { client_only: true, ..Rules::default() })?;
-        session.leave_out_other_styles(&mut cases);
         let testbed = &session.runner.testbed;
-        let space = space.for_client(testbed.declaration());
-        cases.extend(CERTIFIED_SEEDS.map(|seed| explore::case(&space, testbed, seed)));
+        if self.quick {
+            keep_quick(&mut cases);
+        } else {
+            cases.extend(generated(space, testbed)?);
+        }
+        session.leave_out_other_styles(&mut cases);
         // A loss that `--set` causes says nothing of the client.
         cases.iter_mut().for_each(|case| case.scenario.expect.absent.clear());
         let mut results = session.results_of("certify", cases.iter().map(|case| &case.scenario));
@@ -61,7 +72,8 @@ impl Certify {
             client_name: driver.map(|driver| driver.client().to_string()),
             digest: driver.map(|driver| driver.digest().into()),
             contract: contract_version(),
-            command: session.options.seeded_command(&["certify"]),
+            command: session.options.seeded_command(&self.words()),
+            quick: self.quick,
         });
         let mut results = session.run(results, &cases)?;
         for (result, case) in results.scenarios.iter_mut().zip(&cases) {
@@ -69,6 +81,17 @@ impl Certify {
         }
         Ok(session.settle(results))
     }
+}
+
+/// The combinations and the seeds' cases, as far as the client and the broker can do what they hold.
+fn generated(space: Space, testbed: &Testbed) -> Result<Vec<Case>, Failure> {
+    // What is only too long stays in, so that it is reported.
+    let can_run =
+        |it: &Scenario| testbed.obstacle(it).is_none_or(|why| Some(why) == testbed.too_long(it));
+    let mut cases = combinations(can_run, space.overrides())?;
+    let space = space.for_client(testbed.declaration());
+    cases.extend(CERTIFIED_SEEDS.map(|seed| explore::case(&space, testbed, seed)));
+    Ok(cases)
 }
 
 /// The milliseconds that a run takes if waits cost wall time: its longest scenario, or its share of the processors.

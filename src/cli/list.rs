@@ -10,7 +10,7 @@ use crate::judge::{BugId, CLAUSES, Clause, DIAGNOSES, DiagnosisKind, all_clauses
 use crate::report::terminal::{STRONG, columns, paint, wrapped};
 use crate::results::{Exit, levels};
 use crate::run::{Case, select};
-use crate::scenario::Overrides;
+use crate::scenario::{Combination, Overrides};
 
 /// List the contract's clauses, the built-in scenarios, the mutants or the diagnoses.
 #[derive(Args)]
@@ -92,6 +92,9 @@ pub struct Explain {
 
 impl Explain {
     pub fn execute(self) -> Result<Exit, Failure> {
+        if let Some(combination) = Combination::named(&self.id) {
+            return console::answer(&combination.map_err(Failure::usage)?.scenario().to_yaml());
+        }
         let (bug, built_in) = (BugId::of(&self.id), crate::run::built_in());
         let scenario = built_in.iter().find(|it| it.name == self.id);
         let diagnosis = DIAGNOSES.iter().find(|it| it.id == self.id);

@@ -11,7 +11,7 @@ use super::interrupt::Interrupt;
 use super::options::Options;
 use crate::report::{Out, OutError, terminal};
 use crate::results::{Expectations, Results, ScenarioResult, Verdict, Whole, counted};
-use crate::run::{Case, Rules, Runner, Stopwatch, Trial, side_by_side};
+use crate::run::{Case, Rules, Runner, Stopwatch, Trial, side_by_side, unexercised_musts};
 use crate::scenario::Scenario;
 use crate::world::{Attempt, Testbed, TestbedOptions};
 
@@ -57,7 +57,7 @@ impl<'a> Session<'a> {
         let whole = self.options.shard.map(|_| {
             let (mut sum, mut count) = (crc32fast::Hasher::new(), 0);
             for scenario in scenarios {
-                sum.update(scenario.to_yaml().as_bytes());
+                sum.update(&serde_json::to_vec(scenario).unwrap_or_default());
                 count += 1;
             }
             let scenarios = format!("{count} with checksum {:08x}", sum.finalize());
@@ -98,6 +98,7 @@ impl<'a> Session<'a> {
             Ok(interrupted) => results.interrupted = interrupted,
             Err(error) => results.abort = Some(Failure::from(error).objection()),
         }
+        tell_what_is_untested(&results);
         Ok(results)
     }
 
@@ -155,7 +156,8 @@ impl<'a> Session<'a> {
             return (Err(error), false);
         }
         let seed = case.seed.or(self.options.seed).unwrap_or(0);
-        let attempt = Attempt { seed, generated: case.seed.is_some(), ..Attempt::default() };
+        let generated = case.seed.is_some() || case.scenario.is_combination();
+        let attempt = Attempt { seed, generated, ..Attempt::default() };
         let Trial { result, history, lagged } = self.runner.trial(&case.scenario, attempt);
         // A simulation can be repeated, and saving its long history would only delay the end.
         let is_live = self.runner.testbed.speed().is_some();
@@ -198,6 +200,16 @@ pub fn prepare(
     interrupt.check()?;
     let testbed = testbed?;
     options.require_applicable(&testbed).map(|()| testbed)
+}
+
+/// Nobody takes one scenario, one shard or a broken run for the whole contract.
+fn tell_what_is_untested(results: &Results) {
+    let ids = unexercised_musts(&results.scenarios);
+    let is_broad = results.scenarios.len() > 1 && results.shard.is_none() && results.is_finished();
+    if is_broad && !ids.is_empty() {
+        let text = format!("this run never exercised the MUST part of {}", ids.join(", "));
+        console::say(terminal::remark(terminal::NOTE, "note", &text).trim_end());
+    }
 }
 
 pub fn not_finished(case: &Case) -> ScenarioResult {

@@ -52,7 +52,8 @@ impl Cluster for Model {
 
     /// An address that a server has left leads nowhere, whoever has its port by now.
     fn reach(&self, advertised: &str) -> Option<SocketAddr> {
-        let address = advertised.parse().ok()?;
+        let address: SocketAddr = advertised.parse().ok()?;
+        let address = SocketAddr::new(address.ip().to_canonical(), address.port());
         let is_there = |name: &Name| self.servers.address(name).is_ok_and(|own| own == address);
         self.names.iter().any(is_there).then_some(address)
     }

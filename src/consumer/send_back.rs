@@ -81,6 +81,7 @@ impl Member {
 
     fn copy_request(&self, topic: Name, record: &Record, reconsume_times: i32) -> Frame {
         let mut properties = record.properties.clone();
+        properties.set(property::IN_TRANSACTION, "");
         properties.set(property::RETRY_TOPIC, &origin_topic(record));
         properties.set(property::DELAY, &FIRST_LEVEL.saturating_add(reconsume_times).to_string());
         if properties.get(property::ORIGIN_ID).is_none() && self.policy.names_origin_id() {

@@ -26,6 +26,9 @@ pub struct Certification {
     /// See [`contract_version`].
     pub contract: String,
     pub command: String,
+    /// Whether it ran only the scenarios of `--quick`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub quick: bool,
 }
 
 /// A checksum of the rules' text, which changes whenever a clause does.
@@ -184,7 +187,8 @@ impl<'a> Profile<'a> {
         let own = results.scenarios.iter().filter(|it| it.profile.as_deref() == Some(name));
         let gaps: Vec<_> = own.filter_map(gap).collect();
         let (must, should) = (counts(Level::Must), counts(Level::Should));
-        let whole = results.shard.is_none() && results.is_finished();
+        let is_quick = results.certification.as_ref().is_some_and(|it| it.quick);
+        let whole = results.shard.is_none() && results.is_finished() && !is_quick;
         let complete = whole && gaps.is_empty() && must.unjudged + should.unjudged == 0;
         let coverage = if complete { Coverage::Complete } else { Coverage::Partial };
         Self { name, coverage, must, should, gaps }

@@ -14,6 +14,7 @@ use crate::results::{
     ClauseResult, Excuse, Expectations, Ground, KnownFailure, Reason, ScenarioResult, Status,
     Verdict,
 };
+use crate::scenario::Combination;
 
 /// The newest format of an expectations file.
 pub const FORMAT: u32 = 1;
@@ -240,6 +241,11 @@ impl KnownFailure {
 
 pub(super) fn is_generated(scenario: &str) -> bool {
     scenario.strip_prefix("case-").is_some_and(|seed| seed.parse::<u64>().is_ok())
+        || is_combination(scenario)
+}
+
+pub(super) fn is_combination(scenario: &str) -> bool {
+    Combination::named(scenario).is_some_and(|it| it.is_ok())
 }
 
 #[cfg(test)]
@@ -259,7 +265,8 @@ mod tests {
             for name in failing.chain(excused.iter().flat_map(|it| &it.scenarios)) {
                 let is_generated = crate::run::CERTIFIED_SEEDS
                     .map(|it| format!("case-{it}"))
-                    .any(|it| it == *name);
+                    .any(|it| it == *name)
+                    || is_combination(name);
                 assert!(
                     is_generated || built_in().iter().any(|it| it.name == *name),
                     "{name} in {file:?}"

@@ -33,7 +33,7 @@ pub fn grade(history: &History, judgement: Judgement, rules: Rules) -> ScenarioR
     let mut result = ScenarioResult {
         scenario_ms: history.events.last().map_or(0, |event| event.at_ms),
         speed: header.timing.speed(),
-        seed: header.generated.then_some(header.seed),
+        seed: (header.generated && !scenario.is_combination()).then_some(header.seed),
         clauses: findings.into_iter().map(|it| clause(scenario, it, rules)).collect(),
         diagnoses: diagnoses.into_iter().map(|it| diagnosis(scenario, it, rules)).collect(),
         fates: FateGroup::of(&fates),

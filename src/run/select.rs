@@ -13,12 +13,15 @@ use crate::input::{InputError, Place, Source, printable, unknown};
 use crate::judge::{DIAGNOSES, all_clauses};
 use crate::report::Out;
 use crate::results::counted;
-use crate::scenario::{self, KnownIds, Overrides, Scenario};
+use crate::scenario::{self, Combination, KnownIds, Overrides, Scenario};
 
 static SUITES: Dir = include_dir!("$CARGO_MANIFEST_DIR/suites");
 
 /// Before a name, it says that no folder of that name is meant.
 const BUILT_IN_PREFIX: &str = "built-in:";
+
+/// The suite of the generated combinations, which runs only when it is named.
+pub const COMBINATIONS: &str = "combinations";
 
 /// A scenario, and how to ask for it again.
 #[derive(Clone, Debug)]
@@ -75,6 +78,7 @@ pub fn built_in() -> Vec<BuiltIn> {
 #[derive(PartialEq)]
 enum Origin {
     BuiltIn(BuiltIn),
+    Combination(Combination),
     File(PathBuf),
 }
 
@@ -87,6 +91,21 @@ pub fn select(targets: &[String], overrides: &Overrides) -> Result<Vec<Case>, Se
     if targets.is_empty() {
         origins.extend(built_in().into_iter().map(Origin::BuiltIn));
     }
+    load_all(origins, overrides)
+}
+
+/// Combinations that hold every pair of features that `can_run` allows.
+pub fn combinations(
+    can_run: impl Fn(&Scenario) -> bool,
+    overrides: &Overrides,
+) -> Result<Vec<Case>, SelectError> {
+    load_all(
+        Combination::covering(can_run).into_iter().map(Origin::Combination).collect(),
+        overrides,
+    )
+}
+
+fn load_all(origins: Vec<Origin>, overrides: &Overrides) -> Result<Vec<Case>, SelectError> {
     let (mut cases, mut errors) = (Vec::<Case>::new(), Vec::new());
     // Lower case, since some file systems would give `A` and `a` one history.
     let mut taken = BTreeMap::new();
@@ -111,6 +130,19 @@ pub fn select(targets: &[String], overrides: &Overrides) -> Result<Vec<Case>, Se
 
 fn load(origin: Origin, overrides: &Overrides) -> Result<(Case, Source), InputError> {
     let (source, target, suite) = match origin {
+        Origin::Combination(combination) => {
+            let (mut scenario, target) = (combination.scenario(), combination.name().to_string());
+            overrides.apply(&mut scenario);
+            // Writing it out is slow, and serves only to show where `--set` goes wrong.
+            if scenario.validate().is_ok() {
+                let source = Source::new(&target, "");
+                return Ok((
+                    Case { scenario, target, suite: Some(COMBINATIONS), seed: None },
+                    source,
+                ));
+            }
+            (Source::new(&target, &combination.scenario().to_yaml()), target, Some(COMBINATIONS))
+        }
         Origin::File(path) => (Source::open_yaml(&path)?, path.display().to_string(), None),
         Origin::BuiltIn(BuiltIn { suite, name, text }) => {
             let prefix = if Path::new(name).is_dir() { BUILT_IN_PREFIX } else { "" };
@@ -141,7 +173,12 @@ fn resolve(target: &str) -> Result<Vec<Origin>, SelectError> {
     let named = all.iter().filter(|it| {
         it.suite == name || it.name == name || name.split_once('/') == Some((it.suite, it.name))
     });
-    let named: Vec<_> = named.copied().map(Origin::BuiltIn).collect();
+    let mut named: Vec<_> = named.copied().map(Origin::BuiltIn).collect();
+    let combination = Combination::named(name);
+    if name == COMBINATIONS {
+        named.extend(Combination::covering(|_| true).into_iter().map(Origin::Combination));
+    }
+    named.extend(combination.clone().and_then(Result::ok).map(Origin::Combination));
     if !walk.files.is_empty() && !named.is_empty() && name == target {
         return Err(SelectError::Unknown(format!(
             "`{name}` is both a folder here and built in; write `./{name}` for the folder, or \
@@ -157,8 +194,10 @@ fn resolve(target: &str) -> Result<Vec<Origin>, SelectError> {
         Err(SelectError::Unknown(format!("the folder `{target}` holds no .yaml or .yml file")))
     } else if path.exists() {
         Ok(vec![Origin::File(path.into())])
+    } else if let Some(Err(cause)) = combination {
+        Err(SelectError::Unknown(format!("`{name}` names no combination: {cause}")))
     } else {
-        let names = all.iter().flat_map(|it| [it.suite, it.name]);
+        let names = all.iter().flat_map(|it| [it.suite, it.name]).chain([COMBINATIONS]);
         Err(SelectError::Unknown(unknown("file, folder, suite or scenario", name, names)))
     }
 }

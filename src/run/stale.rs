@@ -1,7 +1,7 @@
 //! The entries of an expectations file that a run refutes.
 
 use super::built_in;
-use super::expectations::is_generated;
+use super::expectations::{is_combination, is_generated};
 use crate::input::unknown;
 use crate::judge::BugId;
 use crate::names::Name;
@@ -39,7 +39,8 @@ impl Expectations {
         let whole = results.shard.is_none() && results.explored.is_none() && results.is_finished();
         let missing = |named: &[Name], may_lack_cases: bool| {
             let is_missing = |name: &&Name| {
-                whole && !names.contains(&name.as_str()) && !(may_lack_cases && is_generated(name))
+                let is_left_out = may_lack_cases && is_generated(name) || is_combination(name);
+                whole && !names.contains(&name.as_str()) && !is_left_out
             };
             let refutation = |name: &Name| {
                 let cause = unknown("scenario", name, names.iter().copied());
@@ -48,7 +49,7 @@ impl Expectations {
             Vec::from_iter(named.iter().filter(is_missing).map(refutation))
         };
         // `run` can use the file that `certify` wrote, and both can use that of `explore`.
-        let has_no_cases = results.certification.is_none();
+        let has_no_cases = results.certification.as_ref().is_none_or(|it| it.quick);
         let failures = self.failures.iter().map(|it| {
             let mut all = missing(&it.scenarios, has_no_cases || it.bug.is_some());
             match &it.bug {
@@ -103,7 +104,7 @@ impl KnownFailure {
         }
         // Without a list, only the whole contract is sure to hold the scenario that shows it.
         if self.scenarios.is_empty() {
-            results.certification.as_ref()?;
+            results.certification.as_ref().filter(|it| !it.quick)?;
             scenarios.clear();
         }
         let text =

@@ -55,6 +55,14 @@ pub struct BrokerSettings {
     pub notify_members: bool,
     /// Whether the operator makes retry topics up front, so that first retries are not late.
     pub create_retry_topics: bool,
+    /// The offset at which every queue begins, as if retention had deleted all below it.
+    pub first_offset: i64,
+    /// Whether records name their producer and their broker by IPv6 addresses.
+    pub ipv6_hosts: bool,
+    /// Whether each message that is produced is stored as a committed transaction.
+    pub transactional: bool,
+    /// Whether pull replies hold any number of records up to the cap, however many more wait.
+    pub uneven_replies: bool,
 }
 
 impl Default for BrokerSettings {
@@ -75,6 +83,10 @@ impl Default for BrokerSettings {
             retry_queues: 1,
             notify_members: true,
             create_retry_topics: true,
+            first_offset: 0,
+            ipv6_hosts: false,
+            transactional: false,
+            uneven_replies: false,
         }
     }
 }
@@ -88,6 +100,11 @@ pub fn with_implied_unit(key: &str, text: &str) -> Option<String> {
 pub const SLAVE: &str = "broker-a-slave";
 
 impl BrokerSettings {
+    /// Whether it asks for a state that a real broker can be in, but cannot be told to be in.
+    pub fn needs_model(&self) -> bool {
+        self.first_offset != 0 || self.ipv6_hosts || self.transactional || self.uneven_replies
+    }
+
     /// The broker names. Each is also the name of its master.
     pub fn broker_names(&self) -> Vec<Name> {
         ["broker-a", "broker-b"].into_iter().take(self.brokers.into()).map(Name::from).collect()

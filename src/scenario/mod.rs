@@ -28,7 +28,7 @@ mod typed_tests;
 
 pub use broker::{BrokerSettings, DelayLevels, Generation, SLAVE};
 pub use fault::{Effect, Fault, RequestKind, Times};
-pub use generate::Space;
+pub use generate::{Combination, Space};
 pub use listener::{Action, Mutation, Rule};
 #[cfg(test)]
 pub use load::parse;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{BrokerSettings, Need, Rule, Settings, Span, Step};
+use super::{BrokerSettings, Compression, Need, Rule, Settings, Span, Step};
 use crate::names::Name;
 
 /// The newest scenario format.
@@ -33,10 +33,16 @@ pub struct Scenario {
     /// Settings and capabilities without which it is skipped. Those that it uses are implied.
     #[serde(default)]
     pub needs: Vec<Need>,
+    /// Codecs that it sends even to a client that does not declare them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub despite: Vec<Compression>,
     #[serde(default)]
     pub expect: Expect,
     /// The simulation's step, which is also the time that a frame takes to cross the network.
     pub tick: Option<Span>,
+    /// A seed for the simulation's links, on which some frames then take one tick longer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub jitter: Option<u32>,
     pub topics: BTreeMap<Name, Topic>,
     #[serde(default)]
     pub broker: BrokerSettings,

@@ -150,7 +150,7 @@ impl Step {
     }
 }
 
-fn codec_need(compression: Compression) -> Option<Capability> {
+pub(super) fn codec_need(compression: Compression) -> Option<Capability> {
     match compression {
         Compression::Zlib => None,
         Compression::Lz4 => Some(Capability::Lz4),

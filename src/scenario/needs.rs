@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, IntoEnumIterator, IntoStaticStr};
 
 use super::listener::{Action, Rule};
+use super::nature::codec_need;
 use super::settings::{Setting, Settings};
 use super::units::scalar;
 use super::unknown;
@@ -175,7 +176,13 @@ impl Scenario {
             .chain(of_names)
             .chain(of_rules)
             .chain(self.steps.iter().map(|step| step.nature().need));
-        used.flatten().map(Need::Capability).chain(self.needs.iter().copied()).collect()
+        let is_waived =
+            |it: &Capability| self.despite.iter().any(|&codec| codec_need(codec) == Some(*it));
+        used.flatten()
+            .filter(|it| !is_waived(it))
+            .map(Need::Capability)
+            .chain(self.needs.iter().copied())
+            .collect()
     }
 }
 

@@ -26,8 +26,10 @@ impl Scenario {
         line("about", Node::of(&self.about));
         line("proves", Node::of(&self.proves));
         line("needs", Node::of(&self.needs));
+        line("despite", Node::of(&self.despite));
         line("expect", Node::least(&self.expect));
         line("tick", Node::of(&self.tick));
+        line("jitter", Node::of(&self.jitter));
         line("topics", Node::least_of_each(&self.topics));
         line("broker", Node::least(&self.broker));
         line("consumer", Node::of(&self.consumer));

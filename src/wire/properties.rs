@@ -16,6 +16,7 @@ pub mod property {
     pub const RETRY_TOPIC: &str = "RETRY_TOPIC";
     pub const REAL_TOPIC: &str = "REAL_TOPIC";
     pub const REAL_QUEUE_ID: &str = "REAL_QID";
+    pub const IN_TRANSACTION: &str = "TRAN_MSG";
     pub const ORIGIN_ID: &str = "ORIGIN_MESSAGE_ID";
     pub const POP_RECEIPT: &str = "POP_CK";
 }

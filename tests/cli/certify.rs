@@ -1,5 +1,7 @@
 //! Certificates, known failures, and the comparison of clients.
 
+use serde_json::Value;
+
 use crate::kit::{BROKEN, Kit, SMALL};
 
 #[test]
@@ -81,13 +83,85 @@ fn the_reference_consumer_is_complete_in_every_profile_and_no_shard_alone_is() {
         kit.read("hotfire-out/certificate.md")
     );
     assert!(kit.read("hotfire-out/certificate.md").contains("    hotfire certify --strict\n"));
+
+    let results = kit.results();
+    let scenarios = results["scenarios"].as_array().unwrap();
+    for (limit, clause) in [("count", "flow-count"), ("size", "flow-size"), ("span", "flow-span")] {
+        let has_limit = |it: &&Value| {
+            it["name"].as_str().unwrap().split('-').skip(1).any(|word| word == limit)
+                && it["name"].as_str().unwrap().starts_with("combo-")
+                && it["proves"].as_array().unwrap().contains(&clause.into())
+        };
+        let limited: Vec<_> = scenarios.iter().filter(has_limit).collect();
+        assert!(limited.len() > 15, "{limit}");
+        for scenario in limited {
+            let mut clauses = scenario["clauses"].as_array().unwrap().iter();
+            let found = clauses.find(|it| it["id"] == clause && it["level"] == "should").unwrap();
+            assert!(found["hits"].as_u64().unwrap() >= 2, "{} fills its limit", scenario["name"]);
+        }
+    }
+    for prefix in ["combo-orderly-", "case-"] {
+        let is_such = |it: &&Value| it["name"].as_str().unwrap().starts_with(prefix);
+        let scenario = scenarios.iter().find(is_such).unwrap();
+        let repeat = scenario["repeat"].as_str().unwrap().strip_prefix("hotfire ").unwrap();
+        kit.run(&format!("{repeat} --out alone")).exits(0);
+        let history = |out| kit.read(&format!("{out}/{}", scenario["history"].as_str().unwrap()));
+        assert!(history("alone") == history("hotfire-out"), "{repeat}");
+    }
+}
+
+#[test]
+fn a_quick_certification_has_a_hit_on_every_clause_and_level_and_is_partial() {
+    let kit = Kit::new();
+    let run = kit.run("certify --quick --strict");
+    assert!(!run.exits(0).text.contains("never exercised"), "{}", run.text);
+    let certificate = kit.json("hotfire-out/certificate.json");
+    for clause in certificate["clauses"].as_array().unwrap() {
+        assert_eq!(clause["status"], "pass", "{clause}");
+    }
+    assert_eq!(certificate["profiles"][0]["coverage"], "partial");
+    assert_eq!(certificate["command"], "hotfire certify --quick --strict");
+}
+
+#[test]
+fn a_run_names_the_must_parts_that_it_never_exercised() {
+    let kit = Kit::new();
+    let note = |scenarios: &str| {
+        let text = kit.run(&format!("run {scenarios}")).exits(0).text.clone();
+        text.split_once("never exercised the MUST part of").unwrap().1.to_owned()
+    };
+    let without = note("listener-throws empty-body-arrives");
+    assert!(without.contains("expiry-send-back-fails") && !without.contains("offset-no-pass"));
+    assert!(!note("listener-throws sweep-is-refused").contains("expiry-send-back-fails"));
+}
+
+#[test]
+fn a_seed_gives_a_scenario_another_schedule_and_always_the_same_one() {
+    let kit = Kit::new();
+    let events = |scenario: &str, flags: &str| {
+        kit.write("small.yaml", scenario).run(&format!("run small.yaml --strict {flags}")).exits(0);
+        let history = kit.read("hotfire-out/histories/small.jsonl");
+        history.split_once('\n').unwrap().1.to_owned()
+    };
+    let [even, seven, eight] = ["", "--seed 7", "--seed 8"].map(|flags| events(SMALL, flags));
+    assert!(even != seven && seven != eight);
+    assert!(seven == events(SMALL, "--seed 7"));
+    assert!(seven == events(&format!("{SMALL}\njitter: 7\n"), "--seed 8"));
+}
+
+#[test]
+fn a_combination_is_explained_and_a_wrong_name_is_refused() {
+    let kit = Kit::new();
+    kit.run("explain combo-orderly-size").exits(0).says("queue_max_size: 1MiB");
+    kit.run("run combo-orderly-expires").exits(2).says("its calls do not expire");
+    kit.run("run combo-size --set max_threads=2").exits(2).says("with what --set says");
 }
 
 #[test]
 fn a_known_failure_stays_a_failure_on_the_certificate() {
     let kit = Kit::new();
-    kit.run(&format!("certify {BROKEN} --shard 1/8 --write-expect known.yaml")).exits(1);
-    kit.run(&format!("certify {BROKEN} --shard 1/8 --expect known.yaml")).exits(0);
+    kit.run(&format!("certify {BROKEN} --quick --shard 1/2 --write-expect known.yaml")).exits(1);
+    kit.run(&format!("certify {BROKEN} --quick --shard 1/2 --expect known.yaml")).exits(0);
     let certificate = kit.read("hotfire-out/certificate.md");
     assert!(certificate.contains("| `offset-no-pass` | core | **fail** |"), "{certificate}");
 }

@@ -134,9 +134,9 @@ fn from_and_set_pin_a_case() {
 fn a_should_breach_fails_an_exploration_which_goes_on_to_find_all_that_strict_finds() {
     let kit = Kit::new();
     let explore =
-        "explore --client mutant:pulls-carry-no-commit --seed 1 --cases 12 --max-shrunk 1";
+        "explore --client mutant:pulls-carry-no-commit --seed 1 --cases 24 --max-shrunk 1";
     kit.run(&format!("{explore} --strict --keep-going --out strict")).exits(1);
-    kit.ends(explore, 1).says("offset-channels (SHOULD)").says("12 cases explored");
+    kit.ends(explore, 1).says("offset-channels (SHOULD)").says("24 cases explored");
     let results = kit.results();
     let symptoms = &results["explored"]["symptoms"];
     assert_eq!(*symptoms, kit.json("strict/results.json")["explored"]["symptoms"]);

@@ -24,7 +24,7 @@ fn every_join_and_departure_is_announced() {
         assert_eq!(notices(&a).await, 1);
         let (b, twin) = (rig.member("b", "*").await, rig.member("a", "*").await);
         assert_eq!(notices(&a).await, 2);
-        assert_eq!(a.members().await, ["a", "b", "a"]);
+        assert_eq!(a.members().await, ["b", "a", "a"]);
 
         b.call(unregister()).await;
         drop(twin);
@@ -88,7 +88,7 @@ fn a_heartbeat_deletes_the_topics_that_it_does_not_name() {
         let b = rig.connect(BROKER);
         b.call(heartbeat("b", &[("refunds", "*", 1)])).await;
         assert_eq!(parked.await.code, 24);
-        assert_eq!(a.members().await, ["a", "b"]);
+        assert_eq!(a.members().await, ["b", "a"]);
 
         b.requests().await;
         a.call(heartbeat("a", &[(TOPIC, "*", 1)])).await;

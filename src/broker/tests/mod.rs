@@ -1,5 +1,6 @@
 //! The model's behaviour, as a client meets it.
 
+mod awkward;
 mod faults;
 mod live;
 mod membership;

@@ -100,8 +100,9 @@ impl Target {
             None => (Rules::default(), Origin::of_history(&header)),
         };
         let profile = own.and_then(|(_, scenario)| scenario.profile.clone());
+        let is_of_run = !header.generated || header.scenario.is_combination();
+        let seed = Some(header.seed).filter(|&seed| seed != 0 && is_of_run);
         let scenarios = vec![(overridden(header.scenario, overrides)?, profile)];
-        let seed = Some(header.seed).filter(|&seed| seed != 0 && !header.generated);
         Ok((Self::Earlier(Earlier { scenarios, rules, seed, source: None }), Some(origin)))
     }
 

@@ -110,6 +110,9 @@ impl Pool {
     pub fn obstacle(&self, scenario: &Scenario) -> Option<String> {
         let demands = Demands::of(scenario);
         let reason = match self.broker {
+            _ if scenario.broker.needs_model() => {
+                "it has a broker setting that only the model takes"
+            }
             _ if demands.retention => {
                 "it needs old records deleted on demand, which only the model does"
             }

@@ -2,8 +2,9 @@
 //!
 //! A case switches on a few loads and disturbances, takes the settings that bring their limits
 //! within reach, and plays a few rounds. In each round some disturbances strike while one load is
-//! under way.
+//! under way. One case in six is a [`Combination`] instead, of the kind that `certify` runs.
 
+mod combination;
 mod dice;
 mod disturbance;
 mod draft;
@@ -18,12 +19,15 @@ mod tests;
 
 use smol_str::format_smolstr;
 
-use super::{Declaration, Overrides, Scenario};
+use super::{Declaration, Overrides, Scenario, Setting};
 use crate::input::Invalid;
+pub use combination::Combination;
 use dice::Dice;
 use draft::Draft;
 
 const NAME_PREFIX: &str = "case-";
+/// Seeds come in blocks of this many, and every sixth block draws combinations.
+const BLOCK: u64 = 32;
 
 /// The scenarios that can be generated for one client.
 #[derive(Clone, Debug)]
@@ -79,9 +83,36 @@ pub struct Draws<'a> {
 impl Draws<'_> {
     pub fn draw(&mut self) -> Scenario {
         let name = format_smolstr!("{NAME_PREFIX}{}", self.seed);
-        let mut scenario = Scenario { name, ..Draft::new(self.space, &mut self.dice).play() };
+        let drawn = match self.is_combination() {
+            true => self.combination(),
+            false => Draft::new(self.space, &mut self.dice).play(),
+        };
+        // A third of the cases keep even links, on which things happen at the very same moment.
+        let jitter = (!self.seed.is_multiple_of(3)).then_some((self.seed % 1000) as u32);
+        let jitter = self.space.template.as_ref().and_then(|it| it.jitter).or(jitter);
+        let mut scenario = Scenario { name, jitter, ..drawn };
         leases::adapt(&mut scenario, &self.space.declaration, &mut self.dice);
         scenario
+    }
+
+    /// Combinations are of consumers that commit offsets, and bring their own topics.
+    fn is_combination(&self) -> bool {
+        let suits = |it: Scenario| self.space.declaration.speaks(&it) && !it.holds_leases();
+        self.seed / BLOCK % 6 == 5 && self.space.template.is_none() && suits(self.space.pinned())
+    }
+
+    fn combination(&mut self) -> Scenario {
+        let Space { declaration, overrides, .. } = self.space;
+        let mut scenario = Combination::draw(&mut self.dice, |it| declaration.unmet(it).is_empty());
+        let is_mode = |setting| matches!(setting, Setting::Mode | Setting::Orderly);
+        scenario.consumer.0.retain(|&it, _| declaration.settable.contains(&it) || is_mode(it));
+        overrides.apply(&mut scenario);
+        Scenario {
+            about: scenario.name.replace('-', " "),
+            proves: Vec::new(),
+            needs: Vec::new(),
+            ..scenario
+        }
     }
 }
 

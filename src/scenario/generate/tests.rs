@@ -89,6 +89,15 @@ fn cases_are_valid_and_use_every_kind_of_step() {
 }
 
 #[test]
+fn some_seeds_draw_combinations_and_some_have_jitter() {
+    let cases: Vec<_> = (0..6 * BLOCK).map(|seed| case(&space(), seed)).collect();
+    let combinations: BTreeSet<_> =
+        cases.iter().filter(|it| it.about.starts_with("combo ")).map(|it| &it.about).collect();
+    assert_eq!(combinations.len() as u64, BLOCK);
+    assert_eq!(cases.iter().filter(|it| it.jitter.is_some()).count() as u64, 4 * BLOCK);
+}
+
+#[test]
 fn overrides_that_contradict_each_other_are_refused() {
     let mut overrides = Overrides::default();
     overrides.set("max_threads", "2").unwrap();

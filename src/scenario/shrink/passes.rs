@@ -17,7 +17,7 @@ const KEPT_KEYS: [&str; 4] = ["within", "attempt", "messages", "count"];
 
 fn parts(scenario: &Scenario) -> Vec<Edit> {
     let steps = scenario.steps.len();
-    let sections = ["consumers", "broker", "consumer"];
+    let sections = ["jitter", "consumers", "broker", "consumer"];
     let sections = sections.map(|key| Edit::Unset(String::new(), key.into()));
     let rules = (0..scenario.listener.len()).rev().map(Edit::RemoveRule);
     let tails = (1..4).map(|quarters| Edit::RemoveSteps(steps * quarters / 4..steps));

@@ -92,7 +92,7 @@ impl<'a> Context<'a> {
         Self { scenario, members: scenario.members(), settings, messages, queues }
     }
 
-    fn broker(&self) -> [Checked; 8] {
+    fn broker(&self) -> [Checked; 9] {
         let (broker, at) = (&self.scenario.broker, Place::of("broker"));
         let count =
             |key, value: u32, most| within(&at.join(key), format!("`{key}`"), value, 1..=most);
@@ -105,6 +105,7 @@ impl<'a> Context<'a> {
             count("retry_queues", broker.retry_queues, MOST_QUEUES),
             count("reply_max_messages", broker.reply_max_messages, 1024),
             count("cold_reply_max_messages", broker.cold_reply_max_messages, 1024),
+            within(&at.join("first_offset"), "`first_offset`", broker.first_offset, 0..=1 << 52),
             size("reply_max_size", broker.reply_max_size),
             size("cold_reply_max_size", broker.cold_reply_max_size),
             within(&at.join(key), format!("`{key}`"), broker.offset_flush_interval, range),

@@ -150,7 +150,7 @@ fn body(step: &Produce, id: MessageId) -> Bytes {
         (Some(text), _) => text.clone().into(),
         (None, None) => label().into(),
         (None, Some(size)) if step.compress.is_some() => {
-            label().bytes().cycle().take(size).collect()
+            Bytes::from(label().repeat(size / label().len() + 1)).slice(..size)
         }
         (None, Some(size)) => noise(id, size).into(),
     }
@@ -164,7 +164,7 @@ fn noise(id: MessageId, size: usize) -> Vec<u8> {
         state ^= state << 13;
         state ^= state >> 7;
         state ^= state << 17;
-        bytes.extend_from_slice(&state.to_le_bytes().map(|byte| byte.max(1)));
+        bytes.extend_from_slice(&(state | 0x0101_0101_0101_0101).to_le_bytes());
     }
     bytes.truncate(size);
     bytes

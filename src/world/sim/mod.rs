@@ -49,6 +49,7 @@ pub fn run(
     let (names, tick_ms) = (process_names(scenario), tick(scenario).as_millis());
     let hosts = Hosts::new(1 + names.len(), tick_ms);
     let clock = Clock::simulated(EPOCH, hosts.time.clone());
+    let jitter = jitter_seed(scenario, recorder.history().header.seed);
     let fabric = Rc::new(Fabric::default());
     let machine = |(index, name)| {
         let (tasks, loopback) = (Tasks::default(), Rc::new(MemoryNetwork::default()));
@@ -61,7 +62,7 @@ pub fn run(
     let (machines, machine_tasks): (_, Vec<_>) = names.into_iter().enumerate().map(machine).unzip();
 
     // The cluster's host takes the first turn at each tick, so a command is obeyed within its tick.
-    let mut sim = simulator(recorder.history().header.seed);
+    let mut sim = simulator(jitter);
     let (tasks, network) = (Tasks::default(), ClusterNetwork::new(fabric.clone()));
     let play = play(scenario.clone(), recorder.clone(), network, clock, tasks.spawner(), machines);
     let cluster = hosts.clone().run(0, tasks.run_until(play));
@@ -81,7 +82,7 @@ pub fn run(
             return Ok(outcome?);
         }
         let is_quiet = fabric.is_quiet(&sim);
-        fabric.apply_latencies(&sim, tick_ms);
+        fabric.apply_latencies(&sim, tick_ms, spread(jitter));
         hosts.next_tick(is_quiet);
     }
     Err(Cause::Cancelled)
@@ -91,17 +92,32 @@ fn machine_ip(index: usize) -> IpAddr {
     Ipv4Addr::from_bits(FIRST_MACHINE_IP.to_bits() + index as u32).into()
 }
 
-fn simulator(seed: u64) -> turmoil::Sim<'static> {
-    turmoil::Builder::new()
+/// A case's seed made its scenario, which says for itself whether it has jitter. So a saved case
+/// runs as it did when it was saved.
+fn jitter_seed(scenario: &Scenario, seed_of_run: u64) -> Option<u64> {
+    let of_run = Some(seed_of_run).filter(|&seed| seed != 0 && scenario.seed().is_none());
+    scenario.jitter.map(u64::from).or(of_run)
+}
+
+/// How much longer than the least a segment may take.
+fn spread(jitter: Option<u64>) -> Duration {
+    jitter.map_or(Duration::ZERO, |_| network::STEP)
+}
+
+fn simulator(jitter: Option<u64>) -> turmoil::Sim<'static> {
+    let sim = turmoil::Builder::new()
         .epoch(SystemTime::UNIX_EPOCH + EPOCH)
-        .rng_seed(seed)
+        .rng_seed(jitter.unwrap_or(0))
         .tick_duration(network::STEP)
         .simulation_duration(Duration::MAX)
         .min_message_latency(network::STEP)
-        .max_message_latency(network::STEP)
+        .max_message_latency(network::STEP + spread(jitter))
         // It also bounds the connections that wait to be accepted, and passing that is a panic.
         .tcp_capacity(1 << 20)
-        .build()
+        .build();
+    // Latency is exponential, and cut off at the most. At this rate, 37% of segments reach that.
+    sim.set_message_latency_curve(1.0);
+    sim
 }
 
 async fn play(

@@ -49,10 +49,12 @@ impl Fabric {
         is_quiet
     }
 
-    pub fn apply_latencies(&self, sim: &turmoil::Sim<'_>, tick_ms: u64) {
+    pub fn apply_latencies(&self, sim: &turmoil::Sim<'_>, tick_ms: u64, spread: Duration) {
         for (machine, latency) in self.new_latencies.take() {
             let ticks = (latency.as_millis() as u64 / tick_ms).try_into().unwrap_or(u32::MAX);
-            sim.set_link_latency(machine, CLUSTER_IP, STEP + STEP * ticks);
+            let least = STEP + STEP * ticks;
+            sim.set_link_latency(machine, CLUSTER_IP, least);
+            sim.set_link_max_message_latency(machine, CLUSTER_IP, least + spread);
         }
     }
 

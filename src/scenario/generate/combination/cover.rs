@@ -1,0 +1,140 @@
+//! A covering array: few rows that together hold every pair of values, and some triples.
+//!
+//! Each row begins as one tuple that no row holds yet. Every other factor then takes the value that
+//! completes the most such tuples.
+
+use std::collections::BTreeSet;
+
+use super::super::dice::Dice;
+use super::factors::{Combination, Factor, Row, WORDS};
+
+const MODE: usize = Factor::Mode as usize;
+
+/// Each mode has its own code to return what a call held of a limit, to split a batch, and to
+/// find where a queue starts.
+pub const TRIPLES: [[Factor; 3]; 3] = [
+    [Factor::Mode, Factor::Limit, Factor::Outcome],
+    [Factor::Mode, Factor::Batch, Factor::Outcome],
+    [Factor::Mode, Factor::Store, Factor::Start],
+];
+
+/// A row in which some factors have no value yet.
+type Tuple = [Option<usize>; WORDS.len()];
+
+pub fn rows(can_run: impl Fn(Combination) -> bool) -> Vec<Row> {
+    let standard = Array::new(Fit::of(|_| true)).completed();
+    let fit = Fit::of(can_run);
+    if !fit.allows(&Tuple::default()) {
+        // Each will be skipped, with the reason.
+        return standard;
+    }
+    let mut array = Array::new(fit);
+    for row in standard {
+        let mut kept = Tuple::default();
+        for (factor, value) in row.into_iter().enumerate() {
+            let more = with(kept, factor, value);
+            kept = if array.fit.allows(&more) { more } else { kept };
+        }
+        array.add(kept);
+    }
+    array.completed()
+}
+
+/// The modes, factors and values that can go together. Nothing but a mode rules a value out.
+struct Fit(BTreeSet<(usize, usize, usize)>);
+
+impl Fit {
+    fn of(can_run: impl Fn(Combination) -> bool) -> Self {
+        let values = || (0..WORDS.len()).flat_map(|it| values_of(it).map(move |value| (it, value)));
+        let all = values_of(MODE).flat_map(|mode| values().map(move |it| (mode, it.0, it.1)));
+        let fits = |&(mode, factor, value): &(usize, usize, usize)| {
+            let mut row = Row::default();
+            (row[MODE], row[factor]) = (mode, value);
+            let combination = Combination::of(row);
+            row[MODE] == mode && combination.contradiction().is_none() && can_run(combination)
+        };
+        Self(all.filter(fits).collect())
+    }
+
+    fn allows(&self, tuple: &Tuple) -> bool {
+        values_of(MODE).any(|mode| {
+            let fits = |(factor, value): (usize, &Option<usize>)| {
+                value.is_none_or(|value| self.0.contains(&(mode, factor, value)))
+            };
+            self.0.contains(&(mode, MODE, mode)) && tuple.iter().enumerate().all(fits)
+        })
+    }
+}
+
+struct Array {
+    fit: Fit,
+    /// Each set of factors, with the tuples of it that no row holds. The largest sets come first.
+    missing: Vec<(Vec<usize>, BTreeSet<Tuple>)>,
+    rows: Vec<Row>,
+    dice: Dice,
+}
+
+impl Array {
+    fn new(fit: Fit) -> Self {
+        let pairs = (0..WORDS.len()).flat_map(|high| (0..high).map(move |low| vec![low, high]));
+        let triples = TRIPLES.map(|factors| factors.map(|it| it as usize).to_vec());
+        let tuples = |factors: Vec<usize>| {
+            let mut all = vec![Tuple::default()];
+            for &factor in &factors {
+                let extended = |it| values_of(factor).map(move |value| with(it, factor, value));
+                all = all.into_iter().flat_map(extended).filter(|it| fit.allows(it)).collect();
+            }
+            (factors, BTreeSet::from_iter(all))
+        };
+        let mut missing: Vec<_> = pairs.chain(triples).map(tuples).collect();
+        missing.sort_by_key(|(_, tuples)| std::cmp::Reverse(tuples.len()));
+        Self { fit, missing, rows: Vec::new(), dice: Dice::new(0) }
+    }
+
+    fn completed(mut self) -> Vec<Row> {
+        while let Some(&tuple) = self.missing.iter().find_map(|(_, tuples)| tuples.first()) {
+            self.add(tuple);
+        }
+        self.rows
+    }
+
+    fn add(&mut self, mut tuple: Tuple) {
+        for factor in 0..tuple.len() {
+            if tuple[factor].is_none() {
+                let options = values_of(factor).map(|value| with(tuple, factor, value));
+                let mut options: Vec<_> = options.filter(|it| self.fit.allows(it)).collect();
+                // Ties fall at random, which covers many more triples than are asked for.
+                self.dice.shuffle(&mut options);
+                tuple = options.into_iter().max_by_key(|it| self.gain(it, factor)).unwrap_or(tuple);
+            }
+        }
+        for (factors, tuples) in &mut self.missing {
+            tuples.remove(&part(&tuple, factors));
+        }
+        let row = tuple.map(Option::unwrap_or_default);
+        if !self.rows.contains(&row) {
+            self.rows.push(row);
+        }
+    }
+
+    /// How much is gained by the value that `tuple` gives `factor`. A tuple counts for as many as its
+    /// set still lacks, since the fullest set decides how many rows are to come.
+    fn gain(&self, tuple: &Tuple, factor: usize) -> usize {
+        let sets = self.missing.iter().filter(|(factors, _)| factors.contains(&factor));
+        let gaining = sets.filter(|(factors, tuples)| tuples.contains(&part(tuple, factors)));
+        gaining.map(|(_, tuples)| tuples.len()).sum()
+    }
+}
+
+fn values_of(factor: usize) -> std::ops::Range<usize> {
+    0..WORDS[factor].len()
+}
+
+fn with(mut tuple: Tuple, factor: usize, value: usize) -> Tuple {
+    tuple[factor] = Some(value);
+    tuple
+}
+
+fn part(tuple: &Tuple, factors: &[usize]) -> Tuple {
+    std::array::from_fn(|factor| tuple[factor].filter(|_| factors.contains(&factor)))
+}
