@@ -14,6 +14,9 @@ pub type MessageId = u32;
 /// The user property that carries a message's [`MessageId`] through every copy.
 pub const ID_PROPERTY: &str = "HOTFIRE_ID";
 
+/// The property by which a producer puts a message into a FIFO message group.
+pub const MESSAGE_GROUP_PROPERTY: &str = "__SHARDINGKEY";
+
 /// What a group's name follows in the name of its retry topic.
 pub const RETRY_PREFIX: &str = "%RETRY%";
 

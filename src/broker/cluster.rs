@@ -8,13 +8,14 @@ use std::rc::Rc;
 use super::census::Census;
 use super::name_server::NameServer;
 use super::on_lookup::OnLookup;
+use super::proxy::Proxy;
 use super::replication::{Replicating, Replication};
 use super::server::{Process, serve};
 use super::service::Service;
 use super::state::{Broker, Site};
 use crate::names::{Name, Queue};
 use crate::net::{Clock, Listener, Network, Spawner};
-use crate::scenario::{BrokerSettings, Generation, SLAVE};
+use crate::scenario::{BrokerSettings, Generation, PROXY, SLAVE};
 use crate::wire::MASTER_ID;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -24,6 +25,8 @@ pub struct ModelOptions {
     pub create_topics_on_demand: bool,
     /// Whether asking a name server for a topic makes it, which no real cluster does.
     pub create_topics_on_lookup: bool,
+    /// Whether there is a proxy, for gRPC consumers.
+    pub has_proxy: bool,
 }
 
 /// Its servers run among the tasks of the spawner that it was given, until it is dropped.
@@ -44,6 +47,7 @@ struct Server {
 enum Role {
     NameServer(Rc<RefCell<NameServer>>),
     Broker(Rc<RefCell<Broker>>),
+    Proxy,
 }
 
 impl ModelCluster {
@@ -67,7 +71,8 @@ impl ModelCluster {
     }
 
     pub fn name_servers(&self) -> Vec<(Name, SocketAddr)> {
-        let servers = self.servers.iter().filter(|server| server.broker().is_none());
+        let servers =
+            self.servers.iter().filter(|server| matches!(server.role, Role::NameServer(_)));
         servers.map(|server| (server.name.clone(), server.address.get())).collect()
     }
 
@@ -165,6 +170,17 @@ impl ModelCluster {
                 name_server.borrow_mut().boot();
                 self.front(name_server.clone())
             }
+            Role::Proxy => {
+                let own = |it: &Server| Some((it.broker()?.clone(), it.process.clone()));
+                let masters =
+                    self.servers.iter().filter(|it| it.name != SLAVE).filter_map(own).collect();
+                return spawner.spawn(Proxy::serve(
+                    self.site.clone(),
+                    masters,
+                    listener,
+                    spawner.clone(),
+                ));
+            }
             Role::Broker(broker) => {
                 broker.borrow_mut().boot(listener.address());
                 Rc::new(RefCell::new(self.spawn_timers(broker, &spawner)))
@@ -211,13 +227,14 @@ impl Server {
     fn broker(&self) -> Option<&Rc<RefCell<Broker>>> {
         match &self.role {
             Role::Broker(broker) => Some(broker),
-            Role::NameServer(_) => None,
+            Role::NameServer(_) | Role::Proxy => None,
         }
     }
 
     fn end(&self, gracefully: bool) {
         match &self.role {
             _ if !self.process.is_alive() => {}
+            Role::Proxy => {}
             Role::NameServer(name_server) => name_server.borrow_mut().shut_down(),
             Role::Broker(broker) => broker.borrow_mut().shut_down(gracefully),
         }
@@ -241,7 +258,8 @@ fn servers(site: &Rc<Site>, spawner: &Spawner) -> Vec<Server> {
         address: address.clone(),
         process: Process::on(spawner),
     };
-    site.settings.server_names().into_iter().zip(roles).map(server).collect()
+    let proxy = site.options.has_proxy.then(|| (PROXY.into(), Role::Proxy));
+    site.settings.server_names().into_iter().zip(roles).chain(proxy).map(server).collect()
 }
 
 fn replication(servers: &[Server]) -> Option<Rc<Replication>> {

@@ -1,17 +1,20 @@
-//! Leases: handing messages out, and bringing back those that nobody acks. POP is a front on this.
+//! Leases: handing messages out, and bringing back those that nobody acks. POP and the proxy are fronts on this.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::time::Duration;
 
+use tokio::sync::Notify;
+
 use super::catalogue::Topic;
+use super::fifo::Blocks;
 use super::filter::Filter;
 use super::log::QueueKey;
 use super::service::Refusal;
 use super::state::Broker;
-use crate::names::{Name, RETRY_PREFIX};
+use crate::names::{Name, RETRY_PREFIX, dead_letter_topic};
 use crate::wire::codes::permission;
-use crate::wire::{PopReceipt, Record, pop_retry_topic, response};
+use crate::wire::{ORDERED, PopReceipt, Record, pop_retry_topic, response};
 
 /// How long after a lease's end its message is back.
 const REVIVAL: Duration = Duration::from_millis(2500);
@@ -28,6 +31,9 @@ pub struct Leases {
     pub popped: BTreeSet<(Name, Name)>,
     /// Stands in for a real broker's random choice of the first queue to read.
     turn: usize,
+    pub blocks: Blocks,
+    /// Told whenever there may be more to take.
+    pub news: Rc<Notify>,
 }
 
 /// What a broker matches an ack by.
@@ -37,14 +43,28 @@ pub struct LeaseKey {
     pub queue: QueueKey,
     pub offset: i64,
     start_offset: i64,
-    pop_ms: i64,
+    pub pop_ms: i64,
+    is_ordered: bool,
 }
 
 impl LeaseKey {
     /// `topic` is the one that holds the record.
     pub fn new(group: &Name, topic: Name, receipt: &PopReceipt) -> Self {
         let PopReceipt { queue_id, offset, start_offset, pop_ms, .. } = *receipt;
-        Self { group: group.clone(), queue: (topic, queue_id), offset, start_offset, pop_ms }
+        let is_ordered = receipt.revive_queue == ORDERED;
+        Self {
+            group: group.clone(),
+            queue: (topic, queue_id),
+            offset,
+            start_offset,
+            pop_ms,
+            is_ordered,
+        }
+    }
+
+    /// `topic` is the one that was subscribed to.
+    pub fn of(group: &Name, topic: &Name, receipt: &PopReceipt) -> Self {
+        Self::new(group, receipt.stored_topic(group, topic), receipt)
     }
 }
 
@@ -58,6 +78,8 @@ pub struct Demand {
     pub most: usize,
     pub invisible: Duration,
     pub starts_at_first: bool,
+    /// Present where each batch is to block its queue, with the receive's attempt id.
+    pub order: Option<Option<Name>>,
 }
 
 pub struct Taken {
@@ -107,6 +129,12 @@ impl Broker {
     }
 
     fn take_from(&mut self, queue: QueueKey, demand: &Demand, taken: &mut Vec<Taken>) {
+        let (key, pop_ms) = ((demand.group.clone(), queue.clone()), self.site.clock.unix_ms());
+        let block = demand.order.as_ref().zip(self.disk.leases.blocks.get(&key));
+        if taken.len() >= demand.most || block.is_some_and(|(id, it)| it.holds_back(id, self.now()))
+        {
+            return;
+        }
         let start = self.next_to_pop(&queue, demand);
         let (mut found, mut size, mut next) = (Vec::new(), 0, start);
         for entry in self.disk.log.entries_from(&queue, start) {
@@ -121,21 +149,40 @@ impl Broker {
                 size = size_with_it;
             }
         }
+        match demand.order.clone() {
+            Some(attempt_id) => {
+                self.block(key, attempt_id, (&mut found, next), (pop_ms, demand.invisible))
+            }
+            None => self.commit(key, next),
+        }
         for record in found {
             let receipt = PopReceipt {
                 start_offset: start,
-                pop_ms: self.site.clock.unix_ms(),
+                pop_ms,
                 invisible_ms: demand.invisible.as_millis() as i64,
-                revive_queue: 0,
+                revive_queue: if demand.order.is_some() { ORDERED } else { 0 },
                 retry_mark: (queue.0 != demand.topic).into(),
                 broker: self.name.clone(),
                 queue_id: queue.1,
                 offset: record.queue_offset,
             };
-            self.hide(LeaseKey::new(&demand.group, queue.0.clone(), &receipt), demand.invisible);
+            if demand.order.is_none() {
+                self.hide(
+                    LeaseKey::new(&demand.group, queue.0.clone(), &receipt),
+                    demand.invisible,
+                );
+            }
             taken.push(Taken { record, receipt });
         }
-        self.commit((demand.group.clone(), queue), next);
+    }
+
+    /// What announces that there may be more to take, and when a blocked queue is free at the latest.
+    pub fn next_chance(&self, demand: &Demand) -> (Rc<Notify>, Option<Duration>) {
+        let Leases { blocks, news, .. } = &self.disk.leases;
+        let own = blocks
+            .iter()
+            .filter(|((group, queue), _)| *group == demand.group && queue.0 == demand.topic);
+        (news.clone(), own.filter_map(|(_, it)| it.lifts_at()).filter(|&it| it > self.now()).min())
     }
 
     /// A new group starts at the beginning of a young queue, and else at its last message.
@@ -156,11 +203,34 @@ impl Broker {
 
     /// An ack of a lease that has ended does nothing, and is not refused.
     pub fn ack(&mut self, key: &LeaseKey) {
-        self.disk.leases.end(key);
+        if key.is_ordered { self.settle_in_order(key, None) } else { self.disk.leases.end(key) }
+    }
+
+    /// Gives a lease that has not ended a new length, under the same handle.
+    pub fn extend_lease(&mut self, key: &LeaseKey, invisible: Duration) {
+        if key.is_ordered {
+            self.settle_in_order(key, Some(invisible));
+        } else if self.disk.leases.revivals.contains_key(key) {
+            self.hide(key.clone(), invisible);
+        }
+    }
+
+    pub fn dead_letter(&mut self, key: &LeaseKey) {
+        if let Some(record) = self.leased_record(key) {
+            let topic = dead_letter_topic(&key.group);
+            self.ensure_topic(&topic, Topic::with_queues(1));
+            let reconsume_times = record.reconsume_times.saturating_add(1);
+            self.store(Record { topic, queue_id: 0, reconsume_times, ..record });
+        }
+        self.ack(key);
     }
 
     /// Starts a new lease, even on a message that was acked. Returns when it began.
     pub fn change_lease(&mut self, key: &LeaseKey, invisible: Duration) -> i64 {
+        if key.is_ordered {
+            self.extend_lease(key, invisible);
+            return key.pop_ms;
+        }
         self.disk.leases.end(key);
         let pop_ms = self.site.clock.unix_ms();
         self.hide(LeaseKey { start_offset: key.offset, pop_ms, ..key.clone() }, invisible);
@@ -185,7 +255,7 @@ impl Broker {
     }
 
     /// Unless retention has taken it.
-    pub fn leased_record(&self, key: &LeaseKey) -> Option<Record> {
+    fn leased_record(&self, key: &LeaseKey) -> Option<Record> {
         self.disk.log.entries_from(&key.queue, key.offset).first()?.record()
     }
 }

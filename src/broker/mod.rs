@@ -1,4 +1,4 @@
-//! A model of RocketMQ's name server and broker, which speaks their protocol.
+//! A model of RocketMQ's name server, broker and proxy, which speaks their protocol.
 //!
 //! Each server is a state machine that takes requests and the time; `server` gives it sockets.
 
@@ -7,6 +7,7 @@ mod awkward;
 mod catalogue;
 mod census;
 mod cluster;
+mod fifo;
 mod filter;
 mod inspect;
 mod leases;
@@ -17,6 +18,7 @@ mod name_server;
 mod offsets;
 mod on_lookup;
 mod pop;
+mod proxy;
 mod pull;
 mod replication;
 mod send;

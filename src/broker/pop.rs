@@ -100,6 +100,7 @@ impl Broker {
             most,
             invisible: duration(pop.invisible_ms),
             starts_at_first: pop.init_mode == init_mode::FIRST,
+            order: None,
         };
         let expires_at = self.now() + duration(pop.poll_ms);
         Ok(ParkedPop { peer: peer.clone(), request: request.clone(), demand, expires_at })
@@ -119,6 +120,7 @@ impl Broker {
 
     /// Lets the parked pops look again that may want a new record of `topic`.
     pub fn wake_pops(&mut self, topic: &Name) {
+        self.disk.leases.news.notify_waiters();
         self.wake_pops_if(|pop| {
             popped_topic(&pop.demand.group, topic).unwrap_or(topic) == pop.demand.topic
         });

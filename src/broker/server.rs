@@ -12,7 +12,7 @@ use crate::scenario::Generation;
 use crate::transport::{Outbox, pump};
 
 /// The wait after a failed accept, which mostly means that file descriptors have run out.
-const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+pub const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 /// The tasks of one server, across all its starts.
 #[derive(Default)]

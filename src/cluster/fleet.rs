@@ -14,7 +14,7 @@ use super::{Cluster, Control, config, warm_up};
 use crate::host::EnvError;
 use crate::names::{Credentials, Name};
 use crate::net::{LocalFuture, Pace};
-use crate::scenario::BrokerSettings;
+use crate::scenario::{BrokerSettings, PROXY};
 use crate::wire::{Frame, request};
 
 const BOOT_LIMIT: Duration = Duration::from_secs(180);
@@ -78,6 +78,17 @@ impl Plan {
         }
         Ok(Self { servers, ports, settings: settings.clone(), keys: None, grants_leases: false })
     }
+
+    pub fn add_proxy(&mut self) -> Result<(), EnvError> {
+        let reserved = Ports::reserve()?;
+        self.servers.push(Server {
+            name: PROXY.into(),
+            role: Role::Proxy,
+            address: reserved.address(),
+        });
+        self.ports.push(reserved);
+        Ok(())
+    }
 }
 
 pub struct Fleet {
@@ -109,12 +120,13 @@ impl Fleet {
             grants_leases,
             pace,
         };
-        // A slave learns where its master is when it registers, so it comes last.
-        let testbed = |server: &Server| match server.role {
+        // A slave learns where its master is when it registers, so it comes after it.
+        let stage = |server: &Server| match server.role {
             Role::NameServer => None,
             Role::Broker { id, .. } => Some(id),
+            Role::Proxy => Some(i64::MAX),
         };
-        for together in servers.chunk_by(|a, b| testbed(a) == testbed(b)) {
+        for together in servers.chunk_by(|a, b| stage(a) == stage(b)) {
             try_join_all(together.iter().map(|server| fleet.start(server))).await?;
         }
         fleet.warm_up().await?;
@@ -161,7 +173,7 @@ impl Fleet {
 
     async fn start(&self, server: &Server) -> Result<(), EnvError> {
         let mut properties = server.properties(&self.settings, &self.in_state(|_| true));
-        if self.grants_leases && !server.is_name_server() {
+        if self.grants_leases && matches!(server.role, Role::Broker { .. }) {
             properties += LEASE_PROPERTIES;
         }
         self.machines.start(server, &properties).await?;
@@ -185,6 +197,10 @@ impl Fleet {
             self.expect_alive(server, "died while it booted")?;
             if server.is_name_server() {
                 if admin.brokers(&address).await.is_ok() {
+                    return Ok(());
+                }
+            } else if server.role == Role::Proxy {
+                if tokio::net::TcpStream::connect(server.address).await.is_ok() {
                     return Ok(());
                 }
             } else if let Ok(configuration) = admin.configuration(&address).await {
@@ -282,6 +298,10 @@ impl Cluster for Fleet {
     fn name_servers(&self) -> Vec<(Name, SocketAddr)> {
         let name_servers = self.in_state(|_| true).into_iter().filter(Server::is_name_server);
         name_servers.map(|server| (server.name, server.address)).collect()
+    }
+
+    fn proxy(&self) -> Option<SocketAddr> {
+        self.servers().iter().find(|it| it.0.role == Role::Proxy).map(|it| it.0.address)
     }
 
     fn reach(&self, advertised: &str) -> Option<SocketAddr> {

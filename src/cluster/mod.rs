@@ -50,6 +50,11 @@ pub trait Cluster {
     /// Each name server, with the address that reaches it.
     fn name_servers(&self) -> Vec<(Name, SocketAddr)>;
 
+    /// The address that reaches the proxy, if the cluster has one.
+    fn proxy(&self) -> Option<SocketAddr> {
+        None
+    }
+
     /// The address that reaches the server which calls itself `advertised` in routes and records.
     fn reach(&self, advertised: &str) -> Option<SocketAddr>;
 

@@ -9,7 +9,7 @@ use crate::broker::{ModelCluster, ModelOptions};
 use crate::host::{Context, EnvError};
 use crate::names::{Name, Queue};
 use crate::net::{Clock, LocalFuture, Network, Spawner};
-use crate::scenario::{BrokerSettings, Generation};
+use crate::scenario::{BrokerSettings, Generation, PROXY, Scenario};
 
 pub struct Model {
     servers: ModelCluster,
@@ -21,11 +21,12 @@ impl Model {
         network: Rc<dyn Network>,
         clock: Clock,
         spawner: &Spawner,
-        settings: &BrokerSettings,
+        scenario: &Scenario,
         generation: Generation,
     ) -> Result<Self, EnvError> {
-        let options = ModelOptions { generation, ..ModelOptions::default() };
-        Self::with_options(network, clock, spawner, settings, options).await
+        let options =
+            ModelOptions { generation, has_proxy: scenario.is_grpc(), ..ModelOptions::default() };
+        Self::with_options(network, clock, spawner, &scenario.broker, options).await
     }
 
     pub async fn with_options(
@@ -48,6 +49,10 @@ impl Model {
 impl Cluster for Model {
     fn name_servers(&self) -> Vec<(Name, SocketAddr)> {
         self.servers.name_servers()
+    }
+
+    fn proxy(&self) -> Option<SocketAddr> {
+        self.servers.address(PROXY).ok()
     }
 
     /// An address that a server has left leads nowhere, whoever has its port by now.

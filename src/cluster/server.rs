@@ -17,6 +17,7 @@ pub enum Role {
         name: Name,
         id: i64,
     },
+    Proxy,
 }
 
 #[derive(Clone, Debug)]
@@ -44,11 +45,13 @@ impl Server {
 
     /// Its properties, but for [`Self::port_properties`]. Its store goes under `user.home`.
     pub fn properties(&self, settings: &BrokerSettings, cluster: &[Server]) -> String {
-        let Role::Broker { name, id } = &self.role else {
-            return "scanAvailableNameSrv=false\n".into();
-        };
         let name_servers = cluster.iter().filter(|server| server.is_name_server());
         let name_servers: Vec<_> = name_servers.map(|server| server.address.to_string()).collect();
+        let (name, id) = match &self.role {
+            Role::NameServer => return "scanAvailableNameSrv=false\n".into(),
+            Role::Proxy => return self.proxy_configuration(&name_servers.join(";")),
+            Role::Broker { name, id } => (name, id),
+        };
         let role = if *id == MASTER_ID { "ASYNC_MASTER" } else { "SLAVE" };
         format!(
             "{COMMON_PROPERTIES}\n{}brokerName={name}\nbrokerId={id}\nbrokerRole={role}\n\
@@ -58,6 +61,21 @@ impl Server {
             settings.slave,
             ip = self.address.ip(),
         )
+    }
+
+    /// A proxy reads JSON. In its local mode it loses acks, which no client should be charged with.
+    fn proxy_configuration(&self, name_servers: &str) -> String {
+        let configuration = serde_json::json!({
+            "proxyMode": "CLUSTER",
+            "rocketMQClusterName": "hotfire",
+            "namesrvAddr": name_servers,
+            "grpcServerPort": self.address.port(),
+            "useEndpointPortFromRequest": true,
+            "localServeAddr": self.address.ip(),
+            "remotingAccessAddr": self.address.ip(),
+            "enablePrintJstack": false,
+        });
+        configuration.to_string()
     }
 
     /// The lines that change when it moves. Later lines of a file win over earlier ones.

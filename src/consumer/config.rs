@@ -17,7 +17,7 @@ pub struct Config {
     pub orderly: bool,
     pub start_from: StartFrom,
     pub max_retries: Option<i32>,
-    settings: Settings,
+    pub settings: Settings,
 }
 
 /// How much a queue's cache holds, or may hold before its pulls stop.

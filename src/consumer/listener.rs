@@ -67,6 +67,10 @@ impl Listener {
         running.values().any(|call| call.consumer == *consumer && call.queue == *queue)
     }
 
+    pub fn has_calls(&self, consumer: &Name) -> bool {
+        self.running.borrow().values().any(|call| call.consumer == *consumer)
+    }
+
     pub async fn idle(&self, consumer: &Name, queue: &Queue) {
         while self.is_busy(consumer, queue) {
             self.ended.notified().await;

@@ -92,8 +92,12 @@ impl Process {
         let tasks = Tasks::default();
         let (process, spawner) = (self.clone(), tasks.spawner());
         let member: Box<dyn Consumer> = match start.settings.style() {
-            Style::Push => Box::new(Member::new(process, spawner, start)),
-            Style::Pop => Box::new(LeaseMember::new(process, spawner, start)),
+            Style::Push if !start.settings.is_grpc() => {
+                Box::new(Member::new(process, spawner, start))
+            }
+            Style::Push | Style::Pop | Style::Simple => {
+                Box::new(LeaseMember::new(process, spawner, start))
+            }
         };
         let obey = async {
             member.start().await;
@@ -121,12 +125,15 @@ impl Process {
         self.done(name);
     }
 
+    pub fn report(&self, report: Report) {
+        let _ = self.reports.send(report);
+    }
+
     fn done(&self, consumer: &Name) {
-        let _ = self.reports.send(Report::Done { consumer: consumer.clone() });
+        self.report(Report::Done { consumer: consumer.clone() });
     }
 
     fn refuse(&self, consumer: &Name, reason: &str) {
-        let report = Report::Refused { consumer: consumer.clone(), reason: reason.into() };
-        let _ = self.reports.send(report);
+        self.report(Report::Refused { consumer: consumer.clone(), reason: reason.into() });
     }
 }

@@ -73,14 +73,14 @@ impl Command {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Start {
     pub consumer: Name,
-    /// Each as `host:port`.
+    /// Each as `host:port`. A gRPC consumer gets its proxy's address here.
     pub name_servers: Vec<String>,
     pub group: Name,
     /// Null leaves the instance name to the client.
     pub instance: Option<Name>,
     /// A tag expression for each topic.
     pub subscriptions: BTreeMap<Name, Name>,
-    /// `mode`, `orderly`, and every setting that the driver declared settable or fixed.
+    /// `mode`, `orderly`, a `style` other than `push`, and every setting that the driver declared settable or fixed.
     #[serde(with = "plain")]
     #[schemars(with = "plain::Shape")]
     pub settings: Settings,
@@ -115,6 +115,14 @@ pub enum Report {
     Interrupted {
         consumer: Name,
         call: u64,
+    },
+    /// A simple consumer's ack, or change of a lease, has returned. `id` is the first of the
+    /// message's reported properties.
+    Settled {
+        consumer: Name,
+        id: Option<Name>,
+        /// The error that the client gave its application.
+        refused: Option<String>,
     },
     /// The driver itself failed. It never counts against the client.
     Broken {

@@ -66,6 +66,7 @@ impl Referee {
                 let owed = self.owed.get_mut(consumer).filter(|owed| **owed > 0);
                 *owed.ok_or("an answer to no command")? -= 1;
             }
+            Report::Settled { .. } => {}
             Report::Delivery { consumer, call, .. } => self.open(consumer, *call, line.len())?,
             // It may have crossed the call's outcome on the wire.
             Report::Interrupted { call, .. } => {
@@ -97,6 +98,7 @@ impl Referee {
 fn without_secrets(mut report: Report) -> Report {
     if let Report::Hello(Hello { client: text, .. })
     | Report::Refused { reason: text, .. }
+    | Report::Settled { refused: Some(text), .. }
     | Report::Broken { reason: text } = &mut report
     {
         *text = secrets::mask(text);

@@ -13,7 +13,7 @@ use strum::IntoStaticStr;
 use super::is_default;
 use super::traffic::{Answer, Notice, Request};
 use crate::names::{MessageId, Name, Queue};
-use crate::scenario::{Damage, Effect, End, Member, Mutation, Numbers};
+use crate::scenario::{Damage, Declaration, Effect, End, Member, Mutation, Numbers};
 
 /// A listener call's number, unique in its history.
 pub type CallId = u64;
@@ -91,6 +91,25 @@ pub enum Kind {
     /// The client interrupted a running call.
     Interrupted {
         call: CallId,
+    },
+
+    /// From here on a process runs this client, and not the header's.
+    Declared {
+        process: Name,
+        client: String,
+        declaration: Box<Declaration>,
+    },
+    /// From here on a broker has this role, and not the one that its name says.
+    Role {
+        server: Name,
+        role: Role,
+    },
+    /// A simple consumer told its application how an ack or a change had ended.
+    Settled {
+        consumer: Name,
+        message: Option<MessageId>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        refused: Option<String>,
     },
 
     /// The tap read a request from a client, whatever became of it.
@@ -366,4 +385,11 @@ pub enum ServerChange {
     Unpaused,
     ReadOnly,
     Writable,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Master,
+    Slave,
 }

@@ -51,6 +51,13 @@ impl History {
             }
             events.push(event);
         }
-        Ok(Self { header, events })
+        Ok(Self { header, events }.upgraded())
+    }
+
+    /// Format 2 adds leases, and events that change a process's client or a server's role. Without those events,
+    /// the header and the servers' names decide, as in format 1. So each event keeps its line.
+    fn upgraded(mut self) -> Self {
+        self.header.format = FORMAT;
+        self
     }
 }

@@ -37,6 +37,9 @@ pub struct Receive {
     pub invisible_ms: Option<u64>,
     /// How long the client surely waits for the reply.
     pub patience_ms: u64,
+    /// What tells a repeat of a FIFO receive from a new one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub attempt_id: Option<Name>,
 }
 
 /// One hand-out of a message.
@@ -49,6 +52,9 @@ pub struct Lease {
     pub attempt: u32,
     #[serde(default, skip_serializing_if = "is_default")]
     pub tag: Option<Name>,
+    /// Whether its body does not fit its digest.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_corrupt: bool,
 }
 
 /// What names a lease to the server that granted it.
@@ -78,4 +84,6 @@ pub enum Settle {
     Change {
         invisible_ms: u64,
     },
+    /// To the dead-letter queue.
+    Forward,
 }

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 pub use event::{
     CallId, Command, ConnectionChange, ConnectionId, Content, Delivered, Event, ExchangeId, Kind,
-    NetworkChange, Outcome, ProcessChange, Returned, ServerChange,
+    NetworkChange, Outcome, ProcessChange, Returned, Role, ServerChange,
 };
 pub use leases::{Lease, Receipt, Receive, Settle, Settlement, Source};
 pub use recorder::Recorder;
@@ -26,8 +26,8 @@ pub use traffic::{
 
 use crate::scenario::{Declaration, Generation, Scenario};
 
-/// The newest history format.
-pub const FORMAT: u32 = 1;
+/// The format that is written. An older one is upgraded as it is read.
+pub const FORMAT: u32 = 2;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct History {
@@ -55,6 +55,7 @@ pub struct Header {
     pub scenario: Scenario,
     /// As given to `--client`. No check reads it.
     pub client: String,
+    /// Of every process, until a [`Kind::Declared`] says otherwise.
     pub declaration: Declaration,
     /// As given to `--broker`.
     pub broker: String,

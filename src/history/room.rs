@@ -88,6 +88,7 @@ fn weight(kind: &Kind) -> usize {
         | Kind::ProduceFailed { content, .. }
         | Kind::DeadLetter { content, .. } => of_content(content),
         Kind::Call { messages, .. } => sum(messages, |it| it.topic.len() + of_content(&it.content)),
+        Kind::Settled { refused, .. } => refused.as_ref().map_or(0, String::len),
         Kind::Request { request, .. } => of_request(request) + of_queues(request.queues()),
         Kind::Reply { answer: Some(answer), .. } => match answer {
             Answer::Pulled(pulled) => sum(&pulled.records, |it| of_some(&it.tag)),
@@ -106,6 +107,7 @@ fn of_request(request: &Request) -> usize {
     match request {
         Request::Route { topic: name }
         | Request::Members { group: name }
+        | Request::Settings { group: name }
         | Request::QueryOffset { group: name, .. }
         | Request::Commit { group: name, .. }
         | Request::SendBack { group: name, .. } => name.len(),
@@ -125,7 +127,9 @@ fn of_request(request: &Request) -> usize {
             group.len() + client_id.len()
         }
         Request::Assignment { group, topic } => group.len() + topic.len(),
-        Request::Receive(it) => it.group.len() + it.source.topic.len() + it.tags.len(),
+        Request::Receive(it) => {
+            it.group.len() + it.source.topic.len() + it.tags.len() + of_some(&it.attempt_id)
+        }
         Request::Settle(it) => it.group.len() + it.topic.len() + sum(&it.receipts, of_receipt),
         Request::MaxOffset { .. }
         | Request::MinOffset { .. }

@@ -122,3 +122,18 @@ fn a_body_that_is_sent_again_takes_room_only_if_a_broker_may_keep_it() {
         assert_eq!(recorder.take().overflow().is_some(), is_kept, "{sequel:?}");
     }
 }
+
+#[test]
+fn format_1_is_upgraded_with_each_event_on_its_line() {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/format-1/history.jsonl");
+    let (old, history) =
+        (std::fs::read_to_string(path).unwrap(), History::open(path.as_ref()).unwrap());
+    let mut new = Vec::new();
+    history.write_to(&mut new).unwrap();
+    let new = String::from_utf8(new).unwrap();
+    assert!(old.starts_with(r#"{"format":1,"#) && new.starts_with(r#"{"format":2,"#));
+    let events = |text: &str| {
+        Vec::from_iter(text.lines().skip(1).map(|it| serde_json::from_str::<Event>(it).unwrap()))
+    };
+    assert_eq!(events(&new), events(&old));
+}

@@ -8,7 +8,7 @@ use super::leases::{Lease, Receive, Settle, Settlement, Source};
 use crate::names::{MessageId, Name, Queue};
 use crate::scenario::RequestKind;
 
-/// Reply codes that checks tell apart.
+/// Reply codes that checks tell apart. Over gRPC, success is 0 too, and a call that failed has gRPC's own code.
 pub mod code {
     pub const SUCCESS: i32 = 0;
     pub const PULL_NOT_FOUND: i32 = 19;
@@ -19,14 +19,19 @@ pub mod code {
     pub const SUBSCRIPTION_NOT_LATEST: i32 = 25;
     pub const POLLING_TIMEOUT: i32 = 210;
     pub const FLOW_CONTROL: i32 = 215;
+    pub const DEADLINE_EXCEEDED: i32 = 4;
+    pub const UNAVAILABLE: i32 = 14;
+    pub const INVALID_HANDLE: i32 = 40_013;
+    pub const MESSAGE_NOT_FOUND: i32 = 40_401;
+    pub const TOO_MANY_REQUESTS: i32 = 42_900;
 
     /// Whether a receive was served, with messages or without.
     pub fn is_served(code: i32) -> bool {
-        matches!(code, SUCCESS | PULL_NOT_FOUND | POLLING_TIMEOUT)
+        matches!(code, SUCCESS | PULL_NOT_FOUND | POLLING_TIMEOUT | MESSAGE_NOT_FOUND)
     }
 
     pub fn is_throttled(code: i32) -> bool {
-        code == FLOW_CONTROL
+        matches!(code, FLOW_CONTROL | TOO_MANY_REQUESTS)
     }
 }
 
@@ -93,6 +98,10 @@ pub enum Request {
     },
     Receive(Box<Receive>),
     Settle(Box<Settlement>),
+    /// On a gRPC client's telemetry stream, which counts as a connection of its own.
+    Settings {
+        group: Name,
+    },
     Other {
         code: i32,
     },
@@ -234,7 +243,9 @@ impl Request {
             Self::Settle(settlement) => match settlement.how {
                 Settle::Ack => RequestKind::Ack,
                 Settle::Change { .. } => RequestKind::Change,
+                Settle::Forward => RequestKind::Forward,
             },
+            Self::Settings { .. } => RequestKind::Settings,
             Self::Other { .. } => return None,
         })
     }

@@ -2,7 +2,7 @@
 
 use super::check::{Clause, Tally};
 use super::leases::LeaseFacts;
-use super::leases::clauses::{ack, delivery as leased, nack, receive};
+use super::leases::clauses::{ack, delivery as leased, fifo, nack, receive, session, simple};
 use super::offsets::clauses::{
     broadcast, content, delivery, expiry, flow, locks, moved, offset, orderly, rebalance, retry,
     revoke, route, start, subscription, timer,
@@ -20,12 +20,14 @@ enum Check {
     Members(fn(&OffsetFacts, &mut Tally)),
     /// For those that hold leases.
     Leases(fn(&LeaseFacts, &mut Tally)),
+    /// For those of them that speak gRPC.
+    Grpc(fn(&LeaseFacts, &mut Tally)),
     /// These two are for those that commit offsets.
     Outcomes(fn(&OutcomeFacts, &mut Tally)),
     Offsets(fn(&OffsetFacts, &mut Tally)),
 }
 
-use Check::{Leases, Members, Offsets, Outcomes, Shared};
+use Check::{Grpc, Leases, Members, Offsets, Outcomes, Shared};
 
 macro_rules! catalogue {
     ($($clause:path => $($check:expr),+;)*) => {
@@ -92,10 +94,18 @@ catalogue! {
     ack::SUCCESS => Leases(ack::success);
     ack::HANDLE_CURRENT => Leases(ack::handle_current);
     nack::FAILURE => Leases(nack::failure);
-    nack::DELAY => Leases(nack::delay);
+    nack::DELAY => Leases(nack::delay), Grpc(fifo::pauses);
     receive::CONTINUES => Leases(receive::continues);
     receive::SUBSCRIPTION => Leases(receive::subscription);
     receive::CACHE => Leases(receive::cache);
+    fifo::SEQUENCE => Grpc(fifo::sequence);
+    fifo::ATTEMPTS => Grpc(fifo::attempts);
+    fifo::DEAD_LETTER => Grpc(fifo::dead_letter);
+    fifo::ATTEMPT_ID => Grpc(fifo::attempt_id);
+    session::SETTLE_RETRY => Grpc(session::settle_retry);
+    session::SETTINGS_SYNC => Grpc(session::settings_sync);
+    session::STOP_DRAINS => Grpc(session::stop_drains);
+    simple::FAITHFUL => Grpc(simple::faithful);
 }
 
 impl Check {
@@ -103,6 +113,7 @@ impl Check {
         match self {
             Shared(_) | Members(_) => true,
             Leases(_) => leases.is_some(),
+            Grpc(_) => leases.is_some_and(|it| it.header.scenario.is_grpc()),
             Outcomes(_) | Offsets(_) => leases.is_none(),
         }
     }
@@ -121,13 +132,15 @@ pub fn check_all(
         if checks.peek().is_none() {
             continue;
         }
-        let unsupported = clause.needs.is_some_and(|it| !history.header.declaration.can(it));
+        let unsupported = clause.needs.is_some_and(|it| !outcomes.facts.roster.any_can(it));
         let mut tally = Tally::new(outcomes.facts, clause.id);
         for check in checks.filter(|_| !unsupported) {
             match check {
                 Shared(check) | Outcomes(check) => check(outcomes, &mut tally),
                 Members(check) | Offsets(check) => check(offsets, &mut tally),
-                Leases(check) => leases.into_iter().for_each(|it| check(it, &mut tally)),
+                Leases(check) | Grpc(check) => {
+                    leases.into_iter().for_each(|it| check(it, &mut tally))
+                }
             }
         }
         let (found, breached) = tally.finish();

@@ -8,6 +8,7 @@ use super::offsets::facts::{Assignment, Exemption, MessageOutcome, OffsetFacts};
 use super::offsets::patience::{self, DEAD_LETTER_LAG};
 use super::outcomes::OutcomeFacts;
 use crate::history::{History, Kind, code};
+use crate::names::Name;
 
 /// How long to wait before asking again, or `None` if the history has all that checks need.
 pub fn next_look(history: &History, now: Duration) -> Option<Duration> {
@@ -34,6 +35,16 @@ pub fn next_look(history: &History, now: Duration) -> Option<Duration> {
     }
     let due = if awaits_messages { patience::last_retry_due(facts) } else { 0 };
     pause(common, due, patience::ends(facts))
+}
+
+/// The consumers that may hold a message which is still owed, under a lease that they never heard of.
+/// Only their stop frees it.
+pub fn unwitting_holders(history: &History, now: Duration) -> Vec<Name> {
+    if !history.header.scenario.is_grpc() {
+        return Vec::new();
+    }
+    let facts = Facts::of(history, now.as_millis() as Ms);
+    LeaseFacts::of(&facts).map(|it| leases::patience::unwitting_holders(&it)).unwrap_or_default()
 }
 
 /// The time to the next look, if the last retry is `due` and patience `ends` at these times.

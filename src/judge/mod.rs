@@ -26,7 +26,7 @@ pub use bugs::BugId;
 pub use catalogue::CLAUSES;
 pub use check::{Clause, profile};
 pub use diagnoses::{DIAGNOSES, DiagnosisKind};
-pub use drain::next_look;
+pub use drain::{next_look, unwitting_holders};
 pub use effects::{EFFECT_CLAUSES, Standing};
 pub use verdict::{
     AWAITS_SWEEP, Diagnosis, Evidence, Fate, Finding, Harm, Judgement, Level, MessageFate, Track,

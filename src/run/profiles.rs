@@ -8,7 +8,7 @@ impl Runner {
     /// Chosen so that what a client or a broker lacks leaves the other profiles complete.
     pub fn profile(&self, scenario: &Scenario) -> &'static str {
         if scenario.holds_leases() {
-            return profile::POP;
+            return if scenario.is_grpc() { profile::GRPC } else { profile::POP };
         }
         let unmet = self.testbed.declaration().unmet(scenario);
         let broker_lacks = unmet.is_empty() && self.testbed.obstacle(scenario).is_some();

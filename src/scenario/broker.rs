@@ -5,6 +5,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Backoff;
 use super::units::{Size, Span};
 use crate::names::Name;
 
@@ -63,6 +64,9 @@ pub struct BrokerSettings {
     pub transactional: bool,
     /// Whether pull replies hold any number of records up to the cap, however many more wait.
     pub uneven_replies: bool,
+    /// The retry policy of gRPC consumers. Default: the delay levels, one for each attempt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backoff: Option<Backoff>,
 }
 
 impl Default for BrokerSettings {
@@ -87,6 +91,7 @@ impl Default for BrokerSettings {
             ipv6_hosts: false,
             transactional: false,
             uneven_replies: false,
+            backoff: None,
         }
     }
 }
@@ -98,6 +103,8 @@ pub fn with_implied_unit(key: &str, text: &str) -> Option<String> {
 }
 
 pub const SLAVE: &str = "broker-a-slave";
+/// The server that gRPC consumers talk to.
+pub const PROXY: &str = "proxy";
 
 impl BrokerSettings {
     /// Whether it asks for a state that a real broker can be in, but cannot be told to be in.

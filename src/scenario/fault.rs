@@ -76,14 +76,18 @@ pub enum RequestKind {
     Unlock,
     /// 40, from the broker. It can be dropped or delayed.
     MembersChanged,
-    /// 400: what a consumer that holds leases is to read.
+    /// 400, or QueryAssignment: what a consumer that holds leases is to read.
     Assignment,
-    /// 200050, a pop.
+    /// 200050, a pop; or ReceiveMessage.
     Receive,
-    /// 200051.
+    /// 200051, or AckMessage.
     Ack,
-    /// 200053: a new invisible time, as after a failure.
+    /// 200053, or ChangeInvisibleDuration: a new invisible time, as after a failure.
     Change,
+    /// ForwardMessageToDeadLetterQueue.
+    Forward,
+    /// A gRPC client's settings, on its telemetry stream.
+    Settings,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, IntoStaticStr)]
@@ -100,6 +104,10 @@ pub enum Effect {
     Answer(i32),
     /// The connection closes in place of forwarding the request.
     Cut,
+    /// The server acts on the request, and the client gets this error code in place of its reply.
+    FailReply(i32),
+    /// The first body in the reply to a gRPC receive no longer fits its digest.
+    Corrupt,
 }
 
 /// How many requests in a row a fault hits: a number, or `always`.

@@ -1,6 +1,7 @@
 //! Scenarios: plain data that says what to run.
 
 mod amount;
+mod backoff;
 mod broker;
 mod fault;
 mod generate;
@@ -26,7 +27,8 @@ mod tests;
 #[cfg(test)]
 mod typed_tests;
 
-pub use broker::{BrokerSettings, DelayLevels, Generation, SLAVE};
+pub use backoff::Backoff;
+pub use broker::{BrokerSettings, DelayLevels, Generation, PROXY, SLAVE};
 pub use fault::{Effect, Fault, RequestKind, Times};
 pub use generate::{Combination, Space};
 pub use listener::{Action, Mutation, Rule};
@@ -48,7 +50,7 @@ pub use step::{
     Compression, Damage, DamageOffsets, End, Latency, Produce, Release, ResetOffset, Resize, Step,
     Subscribe, Trim, Unsubscribe, Until,
 };
-pub use style::Style;
+pub use style::{Protocol, Style};
 pub use units::{Size, Span};
 pub use write::yaml_text;
 

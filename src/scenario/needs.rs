@@ -65,6 +65,8 @@ pub enum Capability {
     Acl,
     /// It has the style `pop`.
     Pop,
+    /// It has the style `simple`.
+    Simple,
 }
 
 /// A capability, or a setting that must have the scenario's value.
@@ -123,6 +125,8 @@ impl Declaration {
             Setting::Mode | Setting::Orderly => true,
             // A driver with only the usual style need not know that there are others.
             Setting::Style => requested.style().need().is_some(),
+            // Over gRPC it is a setting of the group, which the operator makes.
+            Setting::MaxRetries => requested.is_grpc(),
             _ => false,
         };
         settings

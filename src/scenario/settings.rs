@@ -63,8 +63,10 @@ pub enum Setting {
     ShutdownWait,
     /// Whether each pull carries the subscription.
     PostSubscription,
-    /// How the consumer gets its messages: `push` or `pop`.
+    /// How the consumer gets its messages: `push`, `pop` or `simple`.
     Style,
+    /// `remoting` or `grpc`.
+    Protocol,
     /// How long the lease lasts that the consumer asks for.
     InvisibleTime,
 }
@@ -102,7 +104,8 @@ pub struct Definition {
 const MIB: u64 = 1 << 20;
 const DAY_MS: u64 = 24 * 3_600_000;
 const MODES: &[(&str, &str)] = &[("clustering", "CLUSTERING"), ("broadcasting", "BROADCASTING")];
-const STYLES: &[(&str, &str)] = &[("push", "PUSH"), ("pop", "POP")];
+const STYLES: &[(&str, &str)] = &[("push", "PUSH"), ("pop", "POP"), ("simple", "SIMPLE")];
+const PROTOCOLS: &[(&str, &str)] = &[("remoting", "REMOTING"), ("grpc", "GRPC")];
 const STARTS: &[(&str, &str)] = &[
     ("first", "CONSUME_FROM_FIRST_OFFSET"),
     ("last", "CONSUME_FROM_LAST_OFFSET"),
@@ -141,6 +144,7 @@ impl Setting {
             Self::ShutdownWait => ("awaitTerminationMillisWhenShutdown", 1, D::Duration(0..=DAY_MS), seconds(0)),
             Self::PostSubscription => ("postSubscriptionWhenPull", 1, D::Flag, V::Flag(false)),
             Self::Style => ("", 1, D::Choice(STYLES), V::Choice("push")),
+            Self::Protocol => ("", 1, D::Choice(PROTOCOLS), V::Choice("remoting")),
             Self::InvisibleTime => ("popInvisibleTime", 1, D::Duration(10_000..=300_000), seconds(60)),
         };
         let java_name = Some(java_name).filter(|name| !name.is_empty());
@@ -195,6 +199,8 @@ impl Settings {
     pub fn or_defaults(&self) -> Self {
         let mut all =
             Self(Setting::iter().map(|it| (it, it.definition().default)).collect()).with(self);
+        // A simple consumer has no other protocol.
+        all.0.insert(Setting::Protocol, Value::Choice(self.protocol().into()));
         // Java refuses a maximum below the minimum.
         if let (Some(threads), None) = (self.get(Setting::Threads), self.get(Setting::MaxThreads)) {
             all.0.insert(Setting::MaxThreads, threads);

@@ -1,13 +1,26 @@
 //! How a consumer gets its messages.
 
-use super::{Capability, Declaration, Scenario, Setting, Settings, Value};
+use strum::{Display, IntoStaticStr};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+use super::{Capability, Declaration, PROXY, Scenario, Setting, Settings, Value};
+use crate::names::Name;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
+#[strum(serialize_all = "snake_case")]
 pub enum Style {
-    /// It shares out queues, pulls them, and commits offsets.
+    /// It calls a listener. Over remoting, it shares out queues, pulls them and commits offsets.
     Push,
     /// A push consumer in POP mode: the broker leases it messages, and it acks each.
     Pop,
+    /// The application itself asks for messages over gRPC, and acks each.
+    Simple,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Protocol {
+    Remoting,
+    Grpc,
 }
 
 impl Style {
@@ -16,6 +29,7 @@ impl Style {
         match self {
             Self::Push => None,
             Self::Pop => Some(Capability::Pop),
+            Self::Simple => Some(Capability::Simple),
         }
     }
 }
@@ -24,15 +38,28 @@ impl Settings {
     pub fn style(&self) -> Style {
         match self.get(Setting::Style) {
             Some(Value::Choice("pop")) => Style::Pop,
+            Some(Value::Choice("simple")) => Style::Simple,
             _ => Style::Push,
         }
+    }
+
+    pub fn protocol(&self) -> Protocol {
+        match self.get(Setting::Protocol) {
+            Some(Value::Choice("grpc")) => Protocol::Grpc,
+            None if self.style() == Style::Simple => Protocol::Grpc,
+            _ => Protocol::Remoting,
+        }
+    }
+
+    pub fn is_grpc(&self) -> bool {
+        self.protocol() == Protocol::Grpc
     }
 
     /// Whether the consumer acks single messages, in place of committing offsets.
     pub fn holds_leases(&self) -> bool {
         match self.style() {
-            Style::Push => false,
-            Style::Pop => true,
+            Style::Push => self.is_grpc(),
+            Style::Pop | Style::Simple => true,
         }
     }
 }
@@ -43,6 +70,15 @@ impl Scenario {
         self.first_settings().holds_leases()
     }
 
+    /// Whether its consumers speak gRPC. In a valid scenario all do, or none.
+    pub fn is_grpc(&self) -> bool {
+        self.first_settings().is_grpc()
+    }
+
+    pub fn server_names(&self) -> Vec<Name> {
+        self.broker.server_names().into_iter().chain(self.is_grpc().then(|| PROXY.into())).collect()
+    }
+
     /// The settings of its first consumer.
     pub fn first_settings(&self) -> Settings {
         let own = self.consumers.values().next().map(|it| &it.settings);
@@ -51,9 +87,19 @@ impl Scenario {
 }
 
 impl Declaration {
-    /// Whether the client has the style of every consumer. If not, the scenario is not about it.
+    /// Whether the client has the style and protocol of every consumer. If not, the scenario is not about it.
     pub fn speaks(&self, scenario: &Scenario) -> bool {
-        let has = |settings: &Settings| settings.style().need().is_none_or(|it| self.can(it));
-        scenario.members().iter().all(|member| has(&member.settings))
+        self.lacking_kind(scenario).is_none()
+    }
+
+    /// The first kind of consumer that a scenario has and the client lacks.
+    pub fn lacking_kind(&self, scenario: &Scenario) -> Option<(Style, Protocol)> {
+        let has = |&(style, protocol): &(Style, Protocol)| {
+            style.need().is_none_or(|it| self.can(it))
+                && (self.fixed.get(Setting::Style).is_none() || self.fixed.style() == style)
+                && (self.settable.contains(&Setting::Protocol) || self.fixed.protocol() == protocol)
+        };
+        let members = scenario.members().into_iter();
+        members.map(|it| (it.settings.style(), it.settings.protocol())).find(|it| !has(it))
     }
 }

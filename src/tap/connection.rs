@@ -1,4 +1,4 @@
-//! One connection of a client, with its one connection to the server.
+//! One remoting connection of a client, with its one connection to the server.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -9,8 +9,8 @@ use std::time::Duration;
 use tokio::sync::Notify;
 
 use super::faults::Hit;
-use super::proxy_ports::{ProxyPort, Upstream};
-use super::{Tap, TapContext, TapFailure, flood};
+use super::proxy_ports::ProxyPort;
+use super::{FORGING_TIME, Tap, TapContext, flood};
 use crate::history::{Answer, ConnectionChange, ConnectionId, ExchangeId, Kind, Notice, Request};
 use crate::names::{Name, Queue};
 use crate::net::Stream;
@@ -18,14 +18,11 @@ use crate::scenario::Effect;
 use crate::transport::{Outbox, pump, pump_watching};
 use crate::wire::{Frame, RawFrame};
 
-const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 /// How long on the wall a connection that leads nowhere stays open, to record what it was for.
 const FIRST_REQUEST_LIMIT: Duration = Duration::from_millis(50);
 /// A real server that is out of reach accepts no connection, but the tap has. A client that acts on
 /// each new one, as Java's does, would loop at full speed. A simulation's ticks slow that as much.
 const LIVE_FAILURE_DELAY: Duration = Duration::from_millis(200);
-/// A forged reply that took no time would let a client that retries at once stop a simulation's clock.
-const FORGING_TIME: Duration = Duration::from_millis(20);
 
 pub struct Connection {
     tap: Rc<Tap>,
@@ -59,11 +56,6 @@ enum Subject {
 
 impl Connection {
     pub fn open(tap: &Rc<Tap>, proxy_port: &Rc<ProxyPort>, stream: Stream) {
-        if !tap.is_shared.get() && *tap.open_connections.get() >= flood::MAX_CONNECTIONS {
-            let flood = format!("it opened over {} connections at once", flood::MAX_CONNECTIONS);
-            return tap.report(TapFailure::Misbehaved(flood));
-        }
-        tap.open_connections.update(|open| *open += 1);
         let connection = Rc::new(Self {
             tap: tap.clone(),
             proxy_port: proxy_port.clone(),
@@ -100,7 +92,7 @@ impl Connection {
 
     async fn serve_server(self: Rc<Self>) {
         let clock = &self.context().clock;
-        if let Some(stream) = self.connect().await {
+        if let Some(stream) = self.tap.connect(&self.proxy_port).await {
             // However it ends, the client learns only that it ended.
             let _ = pump(stream, &self.server, |raw| self.hear_server(raw)).await;
         } else {
@@ -111,15 +103,6 @@ impl Connection {
             }
         }
         self.end(ConnectionChange::Lost);
-    }
-
-    async fn connect(&self) -> Option<Stream> {
-        let address = match &self.proxy_port.upstream {
-            Upstream::Fixed(address) => *address,
-            Upstream::Advertised(advertised) => (self.context().reach)(advertised)?,
-        };
-        let connecting = self.tap.site.outside.connect(address);
-        self.context().clock.timeout(CONNECT_LIMIT, connecting).await?.ok()
     }
 
     fn end(&self, change: ConnectionChange) {
@@ -173,36 +156,25 @@ impl Connection {
     }
 
     fn record_request(&self, frame: &Frame) -> Exchange {
-        let TapContext { recorder, clock, describer, faults, .. } = self.context();
-        let (process, proxy_port) = (&self.tap.site.process, &self.proxy_port);
-        let request = describer.request(frame, &proxy_port.broker, clock);
-        let hit = faults.hit_request(process, &proxy_port.broker, &request);
+        let TapContext { clock, describer, .. } = self.context();
+        let request = describer.request(frame, &self.proxy_port.broker, clock);
         let subject = match &request {
             Request::Route { topic } => Subject::Route(topic.clone()),
             Request::Pull(pull) => Subject::Pull(pull.queue.clone()),
             _ if request.leasing().is_some() => Subject::Pop(frame.clone().into()),
             _ => Subject::Other,
         };
-        let id = recorder.next_exchange();
-        let (process, server) = (process.clone(), proxy_port.server.clone());
-        recorder.record(Kind::Request {
-            process,
-            connection: self.id,
-            exchange: id,
-            server,
-            request,
-        });
-        if let Some(Hit { step, effect, .. }) = hit {
-            recorder.record(Kind::Fault { step, exchange: Some(id), effect });
-        }
+        let (id, hit) = self.tap.record_request(&self.proxy_port, self.id, request);
         Exchange { id, code: frame.code, subject, hit }
     }
 
     fn pass_request(self: &Rc<Self>, exchange: Exchange, frame: &Frame, raw: RawFrame) {
         match exchange.hit.map(|hit| (hit, hit.effect)) {
-            None | Some((_, Effect::DropReply | Effect::DelayReply(_))) => {
-                self.server.forward(&raw)
-            }
+            None
+            | Some((
+                _,
+                Effect::DropReply | Effect::DelayReply(_) | Effect::FailReply(_) | Effect::Corrupt,
+            )) => self.server.forward(&raw),
             Some((_, Effect::DropRequest)) => return,
             Some((_, Effect::Cut)) => return self.end(ConnectionChange::Lost),
             Some((_, Effect::Answer(_))) if frame.is_one_way() => return,
@@ -275,6 +247,11 @@ impl Connection {
                     this.pass_reply(&exchange, &reply, raw, false)
                 });
             }
+            Some((_, Effect::FailReply(code))) => {
+                self.context().recorder.record(withheld);
+                let failure = reply.reply(code).with_remark("a fault of the scenario");
+                self.pass_reply(&exchange, &failure, (&failure).into(), true);
+            }
             _ => self.pass_reply(&exchange, &reply, raw, false),
         }
     }
@@ -311,7 +288,11 @@ impl Connection {
         };
         recorder.record(Kind::Fault { step, exchange: None, effect });
         match effect {
-            Effect::DropRequest | Effect::DropReply | Effect::Answer(_) => {}
+            Effect::DropRequest
+            | Effect::DropReply
+            | Effect::Answer(_)
+            | Effect::FailReply(_)
+            | Effect::Corrupt => {}
             Effect::Cut => self.end(ConnectionChange::Lost),
             Effect::Delay(delay) | Effect::DelayReply(delay) => {
                 self.later(hit, delay.0, move |this| {
@@ -334,9 +315,7 @@ impl Connection {
     }
 
     fn record_change(&self, change: ConnectionChange) {
-        let (process, server) = (self.tap.site.process.clone(), self.proxy_port.server.clone());
-        let event = Kind::Connection { process, connection: self.id, server, change };
-        self.context().recorder.record(event);
+        self.tap.record_change(&self.proxy_port, self.id, change);
     }
 
     fn context(&self) -> &TapContext {

@@ -2,9 +2,11 @@
 
 mod connection;
 mod describe;
+mod dialect;
 mod faults;
 mod flood;
 mod foreign;
+mod grpc;
 mod link;
 mod names;
 mod pop;
@@ -29,6 +31,7 @@ use crate::names::Name;
 use crate::net::{Clock, Network, Spawner, Watched};
 use crate::transport::Reach;
 use crate::wire::WireError;
+use dialect::FORGING_TIME;
 use faults::Faults;
 use flood::Gauge;
 use proxy_ports::{ProxyPort, Upstream};
@@ -86,6 +89,8 @@ pub struct Tap {
     site: Site,
     /// The listener for each address that a broker advertises.
     proxy_ports: RefCell<BTreeMap<Name, SocketAddr>>,
+    /// The group that each gRPC client has named in its settings, by client id.
+    groups: RefCell<BTreeMap<Name, Name>>,
     gauge: Gauge,
     open_connections: Watched<usize>,
     failure: Watched<Option<TapFailure>>,
@@ -100,6 +105,7 @@ impl Tap {
             context,
             site,
             proxy_ports: RefCell::default(),
+            groups: RefCell::default(),
             gauge: Gauge::default(),
             open_connections: Watched::default(),
             failure: Watched::default(),
@@ -113,7 +119,7 @@ impl Tap {
         self.is_shared.set(true);
     }
 
-    /// The address at which the client reaches a name server.
+    /// The address at which the client reaches a name server, or the proxy.
     pub fn front(self: &Rc<Self>, server: Name, address: SocketAddr) -> io::Result<SocketAddr> {
         self.open(ProxyPort { broker: Name::default(), server, upstream: Upstream::Fixed(address) })
     }

@@ -31,6 +31,7 @@ impl Describer {
                 max_messages: pop.max_messages,
                 invisible_ms: Some(millis(pop.invisible_ms)),
                 patience_ms: millis(pop.poll_ms) + PATIENCE_MS,
+                attempt_id: None,
             })));
         }
         let settle: wire::SettlePop = frame.header()?;
@@ -68,6 +69,7 @@ impl Describer {
                         receipt: receipt(&PopReceipt::of(&record, &header, broker).ok()?, broker),
                         attempt: record.reconsume_times.max(0).unsigned_abs() + 1,
                         tag: record.properties.tag().map(Name::from),
+                        is_corrupt: false,
                     })
                 };
                 Answer::Leased(wire::records(&reply.body).flatten().filter_map(lease).collect())

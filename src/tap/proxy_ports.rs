@@ -8,7 +8,6 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use smol_str::ToSmolStr;
 
-use super::connection::Connection;
 use super::describe::server_name;
 use super::{Tap, TapFailure};
 use crate::names::Name;
@@ -24,7 +23,7 @@ const NOWHERE: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCAL
 /// What lies behind one of the tap's listeners.
 pub struct ProxyPort {
     pub server: Name,
-    /// Empty for a name server.
+    /// Empty for a name server and for the proxy.
     pub broker: Name,
     pub upstream: Upstream,
 }
@@ -48,7 +47,7 @@ impl Tap {
     async fn admit(self: Rc<Self>, mut listener: Box<dyn Listener>, proxy_port: Rc<ProxyPort>) {
         loop {
             match listener.accept().await {
-                Ok((stream, _)) => Connection::open(&self, &proxy_port, stream),
+                Ok((stream, _)) => self.take_connection(&proxy_port, listener.address(), stream),
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
                 Err(error) => return self.report(TapFailure::Broken(error.to_string())),
             }

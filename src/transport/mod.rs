@@ -1,7 +1,8 @@
-//! Frames over the world's sockets: one connection, and a client that holds several.
+//! Frames over the world's sockets: one connection, a client that holds several, and gRPC calls.
 
 mod client;
 mod connection;
+pub mod grpc;
 
 pub use client::{Client, ClientEvent, ClientOptions, Reach, RemotingError};
 pub use connection::{Outbox, pump, pump_watching};

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::json::{Loose, or_default, queue_list, queue_map};
-use super::{Body, Subscription};
+use super::{Body, GroupRetryPolicy, Subscription};
 use crate::names::{Name, Queue};
 
 /// An enum that Java and Go send by name and C++ by its position in Java's declaration.
@@ -134,6 +134,11 @@ pub struct GroupConfig {
     pub max_retries: i32,
     #[serde(rename = "notifyConsumerIdsChangedEnable")]
     pub notify_members: bool,
+    /// Whether its gRPC consumers get each queue's messages in order.
+    #[serde(rename = "consumeMessageOrderly")]
+    pub is_fifo: bool,
+    #[serde(rename = "groupRetryPolicy", skip_serializing_if = "Option::is_none")]
+    pub retry_policy: Option<GroupRetryPolicy>,
 }
 
 impl Default for GroupConfig {
@@ -145,6 +150,8 @@ impl Default for GroupConfig {
             retry_queues: 1,
             max_retries: 16,
             notify_members: true,
+            is_fifo: false,
+            retry_policy: None,
         }
     }
 }

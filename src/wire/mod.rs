@@ -1,4 +1,4 @@
-//! RocketMQ's remoting protocol as data: frames, headers, bodies and stored records. No I/O.
+//! RocketMQ's protocols as data: remoting's frames, headers, bodies and stored records, and gRPC. No I/O.
 
 mod acl;
 mod bodies;
@@ -7,6 +7,7 @@ pub mod codes;
 mod compression;
 mod fields;
 mod frame;
+pub mod grpc;
 mod headers;
 mod inspection;
 mod json;
@@ -14,6 +15,7 @@ mod pop;
 mod properties;
 mod reader;
 mod record;
+mod retry_policy;
 mod route;
 mod subscription;
 
@@ -30,6 +32,7 @@ pub use json::Body;
 pub use pop::*;
 pub use properties::{Properties, property};
 pub use record::{Record, offset_id, records, rewrite_store_hosts, unbatch};
+pub use retry_policy::*;
 pub use route::*;
 pub use subscription::{Subscription, java_hash};
 
@@ -42,7 +45,7 @@ pub enum WireError {
     Truncated(&'static str),
     #[error("the peer speaks TLS, and hotfire speaks only plain TCP")]
     Tls,
-    #[error("the peer speaks gRPC, and hotfire speaks only the remoting protocol")]
+    #[error("the peer speaks gRPC, and this port only the remoting protocol")]
     Grpc,
     #[error("the header has no field `{0}`")]
     MissingField(&'static str),

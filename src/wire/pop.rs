@@ -12,6 +12,9 @@ use crate::names::{Name, RETRY_PREFIX};
 /// The queue id that stands for all the queues of a topic on one broker.
 pub const ANY_QUEUE: i32 = -1;
 
+/// The revive queue in the receipt of a lease that blocks its queue.
+pub const ORDERED: i32 = 999;
+
 /// The values of a pop's `initMode`: where a group with no offset starts.
 pub mod init_mode {
     pub const FIRST: i32 = 0;

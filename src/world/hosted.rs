@@ -12,6 +12,7 @@ use crate::history::Recorder;
 use crate::host::EnvError;
 use crate::names::Name;
 use crate::net::{Clock, MemoryNetwork, Network, Spawner};
+use crate::scenario::PROXY;
 use crate::tap::{Link, RelayedLink, Site, Tap};
 
 pub struct Hosted {
@@ -43,6 +44,7 @@ impl Hosted {
             generation: scenario.broker.generation.unwrap_or_default(),
             create_topics_on_demand: on_demand,
             create_topics_on_lookup: on_demand,
+            has_proxy: scenario.is_grpc(),
         };
         let network = Rc::new(MemoryNetwork::default());
         let model = Model::with_options(
@@ -72,13 +74,17 @@ impl Hosted {
         let site = Site { process, spawner, inside, outside: link.clone() };
         let tap = Tap::new(self.interpreter.tap_context(), site);
         tap.share();
-        let fronts = self.model.name_servers().into_iter().map(|(name, at)| tap.front(name, at));
+        let proxy = self.model.proxy().map(|address| vec![(PROXY.into(), address)]);
+        let fronts = proxy
+            .unwrap_or_else(|| self.model.name_servers())
+            .into_iter()
+            .map(|(name, at)| tap.front(name, at));
         Ok(Entrance { name_servers: fronts.collect::<io::Result<_>>()?, tap, link })
     }
 }
 
 impl Entrance {
-    /// As clients take them, with `;` between several.
+    /// As clients take them, with `;` between several. For gRPC consumers, the proxy.
     pub fn name_servers(&self) -> String {
         Vec::from_iter(self.name_servers.iter().map(SocketAddr::to_string)).join(";")
     }

@@ -120,6 +120,10 @@ impl Session {
                 script.begin_call(self, consumer, call, messages);
             }
             Report::Interrupted { call, .. } => script.interrupt(self, call),
+            Report::Settled { consumer, id, refused } => {
+                let message = id.and_then(|id| id.parse().ok());
+                self.recorder.record(Kind::Settled { consumer, message, refused });
+            }
             Report::Hello(_) => return Err(self.broken("it said hello twice")),
             Report::Broken { .. } if !self.takes_commands() => {}
             Report::Broken { reason } => return Err(self.broken(&reason)),

@@ -183,6 +183,12 @@ impl Testbed {
 
     /// Why `scenario` cannot run here, if it cannot.
     pub fn obstacle(&self, scenario: &Scenario) -> Option<String> {
+        if let Some((style, protocol)) = self.declaration.lacking_kind(scenario) {
+            let client = &self.client_name;
+            return Some(format!(
+                "{client} has no consumer of `style: {style}` and `protocol: {protocol}`"
+            ));
+        }
         let unmet: Vec<_> =
             self.declaration.unmet(scenario).iter().map(ToString::to_string).collect();
         if !unmet.is_empty() {

@@ -17,7 +17,7 @@ pub use release::Release;
 
 use super::admin::wall_clock;
 use super::fleet::{Fleet, Machines, Outcome, Plan, Signal};
-use super::server::Server;
+use super::server::{Role, Server};
 use crate::host::clock::Timebase;
 use crate::host::{Child, Context, EnvError, TempFolder, jvm, write_file};
 use crate::names::Name;
@@ -77,6 +77,9 @@ impl Jvms {
             };
             write_file(&logback_file(&home, server), LOGBACK.replace("PACKAGE", package))?;
         }
+        if server.role == Role::Proxy {
+            return write_file(&file, properties).map(|()| file);
+        }
         let appended = File::options().append(true).open(&file);
         let appended = appended.and_then(|mut it| write!(it, "\n{}", server.port_properties()));
         appended.context(format!("cannot write {}", file.display())).map(|()| file)
@@ -84,8 +87,11 @@ impl Jvms {
 
     fn command(&self, server: &Server, properties_file: &Path) -> Result<Command, EnvError> {
         let home = self.home(&server.name);
-        let (kind, heap_mib) =
-            if server.is_name_server() { ("name-server", 128) } else { ("broker", 512) };
+        let (kind, heap_mib, classes) = match server.role {
+            Role::NameServer => ("name-server", 128, self.release.options()),
+            Role::Broker { .. } => ("broker", 512, self.release.options()),
+            Role::Proxy => ("proxy", 512, self.release.proxy_options()?),
+        };
         let mut java = jvm::command(&home, heap_mib)?;
         Timebase::Paced(self.pace).impose(&mut java)?;
         java.args(["--add-opens=java.base/java.net=ALL-UNNAMED", "-XX:+ExitOnOutOfMemoryError"]);
@@ -95,7 +101,7 @@ impl Jvms {
             let slack = (TIMER_SLACK / self.pace.speed).min(TIMER_SLACK_ON_THE_WALL);
             java.arg(format!("-Dhotfire.timerSlackNanos={}", slack.as_nanos()));
         }
-        java.args(self.release.options()).args(&self.options);
+        java.args(classes).args(&self.options);
         java.args(["Launcher", kind]).arg(properties_file);
         Ok(java)
     }

@@ -20,6 +20,7 @@ const DUMP_LIMIT: Duration = Duration::from_secs(300);
 #[derive(Clone, Debug)]
 pub struct Release {
     pub generation: Generation,
+    version: String,
     class_path: OsString,
     /// The classes that a server loads, already parsed. It halves the cost of a boot.
     archive: Option<PathBuf>,
@@ -37,6 +38,7 @@ impl Release {
         let launcher = launcher(&cache, &jdk)?;
         let release = Self {
             generation: if version.starts_with("4.") { Generation::Four } else { Generation::Five },
+            version: version.into(),
             // A JVM uses an archive only if the class path begins as the archive's did.
             class_path: jvm::class_path(&[&jars[..], &[&launcher]].concat())?,
             archive: None,
@@ -51,6 +53,25 @@ impl Release {
     pub fn options(&self) -> Vec<OsString> {
         let archive = self.archive.iter().map(|file| archive_option(file));
         archive.chain(["-cp".into(), self.class_path.clone()]).collect()
+    }
+
+    /// The same for the proxy, whose jars are fetched when a scenario first needs them.
+    pub fn proxy_options(&self) -> Result<Vec<OsString>, EnvError> {
+        let cache = Cache::of_user()?;
+        let artifact =
+            Artifact::rocketmq("rocketmq-proxy", &self.version).map_err(EnvError::new)?;
+        let mut paths = Vec::from_iter(jars_in(&maven::jars(&cache, &[artifact])?)?);
+        paths.push(launcher(&cache, &jvm::identity()?)?);
+        Ok(vec![
+            "-cp".into(),
+            jvm::class_path(&Vec::from_iter(paths.iter().map(PathBuf::as_path)))?,
+        ])
+    }
+
+    /// Whether its proxy is the one that the model follows. Earlier ones do not renew leases.
+    pub fn has_sound_proxy(&self) -> bool {
+        let numbers: Vec<u32> = self.version.split('.').map_while(|it| it.parse().ok()).collect();
+        numbers >= vec![5, 5]
     }
 
     /// Boots the servers once to learn which classes they load. A JVM that cannot archive those

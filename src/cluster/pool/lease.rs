@@ -92,6 +92,10 @@ impl Cluster for Lease {
         self.cluster().name_servers()
     }
 
+    fn proxy(&self) -> Option<SocketAddr> {
+        self.cluster().proxy()
+    }
+
     fn reach(&self, advertised: &str) -> Option<SocketAddr> {
         self.cluster().reach(advertised)
     }

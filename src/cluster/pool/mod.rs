@@ -119,6 +119,9 @@ impl Pool {
             RealBroker::External { .. } if demands.control => {
                 "it needs control of the servers, which are external"
             }
+            RealBroker::External { .. } | RealBroker::Container { .. } if scenario.is_grpc() => {
+                "it needs a proxy, which only the model and `apache:` have"
+            }
             RealBroker::External { .. } if scenario.holds_leases() => {
                 "it would leave a group's POP mode and retry topics behind on an external cluster"
             }
@@ -142,6 +145,9 @@ impl Pool {
                 Some(format!("it needs a 5.x broker, and {} is 4.x", self.broker))
             }
             (None, Source::External(cluster)) => cluster.obstacle(scenario),
+            (None, Source::Own(Software::Apache(release))) if scenario.is_grpc() && !release.has_sound_proxy() => {
+                Some("it needs a proxy from 5.5.0 on, since earlier ones have faults that would be charged to the client".into())
+            }
             (None, Source::Own(_)) => None,
         }
     }
@@ -160,7 +166,9 @@ impl Pool {
         let generation = source.generation();
         match source {
             Source::Own(software) => {
-                let (site, pace) = self.own_site(software, scenario, self.speed(speed)).await?;
+                // On a fast clock, a cold proxy and a cold gRPC client both miss their first deadlines.
+                let speed = if scenario.is_grpc() { 1 } else { self.speed(speed) };
+                let (site, pace) = self.own_site(software, scenario, speed).await?;
                 Ok(Lease { site, pace, generation, prefix, settings: scenario.broker.clone() })
             }
             Source::External(cluster) => {
@@ -186,13 +194,16 @@ impl Pool {
         let settings = &scenario.broker;
         let leases = scenario.holds_leases();
         let key =
-            format!("{speed} {leases} {:?} {}", settings.server_names(), config::lines(settings));
+            format!("{speed} {leases} {:?} {}", scenario.server_names(), config::lines(settings));
         let key = (!Demands::of(scenario).control).then_some(key);
         let slot = self.shelf.take(key, |fleet| fleet.health().is_ok());
         let boot = async || {
             let _turn = self.boots.acquire().await;
             let mut plan = Plan::new(settings)?;
             plan.grants_leases = leases;
+            if scenario.is_grpc() {
+                plan.add_proxy()?;
+            }
             let fleet = match software {
                 Software::Apache(release) => Jvms::new(release, speed)?.boot(plan).await,
                 Software::Container(image) => image.boot(plan).await,

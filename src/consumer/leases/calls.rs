@@ -1,42 +1,79 @@
 //! Listener calls on leased messages, and the settlement that each outcome demands.
 
 use std::rc::Rc;
+use std::time::Duration;
 
 use futures_util::future::join_all;
 
 use super::receive::Loop;
+use super::server::SettleError;
 use super::{AfterFailure, Held, LeaseMember};
-use crate::history::Outcome;
-use crate::names::Queue;
+use crate::history::{Outcome, Settle};
+use crate::names::{Name, Queue};
 use crate::scenario::Setting;
 use crate::wire::Subscription;
 
+const PAUSE_BEFORE_REPEAT: Duration = Duration::from_secs(1);
+
 impl LeaseMember {
-    pub(super) fn dispatch(self: &Rc<Self>, own: &Rc<Loop>, reply: Vec<Held>) {
-        let Some(first) = reply.first() else { return };
-        let Some(tags) = self.subscriptions.borrow().get(&first.source.topic).cloned() else {
-            return;
-        };
+    /// `tags` are those that were subscribed to when the reply was asked for.
+    pub(super) fn dispatch(self: &Rc<Self>, own: &Rc<Loop>, tags: &Name, reply: Vec<Held>) {
         // A broker filters by the hashes of tags, which can collide.
-        let subscription = Subscription::new(first.source.topic.clone(), &tags, 0);
+        let subscription = Subscription::new(Name::default(), tags, 0);
         let is_wanted = |it: &Held| subscription.matches_tag(it.message.tag.as_deref());
         for held in reply.iter().filter(|it| !is_wanted(it) || self.policy().acks_on_receipt()) {
             let (member, held) = (self.clone(), held.clone());
-            self.spawner.spawn(async move { member.server.ack(&held).await });
+            self.spawner.spawn(async move { member.settle_surely(&held, Settle::Ack).await });
         }
         let wanted = self.policy().to_dispatch(reply.into_iter().filter(is_wanted).collect());
-        own.held.update(|held| held + wanted.len() as u64);
-        for batch in wanted.chunks(self.config.count(Setting::BatchSize)) {
+        let is_fifo = self.server.is_fifo();
+        let size = match self.config.settings.is_grpc() {
+            true if is_fifo && self.policy().keeps_order() => wanted.len().max(1),
+            true => 1,
+            false => self.config.count(Setting::BatchSize),
+        };
+        for batch in wanted.chunks(size) {
+            self.count(own, batch, 1);
             let (member, own, batch) = (self.clone(), own.clone(), batch.to_vec());
             self.spawner.spawn(async move {
-                let count = batch.len() as u64;
-                member.consume(&own, batch).await;
-                member.state.update(|_| own.held.update(|held| held - count));
+                if !is_fifo {
+                    member.consume(&own, batch.clone()).await;
+                    return member.count(&own, &batch, -1);
+                }
+                for held in batch {
+                    member.consume_in_order(&own, held.clone()).await;
+                    member.count(&own, &[held], -1);
+                }
             });
         }
     }
 
+    /// Adds messages to what a loop holds, or takes them away.
+    fn count(&self, own: &Loop, batch: &[Held], sign: i64) {
+        let bytes: u64 = batch.iter().map(|it| it.message.body_length).sum();
+        own.held.update(|it| it.saturating_add_signed(sign * batch.len() as i64));
+        own.held_bytes.update(|it| it.saturating_add_signed(sign * bytes as i64));
+        self.state.update(|_| {});
+    }
+
+    /// Repeats a settlement until it is accepted, or can never be.
+    pub(super) async fn settle_surely(&self, held: &Held, how: Settle) {
+        while self.server.settle(held, how).await == Err(SettleError::Passing)
+            && self.policy().repeats_settlements()
+        {
+            self.clock.sleep(PAUSE_BEFORE_REPEAT).await;
+        }
+    }
+
+    async fn nack(&self, held: &Held, level: Option<i32>) {
+        let delay = self.server.retry_delay(self.policy().attempt_of_delay(held.attempt()), level);
+        self.settle_surely(held, Settle::Change { invisible_ms: delay.as_millis() as u64 }).await;
+    }
+
     async fn consume(&self, own: &Loop, mut batch: Vec<Held>) {
+        for corrupt in batch.extract_if(.., |it| it.is_corrupt) {
+            self.nack(&corrupt, None).await;
+        }
         while !batch.is_empty() {
             let Some((outcome, _work)) = self.call(own, &batch).await else { return };
             let settling =
@@ -47,19 +84,25 @@ impl LeaseMember {
     }
 
     /// Runs one call once a thread is free, unless its messages are no longer the member's to run.
-    async fn call(&self, own: &Loop, batch: &[Held]) -> Option<(Outcome, Work<'_>)> {
+    pub(super) async fn call(&self, own: &Loop, batch: &[Held]) -> Option<(Outcome, Work<'_>)> {
         let (_thread, first) = (self.threads.acquire().await, batch.first()?);
-        if self.is_stopping() || own.is_dropped() || self.has_lapsed(first) {
+        // A lease that the proxy renews would never come back, so it is worked off in any case.
+        if self.has_lapsed(first) || (own.is_dropped() && first.ends.is_some()) {
             return None;
         }
+        own.calls.update(|calls| calls + 1);
+        let ended = self.call_listener(batch).await;
+        self.state.update(|_| own.calls.update(|calls| calls - 1));
+        ended
+    }
+
+    pub(super) async fn call_listener(&self, batch: &[Held]) -> Option<(Outcome, Work<'_>)> {
+        let first = batch.first().filter(|_| !self.is_stopping())?;
         let work = Work::begin(self);
         let (topic, broker) = (first.source.topic.clone(), first.source.broker.clone());
         let queue = Queue { topic, broker, id: first.message.queue_id };
         let messages = batch.iter().map(|it| it.message.clone()).collect();
-        own.calls.update(|calls| calls + 1);
-        let outcome = self.process.listener.call(&self.config.name, &queue, messages).await;
-        self.state.update(|_| own.calls.update(|calls| calls - 1));
-        Some((outcome?, work))
+        Some((self.process.listener.call(&self.config.name, &queue, messages).await?, work))
     }
 
     fn has_lapsed(&self, held: &Held) -> bool {
@@ -72,7 +115,7 @@ impl LeaseMember {
         if policy.is_success(outcome, position) {
             self.state.wait_for(|_| !policy.acks_when_idle() || own.calls.get() == 0).await;
             if policy.acks(held) {
-                self.server.ack(held).await;
+                self.settle_surely(held, Settle::Ack).await;
             }
             return false;
         }
@@ -81,12 +124,9 @@ impl LeaseMember {
         match policy.after_failure(is_last) {
             // The message is on its way back, and a nack would double it.
             _ if self.has_lapsed(held) => {}
-            AfterFailure::Nack => {
-                let attempt = policy.attempt_of_delay(held.attempt());
-                self.server.nack(held, self.server.retry_delay(attempt, outcome.delay_level)).await;
-            }
-            AfterFailure::GiveUp => self.server.give_up(held).await,
-            AfterFailure::Ack => self.server.ack(held).await,
+            AfterFailure::Nack => self.nack(held, outcome.delay_level).await,
+            AfterFailure::GiveUp => self.settle_surely(held, Settle::Forward).await,
+            AfterFailure::Ack => self.settle_surely(held, Settle::Ack).await,
             AfterFailure::Retry => return true,
             AfterFailure::Forget => {}
         }
@@ -95,7 +135,7 @@ impl LeaseMember {
 }
 
 /// A listener call with its settlement: something that a stop waits for.
-struct Work<'a>(&'a LeaseMember);
+pub struct Work<'a>(&'a LeaseMember);
 
 impl<'a> Work<'a> {
     fn begin(member: &'a LeaseMember) -> Self {

@@ -8,6 +8,7 @@ use std::time::Duration;
 use tokio::sync::{Notify, Semaphore};
 
 use super::LeasePolicy;
+use super::grpc::GrpcServer;
 use super::pop::PopServer;
 use super::receive::Loop;
 use super::server::Server;
@@ -17,10 +18,13 @@ use crate::driver_protocol::Start;
 use crate::history::Source;
 use crate::names::Name;
 use crate::net::{Clock, LocalFuture, Spawner, Watched};
-use crate::scenario::Setting;
+use crate::scenario::{Protocol, Setting, Style};
 
 /// How long a stop waits for settlements that are under way.
 const SETTLING_GRACE: Duration = Duration::from_secs(10);
+
+/// Over gRPC, how long a stop waits for running calls at least.
+const CALL_GRACE: Duration = Duration::from_secs(20);
 
 pub struct LeaseMember {
     pub(super) process: Rc<Process>,
@@ -49,7 +53,14 @@ impl LeaseMember {
     pub fn new(process: Rc<Process>, spawner: Spawner, start: &Start) -> Rc<Self> {
         let config = Config::new(start);
         Rc::new(Self {
-            server: Box::new(PopServer::new(process.clone(), spawner.clone(), start)),
+            server: match start.settings.protocol() {
+                Protocol::Remoting => {
+                    Box::new(PopServer::new(process.clone(), spawner.clone(), start))
+                }
+                Protocol::Grpc => {
+                    Box::new(GrpcServer::new(process.clone(), spawner.clone(), start))
+                }
+            },
             clock: process.host.clock.clone(),
             subscriptions: RefCell::new(start.subscriptions.clone()),
             loops: RefCell::default(),
@@ -75,7 +86,11 @@ impl Consumer for Rc<LeaseMember> {
     fn start(&self) -> LocalFuture<'_, ()> {
         Box::pin(async {
             self.server.join().await;
-            self.spawner.spawn(self.clone().follow_assignments());
+            if self.config.settings.style() == Style::Simple {
+                self.spawner.spawn(self.clone().receive_in_turns());
+            } else {
+                self.spawner.spawn(self.clone().follow_assignments());
+            }
         })
     }
 
@@ -101,7 +116,13 @@ impl Consumer for Rc<LeaseMember> {
         Box::pin(async {
             self.state.update(|state| state.is_stopping = true);
             let quiet = || self.state.wait_for(|state| state.working == 0);
-            self.clock.timeout(self.config.duration(Setting::ShutdownWait), quiet()).await;
+            if self.policy().notifies_first() {
+                self.server.take_leave().await;
+            }
+            let least = if self.config.settings.is_grpc() { CALL_GRACE } else { Duration::ZERO };
+            self.clock
+                .timeout(self.config.duration(Setting::ShutdownWait).max(least), quiet())
+                .await;
             self.process.listener.interrupt(&self.config.name);
             self.clock.timeout(SETTLING_GRACE, quiet()).await;
         })

@@ -3,11 +3,15 @@
 //! `Server` is all that depends on the protocol.
 
 mod calls;
+mod channel;
+mod fifo;
+mod grpc;
 mod member;
 mod policy;
 mod pop;
 mod receive;
 mod server;
+mod simple;
 
 pub use member::LeaseMember;
 pub use policy::{AfterFailure, LeasePolicy};

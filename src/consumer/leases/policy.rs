@@ -67,4 +67,50 @@ pub trait LeasePolicy {
     fn names_retry_topic(&self) -> bool {
         true
     }
+    fn repeats_settlements(&self) -> bool {
+        true
+    }
+
+    // FIFO.
+
+    fn keeps_order(&self) -> bool {
+        true
+    }
+    fn gives_up_in_order(&self, attempt: u32, max_attempts: u32) -> bool {
+        attempt >= max_attempts
+    }
+    fn raises_attempt(&self) -> bool {
+        true
+    }
+    fn repeats_attempt_id(&self, has_broken: bool) -> bool {
+        has_broken
+    }
+
+    // The rest of gRPC.
+
+    fn checks_digest(&self) -> bool {
+        true
+    }
+    fn reopens_telemetry(&self) -> bool {
+        true
+    }
+    fn sends_heartbeat(&self, _is_busy: bool) -> bool {
+        true
+    }
+    /// Whether a stop tells the servers before it waits for calls.
+    fn notifies_first(&self) -> bool {
+        false
+    }
+
+    // A simple consumer.
+
+    fn lease_to_ask_for(&self, wanted: Duration) -> Duration {
+        wanted
+    }
+    fn keeps_new_handle(&self) -> bool {
+        true
+    }
+    fn reports_refusals(&self) -> bool {
+        true
+    }
 }

@@ -6,11 +6,11 @@ use std::time::Duration;
 use smol_str::ToSmolStr;
 
 use super::Held;
-use super::server::{ReceiveError, Server};
+use super::server::{ReceiveError, Server, SettleError};
 use crate::consumer::member::Member;
 use crate::consumer::process::Process;
 use crate::driver_protocol::Start;
-use crate::history::Source;
+use crate::history::{Settle, Source};
 use crate::names::Name;
 use crate::net::{LocalFuture, Spawner};
 use crate::scenario::{Setting, StartFrom};
@@ -104,6 +104,8 @@ impl PopServer {
                 message,
                 source: source.clone(),
                 handle: receipt.to_smolstr(),
+                id: Name::default(),
+                is_corrupt: false,
                 ends,
                 position,
             })
@@ -112,7 +114,7 @@ impl PopServer {
     }
 
     /// It is sent once: if it is lost, the lease runs out and the message comes again.
-    async fn settle(&self, code: i32, held: &Held, invisible: Option<Duration>) -> Option<Frame> {
+    async fn send(&self, code: i32, held: &Held, invisible_ms: Option<u64>) -> Option<Frame> {
         let (member, receipt) = (&self.0, held.handle.parse::<PopReceipt>().ok()?);
         let (group, topic) = (&member.config.group, &held.source.topic);
         let request = Frame::request(code).with_header(&SettlePop {
@@ -124,7 +126,7 @@ impl PopServer {
             queue_id: receipt.queue_id,
             offset: receipt.offset,
             receipt: held.handle.clone(),
-            invisible_ms: invisible.map(|it| it.as_millis() as i64),
+            invisible_ms: invisible_ms.map(|it| it as i64),
         });
         member.ask(&member.routes.master(&held.source.broker)?, request).await
     }
@@ -147,6 +149,10 @@ impl Server for PopServer {
         Box::pin(self.0.join())
     }
 
+    fn take_leave(&self) -> LocalFuture<'_, ()> {
+        Box::pin(self.0.unregister())
+    }
+
     fn leave(&self) -> LocalFuture<'_, ()> {
         Box::pin(Member::leave(&self.0))
     }
@@ -167,23 +173,23 @@ impl Server for PopServer {
         Box::pin(self.pop(source, tags))
     }
 
-    fn ack<'a>(&'a self, held: &'a Held) -> LocalFuture<'a, ()> {
-        Box::pin(async { drop(self.settle(request::ACK, held, None).await) })
-    }
-
-    fn nack<'a>(&'a self, held: &'a Held, delay: Duration) -> LocalFuture<'a, ()> {
+    fn settle<'a>(
+        &'a self,
+        held: &'a Held,
+        how: Settle,
+    ) -> LocalFuture<'a, Result<Option<Name>, SettleError>> {
         Box::pin(async move {
-            drop(self.settle(request::CHANGE_INVISIBLE_TIME, held, Some(delay)).await)
-        })
-    }
-
-    /// A broker never gives up on a popped message, so the client has to.
-    fn give_up<'a>(&'a self, held: &'a Held) -> LocalFuture<'a, ()> {
-        Box::pin(async {
-            match self.dead_letter(held).await {
-                Some(_) => self.ack(held).await,
-                None => self.nack(held, self.retry_delay(1, None)).await,
-            }
+            let invisible_ms = match how {
+                Settle::Ack => None,
+                Settle::Change { invisible_ms } => Some(invisible_ms),
+                // A broker never gives up on a popped message, so the client makes the dead letter.
+                Settle::Forward => {
+                    self.dead_letter(held).await.is_none().then_some(DELAY_SECONDS[0] * 1000)
+                }
+            };
+            let code =
+                if invisible_ms.is_some() { request::CHANGE_INVISIBLE_TIME } else { request::ACK };
+            self.send(code, held, invisible_ms).await.map(|_| None).ok_or(SettleError::Final)
         })
     }
 
@@ -195,5 +201,9 @@ impl Server for PopServer {
 
     fn max_attempts(&self) -> u32 {
         self.0.policy.max_retries(&self.0.config).unsigned_abs() + 1
+    }
+
+    fn is_fifo(&self) -> bool {
+        false
     }
 }

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::LeaseMember;
+use super::member::State;
 use super::server::ReceiveError;
 use crate::history::Source;
 use crate::names::Name;
@@ -14,10 +15,14 @@ const PAUSE_WHEN_THROTTLED: Duration = Duration::from_millis(20);
 /// The pause after a query that got no assignment.
 const ASK_AGAIN: Duration = Duration::from_secs(3);
 
+const USUAL_MESSAGES: u64 = 1024;
+const USUAL_BYTES: u64 = 64 << 20;
+
 pub struct Loop {
     source: Source,
     /// How many of its messages are unfinished.
     pub held: Cell<u64>,
+    pub held_bytes: Cell<u64>,
     /// How many of its calls run.
     pub calls: Cell<usize>,
     is_dropped: Cell<bool>,
@@ -53,8 +58,8 @@ impl LeaseMember {
         });
         for source in sources {
             loops.entry(source.clone()).or_insert_with(|| {
-                let (held, calls, is_dropped) = Default::default();
-                let new = Rc::new(Loop { source, held, calls, is_dropped });
+                let (held, held_bytes, calls, is_dropped) = Default::default();
+                let new = Rc::new(Loop { source, held, held_bytes, calls, is_dropped });
                 self.spawner.spawn(self.clone().keep_receiving(new.clone()));
                 new
             });
@@ -62,11 +67,22 @@ impl LeaseMember {
         self.state.update(|_| {});
     }
 
+    /// A gRPC consumer shares its limits out among its loops.
+    fn has_room(&self, own: &Loop) -> bool {
+        let (settings, policy) = (&self.config.settings, self.policy());
+        if !settings.is_grpc() {
+            return policy
+                .has_room(own.held.get(), self.config.count(Setting::QueueMaxMessages) as u64);
+        }
+        let loops = self.loops.borrow().len().max(1) as u64;
+        let share = |setting, usual| (settings.number(setting).unwrap_or(usual) / loops).max(1);
+        policy.has_room(own.held.get(), share(Setting::TopicMaxMessages, USUAL_MESSAGES))
+            && policy.has_room(own.held_bytes.get(), share(Setting::TopicMaxSize, USUAL_BYTES))
+    }
+
     async fn keep_receiving(self: Rc<Self>, own: Rc<Loop>) {
-        let limit = self.config.count(Setting::QueueMaxMessages) as u64;
         loop {
-            let has_room = || self.policy().has_room(own.held.get(), limit);
-            let is_ready = |it: &super::member::State| !it.is_suspended && has_room();
+            let is_ready = |it: &State| !it.is_suspended && self.has_room(&own);
             self.state.wait_for(|it| it.is_stopping || own.is_dropped() || is_ready(it)).await;
             let tags = self.subscriptions.borrow().get(&own.source.topic).cloned();
             let Some(tags) = tags.filter(|_| !self.is_stopping() && !own.is_dropped()) else {
@@ -76,7 +92,7 @@ impl LeaseMember {
                 match self.server.receive(&own.source, &self.policy().tags_to_send(&tags)).await {
                     Ok(reply) if reply.is_empty() => continue,
                     Ok(reply) => {
-                        self.dispatch(&own, reply);
+                        self.dispatch(&own, &tags, reply);
                         self.config.duration(Setting::PullInterval)
                     }
                     Err(ReceiveError::Throttled) => PAUSE_WHEN_THROTTLED,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::driver_protocol::Message;
-use crate::history::Source;
+use crate::history::{Settle, Source};
 use crate::names::Name;
 use crate::net::LocalFuture;
 
@@ -13,6 +13,10 @@ pub struct Held {
     pub message: Message,
     pub source: Source,
     pub handle: Name,
+    /// The id that a gRPC settlement names beside the handle.
+    pub id: Name,
+    /// Whether its body cannot be read, or does not fit its digest.
+    pub is_corrupt: bool,
     /// When the lease ends, unless the server renews it.
     pub ends: Option<Duration>,
     /// Its place in the reply that brought it.
@@ -31,9 +35,20 @@ pub enum ReceiveError {
     Failed,
 }
 
+#[derive(PartialEq)]
+pub enum SettleError {
+    /// Another try may work.
+    Passing,
+    Final,
+}
+
 pub trait Server {
     fn join(&self) -> LocalFuture<'_, ()>;
 
+    /// Tells the servers that the consumer has ended.
+    fn take_leave(&self) -> LocalFuture<'_, ()>;
+
+    /// The same, and hangs up.
     fn leave(&self) -> LocalFuture<'_, ()>;
 
     /// Without tags, it unsubscribes.
@@ -48,16 +63,18 @@ pub trait Server {
         tags: &'a Name,
     ) -> LocalFuture<'a, Result<Vec<Held>, ReceiveError>>;
 
-    fn ack<'a>(&'a self, held: &'a Held) -> LocalFuture<'a, ()>;
-
-    fn nack<'a>(&'a self, held: &'a Held, delay: Duration) -> LocalFuture<'a, ()>;
-
-    /// Puts the message into the dead-letter queue, and ends its lease.
-    fn give_up<'a>(&'a self, held: &'a Held) -> LocalFuture<'a, ()>;
+    /// One try. A change over gRPC returns the new handle.
+    fn settle<'a>(
+        &'a self,
+        held: &'a Held,
+        how: Settle,
+    ) -> LocalFuture<'a, Result<Option<Name>, SettleError>>;
 
     /// How long a message waits after this attempt, from 1. A listener may name a `level`.
     fn retry_delay(&self, attempt: u32, level: Option<i32>) -> Duration;
 
     /// How many deliveries a message gets.
     fn max_attempts(&self) -> u32;
+
+    fn is_fifo(&self) -> bool;
 }

@@ -38,6 +38,7 @@ mod broadcast;
 mod delivery;
 mod expiry;
 mod flow;
+mod grpc;
 mod leases;
 mod membership;
 mod offset;
@@ -68,6 +69,7 @@ const FAMILIES: &[&[Mutant]] = &[
     orderly::MUTANTS,
     membership::MUTANTS,
     leases::MUTANTS,
+    grpc::MUTANTS,
 ];
 
 pub fn all() -> impl Iterator<Item = &'static Mutant> {

@@ -26,8 +26,9 @@ pub mod profile {
     /// Of the clauses that count in each profile of [`LEASE_STYLES`].
     pub const LEASES: &str = "leases";
     pub const POP: &str = "pop";
+    pub const GRPC: &str = "grpc";
     /// The profiles of consumers that hold leases. Each counts every clause, in its own scenarios.
-    pub const LEASE_STYLES: &[&str] = &[POP];
+    pub const LEASE_STYLES: &[&str] = &[POP, GRPC];
 }
 
 impl Clause {

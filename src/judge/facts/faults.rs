@@ -17,7 +17,7 @@ use super::{
 };
 use crate::history::{Command, ConnectionChange, Kind, ProcessChange, Request, ServerChange};
 use crate::names::Queue;
-use crate::scenario::{Effect, RequestKind, Setting};
+use crate::scenario::{Effect, PROXY, RequestKind, Setting};
 
 /// A broker registers with name servers every 30 s.
 pub const SERVER_AFTERMATH: Ms = 30 * SECOND + IDLE;
@@ -41,6 +41,8 @@ pub const READING: &[RequestKind] = {
         Receive,
         Ack,
         Change,
+        Forward,
+        Settings,
     ]
 };
 
@@ -60,9 +62,10 @@ fn aftermath(cause: Cause) -> Ms {
 /// For an obligation that takes only name servers.
 pub const NO_BROKER: Option<&str> = Some("");
 
-/// The name that a master shares with its slave. A name server has none.
+/// The name that a master shares with its slave. A name server has none, nor has the proxy.
 pub fn broker_name(server: &str) -> Option<&str> {
-    (!server.starts_with("name-server")).then(|| server.strip_suffix("-slave").unwrap_or(server))
+    let is_broker = !server.starts_with("name-server") && server != PROXY;
+    is_broker.then(|| server.strip_suffix("-slave").unwrap_or(server))
 }
 
 /// What a fault touches. What is absent is not narrowed down.
@@ -112,7 +115,7 @@ impl<'h> FaultWindows<'h> {
             let (delay, is_unanswered) = match effect {
                 Effect::Delay(by) | Effect::DelayReply(by) => (by.as_millis(), true),
                 Effect::DropRequest | Effect::DropReply | Effect::Cut => (0, true),
-                Effect::Answer(_) => (0, false),
+                Effect::Answer(_) | Effect::FailReply(_) | Effect::Corrupt => (0, false),
             };
             let during = Window { from: time.at(hit), to: time.at(hit) + delay };
             if let Some(kind) = exchange.kind() {
@@ -332,6 +335,9 @@ impl<'h> Pass<'_, 'h> {
             | Kind::Call { .. }
             | Kind::Outcome { .. }
             | Kind::Interrupted { .. }
+            | Kind::Settled { .. }
+            | Kind::Declared { .. }
+            | Kind::Role { .. }
             | Kind::TopicSet { .. }
             | Kind::Produced { .. }
             | Kind::ProduceFailed { .. }

@@ -4,7 +4,7 @@ use super::subscriptions::Subscriptions;
 use super::{EventId, IDLE, InOrder, LOCK_LEASE, Moment, Ms, Placed, id};
 use crate::history::{self, Registration};
 use crate::names::{Name, Queue, retry_topic};
-use crate::scenario::{Member, Setting, StartFrom, Value};
+use crate::scenario::{Member, Setting, StartFrom, Style, Value};
 
 /// The number of retries that an unset limit means to a concurrent listener.
 const DEFAULT_MAX_RETRIES: u64 = 16;
@@ -84,7 +84,8 @@ impl<'h> Incarnation<'h> {
             previous: None,
             broadcasting: config.settings.broadcasting(),
             orderly: config.settings.orderly(),
-            start_from: config.settings.start_from(),
+            // A gRPC consumer cannot choose.
+            start_from: config.settings.start_from().filter(|_| !config.settings.is_grpc()),
             max_retries: max_retries(config),
             retry_topic: retry_topic(&config.group),
             commanded,
@@ -127,6 +128,21 @@ impl<'h> Incarnation<'h> {
         !self.broadcasting && !self.orderly
     }
 
+    /// Whether the client calls a listener and settles for it, and does not leave that to its application.
+    pub fn is_push(&self) -> bool {
+        self.config.settings.style() != Style::Simple
+    }
+
+    /// Whether it keeps the order of leased messages.
+    pub fn is_fifo(&self) -> bool {
+        self.orderly && self.config.settings.is_grpc()
+    }
+
+    /// How many calls it surely can run at once.
+    pub fn threads(&self) -> u64 {
+        self.known(Setting::Threads).filter(|_| self.is_push()).unwrap_or(1)
+    }
+
     /// Whether it still ran when the history ended.
     pub fn survives(&self) -> bool {
         self.started.is_some() && self.ending.is_none()
@@ -156,7 +172,11 @@ impl<'h> Incarnation<'h> {
     pub fn recovery(&self) -> Ms {
         let timers =
             [Setting::RouteInterval, Setting::HeartbeatInterval, Setting::RebalanceInterval];
-        let lock = if self.orderly { LOCK_LEASE + self.period(Setting::LockInterval) } else { 0 };
+        let lock = if self.orderly && !self.is_fifo() {
+            LOCK_LEASE + self.period(Setting::LockInterval)
+        } else {
+            0
+        };
         timers.map(|timer| self.period(timer)).iter().sum::<Ms>() + lock + IDLE
     }
 
@@ -206,7 +226,7 @@ impl<'h> Incarnation<'h> {
 
 fn max_retries(config: &Member) -> Option<u64> {
     match config.settings.get(Setting::MaxRetries)? {
-        Value::Unset if config.settings.orderly() => Some(u64::MAX),
+        Value::Unset if config.settings.orderly() && !config.settings.is_grpc() => Some(u64::MAX),
         Value::Unset => Some(DEFAULT_MAX_RETRIES),
         value => value.number(),
     }

@@ -14,6 +14,7 @@ mod members;
 mod messages;
 mod metadata;
 mod order;
+mod roster;
 mod subscriptions;
 mod table;
 mod timeline;
@@ -31,11 +32,12 @@ pub use messages::{Messages, Produced};
 pub use metadata::{Metadata, lists_server};
 pub(crate) use order::events;
 pub use order::{EventId, InOrder, Moment, Placed, pairs};
+pub use roster::Roster;
 pub use subscriptions::{Subscription, TagFilter, expressions};
 pub(super) use table::id;
 pub use table::{Id, Table};
 pub use timeline::{ControlEvents, Ms, SECOND, Timeline, Window};
-pub use unseen::{lost_reply, unseen_leases};
+pub use unseen::{ended_renewals, lost_reply, unseen_leases};
 
 use crate::history::{Header, History};
 
@@ -51,6 +53,7 @@ pub struct Facts<'h> {
     pub header: &'h Header,
     pub time: Timeline<'h>,
     pub control: ControlEvents<'h>,
+    pub roster: Roster<'h>,
     pub members: Members<'h>,
     pub messages: Messages<'h>,
     pub calls: Calls<'h>,
@@ -74,6 +77,7 @@ impl<'h> Facts<'h> {
         let groups = Groups::of(time, &members, &faults);
         let header = &history.header;
         Self {
+            roster: Roster::of(header, &control),
             header,
             time,
             control,

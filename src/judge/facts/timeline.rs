@@ -147,6 +147,8 @@ fn is_control(kind: &Kind) -> bool {
         | Kind::Network { .. }
         | Kind::RoutesFrozen { .. }
         | Kind::Server { .. }
+        | Kind::Role { .. }
+        | Kind::Declared { .. }
         | Kind::Trimmed { .. }
         | Kind::OffsetReset { .. }
         | Kind::Healed
@@ -162,6 +164,7 @@ fn is_control(kind: &Kind) -> bool {
         | Kind::Call { .. }
         | Kind::Outcome { .. }
         | Kind::Interrupted { .. }
+        | Kind::Settled { .. }
         | Kind::Request { .. }
         | Kind::Fault { .. }
         | Kind::Withheld { .. }

@@ -9,8 +9,10 @@
 //! ```
 
 use super::{Cause, EventId, Exchange, Facts, GHOST, Ms, Series, Window};
-use crate::history::Request;
-use crate::scenario::Setting;
+use crate::history::{Kind, Request, ServerChange};
+use crate::scenario::{Effect, PROXY, Setting};
+
+const MINUTE: Ms = 60_000;
 
 pub fn unseen_leases<'f>(facts: &Facts, group: &str) -> Series<'f> {
     let time = facts.time;
@@ -22,7 +24,23 @@ pub fn unseen_leases<'f>(facts: &Facts, group: &str) -> Series<'f> {
     });
     let is_own = |it: &&Exchange| it.member.is_some_and(|id| facts.members[id].group() == group);
     let lost = facts.exchanges.iter().filter(is_own).filter_map(|it| lost_reply(facts, it));
-    Series::of(Cause::Leased, left.chain(lost))
+    Series::of(Cause::Leased, left.chain(lost).chain(ended_renewals(facts)))
+}
+
+/// A proxy that restarts has forgotten its leases, which then run out as it last renewed them: each
+/// time by less than three times their age, and by an hour at most.
+pub fn ended_renewals(facts: &Facts) -> impl Iterator<Item = (EventId, Window)> {
+    let time = facts.time;
+    let first_start = time.at(facts.members.iter().next().map(|it| it.commanded));
+    facts.control.iter().filter_map(move |(event, kind)| {
+        let Kind::Server { server, change: ServerChange::Killed | ServerChange::Stopped } = kind
+        else {
+            return None;
+        };
+        let age = time.at(event).saturating_sub(first_start);
+        (server == PROXY)
+            .then(|| (event, time.allowing(event, MINUTE + (3 * age).min(60 * MINUTE))))
+    })
 }
 
 /// The time for which a receive may hide messages, if its reply may not have reached the client.
@@ -32,7 +50,12 @@ pub fn lost_reply(facts: &Facts, exchange: &Exchange) -> Option<(EventId, Window
     let is_waiting =
         exchange.reply.is_none() && exchange.closed.is_none() && waited.to > time.end_ms;
     let is_whole = is_waiting || facts.faults.received_in_time(exchange);
-    if is_whole && !exchange.is_faulted() {
+    let is_hit = |test: fn(Effect) -> bool| exchange.faults.iter().any(|&(_, effect)| test(effect));
+    let never_arrived =
+        is_hit(|it| matches!(it, Effect::DropRequest | Effect::Answer(_) | Effect::Cut));
+    if never_arrived
+        || (is_whole && !is_hit(|it| matches!(it, Effect::FailReply(_) | Effect::DropReply)))
+    {
         return None;
     }
     let held_up = facts.faults.any(exchange.process).during(waited).map_or(0, |it| it.span.to);

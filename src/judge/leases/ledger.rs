@@ -12,7 +12,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::history::{self, Answer, Receipt, Receive, Request, Settle};
+use crate::history::{self, Answer, Receipt, Receive, Request, Settle, code};
 use crate::judge::facts::{
     Attempt, EventId, Exchange, Facts, InOrder, Incarnation, Moment, Ms, Placed, Table, id,
 };
@@ -43,7 +43,7 @@ pub struct Lease<'f> {
     pub has_lookalike: bool,
 }
 
-/// One lease's part in an ack or a change.
+/// One lease's part in an ack, a change or a forward.
 #[derive(Clone, Copy)]
 pub struct Settlement<'f> {
     pub exchange: &'f Exchange<'f>,
@@ -56,7 +56,7 @@ pub struct Ledger<'f> {
     all: Table<LeaseId, Lease<'f>>,
     by_message: BTreeMap<(&'f str, MessageId), Vec<LeaseId>>,
     /// By process, group and handle. Two groups can be given the same handle.
-    by_handle: BTreeMap<[&'f str; 3], LeaseId>,
+    by_handle: BTreeMap<[&'f str; 3], Vec<LeaseId>>,
     /// Settlements under a handle that their process was never given.
     pub unknown_handles: Vec<Settlement<'f>>,
     /// Attempts on a message that their process was never sent.
@@ -79,7 +79,7 @@ impl<'f> Ledger<'f> {
                     let old =
                         request.receipts.first().and_then(|it| ledger.find(exchange, request, it));
                     let new = [exchange.process, &request.group, handle].map(|it| it.as_str());
-                    ledger.by_handle.extend(old.map(|lease| (new, lease)));
+                    ledger.by_handle.entry(new).or_default().extend(old);
                 }
                 (Request::Settle(request), _) if event == exchange.sent => {
                     for receipt in &request.receipts {
@@ -104,7 +104,11 @@ impl<'f> Ledger<'f> {
         receipt: &'f Receipt,
     ) -> Option<LeaseId> {
         let key = [exchange.process, &request.group, &receipt.handle].map(|it| it.as_str());
-        self.by_handle.get(&key).copied()
+        // Leases on two topics, or on a queue that is read again, can have one handle.
+        self.by_handle.get(&key)?.iter().rev().take(LEASES_IN_HAND).copied().max_by_key(|&id| {
+            let Lease { receive, terms, .. } = &self.all[id];
+            (terms.receipt.id == receipt.id, receive.source.topic == request.topic, id)
+        })
     }
 
     fn grant(
@@ -144,7 +148,10 @@ impl<'f> Ledger<'f> {
             }
             earlier.push(id);
         }
-        self.by_handle.insert([member.process(), member.group(), &terms.receipt.handle], id);
+        self.by_handle
+            .entry([member.process(), member.group(), &terms.receipt.handle])
+            .or_default()
+            .push(id);
         self.all.push(lease);
     }
 
@@ -155,8 +162,11 @@ impl<'f> Ledger<'f> {
         let own = own.filter(|&id| self.all[id].member.process() == member.process());
         let best = own.take(LEASES_IN_HAND).max_by_key(|&id| {
             let lease = &self.all[id];
-            let fits = i64::from(lease.terms.attempt) == i64::from(shown.reconsume_times) + 1;
-            let is_open = lease.attempts.is_empty();
+            // A FIFO client counts on as it retries in place.
+            let retries = if member.is_fifo() { lease.attempts.len() as i64 } else { 0 };
+            let fits =
+                i64::from(lease.terms.attempt) + retries == i64::from(shown.reconsume_times) + 1;
+            let is_open = lease.attempts.last().is_none_or(|it| member.is_fifo() && it.failed());
             (lease.member.id == member.id, fits && is_open, fits, is_open, id)
         });
         match best {
@@ -205,7 +215,16 @@ impl<'f> Ledger<'f> {
 
 impl<'f> Lease<'f> {
     fn looks_like(&self, later: &Self) -> bool {
-        self.member.process() == later.member.process() && self.terms.attempt == later.terms.attempt
+        let may_be_retried = self.member.is_fifo()
+            && self.member.id == later.member.id
+            && self.settlements.is_empty();
+        self.member.process() == later.member.process()
+            && (self.terms.attempt == later.terms.attempt || may_be_retried)
+    }
+
+    /// When the client was told that no further settlement is needed.
+    pub fn settled(&self) -> Option<EventId> {
+        self.settlements.iter().find(|it| it.is_final())?.exchange.replied()
     }
 
     /// When its member was told to stop, or to change its subscription to the topic.
@@ -233,6 +252,13 @@ impl<'f> Lease<'f> {
         let called = self.attempts.last().map(|it| it.ended().unwrap_or(it.began()));
         let settled = self.settlements.last().map(|it| it.exchange.sent);
         called.max(settled).unwrap_or(self.granted)
+    }
+}
+
+impl Settlement<'_> {
+    /// Whether it was accepted, or can never be.
+    pub fn is_final(&self) -> bool {
+        matches!(self.exchange.code(), Some(code::SUCCESS | code::INVALID_HANDLE))
     }
 }
 

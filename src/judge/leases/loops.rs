@@ -10,10 +10,10 @@
 use std::collections::BTreeMap;
 
 use super::ledger::{Lease, Ledger};
+use super::load::{Hold, Load};
 use crate::history::{Answer, Request, Source};
 use crate::judge::facts::{
-    Cause, EventId, Exchange, Facts, InOrder, Incarnation, IncarnationId, Moment, Ms, Series,
-    Window,
+    EventId, Exchange, Facts, InOrder, Incarnation, IncarnationId, Moment, Ms,
 };
 use crate::scenario::Setting;
 
@@ -23,12 +23,7 @@ pub struct Loop<'f> {
     pub receives: Vec<&'f Exchange<'f>>,
     /// From when until when it surely was assigned.
     pub assigned: Vec<(EventId, Option<EventId>)>,
-    /// When the member surely got each message.
-    grants: Vec<EventId>,
-    /// The earliest times at which it can have let go of those, in order.
-    releases: Vec<Ms>,
-    /// When it may have got each message, and the latest time at which it let go.
-    holds: Vec<(EventId, Ms)>,
+    holds: Vec<Hold>,
 }
 
 pub fn of<'f>(facts: &'f Facts<'f>, ledger: &Ledger<'f>) -> Vec<Loop<'f>> {
@@ -64,15 +59,14 @@ pub fn of<'f>(facts: &'f Facts<'f>, ledger: &Ledger<'f>) -> Vec<Loop<'f>> {
             own.hold(facts, lease);
         }
     }
-    all.values_mut().for_each(|it| it.releases.sort_unstable());
-    debug_assert!(all.values().all(|it| it.grants.len() == it.releases.len()));
+    debug_assert!(all.values().all(|it| it.holds.is_sorted_by_key(|it| it.granted)));
     all.into_values().collect()
 }
 
 impl<'f> Loop<'f> {
     fn new(member: &'f Incarnation<'f>, source: &'f Source) -> Self {
-        let (receives, assigned, grants, releases, holds) = Default::default();
-        Self { member, source, receives, assigned, grants, releases, holds }
+        let (receives, assigned, holds) = Default::default();
+        Self { member, source, receives, assigned, holds }
     }
 
     fn assign(&mut self, query: &Exchange) {
@@ -89,51 +83,62 @@ impl<'f> Loop<'f> {
     }
 
     fn hold(&mut self, facts: &Facts, lease: &Lease) {
-        let time = facts.time;
+        let (time, granted) = (facts.time, lease.granted);
         let settled = lease.settlements.first().map(|it| it.exchange.sent);
         let ended = lease.attempts.last().map(|it| it.ended());
-        if lease.is_received && !lease.has_lookalike && !lease.may_be_unwanted(None) {
-            let released = time.at(ended.flatten().or_sooner(settled).or_sooner(lease.abandoned()));
-            self.grants.push(lease.granted);
-            self.releases.push(released.min(lease.expiry.unwrap_or(Ms::MAX)));
-        }
-        let lapsed = lease.receive.invisible_ms.map(|it| time.at(lease.granted).saturating_add(it));
-        let released = match (ended, settled) {
-            (Some(ended), _) => time.at(ended),
-            (None, None) => lapsed.unwrap_or(time.end_ms),
-            (None, settled) => time.at(settled),
+        let is_held = lease.is_received && !lease.has_lookalike && !lease.may_be_unwanted(None);
+        let earliest = time.at(ended.flatten().or_sooner(settled).or_sooner(lease.abandoned()));
+        let at_most_until = match (lease.receive.invisible_ms, ended, settled) {
+            // A gRPC client counts a message until its settlement is accepted.
+            (None, ..) => time.at(lease.settled()),
+            (_, Some(ended), _) => time.at(ended),
+            (Some(length), None, None) => time.at(granted).saturating_add(length),
+            (_, None, settled) => time.at(settled),
         };
-        self.holds.push((lease.granted, released));
-    }
-
-    /// How many messages the client may hold before this loop must pause, if that is known.
-    pub fn limit(&self) -> Option<u64> {
-        self.member.known(Setting::QueueMaxMessages)
-    }
-
-    /// How many messages it surely held at an event.
-    pub fn load(&self, facts: &Facts, at: EventId) -> u64 {
-        let now = facts.time.at(at) + facts.time.jitter;
-        let released = self.releases.partition_point(|&it| it <= now);
-        self.grants.through(at).len().saturating_sub(released) as u64
-    }
-
-    /// While it may have held as much as its limit allows.
-    pub fn full(&self, facts: &Facts) -> Series<'f> {
-        let limit = self.limit().unwrap_or(1).max(1) as i64;
-        let changes = self.holds.iter().flat_map(|&(granted, released)| {
-            [(facts.time.at(granted), -1, granted), (released, 1, granted)]
+        self.holds.push(Hold {
+            granted,
+            at_least_until: is_held.then(|| earliest.min(lease.expiry.unwrap_or(Ms::MAX))),
+            at_most_until,
+            bytes: facts
+                .messages
+                .get(lease.terms.message)
+                .map_or(0, |it| it.content.body_length as u32)
+                .into(),
         });
-        let mut changes: Vec<_> = changes.collect();
-        changes.sort_unstable();
-        let (mut series, mut room) = (Series::new(Cause::Busy), limit);
-        for pair in changes.windows(2) {
-            let ((from, change, event), (to, ..)) = (pair[0], pair[1]);
-            room += change;
-            if room <= 0 {
-                series.add(event, Window { from, to });
-            }
-        }
-        series
     }
+
+    /// What pauses this loop, if its member's limits are shared among so many.
+    pub fn limits(&self, facts: &Facts, loops: usize) -> Vec<Limit> {
+        let limit = |unit, setting, usual: u64, loops: usize, weight| {
+            let whole = self.member.known(setting);
+            let share = (whole.unwrap_or(usual) / loops.max(1) as u64).max(1);
+            Limit { unit, whole, share, load: Load::of(facts.time, &self.holds, weight) }
+        };
+        if !self.member.config.settings.is_grpc() {
+            return vec![limit(Unit::Messages, Setting::QueueMaxMessages, 1, 1, |_| 1)];
+        }
+        vec![
+            limit(Unit::Messages, Setting::TopicMaxMessages, USUAL_MESSAGES, loops, |_| 1),
+            limit(Unit::Bytes, Setting::TopicMaxSize, USUAL_BYTES, loops, |it| it.bytes),
+        ]
+    }
+}
+
+/// The defaults of the gRPC clients.
+const USUAL_MESSAGES: u64 = 1024;
+const USUAL_BYTES: u64 = 64 << 20;
+
+pub struct Limit {
+    pub unit: Unit,
+    /// Absent where the client has its own default.
+    pub whole: Option<u64>,
+    pub share: u64,
+    pub load: Load,
+}
+
+#[derive(Clone, Copy, PartialEq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Unit {
+    Messages,
+    Bytes,
 }

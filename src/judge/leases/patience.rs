@@ -1,11 +1,14 @@
 //! How long the drain waits for a message before its absence is a breach.
 
-use super::LeaseFacts;
+use std::collections::BTreeSet;
+
 use super::ledger::Lease;
+use super::{LeaseFacts, backoff};
 use crate::history::Settle;
-use crate::judge::facts::{GHOST, Ms, SECOND, lost_reply};
+use crate::judge::facts::{GHOST, Ms, SECOND, ended_renewals, lost_reply};
 use crate::judge::offsets::facts::MessageOutcome;
 use crate::judge::verdict::Fate;
+use crate::names::Name;
 use crate::scenario::Setting;
 
 /// A broker registers again within 30 s, and a server forgets a silent member after 2 minutes.
@@ -20,7 +23,7 @@ const USUAL_ATTEMPTS: u64 = 17;
 pub fn is_open(facts: &LeaseFacts) -> bool {
     let is_unsettled = |lease: &Lease| {
         lease.member.survives()
-            && !lease.settlements.iter().any(|it| it.exchange.accepted().is_some())
+            && lease.settled().is_none()
             && facts
                 .time
                 .since(lease.last_activity().max(facts.control.draining.unwrap_or(lease.granted)))
@@ -56,12 +59,17 @@ pub fn last_due(facts: &LeaseFacts) -> Ms {
             Settle::Change { invisible_ms } => {
                 time.at(it.exchange.sent).saturating_add(invisible_ms)
             }
-            Settle::Ack => 0,
+            Settle::Ack | Settle::Forward => 0,
         });
         let lapse = time.at(lease.granted).saturating_add(lease.receive.invisible_ms.unwrap_or(0));
         let is_changed = lease.settlements.iter().any(|it| it.exchange.accepted().is_some());
         let lapse = if is_changed { 0 } else { lapse };
-        changes.fold(time.at(lease.last_activity()).max(lapse), Ms::max)
+        let attempt =
+            u64::from(lease.terms.attempt) + lease.attempts.len().saturating_sub(1) as u64;
+        let is_paused =
+            lease.member.is_fifo() && lease.settlements.is_empty() && !lease.attempts.is_empty();
+        let pause = if is_paused { backoff(facts, attempt) } else { 0 };
+        changes.fold((time.at(lease.last_activity()) + pause).max(lapse), Ms::max)
     });
     due.max().unwrap_or(0)
 }
@@ -76,9 +84,20 @@ pub fn ends(facts: &LeaseFacts) -> Ms {
     let earlier = facts.exchanges.iter().take_while(|it| Some(it.sent) < draining);
     let hidden = earlier.filter_map(|it| lost_reply(facts, it)).map(|(_, span)| span.to);
     let hidden = hidden.filter(|&until| until < time.end_ms).max().unwrap_or(0);
+    let hidden = ended_renewals(facts).map(|(_, span)| span.to).fold(hidden, Ms::max);
+    let hidden = facts.members.iter().map(|it| time.at(it.commanded)).fold(hidden, Ms::max);
     // A backlog that is being worked off is progress too.
     let first_calls = facts.ledger.iter().filter(|it| it.terms.attempt == 1 && !it.has_lookalike);
     let progress = first_calls.map(|it| time.at(it.granted)).max().unwrap_or(0);
     let latest = time.at(draining).max(last_due(facts)).max(hidden).max(progress);
     latest.saturating_add(patience.max().unwrap_or(SETTLING) + time.slack)
+}
+
+pub fn unwitting_holders(facts: &LeaseFacts) -> Vec<Name> {
+    let waiting: BTreeSet<_> = awaited(facts).map(|it| it.owner.group).collect();
+    let lost = facts.exchanges.iter().filter(|it| lost_reply(facts, it).is_some());
+    let members = lost.filter_map(|it| it.member).map(|id| &facts.members[id]);
+    let holders =
+        members.filter(|it| it.survives() && it.is_push() && waiting.contains(it.group()));
+    Vec::from_iter(holders.map(|it| it.name().clone()).collect::<BTreeSet<_>>())
 }

@@ -85,6 +85,6 @@ pub fn awaits_sweep(facts: &OffsetFacts, outcome: &MessageOutcome) -> bool {
             && member.survives()
             && waited < 2 * member.period(Setting::ConsumeTimeout) + IDLE
     };
-    facts.header.declaration.can(Capability::Expiry)
+    facts.roster.any_can(Capability::Expiry)
         && facts.records.of_message(outcome.produced.id).any(is_waiting)
 }

@@ -116,8 +116,12 @@ fn may_have_lapsed(facts: &Facts, produced: &Produced, attempts: &[Attempt]) -> 
         let member = &facts.members[attempt.call.member];
         let span = facts.time.window(produced.event, attempt.ended());
         let lease = member.known(Setting::InvisibleTime).unwrap_or(0);
-        let may_have =
-            member.config.settings.holds_leases() && span.length() + facts.time.slack >= lease;
+        let is_renewed = member.config.settings.is_grpc() && member.is_push();
+        // A simple consumer's application may itself have shortened the lease.
+        let lease = attempt.call.outcome.and_then(|it| it.suspend_ms).map_or(lease, |_| 0);
+        let may_have = member.config.settings.holds_leases()
+            && !is_renewed
+            && span.length() + facts.time.slack >= lease;
         may_have.then_some(Excuse { cause: Cause::Busy, event: attempt.began(), span })
     })
 }

@@ -94,7 +94,7 @@ pub fn saturation<'f>(facts: &Facts, counts: impl Fn(&Incarnation) -> bool) -> S
     let mut spans = Vec::<(EventId, Window)>::new();
     for (member, mut changes) in changes {
         changes.sort_by_key(|&(event, _)| event);
-        let threads = facts.members[member].known(Setting::Threads).unwrap_or(1) as i64;
+        let threads = facts.members[member].threads() as i64;
         let (mut running, first) = (0, spans.len());
         for (position, &(event, change)) in changes.iter().enumerate() {
             running += change;
@@ -256,15 +256,17 @@ impl<'f> OnQueue<'_, 'f> {
         let is_mixed = self.delivered.members[0].config.settings.holds_leases();
         let of_queue = facts.messages.iter().filter(|it| is_mixed || it.queue == self.queue);
         let spans = of_queue.flat_map(|produced| {
-            let attempts = self.delivered.attempts.get(&produced.id).into_iter().flatten();
+            let all = self.delivered.attempts.get(&produced.id).map_or(&[][..], Vec::as_slice);
+            let attempts = all.iter();
             attempts
                 .enumerate()
                 .filter(move |(_, it)| is_mixed || is_original(**it, produced))
                 .filter_map(move |(earlier, it)| {
-                    let span = time.window(
-                        it.began(),
-                        it.ended().or_sooner(facts.members[it.call.member].gone),
-                    );
+                    let member = &facts.members[it.call.member];
+                    // A FIFO queue also waits out the pause before a retry in place.
+                    let again = all.get(earlier + 1).map(|next| next.began());
+                    let ended = again.filter(|_| member.is_fifo() && it.failed()).or(it.ended());
+                    let span = time.window(it.began(), ended.or_sooner(member.gone));
                     (earlier > 0 || it.failed() || span.length() > time.slack)
                         .then_some((it.began(), span))
                 })

@@ -16,6 +16,7 @@ mod orderly;
 mod races;
 mod rebalance;
 mod retry;
+mod roster;
 mod script;
 mod simulated;
 mod sound;

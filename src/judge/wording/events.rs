@@ -1,11 +1,12 @@
 //! Each event as a phrase.
 
 use super::{list, messages, time};
+use crate::history::Role;
 use crate::history::{
     Answer, Command, ConnectionChange, Delivered, History, Kind, Lease, NetworkChange, Notice,
     Outcome, ProcessChange, Request, Returned, ServerChange, Settle, code,
 };
-use crate::scenario::{Effect, MOST_MESSAGES, Span};
+use crate::scenario::{Effect, MOST_MESSAGES, PROXY, Span};
 
 /// The event at `index` as a phrase.
 pub fn describe(history: &History, index: usize) -> String {
@@ -103,6 +104,9 @@ fn asking<'h>(
 ) -> String {
     match request {
         Request::Route { topic } => format!("asks {server} for the route of {topic}"),
+        Request::Heartbeat { client_id, .. } if server == PROXY => {
+            format!("sends {server} a heartbeat as {client_id}")
+        }
         Request::Heartbeat { client_id, groups } => {
             let topics = groups.iter().flat_map(|group| &group.subscriptions);
             let topics = list(topics.map(|it| format!("{} ({})", it.topic, it.tags)));
@@ -144,6 +148,7 @@ fn asking<'h>(
         }
         Request::Lock { queues, .. } => format!("asks to lock {}", list(queues)),
         Request::Unlock { queues, .. } => format!("unlocks {}", list(queues)),
+        Request::Settings { .. } => format!("sends {server} its settings"),
         Request::Assignment { topic, .. } => format!("asks {server} for its assignment of {topic}"),
         Request::Receive(it) => format!("receives from {} by the tags {}", it.source, it.tags),
         Request::Settle(settlement) => {
@@ -159,6 +164,7 @@ fn asking<'h>(
             let handles = || list(settlement.receipts.iter().map(|it| format!("`{}`", it.handle)));
             let what = leased.map_or_else(handles, |it| messages(it.filter_map(|it| it.message)));
             match settlement.how {
+                Settle::Forward => format!("forwards {what} to the dead-letter queue"),
                 Settle::Ack => format!("acks {what}"),
                 Settle::Change { invisible_ms } => {
                     format!("hides {what} for {}", time(invisible_ms))
@@ -199,7 +205,8 @@ fn answering(code: i32, answer: Option<&Answer>) -> String {
             }
         },
         (_, Some(Answer::Renewed(_))) => "a new handle".into(),
-        (code::POLLING_TIMEOUT, None) => "nothing new".into(),
+        (code::POLLING_TIMEOUT | code::MESSAGE_NOT_FOUND, None) => "nothing new".into(),
+        (code::INVALID_HANDLE, None) => "\"handle expired\" (40013)".into(),
         (code::SUCCESS, None) => "success".into(),
         (code::QUERY_NOT_FOUND, None) => "\"nothing stored\" (22)".into(),
         (code::SUBSCRIPTION_NOT_EXIST, None) => "\"no such subscription\" (24)".into(),
@@ -232,6 +239,8 @@ fn harming(effect: Effect, request: &str) -> String {
         Effect::Delay(by) => format!("delays {request} by {by}"),
         Effect::DelayReply(by) => format!("delays the reply to {request} by {by}"),
         Effect::Answer(code) => format!("refuses {request} with code {code}"),
+        Effect::FailReply(code) => format!("replaces the reply to {request} with code {code}"),
+        Effect::Corrupt => format!("corrupts a body in the reply to {request}"),
         Effect::Cut => format!("cuts the connection at {request}"),
     }
 }
@@ -258,6 +267,11 @@ fn happening(kind: &Kind) -> String {
         }
         Kind::Process { process, change } => {
             format!("{process}'s process {}", process_change(change))
+        }
+        Kind::Settled { consumer, message, refused } => {
+            let ending =
+                refused.as_ref().map_or("succeeded".into(), |reason| format!("failed: {reason}"));
+            format!("{consumer} reports that settling {} {ending}", messages(*message))
         }
         Kind::OffsetsDamaged { consumer, how } => {
             format!("{consumer}'s offsets file is {how:?}").to_lowercase()
@@ -296,6 +310,9 @@ fn happening(kind: &Kind) -> String {
         },
         Kind::RoutesFrozen { server } => format!("{server}'s routes go stale"),
         Kind::Server { server, change } => format!("{server} {}", server_change(*change)),
+        Kind::Role { server, role: Role::Master } => format!("{server} becomes a master"),
+        Kind::Role { server, role: Role::Slave } => format!("{server} becomes a slave"),
+        Kind::Declared { process, client, .. } => format!("{process} runs {client}"),
         Kind::Trimmed { queue, below } => format!("retention deletes {queue} below offset {below}"),
         Kind::OffsetReset { group, topic, to } => {
             format!(

@@ -109,6 +109,7 @@ impl<'a> Context<'a> {
             size("reply_max_size", broker.reply_max_size),
             size("cold_reply_max_size", broker.cold_reply_max_size),
             within(&at.join(key), format!("`{key}`"), broker.offset_flush_interval, range),
+            self.backoff(),
         ]
     }
 

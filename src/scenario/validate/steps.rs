@@ -59,7 +59,7 @@ impl Context<'_> {
             | PartitionInbound(name)
             | Hold(name) => self.consumer(at, name).map(drop),
             KillServer(name) | StopServer(name) | StartServer(name) | PauseServer(name)
-            | UnpauseServer(name) => server(at, "server", name, &broker.server_names()),
+            | UnpauseServer(name) => server(at, "server", name, &self.scenario.server_names()),
             MoveServer(name) | ReadOnly(name) | Writable(name) => {
                 let slave = broker.slave.then(|| Name::from(SLAVE));
                 server(at, "broker", name, broker.broker_names().iter().chain(&slave))
@@ -188,7 +188,14 @@ impl Context<'_> {
         self.filter(at, &fault.topic, fault.queue)?;
         at.join("nth").require(fault.nth != Some(0), "`nth` counts from 1")?;
         let at = at.join("do");
-        if let Effect::Answer(code) = fault.effect {
+        if self.scenario.is_grpc() {
+            return Self::grpc_effect(&at, fault);
+        }
+        at.require(
+            fault.effect != Effect::Corrupt,
+            "only over gRPC has a body a digest to `corrupt`",
+        )?;
+        if let Effect::Answer(code) | Effect::FailReply(code) = fault.effect {
             let is_error = !NOT_ERRORS.contains(&code) && (1..=i16::MAX.into()).contains(&code);
             let examples = "such as 1 (system error), 2 (busy) or 16 (no permission)";
             at.require(is_error, format_args!("`answer` is an error code {examples}, not {code}"))?;

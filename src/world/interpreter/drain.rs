@@ -1,18 +1,19 @@
 //! The end of every scenario: undo all harm, let the consumers catch up, and look at the brokers.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 use std::time::Duration;
 
 use super::{Interpreter, Result};
 use crate::history::Kind;
-use crate::judge::next_look;
+use crate::judge::{next_look, unwitting_holders};
 use crate::names::{Name, Queue, dead_letter_topic, retry_topic};
 
 /// Longer than 32 retries take at the last default delay.
 const LONGEST_DRAIN: Duration = Duration::from_secs(72 * 3600);
 
 impl Interpreter {
-    pub(super) async fn drain(&self) -> Result {
+    pub(super) async fn drain(self: &Rc<Self>) -> Result {
         self.production.busy.wait_for(|&busy| busy == 0).await;
         self.undo_harm().await?;
         self.script.drain();
@@ -35,14 +36,26 @@ impl Interpreter {
         Ok(())
     }
 
-    async fn let_catch_up(&self) -> Result {
+    async fn let_catch_up(self: &Rc<Self>) -> Result {
         let mut unread = BTreeMap::new();
+        self.wait_for_judge(&mut unread).await?;
+        // A proxy renews the leases of a reply that was lost for as long as their consumer runs.
+        let holders = unwitting_holders(&self.recorder.history(), self.recorder.now());
+        for consumer in &holders {
+            self.stop(consumer).await;
+            self.launch(consumer).await?;
+            self.settle(consumer).await;
+        }
+        if holders.is_empty() { Ok(()) } else { self.wait_for_judge(&mut unread).await }
+    }
+
+    async fn wait_for_judge(&self, unread: &mut BTreeMap<Queue, i64>) -> Result {
         loop {
-            self.record_dead_letters(&mut unread).await?;
+            self.record_dead_letters(unread).await?;
             let pause = next_look(&self.recorder.history(), self.recorder.now());
             match pause {
                 Some(pause) => self.clock.sleep(pause).await,
-                None => return self.record_dead_letters(&mut unread).await,
+                None => return self.record_dead_letters(unread).await,
             }
         }
     }

@@ -4,6 +4,7 @@ mod application;
 mod conditions;
 mod consumers;
 mod drain;
+mod groups;
 mod producer;
 mod progress;
 mod servers;
@@ -26,7 +27,7 @@ use crate::host::EnvError;
 use crate::names::Name;
 use crate::net::{Clock, Spawner, Watched};
 use crate::operator::Operator;
-use crate::scenario::{Fault, Member, Scenario, Settings, Step};
+use crate::scenario::{Fault, Member, PROXY, Scenario, Settings, Step};
 use crate::tap::{Describer, Link, TapContext};
 use crate::transport::Reach;
 use consumers::{ConsumerState, ProcessSlot};
@@ -94,6 +95,8 @@ impl Interpreter {
         let describer =
             Describer { names: run_settings.names.clone(), properties: property_names(scenario) };
         let tap_context = TapContext::new(recorder.clone(), clock.clone(), describer, reach);
+        let proxy = cluster.proxy().filter(|_| scenario.is_grpc());
+        let name_servers = proxy.map_or(name_servers, |address| vec![(PROXY.into(), address)]);
         let slot = |(name, machine): (Name, _)| {
             Ok((name.clone(), ProcessSlot::new(name, machine, &tap_context, &name_servers)?))
         };

@@ -149,7 +149,7 @@ impl Interpreter {
 
     /// Brings back every server, name servers first so that brokers can register with them.
     pub(super) async fn restore_servers(&self) -> Result {
-        let servers = self.scenario.broker.server_names();
+        let servers = self.scenario.server_names();
         for server in &servers {
             self.change_server(server, ServerChange::Unpaused).await?;
             self.change_server(server, ServerChange::Started).await?;

@@ -9,8 +9,7 @@ use crate::history::Kind;
 use crate::host::Context;
 use crate::names::{Name, Queue, retry_topic};
 use crate::operator::{OperatorError, QueueCounts, ResetTo};
-use crate::scenario::{DEFAULT_GROUP, End, ResetOffset, Resize, Style, Trim};
-use crate::wire::GroupConfig;
+use crate::scenario::{DEFAULT_GROUP, End, ResetOffset, Resize, Trim};
 
 /// How long a step waits for name servers that may have missed a change.
 const ROUTE_LIMIT: Duration = Duration::from_secs(5);
@@ -81,25 +80,6 @@ impl Interpreter {
             Some(application) => application.groups(),
             None => self.consumers.values().map(|state| state.member().group.clone()).collect(),
         }
-    }
-
-    async fn put_group(&self, broker: &Name, group: &Name) -> Result {
-        let (names, settings) = (&self.run_settings.names, &self.scenario.broker);
-        let style = self.scenario.first_settings().style();
-        let config = GroupConfig {
-            group: names.to_wire(group),
-            retry_queues: settings.retry_queues,
-            notify_members: settings.notify_members,
-            ..GroupConfig::default()
-        };
-        if !self.run_settings.made_beforehand {
-            self.operator.put_group(&names.broker_to_wire(broker), &config).await?;
-        }
-        for topic in self.scenario.topics.keys().filter(|_| style == Style::Pop) {
-            let (broker, topic) = (names.broker_to_wire(broker), names.to_wire(topic));
-            self.operator.switch_to_pop(&broker, &config.group, topic).await?;
-        }
-        Ok(())
     }
 
     async fn put_topic(&self, broker: &Name, topic: &Name, queues: QueueCounts) -> Result {

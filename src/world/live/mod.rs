@@ -184,13 +184,12 @@ impl Live<'_> {
         if let Some(lease) = &self.lease {
             return Ok(lease.clone());
         }
-        let (settings, generation) =
-            (&self.scenario.broker, self.recorder.history().header.generation);
+        let generation = self.recorder.history().header.generation;
         let model = Model::start(
             self.sockets.clone(),
             self.clock.clone(),
             &self.spawner,
-            settings,
+            self.scenario,
             generation,
         );
         Ok(Rc::new(model.await?))

@@ -129,8 +129,7 @@ async fn play(
     machines: BTreeMap<Name, Machine>,
 ) -> Result<(), EnvError> {
     let (network, generation) = (Rc::new(network), recorder.history().header.generation);
-    let model =
-        Model::start(network.clone(), clock.clone(), &spawner, &scenario.broker, generation);
+    let model = Model::start(network.clone(), clock.clone(), &spawner, &scenario, generation);
     let cluster = Rc::new(model.await?);
     let world =
         World { clock, spawner, network, cluster, machines, run_settings: RunSettings::default() };

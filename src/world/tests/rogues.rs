@@ -73,8 +73,8 @@ async fn play(sections: &str, conduct: Conduct) -> Result<History, EnvError> {
         link: Rc::new(RelayedLink::new(network.clone(), clock.clone(), spawner.clone())),
         launcher: Box::new(Rogue { conduct, network: network.clone(), spawner: spawner.clone() }),
     };
-    let (settings, machines) = (&scenario.broker, [("a".into(), machine)].into());
-    let model = Model::start(network.clone(), clock.clone(), &spawner, settings, Generation::Five);
+    let machines = [("a".into(), machine)].into();
+    let model = Model::start(network.clone(), clock.clone(), &spawner, &scenario, Generation::Five);
     let cluster = Rc::new(model.await?);
     let world =
         World { clock, spawner, network, cluster, machines, run_settings: RunSettings::default() };

@@ -202,6 +202,7 @@ impl Side {
                     may_broadcast,
                     may_consume,
                     max_retries: 1,
+                    ..GroupConfig::default()
                 };
                 Frame::request(request::UPDATE_GROUP).with_json(&config)
             }

@@ -1,6 +1,7 @@
 //! Acks: only after a success, after every success, and under the right handle.
 
 use super::prelude::*;
+use crate::history::Answer;
 use crate::judge::leases::ledger::Settlement;
 
 pub const ONLY_SUCCESS: Clause = Clause {
@@ -98,7 +99,7 @@ const ACKED_LATE: Variant = Variant::should(
 const PROMPTLY: Ms = 3 * SECOND;
 
 pub fn success(facts: &LeaseFacts, tally: &mut Tally) {
-    for lease in facts.ledger.iter() {
+    for lease in facts.ledger.iter().filter(|it| it.member.is_push()) {
         let Some(attempt) = lease.attempts.iter().find(|it| it.succeeded()) else { continue };
         let ended = attempt.ended();
         // An ack that came too early is a matter for `ack-only-success`.
@@ -133,7 +134,7 @@ pub const HANDLE_CURRENT: Clause = Clause {
     profile: profile::LEASES,
     title: "A settlement names its lease",
     must: Some(
-        "An ack or a change carries the message's topic, its id and the newest handle that the client was given for \
+        "An ack, a change or a forward carries the message's topic, its id and the newest handle that the client was given for \
          the lease, and goes to the server that gave it. A server says OK to many a wrong one, and does nothing.",
     ),
     should: None,
@@ -152,6 +153,12 @@ const MISNAMED: Variant = Variant::must(
     "{member} settled {messages} under the wrong {part}, so the lease may stay as it is.",
 );
 
+const REPLACED_HANDLE: Variant = Variant::must(
+    "replaced-handle",
+    Repeats,
+    "{member} settled {messages} under a handle that a change had replaced, so the new lease stays as it is.",
+);
+
 pub fn handle_current(facts: &LeaseFacts, tally: &mut Tally) {
     for Settlement { exchange, .. } in &facts.ledger.unknown_handles {
         let subject = exchange.member.map(|id| Subject::from(&facts.members[id]));
@@ -160,6 +167,15 @@ pub fn handle_current(facts: &LeaseFacts, tally: &mut Tally) {
         tally.breach(breach.with("server", exchange.server).citing(events![exchange.sent]));
     }
     for lease in facts.ledger.iter() {
+        for (change, next) in pairs(lease.settlements.iter()) {
+            let Some(Answer::Renewed(handle)) = change.exchange.answer() else { continue };
+            let (replied, sent) = (change.exchange.replied(), next.exchange.sent);
+            if next.receipt.handle != *handle && replied.precedes(sent) && !lease.has_lookalike {
+                let breach =
+                    REPLACED_HANDLE.of(lease).citing(events![change.exchange.sent, replied, sent]);
+                tally.breach_if_certain(facts.faults.received_in_time(change.exchange), breach);
+            }
+        }
         for it in &lease.settlements {
             let parts = [
                 ("topic", it.request.topic == lease.receive.source.topic),

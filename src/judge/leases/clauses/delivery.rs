@@ -8,7 +8,6 @@ use crate::judge::facts::Wait;
 use crate::judge::leases::patience;
 use crate::judge::offsets::clauses::content::{ALTERED, difference};
 use crate::judge::offsets::facts::Exemption;
-use crate::judge::outcomes::saturation;
 use crate::judge::verdict::Fate;
 use crate::judge::wording::messages;
 
@@ -68,10 +67,25 @@ const NEVER_RECEIVED: Variant = Variant::must(
     "{member}'s listener got {what}, which no reply had brought.",
 );
 
+const CORRUPT: Variant = Variant::must(
+    "corrupt",
+    Other,
+    "{member}'s listener got {messages}, whose body does not fit its digest.",
+);
+
 /// `delivery-intact`.
 pub fn intact(facts: &LeaseFacts, tally: &mut Tally) {
     for lease in facts.ledger.iter() {
         let Some(produced) = facts.messages.get(lease.terms.message) else { continue };
+        if lease.terms.is_corrupt {
+            match lease.attempts.first().filter(|it| it.delivered().content != *produced.content) {
+                Some(it) => {
+                    tally.breach(CORRUPT.of(lease).citing(events![lease.exchange.sent, it.began()]))
+                }
+                None => tally.held_if(Must, !lease.settlements.is_empty()),
+            }
+            continue;
+        }
         for attempt in &lease.attempts {
             let (shown, began) = (attempt.delivered(), attempt.began());
             let Some(change) = difference(produced, &shown.topic, &shown.content) else {
@@ -118,8 +132,13 @@ const CALLED_TWICE: Variant = Variant::should(
 );
 
 pub fn one_call(facts: &LeaseFacts, tally: &mut Tally) {
-    let mut busy = BTreeMap::new();
+    // The reply that is being read, and when its leases so far were all settled.
+    let mut turn = (None, 0);
     for lease in facts.ledger.iter() {
+        let granted = facts.time.at(lease.granted);
+        let from =
+            if turn.0 == Some(lease.granted) && lease.member.is_fifo() { turn.1 } else { granted };
+        turn = (Some(lease.granted), from.max(facts.time.at(lease.settled())));
         if !lease.attempts.is_empty() {
             tally.held(Must);
             judge_repeats(tally, lease);
@@ -128,15 +147,14 @@ pub fn one_call(facts: &LeaseFacts, tally: &mut Tally) {
         // Past its last attempt, a message is for the dead-letter queue.
         let is_spent =
             lease.max_attempts().is_none_or(|most| u64::from(lease.terms.attempt) > most);
-        if is_spent || lease.may_be_unwanted(None) {
+        if is_spent || lease.terms.is_corrupt || lease.may_be_unwanted(None) {
             continue;
         }
         let member = lease.member;
-        let busy =
-            busy.entry(member.id).or_insert_with(|| saturation(facts, |it| it.id == member.id));
         let until = facts.time.at(lease.abandoned()).min(lease.expiry.unwrap_or(Ms::MAX));
-        let window = Window { from: facts.time.at(lease.granted), to: until };
-        let threads = facts.faults.any(member.process()).only(|_| false).and([&*busy]);
+        let window = Window { from, to: until };
+        let threads =
+            facts.faults.any(member.process()).only(|_| false).and([facts.saturation(member)]);
         match threads.wait(window, FOLLOW_UP) {
             Wait::Overdue(stretch) if lease.is_received && !lease.has_lookalike => {
                 let breach = NEVER_CALLED.of(lease).citing(events![lease.granted]);

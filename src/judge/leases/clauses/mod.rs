@@ -2,8 +2,11 @@
 
 pub mod ack;
 pub mod delivery;
+pub mod fifo;
 pub mod nack;
 pub mod receive;
+pub mod session;
+pub mod simple;
 
 mod prelude {
     pub use crate::history::{Request, Settle, code};
@@ -15,7 +18,7 @@ mod prelude {
     };
     pub use crate::judge::leases::LeaseFacts;
     pub(in crate::judge::leases) use crate::judge::leases::ledger::Lease;
-    pub use crate::judge::verdict::Harm::{Loses, Other, Repeats, Strands};
+    pub use crate::judge::verdict::Harm::{Loses, Other, Reorders, Repeats, Strands};
     pub use crate::judge::verdict::Level::{Must, Should};
     pub use crate::scenario::{RequestKind, Setting};
 
@@ -37,6 +40,11 @@ mod prelude {
             let excuses = facts.faults.hindering(self.member.process(), broker, &requests);
             let window = Window { from: facts.time.at(self.granted), to: until };
             excuses.except(Cause::Suspended).during(window)
+        }
+
+        /// Whether its member had no free thread at some time in a window.
+        pub fn was_busy(&self, facts: &LeaseFacts, window: Window) -> Option<Excuse> {
+            facts.saturation(self.member).during(window).last().copied()
         }
 
         /// Judges the duty to do something within `allowance` after an event. It lapses with the lease.

@@ -3,6 +3,7 @@
 use super::ack::judge_ack;
 use super::prelude::*;
 use crate::history::Returned;
+use crate::judge::leases::backoff;
 use crate::judge::wording::time;
 
 pub const FAILURE: Clause = Clause {
@@ -11,7 +12,7 @@ pub const FAILURE: Clause = Clause {
     profile: profile::LEASES,
     title: "A failure is nacked",
     must: Some(
-        "When the listener fails, the client changes the lease to the delay of a retry. It does not call the \
+        "When a listener that is not FIFO fails, the client changes the lease to the delay of a retry. It does not call the \
          listener again by itself, or give the message up while it has attempts left.",
     ),
     should: None,
@@ -40,7 +41,7 @@ const GIVEN_UP_EARLY: Variant = Variant::must(
 );
 
 pub fn failure(facts: &LeaseFacts, tally: &mut Tally) {
-    for lease in facts.ledger.iter() {
+    for lease in facts.ledger.iter().filter(|it| it.member.is_push() && !it.member.is_fifo()) {
         if let Some(&attempt) = lease.attempts.first().filter(|it| it.failed()) {
             judge_failure(facts, tally, lease, attempt);
         }
@@ -80,10 +81,13 @@ pub fn null_or_throw(facts: &LeaseFacts, tally: &mut Tally) {
     let is_odd = |it: &&Attempt| {
         it.call.outcome.is_some_and(|it| matches!(it.result, Returned::Null | Returned::Throw))
     };
-    for lease in facts.ledger.iter() {
+    for lease in facts.ledger.iter().filter(|it| it.member.is_push()) {
+        let earlier = lease.attempts.iter().rev().skip(1).filter(is_odd);
+        tally.held_times(Must, earlier.filter(|_| lease.member.is_fifo()).count());
         let Some(&attempt) = lease.attempts.last().filter(is_odd) else { continue };
         match facts.ledger.settled_after(lease, attempt.ended(), |it| it == Settle::Ack) {
             Some(ack) => judge_ack(facts, tally, lease, ack.exchange.sent),
+            None if lease.member.is_fifo() => tally.held_if(Must, !lease.settlements.is_empty()),
             None => judge_failure(facts, tally, lease, attempt),
         }
     }
@@ -97,7 +101,9 @@ pub const DELAY: Clause = Clause {
     must: None,
     should: Some(
         "In POP mode, the nack after attempt k asks for entry k of Java's table, 10 s, 30 s, 1 min and so on to 2 h, \
-         unless the listener names an entry.",
+         unless the listener names an entry. Over gRPC the nack, or the pause before a FIFO retry, follows the \
+         group's policy: its entry k or its last, or the initial delay times the multiplier to the power k - 1, up \
+         to the maximum.",
     ),
     legal: &[
         "The delay is rounded to whole seconds.",
@@ -116,11 +122,19 @@ const POP_DELAY_SECONDS: [Ms; 16] =
     [10, 30, 60, 120, 180, 240, 300, 360, 420, 480, 540, 600, 1200, 1800, 3600, 7200];
 
 pub fn delay(facts: &LeaseFacts, tally: &mut Tally) {
-    for lease in facts.ledger.iter().filter(|it| !it.has_lookalike) {
+    for lease in facts
+        .ledger
+        .iter()
+        .filter(|it| !it.has_lookalike && it.member.is_push() && !it.member.is_fifo())
+    {
         let Some(&attempt) = lease.attempts.first().filter(|it| it.failed()) else { continue };
         let Some(nack) = lease.settlements.after(attempt.ended()).first() else { continue };
         let Settle::Change { invisible_ms } = nack.request.how else { continue };
-        let Some(expected) = pop_delay(lease, attempt) else { continue };
+        let expected = match lease.member.config.settings.is_grpc() {
+            true => Some(backoff(facts, lease.terms.attempt.into())),
+            false => pop_delay(lease, attempt),
+        };
+        let Some(expected) = expected else { continue };
         if invisible_ms.abs_diff(expected) < SECOND {
             tally.held(Should);
         } else {

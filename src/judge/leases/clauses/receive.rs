@@ -3,9 +3,8 @@
 use super::prelude::*;
 use crate::history::Receive;
 use crate::judge::facts::{Incarnation, TagFilter};
-use crate::judge::leases::loops::Loop;
+use crate::judge::leases::loops::{Limit, Loop, Unit};
 use crate::judge::offsets::clauses::timer::gaps;
-use crate::judge::outcomes::saturation;
 
 pub const CONTINUES: Clause = Clause {
     id: "receive-continues",
@@ -48,8 +47,12 @@ const SHORTEST_PAUSE: Ms = 500;
 const EXTRA_PATIENCE: Ms = 10 * SECOND;
 
 pub fn continues(facts: &LeaseFacts, tally: &mut Tally) {
-    facts.members.iter().for_each(|member| judge_queries(facts, tally, member));
-    for it in &facts.loops {
+    facts
+        .members
+        .iter()
+        .filter(|it| it.is_push())
+        .for_each(|member| judge_queries(facts, tally, member));
+    for it in facts.loops.iter().filter(|it| it.member.is_push()) {
         judge_gaps(facts, tally, it);
         for (one, next) in pairs(it.receives.iter()) {
             judge_pace(facts, tally, it, one, next);
@@ -80,20 +83,22 @@ fn judge_queries(facts: &LeaseFacts, tally: &mut Tally, member: &Incarnation) {
     }
 }
 
-fn terms<'f>(exchange: &Exchange<'f>) -> Option<&'f Receive> {
+pub(super) fn terms<'f>(exchange: &Exchange<'f>) -> Option<&'f Receive> {
     if let Request::Receive(receive) = exchange.request { Some(receive) } else { None }
 }
 
 /// When the client has surely stopped waiting for a reply.
-fn given_up(facts: &LeaseFacts, receive: &Exchange) -> Ms {
+pub(super) fn given_up(facts: &LeaseFacts, receive: &Exchange) -> Ms {
     let patience = terms(receive).map_or(0, |it| it.patience_ms).saturating_add(EXTRA_PATIENCE);
     facts.time.at(receive.replied()).min(facts.time.at(receive.sent).saturating_add(patience))
 }
 
 fn judge_gaps(facts: &LeaseFacts, tally: &mut Tally, it: &Loop) {
     let (member, time) = (it.member, facts.time);
-    let busy =
-        std::cell::LazyCell::new(|| [it.full(facts), saturation(facts, |it| it.id == member.id)]);
+    let full = std::cell::LazyCell::new(|| {
+        let limits = it.limits(facts, facts.loops_of(member).count());
+        Vec::from_iter(limits.iter().map(|it| it.load.reaching(it.share)))
+    });
     let allowance = LONGEST_GAP + member.period(Setting::PullInterval);
     for &(from, until) in &it.assigned {
         let mut last = it.receives.before(from).last().copied();
@@ -103,7 +108,7 @@ fn judge_gaps(facts: &LeaseFacts, tally: &mut Tally, it: &Loop) {
             let mut excuses =
                 facts.faults.hindering(member.process(), Some(&it.source.broker), READING);
             if idle.length() > allowance {
-                excuses = excuses.and(&*busy);
+                excuses = excuses.and(&*full).and([facts.saturation(member)]);
             }
             tally.deadline(Must, excuses.wait(idle, allowance), next.is_some(), || {
                 let breach = STOPPED_RECEIVING.of(member).with("source", it.source);
@@ -226,7 +231,10 @@ pub const CACHE: Clause = Clause {
     must: Some(
         "The unfinished messages of one assignment stay below twice the client's limit, plus 32.",
     ),
-    should: Some("No receive is sent for an assignment that holds more than `queue_max_messages`."),
+    should: Some(
+        "No receive is sent for an assignment that holds more than its share: `queue_max_messages` in POP mode, and \
+         over gRPC `topic_max_messages` and `topic_max_size`, divided by the member's assignments.",
+    ),
     legal: &[
         "A reply comes on top of a cache that was just below its limit.",
         "A nack frees room.",
@@ -242,37 +250,45 @@ const UNBOUNDED: Variant = Variant::must(
 const OVER_LIMIT: Variant = Variant::should(
     "over-limit",
     Other,
-    "{member} asked for more of {source} while it held {load} unfinished messages, with a limit of {limit}.",
+    "{member} asked for more of {source} while it held {load} unfinished {unit}, with a limit of {limit}.",
 );
 
 const LARGEST_REPLY: u64 = 32;
 
 pub fn cache(facts: &LeaseFacts, tally: &mut Tally) {
-    // Each assignment of a source counts for itself, and a client can be assigned one anew.
+    // A client that is assigned a source anew may count from nothing again.
     for it in facts.loops.iter().filter(|it| it.assigned.len() == 1) {
-        let Some(limit) = it.limit() else { continue };
-        let excuses = facts.faults.on(it.member, &[RequestKind::Route, RequestKind::Assignment]);
-        let excuses = excuses.except(Cause::Suspended);
-        let mut judge = |variant: Variant, most: u64, at: EventId| {
-            let load = it.load(facts, at);
-            let breach = variant.of(it.member).with("source", it.source).with("limit", limit);
-            let excuse = || excuses.during(facts.time.window(it.assigned[0].0, at));
-            match load > most {
-                true => {
-                    tally.breach_unless(excuse(), breach.with("load", load).citing(events![at]))
-                }
-                false => tally.held(variant.level),
-            }
-            load <= most
-        };
-        let (mut is_bounded, mut has_paused) = (true, true);
-        for (position, receive) in it.receives.iter().enumerate() {
-            let Some(replied) = receive.replied().filter(|&at| it.load(facts, at) > limit) else {
-                continue;
-            };
-            is_bounded = is_bounded && judge(UNBOUNDED, 2 * limit + LARGEST_REPLY, replied);
-            let next = it.receives.get(position + 1).filter(|next| replied < next.sent);
-            has_paused = has_paused && next.is_none_or(|next| judge(OVER_LIMIT, limit, next.sent));
+        // The fewest loops that it can have shared its limits among.
+        let (from, until) = it.assigned[0];
+        let spans = facts.loops_of(it.member).flat_map(|it| &it.assigned);
+        let loops = spans.filter(|span| span.0 <= from && !span.1.precedes(until)).count();
+        for limit in it.limits(facts, loops).iter().filter(|it| it.whole.is_some()) {
+            judge_limit(facts, tally, it, limit);
         }
+    }
+}
+
+fn judge_limit(facts: &LeaseFacts, tally: &mut Tally, it: &Loop, limit: &Limit) {
+    let excuses = facts.faults.on(it.member, &[RequestKind::Route, RequestKind::Assignment]);
+    let (excuses, (from, until)) = (excuses.except(Cause::Suspended), it.assigned[0]);
+    let mut judge = |variant: Variant, named: u64, most: u64, at: EventId| {
+        let load = limit.load.least(facts.time, at);
+        let breach = variant.of(it.member).with("source", it.source).with("unit", limit.unit);
+        let breach = breach.with("limit", named).with("load", load).citing(events![at]);
+        match load > most {
+            true => tally.breach_unless(excuses.during(facts.time.window(from, at)), breach),
+            false => tally.held(variant.level),
+        }
+        load <= most
+    };
+    let (whole, receives) = (limit.whole.unwrap_or(0), it.receives.before(until));
+    let (mut is_bounded, mut has_paused) = (limit.unit == Unit::Messages, true);
+    for (position, receive) in receives.iter().enumerate() {
+        let is_full = |&at: &EventId| limit.load.least(facts.time, at) >= limit.share;
+        let Some(replied) = receive.replied().filter(is_full) else { continue };
+        is_bounded = is_bounded && judge(UNBOUNDED, whole, 2 * whole + LARGEST_REPLY, replied);
+        let next = receives.get(position + 1).filter(|next| replied < next.sent);
+        has_paused = has_paused
+            && next.is_none_or(|it| judge(OVER_LIMIT, limit.share, limit.share, it.sent));
     }
 }

@@ -154,7 +154,7 @@ fn needless_send_back(facts: &OffsetFacts, record: &Record) -> Option<Breach> {
         {
             Some(SUCCESS_SENT_BACK.of(record).citing(events![it.ended(), first.sent]))
         }
-        None if !facts.header.declaration.can(Capability::Expiry) => {
+        None if !facts.roster.can(record.member.process(), first.sent, Capability::Expiry) => {
             Some(UNSEEN_SENT_BACK.of(record).citing(events![first.sent]))
         }
         _ => None,

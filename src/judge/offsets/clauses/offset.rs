@@ -4,7 +4,6 @@ use super::prelude::*;
 use super::unfinished::report_passed;
 use crate::history::{Kind, ProcessChange};
 use crate::judge::offsets::patience::commit_allowance;
-use crate::scenario::SLAVE;
 
 pub fn clustering<'a>(facts: &'a OffsetFacts) -> impl Iterator<Item = &'a Assignment<'a>> {
     facts.assignments.iter().filter(|assignment| !assignment.member.broadcasting)
@@ -179,7 +178,7 @@ pub fn channels(facts: &OffsetFacts, tally: &mut Tally) {
         let known = committed
             .or_sooner(facts.expected_commits.of_assignment(assignment).first().map(|it| it.since));
         for pull in assignment.pulls.after(known).before(assignment.held_until) {
-            match (pull.request.commit, pull.exchange.server == SLAVE) {
+            match (pull.request.commit, facts.roster.is_slave(pull.exchange.server, pull.sent)) {
                 (Some(_), false) | (None, true) => tally.held(Should),
                 (Some(_), true) => {
                     tally.breach(COMMIT_TO_SLAVE.of(assignment).citing(events![pull.sent]))

@@ -6,7 +6,6 @@ use super::offset::clustering;
 use super::prelude::*;
 use crate::judge::facts::{broker_name, lists_server};
 use crate::names::Name;
-use crate::scenario::SLAVE;
 
 /// How long a broker keeps a member that sends no heartbeat.
 const MEMBERSHIP: Ms = 120 * SECOND;
@@ -71,7 +70,7 @@ pub fn heartbeat(facts: &OffsetFacts, tally: &mut Tally) {
                 let wait = |allowance| {
                     wait_while_listed(facts, &excuses, member, server, silence, allowance)
                 };
-                if server != SLAVE {
+                if !last.is_some_and(|at| facts.roster.is_slave(server, at)) {
                     tally.deadline(Must, wait(MEMBERSHIP), is_periodic, || {
                         breach(DROPPED_FROM_GROUP)
                     });

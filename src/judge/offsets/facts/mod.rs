@@ -41,7 +41,7 @@ use views::Views;
 use crate::history::Header;
 use crate::judge::facts::{
     Calls, ControlEvents, EventId, Exchanges, Facts, FaultWindows, Groups, IDLE, InOrder,
-    Incarnation, Members, Messages, Metadata, Moment, Ms, Timeline,
+    Incarnation, Members, Messages, Metadata, Moment, Ms, Roster, Timeline,
 };
 use crate::judge::outcomes::Waits;
 
@@ -54,6 +54,7 @@ pub struct OffsetFacts<'f> {
     pub calls: &'f Calls<'f>,
     pub exchanges: &'f Exchanges<'f>,
     pub metadata: &'f Metadata<'f>,
+    pub roster: &'f Roster<'f>,
     pub groups: &'f Groups<'f>,
     /// The fault windows of any consumer, and those that only pulls show.
     pub faults: FaultWindows<'f>,
@@ -87,6 +88,7 @@ impl<'f> OffsetFacts<'f> {
             calls: &facts.calls,
             exchanges: &facts.exchanges,
             metadata: &facts.metadata,
+            roster: &facts.roster,
             groups: &facts.groups,
             faults,
             assignments,

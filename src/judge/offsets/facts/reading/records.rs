@@ -169,7 +169,7 @@ impl<'f> Records<'f> {
 impl<'f> Records<'f> {
     pub(super) fn new(facts: &Facts<'f>) -> Self {
         let (all, receipts, batches) = Default::default();
-        let can_expire = facts.header.declaration.can(Capability::Expiry);
+        let can_expire = facts.roster.any_can(Capability::Expiry);
         Self { time: facts.time, can_expire, all, receipts, batches }
     }
 

@@ -1,0 +1,43 @@
+//! Which client each process runs, and which role each broker has, at any event.
+
+use super::{ControlEvents, EventId};
+use crate::history::{Header, Kind, Role};
+use crate::scenario::{Capability, Declaration, SLAVE};
+
+pub struct Roster<'h> {
+    usual: &'h Declaration,
+    declarations: Vec<(EventId, &'h str, &'h Declaration)>,
+    roles: Vec<(EventId, &'h str, Role)>,
+}
+
+impl<'h> Roster<'h> {
+    pub(super) fn of(header: &'h Header, control: &ControlEvents<'h>) -> Self {
+        let (mut declarations, mut roles) = (Vec::new(), Vec::new());
+        for (event, kind) in control.iter() {
+            match kind {
+                Kind::Declared { process, declaration, .. } => {
+                    declarations.push((event, process.as_str(), &**declaration))
+                }
+                Kind::Role { server, role } => roles.push((event, server.as_str(), *role)),
+                _ => {}
+            }
+        }
+        Self { usual: &header.declaration, declarations, roles }
+    }
+
+    pub fn can(&self, process: &str, at: EventId, capability: Capability) -> bool {
+        latest(&self.declarations, process, at).unwrap_or(self.usual).can(capability)
+    }
+
+    pub fn any_can(&self, capability: Capability) -> bool {
+        self.usual.can(capability) || self.declarations.iter().any(|it| it.2.can(capability))
+    }
+
+    pub fn is_slave(&self, server: &str, at: EventId) -> bool {
+        latest(&self.roles, server, at).map_or(server == SLAVE, |role| role == Role::Slave)
+    }
+}
+
+fn latest<T: Copy>(changes: &[(EventId, &str, T)], name: &str, at: EventId) -> Option<T> {
+    changes.iter().rfind(|it| it.0 <= at && it.1 == name).map(|it| it.2)
+}

@@ -1,0 +1,56 @@
+//! Making a group, with what its consumers cannot choose for themselves.
+
+use super::{Interpreter, Result};
+use crate::names::Name;
+use crate::scenario::{Backoff, Setting, Span, Style};
+use crate::wire::{
+    CustomizedRetries, ExponentialRetries, GroupConfig, GroupRetryPolicy, RetryPolicyKind,
+};
+
+impl Interpreter {
+    pub(super) async fn put_group(&self, broker: &Name, group: &Name) -> Result {
+        let (names, settings) = (&self.run_settings.names, &self.scenario.broker);
+        let mut members = self.consumers.values().map(|state| state.member());
+        let own =
+            members.find(|it| it.group == *group).map(|it| it.settings.clone()).unwrap_or_default();
+        let mut config = GroupConfig {
+            group: names.to_wire(group),
+            retry_queues: settings.retry_queues,
+            notify_members: settings.notify_members,
+            ..GroupConfig::default()
+        };
+        if own.is_grpc() {
+            config.max_retries =
+                own.number(Setting::MaxRetries).map_or(config.max_retries, |it| it as i32);
+            (config.is_fifo, config.retry_policy) =
+                (own.orderly(), Some(on_wire(settings.retry_policy())));
+        }
+        let broker = names.broker_to_wire(broker);
+        if !self.run_settings.made_beforehand {
+            self.operator.put_group(&broker, &config).await?;
+        }
+        for topic in self.scenario.topics.keys().filter(|_| own.style() == Style::Pop) {
+            self.operator.switch_to_pop(&broker, &config.group, names.to_wire(topic)).await?;
+        }
+        Ok(())
+    }
+}
+
+fn on_wire(backoff: Backoff) -> GroupRetryPolicy {
+    let millis = |span: Span| span.as_millis() as i64;
+    match backoff {
+        Backoff::Customized(delays) => GroupRetryPolicy {
+            customized: CustomizedRetries { next: delays.into_iter().map(millis).collect() },
+            ..GroupRetryPolicy::default()
+        },
+        Backoff::Exponential(it) => GroupRetryPolicy {
+            kind: RetryPolicyKind::Exponential,
+            exponential: ExponentialRetries {
+                initial: millis(it.initial),
+                max: millis(it.max),
+                multiplier: it.multiplier.into(),
+            },
+            ..GroupRetryPolicy::default()
+        },
+    }
+}
