@@ -36,6 +36,7 @@ final class Setup {
     {"persist_interval", "persistConsumerOffsetInterval", 1L},
     {"route_interval", "pollNameServerInterval", 1L},
     {"shutdown_wait", "awaitTerminationMillisWhenShutdown", 1L},
+    {"invisible_time", "popInvisibleTime", 1L},
     {"post_subscription", "postSubscriptionWhenPull", 1L},
   };
 
@@ -66,6 +67,9 @@ final class Setup {
     capabilities.add("instance_name");
     if (find("org.apache.rocketmq.common.compression.Lz4Compressor") != null) {
       capabilities.addAll(words("lz4 zstd"));
+    }
+    if (setter("clientRebalance") != null) {
+      capabilities.add("pop");
     }
     if (find(ACL + "AclClientRPCHook") != null) {
       capabilities.add("acl");
@@ -116,6 +120,11 @@ final class Setup {
       if (value != null && setter((String) row[1]) != null) {
         set(consumer, (String) row[1], value.toString());
       }
+    }
+    if ("pop".equals(settings.text("style"))) {
+      set(consumer, "clientRebalance", "false");
+      set(consumer, "popThresholdForQueue", Long.toString(settings.number("queue_max_messages")));
+      set(consumer, "popBatchNums", Long.toString(Math.min(settings.number("pull_batch_size"), 32)));
     }
     for (Map.Entry<String, Object> own : start.object("vendor").fields.entrySet()) {
       set(consumer, own.getKey(), own.getValue().toString());

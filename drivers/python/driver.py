@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
-import itertools
-import json
 import os
-import socket
-import threading
 import zlib
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
 from importlib import metadata
-from typing import Any
 
 from rocketmq.client import PushConsumer, RecvMessage
 from rocketmq.exceptions import RocketMQException
 from rocketmq.ffi import MessageModel
 
-Json = dict[str, Any]
+from harness import Harness, Json, Member
+
 Callback = Callable[[int, int], int]
 
 RECONSUME_LATER = 1
@@ -78,63 +73,14 @@ class Consumer(PushConsumer):  # type: ignore[misc]
         """The wrapper would shut down a second time, on whichever thread collects it."""
 
 
-class Harness:
-    """The connection, and the listener calls that wait for an outcome on it."""
-
-    def __init__(self) -> None:
-        host, port = os.environ["HOTFIRE_DRIVER_ADDR"].split(":")
-        self.socket = socket.create_connection((host, int(port)))
-        self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self.sending = threading.Lock()
-        self.numbers = itertools.count(1)
-        self.calls: dict[int, Future[str]] = {}
-
-    def send(self, report: Json) -> None:
-        with self.sending:
-            try:
-                self.socket.sendall(json.dumps(report).encode() + b"\n")
-            except OSError:
-                os._exit(0)
-
-    def deliver(self, consumer: str, message: Json) -> str:
-        call = next(self.numbers)
-        result = self.calls[call] = Future()
-        self.send({"type": "delivery", "consumer": consumer, "call": call, "messages": [message]})
-        return result.result()
-
-    def serve(self) -> None:
-        self.send(HELLO)
-        members: dict[str, Member] = {}
-        for line in self.socket.makefile("rb"):
-            command = json.loads(line)
-            name = command["consumer"]
-            if command["type"] == "outcome":
-                self.calls.pop(command["call"]).set_result(command["result"])
-                continue
-            if name not in members:
-                members[name] = Member(self, name)
-            members[name].commands.submit(members[name].answer, command)
-
-
-class Member:
-    """One named consumer. Its commands run in order, beside the reading of outcomes."""
+class WrapperMember(Member):
+    refusals = (RocketMQException,)
 
     def __init__(self, harness: Harness, name: str) -> None:
-        self.harness = harness
-        self.name = name
-        self.commands = ThreadPoolExecutor(max_workers=1)
+        super().__init__(harness, name)
         self.properties: list[str] = []
         # Stopped ones stay, since the C++ library may still call their callbacks.
         self.consumers: list[Consumer] = []
-
-    def answer(self, command: Json) -> None:
-        try:
-            {"start": self.start, "stop": self.stop}[command["type"]](command)
-            self.harness.send({"type": "done", "consumer": self.name})
-        except RocketMQException as refusal:
-            self.harness.send({"type": "refused", "consumer": self.name, "reason": repr(refusal)})
-        except Exception as failure:  # noqa: BLE001
-            self.harness.send({"type": "broken", "reason": repr(failure)})
 
     def start(self, start: Json) -> None:
         settings = start["settings"]
@@ -158,7 +104,7 @@ class Member:
         self.consumers[-1].shutdown()
 
     def listen(self, message: RecvMessage) -> None:
-        result = self.harness.deliver(self.name, describe(message, self.properties))
+        result = self.harness.deliver(self.name, describe(message, self.properties))["result"]
         if result == "throw":
             raise RuntimeError("the scenario makes this listener raise")
         if result != "success":
@@ -187,6 +133,6 @@ def text(value: bytes | None) -> str:
 
 
 if __name__ == "__main__":
-    Harness().serve()
+    Harness(HELLO, WrapperMember).serve()
     # The client's threads must not outlast the conversation.
     os._exit(0)

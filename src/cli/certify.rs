@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use clap::Args;
+use clap::builder::PossibleValuesParser;
 
 use super::options::Options;
 use super::reporting::Reporting;
@@ -10,6 +11,7 @@ use super::run::NOT_ABOUT_THE_CLIENT;
 use super::session::Session;
 use super::{Failure, console};
 use crate::explore;
+use crate::judge::profile;
 use crate::report::{Out, certificate};
 use crate::results::{Certification, Exit, Results, contract_version, rounded};
 use crate::run::{CERTIFIED_SEEDS, Case, Rules, combinations, cores, keep_quick, select};
@@ -32,6 +34,9 @@ pub struct Certify {
     /// Run only the few scenarios that still exercise every clause and level, as for a pull request.
     #[arg(long)]
     quick: bool,
+    /// Run only the scenarios of these profiles [default: all that the client has].
+    #[arg(long, value_delimiter = ',', value_parser = PossibleValuesParser::new(profile::OF_OFFSETS.iter().chain(profile::LEASE_STYLES).copied()))]
+    profile: Vec<String>,
     #[command(flatten)]
     options: Options,
 }
@@ -43,7 +48,8 @@ impl Certify {
     }
 
     fn words(&self) -> Vec<&str> {
-        ["certify"].into_iter().chain(self.quick.then_some("--quick")).collect()
+        let profiles = self.profile.iter().flat_map(|it| ["--profile", it]);
+        ["certify"].into_iter().chain(self.quick.then_some("--quick")).chain(profiles).collect()
     }
 
     fn work(&self, out: &Out) -> Result<Results, Failure> {
@@ -60,6 +66,16 @@ impl Certify {
             cases.extend(generated(space, testbed)?);
         }
         session.leave_out_other_styles(&mut cases);
+        let is_wanted = |case: &Case| {
+            self.profile.iter().any(|it| it == session.runner.profile(&case.scenario))
+        };
+        cases.retain(|case| self.profile.is_empty() || is_wanted(case));
+        if cases.is_empty() {
+            return Err(Failure::usage(format!(
+                "{} has no scenario in that profile",
+                testbed.client()
+            )));
+        }
         // A loss that `--set` causes says nothing of the client.
         cases.iter_mut().for_each(|case| case.scenario.expect.absent.clear());
         let mut results = session.results_of("certify", cases.iter().map(|case| &case.scenario));

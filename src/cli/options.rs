@@ -80,7 +80,8 @@ impl Judging {
 #[command(next_help_heading = "Client and broker")]
 pub struct Options {
     /// reference (default), mutant:NAME, java:VERSION, go:VERSION, python:VERSION, rust:VERSION or
-    /// exec:COMMAND. VERSION can be a path, or for a fork of the Java client GROUP:ARTIFACT:VERSION.
+    /// exec:COMMAND; or a gRPC SDK: java-grpc:, go-grpc:, python-grpc: or node-grpc:VERSION. VERSION
+    /// can be a path, or for a fork of a Java client GROUP:ARTIFACT:VERSION.
     #[arg(long)]
     pub client: Option<String>,
     /// sim (default for reference and mutants), model (the same on real TCP; default for other

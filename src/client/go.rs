@@ -1,4 +1,4 @@
-//! Builds the Go driver against one version of the module, with a runtime that can run fast.
+//! Builds a Go driver against one version of its module, with a runtime that can run fast.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -12,8 +12,31 @@ use super::spec::Source;
 use crate::host::{Cache, EnvError, Tool, notice, write_file};
 
 const GO: Tool = Tool { program: "go", install: "install Go (1.26 is tested) from https://go.dev" };
-const SOURCES: Embedded = embed!("go": "main.go", "settings.go", "clock.go.overlay");
-const MODULE: &str = "github.com/apache/rocketmq-client-go/v2";
+
+pub struct Module {
+    path: &'static str,
+    sources: Embedded,
+    /// The version that a local copy stands in for.
+    oldest: &'static str,
+    advice: &'static str,
+    is_grpc: bool,
+}
+
+pub const REMOTING: Module = Module {
+    path: "github.com/apache/rocketmq-client-go/v2",
+    sources: embed!("go": "main.go", "member.go", "settings.go", "clock.go.overlay"),
+    oldest: "v2.0.0",
+    advice: "name a published version exactly, such as `go:v2.1.2`, or for the gRPC SDK `go-grpc:v5.1.4`",
+    is_grpc: false,
+};
+pub const GRPC: Module = Module {
+    path: "github.com/apache/rocketmq-clients/golang/v5",
+    sources: embed!("go": "main.go", "clock.go.overlay"; "go-grpc": "member.go"),
+    oldest: "v5.1.3",
+    advice: "name a published version exactly, from `go-grpc:v5.1.3` on",
+    is_grpc: true,
+};
+
 /// With the older one that v2.0.0 and v2.1.0 ask for, `Start` crashes on a current toolchain.
 const JSON_LIBRARY: &str = "github.com/json-iterator/go@v1.1.12";
 const WALL_CLOCK_MARK: &str = "wall-clock";
@@ -42,19 +65,27 @@ const CLOCK_EDITS: [(&str, &str, &str); 7] = [
     ),
 ];
 
-pub fn build(cache: &Cache, source: &Source, flags: &[String]) -> Result<Program, EnvError> {
+pub fn build(
+    cache: &Cache,
+    module: &Module,
+    source: &Source,
+    flags: &[String],
+) -> Result<Program, EnvError> {
     let origin = Origin::of(source)?;
     let toolchain = GO.run(GO.command()?.args(["env", "GOROOT", "GOVERSION"]), BUILD_LIMIT)?;
     let root = Path::new(toolchain.lines().next().unwrap_or_default());
-    let key = SOURCES.key("go-driver", &[origin.identity(), &toolchain], flags);
+    let key = module.sources.key("go-driver", &[origin.identity(), &toolchain], flags);
     let folder = cache.entry(&key, &format!("building the Go driver for {source}"), |folder| {
         // The edited runtime makes every package differ from those in the user's build cache.
         let build_cache = &cache.entry("go-build", "making Go's build folder", |_| Ok(()))?;
-        let project = Project { root, folder, build_cache, version: source.to_string(), flags };
+        let project =
+            Project { module, root, folder, build_cache, version: source.to_string(), flags };
         project.require(&origin)?;
         let options = project.options()?;
         if !project.overlay(&root.join("src"))? || project.compile(&options, true).is_err() {
-            project.compile(&options, false)?;
+            project
+                .compile(&options, false)
+                .map_err(|it| if module.is_grpc { it.advise(module.advice) } else { it })?;
             write_file(&folder.join(WALL_CLOCK_MARK), "")?;
         }
         Ok(())
@@ -67,11 +98,18 @@ pub fn build(cache: &Cache, source: &Source, flags: &[String]) -> Result<Program
     } else {
         Runner::PatchedGo(folder.join("driver"))
     };
-    let digest = origin.digest(|| module_hash(&read_text(&folder.join("go.sum")).ok()?));
+    let digest = origin.digest(|| module_hash(module, &read_text(&folder.join("go.sum")).ok()?));
     Ok(Program {
         runner,
         arguments: Vec::new(),
-        environment: vec![("ROCKETMQ_GO_LOG_LEVEL", log_level())],
+        environment: match module.is_grpc {
+            true => vec![
+                ("rocketmq.client.logLevel", log_level()),
+                ("mq.consoleAppender.enabled", "true".into()),
+                ("rocketmq.client.enableSsl", "false".into()),
+            ],
+            false => vec![("ROCKETMQ_GO_LOG_LEVEL", log_level())],
+        },
         digest,
     })
 }
@@ -80,14 +118,17 @@ fn log_level() -> OsString {
     std::env::var_os("HOTFIRE_CLIENT_LOG").unwrap_or("error".into())
 }
 
-fn module_hash(sums: &str) -> Option<String> {
+fn module_hash(module: &Module, sums: &str) -> Option<String> {
     sums.lines().find_map(|line| match line.split(' ').collect::<Vec<_>>()[..] {
-        [MODULE, version, hash] if !version.ends_with("/go.mod") => Some(hash.to_owned()),
+        [path, version, hash] if path == module.path && !version.ends_with("/go.mod") => {
+            Some(hash.to_owned())
+        }
         _ => None,
     })
 }
 
 struct Project<'a> {
+    module: &'a Module,
     /// The toolchain's. A version manager's `go` would choose another in the project's folder.
     root: &'a Path,
     folder: &'a Path,
@@ -116,20 +157,20 @@ impl Project<'_> {
 
     /// `go mod edit` does the quoting.
     fn require(&self, origin: &Origin) -> Result<(), EnvError> {
-        SOURCES.write(self.folder)?;
+        let Module { path, sources, oldest, advice, .. } = self.module;
+        sources.write(self.folder)?;
         self.go(["mod", "init", "driver"])?;
         let require = |module: &str| self.go(["mod", "edit", &format!("-require={module}")]);
         require(JSON_LIBRARY)?;
         match origin {
             Origin::Published(version) => {
-                let advice = "name a published version exactly, such as `go:v2.1.2`";
-                self.go(["get", &format!("{MODULE}@{version}")]).map_err(|it| it.advise(advice))?;
+                self.go(["get", &format!("{path}@{version}")]).map_err(|it| it.advise(*advice))?;
             }
             Origin::Local(local) => {
-                let mut replace = OsString::from(format!("-replace={MODULE}="));
+                let mut replace = OsString::from(format!("-replace={path}="));
                 replace.push(&local.path);
                 self.go(["mod".into(), "edit".into(), replace])?;
-                require(&format!("{MODULE}@v2.0.0"))?;
+                require(&format!("{path}@{oldest}"))?;
             }
         }
         self.go(["list", "-mod=mod", "-deps", "."]).map(drop)
@@ -137,7 +178,10 @@ impl Project<'_> {
 
     /// What follows `With` in the names of this version's options.
     fn options(&self) -> Result<Vec<String>, EnvError> {
-        let summary = self.go(["doc", "-short", &format!("{MODULE}/consumer")])?;
+        if self.module.is_grpc {
+            return Ok(Vec::new());
+        }
+        let summary = self.go(["doc", "-short", &format!("{}/consumer", self.module.path)])?;
         let name = |line: &str| {
             let function = line.trim().strip_prefix("func With")?.strip_suffix(" Option")?;
             Some(function.split_once('(')?.0.to_owned())
@@ -175,8 +219,13 @@ impl Project<'_> {
         // A JSON string is also a Go string.
         let version = serde_json::Value::from(self.version.as_str());
         let clock = if fast { "own" } else { "wall" };
+        let import = if options.is_empty() {
+            String::new()
+        } else {
+            format!("import \"{}/consumer\"\n", self.module.path)
+        };
         let generated = format!(
-            "package main\nimport \"{MODULE}/consumer\"\n\
+            "package main\n{import}\
              func init() {{\nversion, clock = {version}, {clock:?}\n{listed}}}\n"
         );
         write_file(&self.folder.join("generated.go"), generated)?;

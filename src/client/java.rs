@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::java_grpc;
 use super::java_local::{self, jars_in};
 use super::program::{Program, Runner};
 use super::sources::{Embedded, Local, embed, file_digest};
@@ -22,7 +23,7 @@ const UNLOCK: &str = "-XX:+UnlockDiagnosticVMOptions";
 const TRAINING_LIMIT: Duration = Duration::from_secs(300);
 
 /// Less work at start, and fewer wake-ups while idle, which a fast clock multiplies.
-const OPTIONS: [&str; 9] = [
+pub const OPTIONS: [&str; 9] = [
     "-Xms32m",
     UNLOCK,
     "-XX:-BytecodeVerificationRemote",
@@ -35,7 +36,21 @@ const OPTIONS: [&str; 9] = [
 ];
 
 pub fn build(cache: &Cache, source: &JavaSource, flags: &[String]) -> Result<Program, EnvError> {
-    let Jars { files, digest } = Jars::of(cache, source)?;
+    let Jars { files, digest } =
+        Jars::of(cache, source, "rocketmq-client").map_err(|it| match source {
+            JavaSource::Apache(Source::Version(version)) if version.starts_with("5.") => {
+                it.advise(format!("a release of the gRPC SDK is named `java-grpc:{version}`"))
+            }
+            _ => it,
+        })?;
+    let has = |start: &str| {
+        files.iter().filter_map(|it| it.file_name()?.to_str()).any(|it| it.starts_with(start))
+    };
+    if has(java_grpc::ARTIFACT) && !has("rocketmq-remoting") {
+        return Err(
+            EnvError::new("this is the gRPC SDK").advise(format!("name it `java-grpc:{source}`"))
+        );
+    }
     let jars: Vec<&Path> = files.iter().map(PathBuf::as_path).collect();
     let libraries = jvm::class_path(&jars)?;
     // The archive of classes holds only for these very files and this JDK.
@@ -95,17 +110,18 @@ fn option(name: &str, path: &Path) -> OsString {
 }
 
 /// The client and all that it needs.
-struct Jars {
-    files: Vec<PathBuf>,
-    digest: String,
+pub struct Jars {
+    pub files: Vec<PathBuf>,
+    pub digest: String,
 }
 
 impl Jars {
-    fn of(cache: &Cache, source: &JavaSource) -> Result<Self, EnvError> {
+    /// `name` is that of Apache's artifact.
+    pub fn of(cache: &Cache, source: &JavaSource, name: &str) -> Result<Self, EnvError> {
         match source {
             JavaSource::Fork(artifact) => Self::fetch(cache, artifact),
             JavaSource::Apache(Source::Version(version)) => {
-                let artifact = Artifact::rocketmq("rocketmq-client", version);
+                let artifact = Artifact::rocketmq(name, version);
                 Self::fetch(cache, &artifact.map_err(EnvError::new)?)
             }
             JavaSource::Apache(Source::Path(path)) => {

@@ -11,8 +11,11 @@ use crate::host::{Cache, Context, EnvError, TempFolder, Tool, jvm, maven};
 
 const JAR: Tool = Tool { program: "jar", ..jvm::JAVAC };
 
-/// A jar that holds this class of the client's largest dependency is taken to hold them all.
-const DEPENDENCY: &str = "org/apache/rocketmq/remoting/RPCHook.class";
+/// A jar that holds a class of its client's main dependency is taken to hold them all.
+const DEPENDENCIES: [&str; 2] = [
+    "org/apache/rocketmq/remoting/RPCHook.class",
+    "org/apache/rocketmq/client/apis/ClientException.class",
+];
 
 /// A driver needs the classes only, and RocketMQ's own build would run all of these.
 const SKIPPED: [&str; 5] = ["maven.test", "checkstyle", "spotbugs", "rat", "jacoco"];
@@ -27,7 +30,7 @@ pub fn jars(cache: &Cache, client: &Local) -> Result<Vec<PathBuf>, EnvError> {
         return built("building", package);
     }
     let found = jars_in(path)?;
-    match path.is_file() && !entries(path)?.lines().any(|entry| entry == DEPENDENCY) {
+    match path.is_file() && !entries(path)?.lines().any(|entry| DEPENDENCIES.contains(&entry)) {
         true => built("fetching the dependencies of", complete),
         false => Ok(found),
     }

@@ -4,7 +4,9 @@ mod conversation;
 mod go;
 mod home;
 mod java;
+mod java_grpc;
 mod java_local;
+mod node;
 mod process;
 mod program;
 mod python;
@@ -91,7 +93,7 @@ impl Driver {
 
     /// Whether one process can serve several scenarios. Only a JVM's boot is worth saving.
     pub fn is_reusable(&self) -> bool {
-        matches!(self.program.runner, Runner::Jvm)
+        matches!(self.program.runner, Runner::Jvm) && !self.hello.declaration().fixed.is_grpc()
     }
 
     /// Starts a process that lives in `home`. [`Process::greet`] comes next.
@@ -128,9 +130,17 @@ impl Driver {
 fn build(vendor: &Vendor, flags: &[String]) -> Result<Program, EnvError> {
     match vendor {
         Vendor::Java(source) => java::build(&Cache::of_user()?, source, flags),
-        Vendor::Go(source) => go::build(&Cache::of_user()?, source, flags),
-        Vendor::Python(source) => python::build(&Cache::of_user()?, source, flags),
+        Vendor::Go(source) => go::build(&Cache::of_user()?, &go::REMOTING, source, flags),
+        Vendor::Python(source) => {
+            python::build(&Cache::of_user()?, &python::REMOTING, source, flags)
+        }
         Vendor::Rust(source) => rust::build(&Cache::of_user()?, source, flags),
+        Vendor::JavaGrpc(source) => java_grpc::build(&Cache::of_user()?, source, flags),
+        Vendor::GoGrpc(source) => go::build(&Cache::of_user()?, &go::GRPC, source, flags),
+        Vendor::PythonGrpc(source) => {
+            python::build(&Cache::of_user()?, &python::GRPC, source, flags)
+        }
+        Vendor::NodeGrpc(source) => node::build(&Cache::of_user()?, source, flags),
         Vendor::Exec(line) => Program::of_user(line, flags),
     }
 }

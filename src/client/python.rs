@@ -1,4 +1,4 @@
-//! Installs one version of the Python client beside its driver.
+//! Installs one version of a Python client beside its driver.
 
 use super::program::{Program, Runner};
 use super::scratch::ScratchCopy;
@@ -10,14 +10,41 @@ const PYTHON: Tool = Tool {
     program: "python3",
     install: "install Python 3.9 or later with pip, for example with `apt install python3-pip`",
 };
-const SOURCES: Embedded = embed!("python": "driver.py");
 
-pub fn build(cache: &Cache, source: &Source, flags: &[String]) -> Result<Program, EnvError> {
+/// Both import as `rocketmq`.
+pub struct Package {
+    name: &'static str,
+    sources: Embedded,
+    is_grpc: bool,
+}
+
+pub const REMOTING: Package = Package {
+    name: "rocketmq",
+    sources: embed!("python": "harness.py", "driver.py"),
+    is_grpc: false,
+};
+pub const GRPC: Package = Package {
+    name: "rocketmq-python-client",
+    sources: embed!("python": "harness.py"; "python-grpc": "driver.py"),
+    is_grpc: true,
+};
+
+pub fn build(
+    cache: &Cache,
+    package: &Package,
+    source: &Source,
+    flags: &[String],
+) -> Result<Program, EnvError> {
     let origin = Origin::of(source)?;
+    let misnamed =
+        || EnvError::new("this is the gRPC SDK").advise(format!("name it `python-grpc:{source}`"));
+    if !package.is_grpc && matches!(source, Source::Version(it) if it.starts_with("5.")) {
+        return Err(misnamed());
+    }
     // A version manager's shim would look for its Python under the driver's own HOME.
     let ask = ["-B", "-c", "import sys; print(sys.executable); print(sys.version)"];
     let python = PYTHON.run(PYTHON.command()?.args(ask), BUILD_LIMIT)?;
-    let key = SOURCES.key("python-driver", &[origin.identity(), &python], flags);
+    let key = package.sources.key("python-driver", &[origin.identity(), &python], flags);
     let folder =
         cache.entry(&key, &format!("installing the Python client {source}"), |folder| {
             let mut pip = PYTHON.command()?;
@@ -34,14 +61,17 @@ pub fn build(cache: &Cache, source: &Source, flags: &[String]) -> Result<Program
             pip.arg(folder).env("PIP_REPORT", folder.join("report.json")).args(flags);
             let mut scratch = None;
             match &origin {
-                Origin::Published(version) => pip.arg(format!("rocketmq=={version}")),
+                Origin::Published(version) => pip.arg(format!("{}=={version}", package.name)),
                 Origin::Local(local) if local.path.is_file() => pip.arg(&local.path),
                 Origin::Local(local) => {
                     pip.arg(scratch.insert(ScratchCopy::of(&local.path)?).path())
                 }
             };
             PYTHON.run(pip.env("PYTHONDONTWRITEBYTECODE", "1"), BUILD_LIMIT)?;
-            SOURCES.write(folder)
+            if !package.is_grpc && folder.join("rocketmq/v5").exists() {
+                return Err(misnamed());
+            }
+            package.sources.write(folder)
         })?;
     Ok(Program {
         runner: Runner::Executable(python.lines().next().unwrap_or(PYTHON.program).into()),

@@ -55,6 +55,12 @@ impl fmt::Display for Flaw {
 impl Driver {
     /// Runs against a model broker of its own, and tells `passed` of each step. This blocks.
     pub fn self_check(&self, passed: &(dyn Fn(&str) + Sync)) -> Result<Option<Flaw>, EnvError> {
+        if self.declaration().fixed.is_grpc() {
+            let error = EnvError::new("the self-check is for clients of the remoting protocol");
+            return Err(
+                error.advise("try a gRPC driver with `hotfire run grpc-failure-climbs-the-delays`")
+            );
+        }
         let home = TempFolder::home("self-check")?;
         block_on(|| async {
             let tasks = Tasks::default();

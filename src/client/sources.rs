@@ -17,13 +17,13 @@ pub const BUILD_LIMIT: Duration = Duration::from_secs(3600);
 /// The files of one bundled driver, each as its name and its text.
 pub struct Embedded(pub &'static [(&'static str, &'static str)]);
 
-/// Embeds the named files of the folder `drivers/$language`.
+/// Embeds the named files of each folder under `drivers`.
 macro_rules! embed {
-    ($language:literal: $($name:literal),+) => {
-        $crate::client::sources::Embedded(&[$((
+    ($($folder:literal: $($name:literal),+);+) => {
+        $crate::client::sources::Embedded(&[$($((
             $name,
-            include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/drivers/", $language, "/", $name)),
-        )),+])
+            include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/drivers/", $folder, "/", $name)),
+        )),+),+])
     };
 }
 pub(super) use embed;

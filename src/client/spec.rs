@@ -9,7 +9,19 @@ use crate::input::secrets;
 use crate::names::Name;
 use crate::scenario::unknown;
 
-const KINDS: [&str; 7] = ["reference", "mutant", "java", "go", "python", "rust", "exec"];
+const KINDS: [&str; 11] = [
+    "reference",
+    "mutant",
+    "java",
+    "go",
+    "python",
+    "rust",
+    "java-grpc",
+    "go-grpc",
+    "python-grpc",
+    "node-grpc",
+    "exec",
+];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum ClientSpec {
@@ -26,6 +38,10 @@ pub enum Vendor {
     Go(Source),
     Python(Source),
     Rust(Source),
+    JavaGrpc(JavaSource),
+    GoGrpc(Source),
+    PythonGrpc(Source),
+    NodeGrpc(Source),
     Exec(CommandLine),
 }
 
@@ -67,6 +83,10 @@ impl FromStr for ClientSpec {
             "go" => Vendor::Go(go_source(given("v2.1.2")?)?),
             "python" => Vendor::Python(given("0.4.4")?.parse()?),
             "rust" => Vendor::Rust(given("1.0.0")?.parse()?),
+            "java-grpc" => Vendor::JavaGrpc(given("5.2.2")?.parse()?),
+            "go-grpc" => Vendor::GoGrpc(go_source(given("v5.1.4")?)?),
+            "python-grpc" => Vendor::PythonGrpc(given("5.1.2")?.parse()?),
+            "node-grpc" => Vendor::NodeGrpc(given("1.0.8")?.parse()?),
             "exec" => Vendor::Exec(given("./my-driver")?.parse()?),
             _ => return Err(unknown("kind of client", kind, KINDS)),
         };
@@ -77,7 +97,9 @@ impl FromStr for ClientSpec {
 /// Go's versions begin with a `v`, which is easily left out.
 fn go_source(text: &str) -> Result<Source, String> {
     Ok(match text.parse()? {
-        Source::Version(bare) if bare.starts_with("2.") => Source::Version(format!("v{bare}")),
+        Source::Version(bare) if bare.starts_with("2.") || bare.starts_with("5.") => {
+            Source::Version(format!("v{bare}"))
+        }
         source => source,
     })
 }
@@ -157,12 +179,24 @@ impl fmt::Display for ClientSpec {
 impl fmt::Display for Vendor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Java(JavaSource::Apache(source)) => write!(f, "java:{source}"),
-            Self::Java(JavaSource::Fork(artifact)) => write!(f, "java:{artifact}"),
+            Self::Java(source) => write!(f, "java:{source}"),
             Self::Go(source) => write!(f, "go:{source}"),
             Self::Python(source) => write!(f, "python:{source}"),
             Self::Rust(source) => write!(f, "rust:{source}"),
+            Self::JavaGrpc(source) => write!(f, "java-grpc:{source}"),
+            Self::GoGrpc(source) => write!(f, "go-grpc:{source}"),
+            Self::PythonGrpc(source) => write!(f, "python-grpc:{source}"),
+            Self::NodeGrpc(source) => write!(f, "node-grpc:{source}"),
             Self::Exec(line) => write!(f, "exec:{}", secrets::mask_command(&line.text)),
+        }
+    }
+}
+
+impl fmt::Display for JavaSource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Apache(source) => source.fmt(f),
+            Self::Fork(artifact) => artifact.fmt(f),
         }
     }
 }

@@ -8,14 +8,6 @@ use super::{Bug, Conditions, Outcome, Results, ScenarioResult, Verdict, levels};
 use crate::judge::{CLAUSES, Clause, Level, profile};
 use crate::names::Name;
 
-const PROFILES: [&str; 5] = [
-    profile::CORE,
-    profile::ORDERLY,
-    profile::BROADCASTING,
-    profile::FLOW_CONTROL,
-    profile::FAULTS,
-];
-
 /// What results must say to yield a certificate, also after their shards are merged.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Certification {
@@ -148,7 +140,7 @@ fn profiles(results: &Results) -> Vec<&'static str> {
     let has = |style| results.scenarios.iter().any(|it| lease_style(it) == style);
     let mut all = Vec::from_iter(profile::LEASE_STYLES.iter().copied().filter(|&it| has(Some(it))));
     if has(None) || all.is_empty() {
-        all.splice(..0, PROFILES);
+        all.splice(..0, profile::OF_OFFSETS);
     }
     all
 }

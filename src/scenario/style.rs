@@ -92,6 +92,13 @@ impl Declaration {
         self.lacking_kind(scenario).is_none()
     }
 
+    /// Gives settings that leave it open the one protocol, or the one style, that the client has.
+    pub fn impose_kind(&self, settings: &mut Settings) {
+        for setting in [Setting::Protocol, Setting::Style] {
+            self.fixed.get(setting).map(|value| settings.0.entry(setting).or_insert(value));
+        }
+    }
+
     /// The first kind of consumer that a scenario has and the client lacks.
     pub fn lacking_kind(&self, scenario: &Scenario) -> Option<(Style, Protocol)> {
         let has = |&(style, protocol): &(Style, Protocol)| {

@@ -111,7 +111,7 @@ impl Testbed {
     /// Takes the best clock that the client's timers prove to follow. Real brokers are shared among
     /// scenarios and poll every millisecond, so the virtual clock is for the model alone.
     fn choose_clock(&mut self, is_for_model: bool) {
-        let (paced, scenario) = (self.timing, clock_test::scenario());
+        let (paced, scenario) = (self.timing, clock_test::scenario(&self.declaration));
         let logs = self.options.logs.take();
         let reused = self.driver().is_some_and(Driver::is_reusable);
         let may_be_virtual = is_for_model && self.options.speed.is_none();

@@ -158,6 +158,16 @@ fn a_combination_is_explained_and_a_wrong_name_is_refused() {
 }
 
 #[test]
+fn a_profile_can_be_certified_alone() {
+    let kit = Kit::new();
+    kit.run("certify --profile pop").exits(0);
+    let profiles = &kit.json("hotfire-out/certificate.json")["profiles"];
+    assert_eq!(profiles.as_array().unwrap().len(), 1);
+    assert_eq!([&profiles[0]["name"], &profiles[0]["coverage"]], ["pop", "complete"]);
+    assert!(kit.read("hotfire-out/certificate.md").contains("    hotfire certify --profile pop\n"));
+}
+
+#[test]
 fn a_known_failure_stays_a_failure_on_the_certificate() {
     let kit = Kit::new();
     kit.run(&format!("certify {BROKEN} --quick --shard 1/2 --write-expect known.yaml")).exits(1);

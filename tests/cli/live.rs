@@ -37,6 +37,21 @@ fn the_java_client_passes_on_the_model() {
     core_passes("--client java:5.3.3");
 }
 
+#[test]
+#[ignore = "needs a JDK and Maven"]
+fn the_java_grpc_client_passes_through_the_real_proxy() {
+    let kit = Kit::new();
+    kit.run("run grpc-fifo-gives-up --client java-grpc:5.2.2 --broker apache:5.5.0").exits(0);
+    assert_eq!(kit.results()["scenarios"][0]["verdict"], "pass");
+}
+
+#[test]
+#[ignore = "needs a JDK and Maven"]
+fn the_java_client_in_pop_mode_drops_a_message_after_its_last_retry() {
+    let run = Kit::new().run("run pop-last-retry-fails --client java:5.5.0");
+    run.exits(1).says("error[delivery-at-least-once]");
+}
+
 #[cfg(feature = "containers")]
 mod container {
     #[test]

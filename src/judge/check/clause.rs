@@ -25,6 +25,8 @@ pub mod profile {
     pub const FAULTS: &str = "faults";
     /// Of the clauses that count in each profile of [`LEASE_STYLES`].
     pub const LEASES: &str = "leases";
+    /// The profiles of consumers that commit offsets.
+    pub const OF_OFFSETS: [&str; 5] = [CORE, ORDERLY, BROADCASTING, FLOW_CONTROL, FAULTS];
     pub const POP: &str = "pop";
     pub const GRPC: &str = "grpc";
     /// The profiles of consumers that hold leases. Each counts every clause, in its own scenarios.

@@ -47,10 +47,7 @@ pub fn adapt(scenario: &mut Scenario, declaration: &Declaration, dice: &mut Dice
 
 /// A client with one protocol or style gets that one. A gRPC consumer that can be simple sometimes is.
 fn choose_kind(scenario: &mut Scenario, declaration: &Declaration, dice: &mut Dice) {
-    for setting in [Setting::Protocol, Setting::Style] {
-        let fixed = declaration.fixed.get(setting);
-        fixed.map(|value| scenario.consumer.0.entry(setting).or_insert(value));
-    }
+    declaration.impose_kind(&mut scenario.consumer);
     let settings = scenario.first_settings();
     let is_free =
         settings.is_grpc() && settings.get(Setting::Style).is_none() && !settings.orderly();
