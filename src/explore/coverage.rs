@@ -72,6 +72,9 @@ fn fault(history: &History, event: &Kind) -> Option<(&'static str, &'static str)
         | Kind::Call { .. }
         | Kind::Outcome { .. }
         | Kind::Interrupted { .. }
+        | Kind::Settled { .. }
+        | Kind::Declared { .. }
+        | Kind::Role { .. }
         | Kind::Request { .. }
         | Kind::FaultArmed { .. }
         | Kind::Withheld { .. }

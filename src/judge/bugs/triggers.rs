@@ -87,7 +87,7 @@ impl Plain {
             Self::Freeze => ("when its process freezes", None),
             Self::Restart => ("when it restarts", None),
             Self::ListenerFails => ("when its listener fails", None),
-            Self::Leases => ("when it holds leases, as in POP mode", None),
+            Self::Leases => ("when it holds leases, as in POP mode or over gRPC", None),
             Self::DefaultName => ("when it has the default instance name", Some("Give each consumer an instance name that lasts.")),
             Self::Orderly => ("when its listener is orderly", None),
             Self::SeveralMembers => ("when its group has several members", None),
@@ -138,7 +138,7 @@ impl Trigger {
             matches!(
                 code,
                 code::SUCCESS | code::PULL_NOT_FOUND
-                    ..=code::QUERY_NOT_FOUND | code::POLLING_TIMEOUT
+                    ..=code::QUERY_NOT_FOUND | code::POLLING_TIMEOUT | code::MESSAGE_NOT_FOUND
             )
         };
         match exchange.code() {

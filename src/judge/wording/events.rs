@@ -61,7 +61,7 @@ pub(super) fn describe_after(history: &History, index: usize, end: usize) -> Str
             format!(
                 "{} answers {request} with {}",
                 if *forged { "a fault" } else { server },
-                answering(*code, answer.as_ref())
+                answering(*code, answer.as_ref(), server)
             )
         }
         Kind::Withheld { exchange, code } => {
@@ -175,7 +175,8 @@ fn asking<'h>(
     }
 }
 
-fn answering(code: i32, answer: Option<&Answer>) -> String {
+fn answering(code: i32, answer: Option<&Answer>, server: &str) -> String {
+    let names: &[_] = if server == PROXY { &GRPC_ERROR_NAMES } else { &ERROR_NAMES };
     match (code, answer) {
         (_, Some(Answer::Route(route))) => {
             list(route.iter().map(|it| format!("{} queues on {}", it.read_queues, it.broker)))
@@ -211,7 +212,7 @@ fn answering(code: i32, answer: Option<&Answer>) -> String {
         (code::QUERY_NOT_FOUND, None) => "\"nothing stored\" (22)".into(),
         (code::SUBSCRIPTION_NOT_EXIST, None) => "\"no such subscription\" (24)".into(),
         (code::SUBSCRIPTION_NOT_LATEST, None) => "\"subscription not latest\" (25)".into(),
-        (_, None) => match ERROR_NAMES.iter().find(|it| it.0 == code) {
+        (_, None) => match names.iter().find(|it| it.0 == code) {
             Some((_, name)) => format!("error code {code} ({name})"),
             None => format!("error code {code}"),
         },
@@ -230,6 +231,19 @@ const ERROR_NAMES: [(i32, &str); 10] = [
     (23, "SUBSCRIPTION_PARSE_FAILED"),
     (26, "SUBSCRIPTION_GROUP_NOT_EXIST"),
     (215, "FLOW_CONTROL"),
+];
+
+/// gRPC's own, and those of RocketMQ's `Code`.
+const GRPC_ERROR_NAMES: [(i32, &str); 9] = [
+    (4, "DEADLINE_EXCEEDED"),
+    (13, "INTERNAL"),
+    (14, "UNAVAILABLE"),
+    (40_015, "UNRECOGNIZED_CLIENT_TYPE"),
+    (40_300, "FORBIDDEN"),
+    (40_402, "TOPIC_NOT_FOUND"),
+    (42_900, "TOO_MANY_REQUESTS"),
+    (50_001, "INTERNAL_SERVER_ERROR"),
+    (50_400, "PROXY_TIMEOUT"),
 ];
 
 fn harming(effect: Effect, request: &str) -> String {

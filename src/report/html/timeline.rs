@@ -173,6 +173,7 @@ impl<'h> Builder<'h> {
                 return Some((self.spot_of(process)?, MarkKind::Rebalance));
             }
             Kind::Server { .. }
+            | Kind::Role { .. }
             | Kind::RoutesFrozen { .. }
             | Kind::Trimmed { .. }
             | Kind::OffsetReset { .. }
@@ -185,6 +186,8 @@ impl<'h> Builder<'h> {
             | Kind::ProduceFailed { .. }
             | Kind::Completed { .. }
             | Kind::Interrupted { .. }
+            | Kind::Settled { .. }
+            | Kind::Declared { .. }
             | Kind::Withheld { .. }
             | Kind::Connection { .. }
             | Kind::Spinning { .. }

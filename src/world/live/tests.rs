@@ -25,7 +25,9 @@ async fn measure(job: &str) -> (Vec<f64>, History) {
     };
     let (driver, home) = (Driver::prepare(&vendor, &[]).unwrap(), tempfile::tempdir().unwrap());
     let testbed = Testbed::prepare(TestbedOptions::default()).unwrap();
-    let recorder = Recorder::new(testbed.header(&clock_test::scenario(), Attempt::default()));
+    let recorder = Recorder::new(
+        testbed.header(&clock_test::scenario(&Default::default()), Attempt::default()),
+    );
     let sockets = Sockets::default();
     let keeper = Keeper::new(
         VirtualClock::starting_now().unwrap(),

@@ -74,10 +74,10 @@ impl Script {
         let Sent { exchange, effect } = sent;
         let reply = Kind::Reply { exchange, code, answer, forged: false };
         match effect {
-            None => self.record(reply),
+            None | Some(Effect::Corrupt) => self.record(reply),
             Some(Effect::DropRequest | Effect::Cut) => self,
             Some(Effect::DropReply) => self.record(Kind::Withheld { exchange, code }),
-            Some(Effect::Answer(code)) => {
+            Some(Effect::Answer(code) | Effect::FailReply(code)) => {
                 self.record(Kind::Reply { exchange, code, answer: None, forged: true })
             }
             Some(Effect::Delay(by) | Effect::DelayReply(by)) => {
