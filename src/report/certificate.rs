@@ -79,7 +79,7 @@ fn bug(number: usize, bug: &Bug) -> String {
     let lines = facts([
         ("Harm", Some(format!("{}, against a {}", harm(bug.harm), bug.level))),
         ("Seen", Some(format!("in {scenarios}; in {smallest}, {}", bug.summary))),
-        ("To avoid it", bug.avoid.map(|how| how.replace('`', ""))),
+        ("To avoid it", bug.avoid.map(String::from)),
         ("Known cause", bug.known.map(String::from)),
         ("Id", Some(bug.id.to_string())),
     ]);

@@ -190,6 +190,7 @@ pub fn bugs_in_words(bugs: &[Bug]) -> String {
     let part = |(harm, verb)| match bugs.iter().filter(|it| it.harm == harm).count() {
         0 => None,
         1 if bugs.len() == 1 => Some(format!("{verb}s")),
+        count if count == bugs.len() => Some(format!("all {verb}")),
         1 => Some(format!("1 {verb}s")),
         count => Some(format!("{count} {verb}")),
     };

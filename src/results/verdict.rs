@@ -40,6 +40,9 @@ impl Results {
             Some(Level::Should) => "kept every MUST that was tested, but not every SHOULD",
             None => "kept every clause that was tested",
         };
-        format!("{client} {verdict}: {tested} on {} showed {found}.", self.broker)
+        format!(
+            "{client} {verdict}: hotfire judged {tested} on {}, and found {found}.",
+            self.broker
+        )
     }
 }

@@ -29,10 +29,18 @@ pub struct Kind {
     pub title: Option<&'static str>,
     pub told_by: &'static [Source],
     pub avoidance: Option<&'static str>,
+    /// A `CLAUSE.VARIANT` that explains it wherever one history has both.
+    after: &'static str,
 }
 
-static UNLISTED: Kind =
-    Kind { variants: "*", role: Role::Mistake, title: None, told_by: &[], avoidance: None };
+static UNLISTED: Kind = Kind {
+    variants: "*",
+    role: Role::Mistake,
+    title: None,
+    told_by: &[],
+    avoidance: None,
+    after: "",
+};
 
 const ANYTHING: &[Source] = &[Call, Requests, Content, Run, Setup];
 
@@ -65,6 +73,16 @@ impl Kind {
         Self { avoidance: Some(how), ..self }
     }
 
+    const fn after(self, after: &'static str) -> Self {
+        Self { after, ..self }
+    }
+
+    /// The variants of the kind that it comes after.
+    pub fn leaders(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
+        let leader = self.after.split_once('.').map(|(clause, variant)| Self::of(clause, variant));
+        leader.into_iter().flat_map(Self::members)
+    }
+
     pub fn of(clause: &str, variant: &str) -> &'static Self {
         let fits = |(its_clause, its_variant)| {
             its_variant == variant && (its_clause == clause || its_clause == "*")
@@ -88,15 +106,15 @@ impl Kind {
 static KINDS: &[Kind] = &[
     outcome("*.skipped", "skips messages {that no listener has seen}"),
     outcome("*.dropped", "loses a message that no listener succeeded on"),
-    outcome("broadcast-all-queues.stranded broadcast-all-queues.stalled", "leaves broadcast messages waiting for good"),
+    outcome("broadcast-all-queues.stranded broadcast-all-queues.stalled", "leaves broadcast messages waiting for good").after("broadcast-all-queues.asked-for-members"),
     outcome("*.stranded *.stalled", "leaves messages waiting for good"),
     outcome("delivery-at-least-once.acked-unseen", "acks a message that no listener has seen"),
     outcome("delivery-at-least-once.acked-unfinished", "acks a message that no listener succeeded on"),
     outcome("delivery-stall.delivered-late", "leaves messages waiting for minutes"),
     outcome("delivery-repeats.repeated", "delivers a message again after it has succeeded"),
-    outcome("retry-count.never-run-out", "retries a message beyond its limit"),
+    outcome("retry-count.never-run-out", "retries a message beyond its limit").after("retry-count.wrong-limit"),
     outcome("orderly-one-worker.side-by-side", "lets two members work on one orderly queue"),
-    outcome("rebalance-allocation.left-own-queue", "leaves a queue of its share unread"),
+    outcome("rebalance-allocation.left-own-queue", "leaves a queue of its share unread").after("rebalance-allocation.took-others-queue"),
 
     mistake("delivery-at-least-once.crashed", "crashes").by(ANYTHING),
     mistake("delivery-at-least-once.hung", "hangs in a call of its API").by(ANYTHING),
@@ -108,12 +126,12 @@ static KINDS: &[Kind] = &[
     mistake("delivery-pull-chain.skipped-ahead", "skips messages between one pull and the next"),
     lasting("delivery-pull-chain.went-back", "pulls again what it has already read"),
     mistake("delivery-pull-chain.two-outstanding", "has two pulls of one queue outstanding"),
-    sign("delivery-pull-chain.stopped-pulling", "stops pulling a queue").by(ANYTHING),
+    sign("delivery-pull-chain.stopped-pulling", "stops pulling a queue").by(ANYTHING).after("rebalance-allocation.took-others-queue"),
     mistake("delivery-batch.empty", "calls its listener with an empty batch"),
     mistake("delivery-batch.oversized", "gives its listener more messages than the batch size"),
     mistake("delivery-batch.unsorted", "gives its listener a batch that is out of order"),
-    mistake("delivery-batch.mixed", "mixes several pulls in one batch"),
-    mistake("delivery-retry-identity.retry-altered", "shows its listener a retry that differs from the original").by(&[Content]),
+    mistake("delivery-batch.mixed", "mixes several pulls in one batch").after("delivery-duplicates.repeated"),
+    mistake("delivery-retry-identity.retry-altered", "shows its listener a retry that differs from the original").by(&[Content]).after("delivery-intact.altered"),
     mistake("delivery-retry-identity.copy-altered", "changes a message in its fallback send"),
     mistake("delivery-retry-identity.copy-lacks-origin", "leaves the original's id out of a fallback send"),
     mistake("delivery-retry-identity.retries-unsubscribed", "does not subscribe to its retry topic, so retries never come"),
@@ -125,10 +143,10 @@ static KINDS: &[Kind] = &[
     mistake("offset-no-pass.passed-failed *.passed-failed", "loses a failed message {without retrying it}").by(&[Call, Setup]),
     mistake("offset-no-pass.passed-refused *.passed-refused", "loses a message {that the broker has not yet taken back}").by(&[Requests]),
     mistake("offset-no-pass.overshot", "commits past messages that it has not received"),
-    lasting("offset-progress.never offset-progress.late", "does not commit what it has finished"),
-    mistake("offset-channels.negative", "commits a negative offset, which erases the group's"),
+    lasting("offset-progress.never offset-progress.late", "does not commit what it has finished").after("rebalance-allocation.took-others-queue"),
+    mistake("offset-channels.negative", "commits a negative offset, which erases the stored one"),
     mistake("offset-channels.commit-to-slave", "puts a commit on a pull to a slave"),
-    mistake("offset-channels.pull-without-commit", "leaves its commit off a pull"),
+    mistake("offset-channels.pull-without-commit", "leaves its commit off a pull").after("offset-progress.never"),
     mistake("offset-monotonic.fell", "commits a lower offset than before"),
     mistake("offset-moved.ignored-move offset-moved.never-resumed", "does not follow an offset that the broker has moved"),
     mistake("offset-moved.ignored-reset", "ignores an operator's reset").avoid("Stop the consumers before you reset their offsets."),
@@ -137,19 +155,19 @@ static KINDS: &[Kind] = &[
     sign("offset-shutdown.no-commit", "stops without committing what it has finished"),
     mistake("offset-shutdown.left-first", "leaves its group before its last commit"),
 
-    mistake("expiry-sweep.orderly", "sweeps an orderly listener's message out of its order").avoid("Set `consume_timeout` above the longest call."),
+    mistake("expiry-sweep.orderly", "sweeps an orderly listener's message out of its order").avoid("Set the consume timeout above the longest call."),
     mistake("expiry-sweep.early", "sends back a running message before the consume timeout"),
     mistake("expiry-sweep.wrong-level", "sweeps at the wrong delay level"),
     aftermath("expiry-sweep.out-of-turn", "sweeps a message while a lower one is unfinished"),
     mistake("expiry-sweep.missed *.missed *.stopped-short", "never sends back a message whose listener hangs").avoid("Give the listener a timeout of its own."),
     mistake("expiry-bound.too-many", "sends back more than 16 messages of a queue in one sweep"),
     mistake("expiry-head-not-started.swept-unstarted", "expires a message that still waits for a thread"),
-    mistake("expiry-late-result.sent-back-twice", "sends a message back twice when its call fails after the sweep").avoid("Set `consume_timeout` above the longest call."),
+    mistake("expiry-late-result.sent-back-twice", "sends a message back twice when its call fails after the sweep").avoid("Set the consume timeout above the longest call."),
 
-    sign("retry-send-back.not-sent-back", "does not send a failed message back").by(&[Call]),
+    sign("retry-send-back.not-sent-back *.not-sent-back", "does not send a failed message back").by(&[Call]),
     mistake("retry-send-back.stray", "sends a send-back that names no message of that broker"),
     mistake("retry-count.wrong-count-shown", "shows its listener the wrong retry count"),
-    mistake("retry-count.wrong-limit retry-count.wrong-deliveries", "tries a failing message the wrong number of times"),
+    mistake("retry-count.wrong-limit retry-count.wrong-deliveries", "tries a failing message the wrong number of times").after("expiry-head-not-started.swept-unstarted"),
     mistake("retry-count.dead-lettered-early", "dead-letters a message before its retries have run out"),
     mistake("retry-delay.wrong-level", "ignores the delay level that its listener asks for"),
     mistake("retry-send-back-fails.never-retried", "never retries a message whose send-back failed"),
@@ -201,21 +219,21 @@ static KINDS: &[Kind] = &[
     mistake("rebalance-allocation.took-others-queue", "takes a queue that is another member's"),
     mistake("rebalance-trigger.missed-interval rebalance-trigger.missed-change", "does not rebalance on a timer"),
     mistake("rebalance-trigger.ignored-notice", "ignores the broker's notice that its group has changed"),
-    sign("rebalance-revoke.still-pulling", "goes on pulling a queue that it has lost"),
+    sign("rebalance-revoke.still-pulling", "goes on pulling a queue that it has lost").after("rebalance-allocation.took-others-queue"),
     mistake("rebalance-revoke.still-delivering", "goes on delivering from a queue that it has lost"),
-    mistake("rebalance-revoke.sent-back-after", "sends back a message of a queue that it has lost"),
+    mistake("rebalance-revoke.sent-back-after", "sends back a message of a queue that it has lost").after("rebalance-revoke.still-pulling"),
     sign("rebalance-revoke.no-commit", "gives up a queue without committing what it has finished"),
     sign("rebalance-pull-idle.reopened", "drops and reopens a queue for no reason"),
     mistake("rebalance-client-id.shared", "gives two members one client id").avoid("Give each consumer an instance name of its own."),
     mistake("rebalance-client-id.changed", "changes its client id while it runs"),
 
     sign("orderly-sequence.overtaken *.overtaken", "lets a later orderly message overtake an unfinished one").by(&[Call]),
-    mistake("orderly-sequence.overlapped", "runs two orderly calls on one queue at once").avoid("Set `threads` to 1."),
-    mistake("orderly-sequence.unsorted", "gives its orderly listener a batch that is out of order").avoid("Set `batch_size` to 1."),
+    mistake("orderly-sequence.overlapped", "runs two orderly calls on one queue at once").avoid("Use one listener thread."),
+    mistake("orderly-sequence.unsorted", "gives its orderly listener a batch that is out of order").avoid("Set the batch size to 1."),
     mistake("orderly-lock.no-lock", "calls its orderly listener without the queue's lock"),
     mistake("orderly-lock.stale-lock", "calls its orderly listener under a lock that has expired"),
     mistake("orderly-handover.unlocked-under-call", "hands an orderly queue over while its listener still runs"),
-    mistake("orderly-handover.kept-lost-lock", "keeps the lock of a queue that it has given up"),
+    mistake("orderly-handover.kept-lost-lock", "keeps the lock of a queue that it has given up").after("orderly-lock.no-lock"),
     mistake("orderly-handover.kept-lock-at-stop", "stops without unlocking its queues"),
     mistake("orderly-suspend.given-up-early orderly-max-retries.gave-up-without-limit", "gives up an orderly message before its retries have run out"),
     mistake("orderly-suspend.retried-early", "retries an orderly message without the pause"),
@@ -238,9 +256,9 @@ static KINDS: &[Kind] = &[
     mistake("start-query-error.taken-as-new", "takes a failed offset query for a new group, and skips the backlog").avoid("Start from the first offset, which repeats messages and loses none."),
 
     mistake("timer-heartbeat.missed-interval timer-heartbeat.dropped-from-group", "lets its heartbeats lapse"),
-    mistake("timer-persist.missed-interval", "does not commit on its timer"),
+    mistake("timer-persist.missed-interval", "does not commit on its timer").after("rebalance-allocation.took-others-queue"),
     mistake("timer-route.old-address", "sends a message back to the old address of a broker that has moved"),
-    mistake("timer-route.missed-refresh timer-route.missed-resize timer-route.missed-move", "does not follow changes of route"),
+    mistake("timer-route.missed-refresh timer-route.missed-resize timer-route.missed-move", "does not follow changes of route").after("delivery-retry-identity.retries-unsubscribed"),
 
     mistake("ack-only-success.acked-unseen", "acks a message before its listener has seen it").by(&[Content]),
     mistake("ack-only-success.acked-running", "acks a message that is still in its listener").by(&[Call]),
@@ -285,7 +303,9 @@ mod tests {
             judge.into_iter().filter_map(|it| std::fs::read_to_string(it.ok()?.path()).ok());
         let code: String = files.collect();
         let code = code.replace(char::is_whitespace, "");
-        for (clause, variant) in KINDS.iter().flat_map(Kind::members) {
+        for (clause, variant) in
+            KINDS.iter().flat_map(|it| it.members().chain(it.after.split_once('.')))
+        {
             assert!(clause == "*" || code.contains(&format!("id:\"{clause}\"")), "{clause}");
             assert!(code.contains(&format!("(\"{variant}\",")), "{clause}.{variant}");
         }

@@ -41,7 +41,8 @@ pub fn list_violations(
     let kinds: Vec<_> = breaches.iter().map(|(id, it)| Kind::of(id, it.variant.id)).collect();
     let circumstances = Circumstances::of(facts);
     let (mut names, mut listed) = (BTreeMap::new(), BTreeSet::new());
-    for ((clause, breach), root) in breaches.iter().zip(roots::of(facts, breaches, &kinds)) {
+    let roots = roots::of(breaches, &kinds, &|id| facts.messages.get(id).map(|it| it.queue));
+    for ((clause, breach), root) in breaches.iter().zip(roots) {
         let name = names.entry(root).or_insert_with(|| {
             let ((clause, breach), kind) = (&breaches[root], kinds[root]);
             (kind.root(clause, breach.variant.id), circumstances.triggers(breach, kind.told_by))

@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 
 use super::kinds::{Kind, Role};
 use crate::judge::check::Breach;
-use crate::judge::facts::{EventId, Facts};
+use crate::judge::facts::EventId;
 use crate::judge::verdict::{Harm, Level};
 use crate::names::{MessageId, Queue};
 
@@ -28,8 +28,11 @@ struct Explanations<'b> {
     losses: BTreeMap<&'b Queue, (EventId, usize)>,
 }
 
+/// Gives the queue that a message was stored in.
+type Queues<'q> = &'q dyn Fn(MessageId) -> Option<&'q Queue>;
+
 /// The position of each breach's root, which may be its own.
-pub fn of(facts: &Facts, breaches: &[(&str, Breach)], kinds: &[&Kind]) -> Vec<usize> {
+pub fn of(breaches: &[(&str, Breach)], kinds: &[&Kind], queues: Queues) -> Vec<usize> {
     let mut order: Vec<_> = (0..breaches.len()).collect();
     order.sort_by_key(|&it| kinds[it].role);
     let (mut roots, mut known) = (vec![0; breaches.len()], Explanations::default());
@@ -38,13 +41,38 @@ pub fn of(facts: &Facts, breaches: &[(&str, Breach)], kinds: &[&Kind]) -> Vec<us
         let reason = match role {
             Role::Mistake | Role::Lasting => known.twin(breach),
             Role::Aftermath => known.earlier_loss(breach),
-            Role::Sign | Role::Outcome => known.reason(facts, breach),
+            Role::Sign | Role::Outcome => known.reason(breach, queues),
         };
         roots[position] = reason.map_or(position, |it| roots[it]);
         known.add(position, breach, role);
     }
+    let roots = join_leaders(roots, breaches, kinds);
     debug_assert!(roots.iter().all(|&root| roots[root] == root));
     roots
+}
+
+/// Puts each root under the breach that its kind comes after, if the history has one.
+fn join_leaders(
+    mut parents: Vec<usize>,
+    breaches: &[(&str, Breach)],
+    kinds: &[&Kind],
+) -> Vec<usize> {
+    let positions = breaches.iter().enumerate().rev();
+    let firsts: BTreeMap<_, _> =
+        positions.map(|(at, (clause, it))| ((*clause, it.variant.id), at)).collect();
+    let root = |parents: &[usize], mut at: usize| {
+        while parents[at] != at {
+            at = parents[at];
+        }
+        at
+    };
+    for position in 0..parents.len() {
+        let leader = kinds[position].leaders().find_map(|it| firsts.get(&it));
+        if let Some(&leader) = leader.filter(|_| parents[position] == position) {
+            parents[position] = root(&parents, leader);
+        }
+    }
+    (0..parents.len()).map(|position| root(&parents, position)).collect()
 }
 
 impl<'b> Explanations<'b> {
@@ -82,20 +110,81 @@ impl<'b> Explanations<'b> {
     }
 
     /// What explains the first message of a breach, provided that each of the others is explained.
-    fn reason(&self, facts: &Facts, breach: &Breach) -> Option<usize> {
+    fn reason(&self, breach: &Breach, queues: Queues) -> Option<usize> {
         let (subject, harm) = (&breach.subject, breach.variant.harm);
         let of_queue = |queue: Option<&Queue>| {
             [queue, None].into_iter().find_map(|it| self.of_queue.get(&(it, harm)).copied())
         };
         let of_message = |&message: &MessageId| {
             let as_bad = self.of_message.get(&message).and_then(|it| it.range(..=harm).next());
-            let stored_in = facts.messages.get(message).map(|it| it.queue);
-            as_bad.map(|it| *it.1).or_else(|| of_queue(subject.queue.as_ref().or(stored_in)))
+            as_bad.map(|it| *it.1).or_else(|| of_queue(subject.queue.as_ref().or(queues(message))))
         };
         let mut reasons = subject.messages.iter().map(of_message);
         match reasons.next() {
             Some(first) => first.filter(|_| reasons.all(|it| it.is_some())),
             None => of_queue(subject.queue.as_ref()),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::judge::check::{Subject, Variant};
+    use crate::judge::facts::Id;
+
+    /// A clause, a variant, its queue, its messages and the one event that it cites.
+    type Sketch = (&'static str, Variant, Option<u32>, &'static [MessageId], usize);
+
+    const LOST: &str = "delivery-at-least-once";
+    const DROPPED: Variant = Variant::must("dropped", Harm::Loses, "");
+    const STRANDED: Variant = Variant::must("stranded", Harm::Strands, "");
+    const NEW_LOSS: Variant = Variant::must("unlisted", Harm::Loses, "");
+
+    /// Every message is stored in queue 0.
+    fn roots(sketches: &[Sketch]) -> Vec<usize> {
+        let queue = |id| Queue { topic: "t".into(), broker: "b".into(), id };
+        let breach = |&(clause, variant, id, messages, event): &Sketch| {
+            let subject =
+                Subject { queue: id.map(queue), messages: messages.into(), ..Subject::default() };
+            (clause, variant.of(subject).citing([Some(EventId::new(event))]))
+        };
+        let (breaches, first) = (Vec::from_iter(sketches.iter().map(breach)), queue(0));
+        let kinds: Vec<_> = sketches.iter().map(|it| Kind::of(it.0, it.1.id)).collect();
+        of(&breaches, &kinds, &|_| Some(&first))
+    }
+
+    #[test]
+    fn a_loss_follows_from_a_new_clauses_breach_only_if_that_explains_all_of_it() {
+        let mistake = ("new", NEW_LOSS, Some(0), &[1, 2][..], 5);
+        assert_eq!(roots(&[(LOST, DROPPED, None, &[1, 2], 9), mistake]), [1, 1]);
+        assert_eq!(roots(&[(LOST, DROPPED, None, &[1, 3], 9), mistake]), [0, 1]);
+    }
+
+    #[test]
+    fn two_mistakes_with_one_message_are_one_bug_only_if_they_share_an_event() {
+        let with_event =
+            |event| roots(&[("a", NEW_LOSS, None, &[1], 5), ("b", NEW_LOSS, None, &[1], event)]);
+        assert_eq!((with_event(5), with_event(6)), (vec![0, 0], vec![0, 1]));
+    }
+
+    #[test]
+    fn a_stall_follows_from_a_must_on_its_own_queue_and_not_from_a_passing_should() {
+        let stall = Variant::must("unlisted", Harm::Strands, "");
+        let after = |variant, queue| {
+            roots(&[("new", variant, queue, &[], 5), (LOST, STRANDED, None, &[1], 9)])[1]
+        };
+        assert_eq!([Some(0), None, Some(1)].map(|queue| after(stall, queue)), [0, 0, 1]);
+        assert_eq!(after(stall.at(Level::Should), Some(0)), 1);
+    }
+
+    #[test]
+    fn a_full_cache_follows_only_from_a_loss_that_came_before_it() {
+        let full = Variant::should("messages", Harm::Other, "");
+        let at = |event| {
+            roots(&[("new", NEW_LOSS, Some(0), &[1], 5), ("flow-count", full, Some(0), &[], event)])
+                [1]
+        };
+        assert_eq!([at(6), at(4)], [0, 1]);
     }
 }

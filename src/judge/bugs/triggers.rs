@@ -79,7 +79,7 @@ impl Plain {
             Self::AckIndex => ("when its listener acknowledges part of a batch", Some("Let a batch succeed or fail as a whole.")),
             Self::TagNotAscii => ("when a tag is not ASCII", Some("Use only ASCII in tags.")),
             Self::CompressedBody => ("when bodies are compressed", Some("Have producers send bodies uncompressed.")),
-            Self::TagFilter => ("when it subscribes by tags", Some("Subscribe with `*`, and filter in the listener.")),
+            Self::TagFilter => ("when it subscribes by tags", Some("Subscribe to all tags, and filter in the listener.")),
             Self::OldBroker => ("when the servers are of RocketMQ 4.x", None),
             Self::OffsetMoved => ("when retention or a reset moves its offset", None),
             Self::ServerOutage => ("when a server goes away", None),

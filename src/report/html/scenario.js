@@ -15,7 +15,7 @@ function listed({ messages }) {
 }
 
 /** @param {Fate} fate */
-const owner = ({ consumer, group }) => (consumer ? `${consumer} of ${group}` : group);
+const owner = ({ consumer, group }) => (consumer ? `${consumer} of group ${group}` : `group ${group}`);
 
 /** @param {Fate[]} fates */
 function lossesOf(fates) {
@@ -114,15 +114,15 @@ function scenarioPage(scenario, data, timeline) {
   const [first, ...others] = findingsOf(scenario).map((it) => findingBox(it, timeline));
   first?.click();
   const lost = lossesOf(fates).map(({ fate }) =>
-    element("p", { className: "loss" }, element("b", {}, `${counted(fate.count, "message")} ${fate.fate}`), ` for ${owner(fate)}: ${listed(fate)}`));
+    element("p", { className: "loss" }, element("b", {}, `${counted(fate.count, "message")} ${fate.fate}`), ` for ${owner(fate)} (${fate.count === 1 ? "number" : "numbers"} ${listed(fate)})`));
   const bugs = report.bugs.filter((bug) => bug.client === client && bug.scenarios.includes(name));
   const fateRows = fates.map((it) => [it.fate, it.count, listed(it), owner(it), it.deliveries, it.track_4, it.track_5]);
   const clauseRows = scenario.clauses.map((it) => [clauseLink(it.id), it.level.toUpperCase(), badge(statusOf(it)), counted(it.hits, "hit")]);
   return [
     element("h1", {}, badge(verdict), ` ${name}`, client && faint(` ${client}`)),
-    lost, bugs.map((bug) => element("p", {}, badge(bug.harm), " The client ", bugLink(bug), ".")),
+    lost, bugs.map((bug) => element("p", {}, badge(bug.status), " The client ", bugLink(bug), ".")),
     scenario.reasons?.map((it) => element("pre", {}, badge(it.verdict), ` ${it.text}`)),
-    scenario.departures?.map((it) => element("pre", {}, `note: ${it}`)),
+    scenario.departures?.map((it) => element("p", { className: "faint" }, `Note: ${it}`)),
     repeat && copyable(repeat),
     first, timeline?.root ?? element("p", { className: "faint" }, whyNoTimeline(scenario)), others,
     fates.length > 0 && [element("h2", {}, "Messages"), table("labelled", ["Fate", "Count", "Messages", "For", "Deliveries", "Track (4.x)", "Track (5.x)"], fateRows)],
