@@ -1,7 +1,6 @@
 //! Judging saved histories again.
 
 use super::interruption::doubt_crashes;
-use super::runner::UNCONFIRMED;
 use super::{Rules, grade};
 use crate::history::History;
 use crate::judge::judge;
@@ -30,13 +29,14 @@ impl Rules {
 /// The result that a scenario has by today's judge, and with no known failures.
 pub fn rejudge(earlier: &ScenarioResult, history: &History, rules: Rules) -> ScenarioResult {
     let mut result = judge_saved(history, rules);
-    // Only the run knew that a slower repeat had lacked these breaches.
-    for doubted in earlier.clauses.iter().filter(|it| it.doubt.as_deref() == Some(UNCONFIRMED)) {
-        let is_it = |id: &_, level| *id == doubted.id && level == doubted.level;
-        for clause in result.clauses.iter_mut().filter(|it| is_it(&it.id, it.level)) {
-            if clause.status == Status::Fail && clause.violations.iter().all(|it| it.timed) {
-                (clause.status, clause.doubt) = (Status::Inconclusive, doubted.doubt.clone());
-            }
+    // Only the run knew that a repeat had not confirmed these breaches.
+    let unconfirmed =
+        earlier.clauses.iter().filter(|it| it.status == Status::Inconclusive && it.breaches > 0);
+    for doubted in unconfirmed {
+        let same =
+            result.clauses.iter_mut().find(|it| it.id == doubted.id && it.level == doubted.level);
+        if let Some(clause) = same.filter(|it| it.status == Status::Fail) {
+            (clause.status, clause.doubt) = (Status::Inconclusive, doubted.doubt.clone());
         }
     }
     result.settle();
