@@ -94,6 +94,11 @@ impl App {
         if !scenario.listener.is_empty() {
             result.departures.push("the listener is the application's own".into());
         }
+        if scenario.expect.duplicates.is_some() || scenario.expect.drained_within.is_some() {
+            result
+                .departures
+                .push("`duplicates` and `drained_within` need a listener's calls".into());
+        }
         result.settle();
         result.wall_ms = watch.millis();
         trial

@@ -91,14 +91,15 @@ impl<'a> Stage<'a> {
     }
 
     async fn step(&self, index: usize, step: &Step, watch: &mut Watch<'_>) -> Result<(), Halt> {
-        let instances = &self.instances;
+        let (instances, grace) =
+            (&self.instances, self.scenario.stop_grace.map_or(GRACE, |it| it.0));
         match step {
             Step::Launch(name) => instances.launch(name).await?,
             Step::Start(name) => self.start(index, name).await?,
-            Step::Stop(name) => instances.stop(name, GRACE).await?,
+            Step::Stop(name) => instances.stop(name, grace).await?,
             Step::Kill(name) => instances.end(name, ProcessChange::Killed).await?,
             Step::Restart(name) => {
-                instances.stop(name, GRACE).await?;
+                instances.stop(name, grace).await?;
                 self.start(index, name).await?;
             }
             Step::Pause(name) => instances.set_paused(name, true),

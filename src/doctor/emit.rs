@@ -85,6 +85,7 @@ fn draft(look: &Look, mut broker: BrokerSettings) -> Scenario {
         despite: Vec::new(),
         tick: None,
         jitter: None,
+        stop_grace: None,
         consumer: take_common(&mut consumers),
         listener: Vec::new(),
         topics,

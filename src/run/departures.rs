@@ -1,6 +1,7 @@
 //! Where a run departed from what its scenario says, through no fault of the client.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use crate::history::{Header, History, Kind};
 use crate::scenario::{Capability, Declaration, Setting, Settings, Step};
@@ -77,7 +78,8 @@ fn unmet_steps(history: &History) -> Vec<String> {
 /// Gives the history's calls to the listener's rules once more, and names those that no call followed.
 fn idle_rules(history: &History) -> Vec<String> {
     let scenario = &history.header.scenario;
-    let (mut rulebook, mut is_draining) = (Rulebook::new(scenario), false);
+    let settings = history.header.declaration.effective(&scenario.consumer);
+    let (mut rulebook, mut is_draining) = (Rulebook::new(scenario, &settings), false);
     // For each, the earlier rule that took a call which it matched too.
     let mut idle: BTreeMap<_, _> = (0..scenario.listener.len()).map(|rule| (rule, None)).collect();
     for event in &history.events {
@@ -86,10 +88,13 @@ fn idle_rules(history: &History) -> Vec<String> {
             Kind::Draining => is_draining = true,
             Kind::Call { consumer, messages, .. } => {
                 let ids: Vec<_> = messages.iter().map(|it| it.message).collect();
-                let Some(chosen) = rulebook.choose(consumer, &ids, is_draining) else { continue };
+                let now = Duration::from_millis(event.at_ms);
+                let Some(chosen) = rulebook.choose(consumer, &ids, now, is_draining) else {
+                    continue;
+                };
                 idle.remove(&chosen);
                 for (&rule, shadow) in idle.range_mut(chosen..).filter(|it| it.1.is_none()) {
-                    *shadow = rulebook.has_matched(rule, consumer, &ids).then_some(chosen);
+                    *shadow = rulebook.has_matched(rule, consumer, &ids, now).then_some(chosen);
                 }
             }
             _ => {}

@@ -66,7 +66,9 @@ pub fn grade(history: &History, judgement: Judgement, rules: Rules) -> ScenarioR
     }
     let sure = complete && !lagged(history);
     let if_missing = if sure { Verdict::Fail } else { Verdict::Inconclusive };
-    for (verdict, text) in unmet_expectations(scenario, if_missing, &result) {
+    let mut unmet = unmet_expectations(scenario, if_missing, &result);
+    unmet.extend(super::bounds::exceeded(history, &result));
+    for (verdict, text) in unmet {
         if rules.client_only { result.waived.push(text) } else { result.add_reason(verdict, text) }
     }
     let spared = result.diagnoses.iter().filter(|it| it.status == Status::Pass);

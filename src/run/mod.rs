@@ -1,5 +1,6 @@
 //! Running scenarios: which, how many at once, and what their judgements mean.
 
+mod bounds;
 mod departures;
 mod draft;
 mod expectations;

@@ -1,6 +1,7 @@
 //! Counts and waits that may follow a setting, such as `consume_timeout * 2 + 10s`.
 
 use std::fmt;
+use std::ops::Range;
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -145,6 +146,51 @@ impl fmt::Display for Wait {
     }
 }
 
+/// A length of time, or all from one to another: `3s`, `200ms..2s`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Stretch {
+    from: Wait,
+    to: Option<Wait>,
+}
+
+impl Stretch {
+    /// A single length is an empty range.
+    pub fn resolve(&self, settings: &Settings) -> Range<Duration> {
+        self.from.resolve(settings)..self.to.as_ref().unwrap_or(&self.from).resolve(settings)
+    }
+}
+
+impl From<Span> for Stretch {
+    fn from(span: Span) -> Self {
+        Self { from: span.into(), to: None }
+    }
+}
+
+impl FromStr for Stretch {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.split_once("..") {
+            None => Ok(Self { from: text.parse()?, to: None }),
+            Some((from, to)) if from.trim().is_empty() || to.trim().is_empty() => {
+                Err(format!("`{text}` lacks one of its ends; write it like `10s..2m`"))
+            }
+            Some((from, to)) => Ok(Self { from: from.parse()?, to: Some(to.parse()?) }),
+        }
+    }
+}
+
+impl fmt::Display for Stretch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.from.fmt(f)?;
+        self.to.iter().try_for_each(|to| write!(f, "..{to}"))
+    }
+}
+
+scalar!(
+    Stretch,
+    "a duration such as `90s` or `consume_timeout + 10s`, or a range such as `200ms..2s`"
+);
 scalar!(Count, "a count such as `40` or `queue_max_messages + 1`");
 scalar!(Wait, "a duration such as `90s` or `consume_timeout * 2 + 10s`");
 

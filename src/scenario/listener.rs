@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::amount::Wait;
+use super::amount::Stretch;
 use super::numbers::Numbers;
 use super::units::Span;
 use crate::names::Name;
@@ -17,8 +17,11 @@ pub struct Rule {
     /// Which deliveries of the message to its group, from 1 (to the member, when broadcasting).
     pub attempt: Option<Numbers>,
     pub consumer: Option<Name>,
-    /// How long the call runs before it ends.
-    pub takes: Option<Wait>,
+    /// When the call begins, counted from the first step, such as `10s..2m`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub during: Option<Stretch>,
+    /// How long the call runs before it ends. With a range, that varies from call to call.
+    pub takes: Option<Stretch>,
     pub then: Action,
     /// With `succeed`: how many messages at the front of the batch succeed. The rest fail.
     pub ack: Option<u32>,

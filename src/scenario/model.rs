@@ -43,6 +43,9 @@ pub struct Scenario {
     /// A seed for the simulation's links, on which some frames then take one tick longer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub jitter: Option<u32>,
+    /// How long a `stop` or `restart` may take before the process is killed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stop_grace: Option<Span>,
     pub topics: BTreeMap<Name, Topic>,
     #[serde(default)]
     pub broker: BrokerSettings,
@@ -67,6 +70,15 @@ pub struct Expect {
     /// Diagnoses that must not be made, even in a generated case.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub absent: Vec<Name>,
+    /// At most this many messages become dead letters.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dead_lettered: Option<u32>,
+    /// At most this many calls repeat work that an earlier call did, or was doing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub duplicates: Option<u32>,
+    /// The last message is done at most this long after the last is stored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub drained_within: Option<Span>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -99,6 +99,9 @@ pub struct Produce {
     /// Each body's text, in place of `size`.
     pub body: Option<String>,
     pub compress: Option<Compression>,
+    /// The broker keeps each message back for the delay of this level, counted from 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delay_level: Option<u32>,
     /// Sends one message per this time, while the next steps go on.
     pub every: Option<Span>,
 }

@@ -30,6 +30,7 @@ impl Scenario {
         line("expect", Node::least(&self.expect));
         line("tick", Node::of(&self.tick));
         line("jitter", Node::of(&self.jitter));
+        line("stop_grace", Node::of(&self.stop_grace));
         line("topics", Node::least_of_each(&self.topics));
         line("broker", Node::least(&self.broker));
         line("consumer", Node::of(&self.consumer));

@@ -22,8 +22,14 @@ pub fn estimate(scenario: &Scenario, declaration: &Declaration) -> Duration {
         }
         Step::Produce(_) | Step::Release(_) | Step::Fault(_) | instant_step!() => Duration::ZERO,
     };
-    let producing =
-        |it: &Produce| it.every.unwrap_or_default().0.saturating_mul(it.count.resolve(&settings));
+    let producing = |it: &Produce| {
+        let delay = it.delay_level.map(|level| scenario.broker.delay_levels.delay(level));
+        it.every
+            .unwrap_or_default()
+            .0
+            .saturating_mul(it.count.resolve(&settings))
+            .saturating_add(delay.unwrap_or_default())
+    };
     let waits = scenario.steps.iter().map(waiting).fold(Duration::ZERO, Duration::saturating_add);
     let ladders = scenario.listener.iter().map(|rule| ladder(rule, scenario, &settings));
     scenario
@@ -42,6 +48,9 @@ pub fn limit(until: &Until, settings: &Settings) -> Duration {
 /// The broker's delays for the retries that a rule causes.
 fn ladder(rule: &Rule, scenario: &Scenario, settings: &Settings) -> Duration {
     let retries_at_broker = !settings.orderly() && !settings.broadcasting();
+    if let Some(during) = &rule.during {
+        return during.resolve(settings).end;
+    }
     if !retries_at_broker || matches!(rule.then, Action::Succeed | Action::Hang) {
         return Duration::ZERO;
     }

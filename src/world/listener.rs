@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -45,8 +46,8 @@ impl Script {
         Rc::new(Self {
             tap_context,
             rules: scenario.listener.clone(),
+            rulebook: RefCell::new(Rulebook::new(scenario, &settings)),
             settings,
-            rulebook: RefCell::new(Rulebook::new(scenario)),
             running: RefCell::default(),
             draining: Cell::new(false),
         })
@@ -65,10 +66,12 @@ impl Script {
         let id = recorder.next_call();
         recorder.record(Kind::Call { consumer: consumer.clone(), call: id, messages: delivered });
 
-        let index = self.rulebook.borrow_mut().choose(&consumer, &messages, self.draining.get());
+        let (now, is_draining) = (recorder.now(), self.draining.get());
+        let index = self.rulebook.borrow_mut().choose(&consumer, &messages, now, is_draining);
         let rule = index.map(|index| &self.rules[index]);
         let action = rule.map_or(Action::Succeed, |rule| rule.then);
         let takes = rule.and_then(|rule| rule.takes.as_ref()).map(|it| it.resolve(&self.settings));
+        let takes = takes.map(|range| spread(range, id));
         let session = session.clone();
         let call = Call { session, consumer, number, messages, rule: index, action, timer: None };
         match takes {
@@ -166,6 +169,13 @@ impl Script {
             call.session.send(Command::Outcome { consumer, call: number, outcome });
         }
     }
+}
+
+/// A length within `range`. Steps of the golden ratio cover it evenly, and the same in every run.
+fn spread(range: Range<Duration>, call: CallId) -> Duration {
+    let fraction = u128::from(call.wrapping_mul(0x9E37_79B9_7F4A_7C15));
+    let millis = (range.end.saturating_sub(range.start).as_millis() * fraction) >> 64;
+    range.start + Duration::from_millis(millis as u64)
 }
 
 fn outcome(action: Action, rule: Option<&Rule>) -> Outcome {

@@ -10,6 +10,7 @@ mod catalogue;
 mod certify;
 mod doctor;
 mod explore;
+mod fears;
 mod field;
 mod folder;
 mod formats;

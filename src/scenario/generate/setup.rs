@@ -44,6 +44,7 @@ pub fn blank() -> Scenario {
         expect: Default::default(),
         tick: None,
         jitter: None,
+        stop_grace: None,
         topics: [("orders".into(), Topic::default())].into(),
         broker: Default::default(),
         consumer: Default::default(),

@@ -175,6 +175,12 @@ impl<'a> Context<'a> {
         self.produced(&at.join("messages"), &rule.messages)?;
         let only_zero = rule.attempt.as_ref().is_some_and(|it| it.0.iter().all(|it| it.end <= 1));
         at.join("attempt").require(!only_zero, "attempts count from 1")?;
+        let is_range = rule.during.as_ref().is_none_or(|it| !it.resolve(&self.settings).is_empty());
+        at.join("during")
+            .require(is_range, "`during` runs from one time to a later one, as in `10s..2m`")?;
+        let takes = rule.takes.as_ref().map(|it| it.resolve(&self.settings)).unwrap_or_default();
+        at.join("takes")
+            .require(takes.start <= takes.end, "in `takes`, the shorter time comes first")?;
         let acks = rule.ack.is_none() || rule.then == Action::Succeed;
         at.join("ack").require(acks, "`ack` goes with `then: succeed`")?;
         rule.ack.map_or(Ok(()), |ack| within(&at.join("ack"), "`ack`", ack, 0..=1024))?;

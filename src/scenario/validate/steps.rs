@@ -150,6 +150,8 @@ impl Context<'_> {
             let hosts = hosts.unwrap_or_else(|| self.scenario.broker.broker_names());
             server(&at.join("broker"), &format!("broker of `{topic}`"), broker, &hosts)?;
         }
+        let levels = 1..=self.scenario.broker.delay_levels.count();
+        within(&at.join("delay_level"), "`delay_level`", produce.delay_level.unwrap_or(1), levels)?;
         let one_body = produce.size.is_none() || produce.body.is_none();
         at.join("body").require(one_body, "give `size` or `body`, not both")?;
         within(&at.join("size"), "a body's size", produce.body_size(), Size(0)..=LARGEST_BODY)?;

@@ -148,7 +148,15 @@ impl Interpreter {
     }
 
     pub(super) async fn stop(&self, consumer: &Name) {
-        self.shut_down(consumer).await;
+        let stopping = self.shut_down(consumer);
+        match self.scenario.stop_grace {
+            None => stopping.await,
+            Some(grace) => {
+                if self.clock.timeout(grace.0, stopping).await.is_none() {
+                    return self.kill(consumer).await;
+                }
+            }
+        }
         self.settle(consumer).await;
     }
 

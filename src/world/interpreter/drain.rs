@@ -15,6 +15,10 @@ const LONGEST_DRAIN: Duration = Duration::from_secs(72 * 3600);
 impl Interpreter {
     pub(super) async fn drain(self: &Rc<Self>) -> Result {
         self.production.busy.wait_for(|&busy| busy == 0).await;
+        if let Some(limit) = self.scenario.expect.drained_within {
+            // The drain ends every call at once, which must not be what keeps this bound.
+            self.clock.sleep(limit.0 + Duration::from_secs(1)).await;
+        }
         self.undo_harm().await?;
         self.script.drain();
         self.recorder.record(Kind::Healed);

@@ -3,6 +3,7 @@
 mod application;
 mod conditions;
 mod consumers;
+mod delayed;
 mod drain;
 mod groups;
 mod producer;

@@ -7,6 +7,7 @@ use std::rc::Rc;
 use bytes::Bytes;
 use smol_str::ToSmolStr;
 
+use super::delayed::Delayed;
 use super::{Interpreter, Result};
 use crate::history::{Content, Kind};
 use crate::host::EnvError;
@@ -24,6 +25,7 @@ pub struct Production {
     pub busy: Watched<usize>,
     /// How many messages each topic's queues have taken in turn.
     turns: RefCell<BTreeMap<Name, usize>>,
+    pub(super) delayed: Delayed,
 }
 
 impl Interpreter {
@@ -53,7 +55,7 @@ impl Interpreter {
         Ok(())
     }
 
-    async fn produce_one(&self, step: &Produce, topic: &Name, id: MessageId) -> Result {
+    async fn produce_one(self: &Rc<Self>, step: &Produce, topic: &Name, id: MessageId) -> Result {
         let filled_in = self.application.get().map(|it| it.fill_in(step, id));
         let step = filled_in.as_ref().unwrap_or(step);
         let body = body(step, id);
@@ -68,6 +70,10 @@ impl Interpreter {
             Ok(queue) => (queue.clone(), self.store(&queue, &message(step, id, body)).await?),
             Err(wanted) => (wanted, Err("there is no such queue to write to".into())),
         };
+        if let Some(level) = step.delay_level.filter(|_| stored.is_ok()) {
+            self.await_delayed(id, level, queue, content);
+            return Ok(());
+        }
         self.recorder.record(match stored {
             Ok(offset) => Kind::Produced { message: id, queue, offset, content },
             Err(cause) => Kind::ProduceFailed { message: id, queue, content, cause },
@@ -130,11 +136,12 @@ impl Interpreter {
 
 fn message(step: &Produce, id: MessageId, body: Bytes) -> Message {
     let id = (ID_PROPERTY.into(), id.to_smolstr());
+    let delay = step.delay_level.map(|level| (wire::property::DELAY.into(), level.to_smolstr()));
     Message {
         body,
         tag: step.tag.clone(),
         keys: step.keys.clone(),
-        properties: step.properties.clone().into_iter().chain([id]).collect(),
+        properties: step.properties.clone().into_iter().chain([id]).chain(delay).collect(),
         compression: step.compress.map(|codec| match codec {
             Compression::Zlib => wire::Compression::Zlib,
             Compression::Lz4 => wire::Compression::Lz4,
