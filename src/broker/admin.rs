@@ -6,7 +6,6 @@ use super::catalogue::Topic;
 use super::service::{Answer, Refusal};
 use super::state::Broker;
 use crate::names::{DEAD_LETTER_PREFIX, Name, RETRY_PREFIX};
-use crate::wire::codes::permission;
 use crate::wire::{
     ConsumeStats, DeleteGroup, Frame, GroupConfig, GroupList, OffsetHeader, QueueProgress,
     RuntimeInfo, StatsHeader, TopicHeader, UpdateTopic,
@@ -56,18 +55,6 @@ impl Broker {
         if clean_offsets == Some(true) {
             self.forget_offsets(|(of, _)| *of == group);
         }
-        Ok(request.success())
-    }
-
-    pub fn update_config(&mut self, request: &Frame) -> Answer {
-        let setting = str::from_utf8(&request.body).unwrap_or_default().trim();
-        let bits = setting.strip_prefix("brokerPermission=").and_then(|bits| bits.parse().ok());
-        self.disk.read_only = match bits {
-            Some(permission::READ) => true,
-            Some(permission::READ_WRITE) => false,
-            _ => return Err(Refusal::error("the model can only set brokerPermission to 4 or 6")),
-        };
-        self.register();
         Ok(request.success())
     }
 

@@ -86,6 +86,7 @@ impl Group {
 impl Broker {
     pub fn heartbeat(&mut self, peer: &Peer, request: &Frame) -> Answer {
         let Heartbeat { client_id, consumers } = request.json()?;
+        self.memory.producers.register(peer, request)?;
         let swept_at = self.ticks(SWEEP_PERIOD).after(self.now() + SILENCE_LIMIT);
         self.alarm.ring_by(swept_at);
         for consumer in consumers {
@@ -113,6 +114,7 @@ impl Broker {
     }
 
     pub fn unregister(&mut self, peer: &Peer, request: &Frame) -> Answer {
+        self.memory.producers.unregister(peer, request)?;
         if let Some(group) = request.header::<Unregister>()?.group {
             self.leave(&group, peer);
             if self.ensure_group(&group).notify_members {
@@ -123,6 +125,7 @@ impl Broker {
     }
 
     pub fn drop_connection(&mut self, peer: &Peer) {
+        self.memory.producers.disconnect(peer);
         for group in self.memory.membership.joined_by.remove(&peer.id).unwrap_or_default() {
             if self.leave(&group, peer) {
                 // A real broker does not consult the group's own flag here.

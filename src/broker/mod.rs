@@ -7,6 +7,7 @@ mod awkward;
 mod catalogue;
 mod census;
 mod cluster;
+mod configuration;
 mod fifo;
 mod filter;
 mod inspect;
@@ -18,6 +19,7 @@ mod name_server;
 mod offsets;
 mod on_lookup;
 mod pop;
+mod producers;
 mod proxy;
 mod pull;
 mod replication;
@@ -30,6 +32,7 @@ mod withheld;
 
 pub use census::Census;
 pub use cluster::{ModelCluster, ModelOptions};
+pub use service::unsupported_feature;
 
 #[cfg(test)]
 pub mod tests;

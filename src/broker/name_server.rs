@@ -10,7 +10,8 @@ use crate::net::Clock;
 use crate::scenario::Generation;
 use crate::wire::codes::version;
 use crate::wire::{
-    Body, BrokerData, ClusterInfo, Frame, MASTER_ID, QueueData, Route, TopicHeader, request,
+    Body, BrokerData, ClusterInfo, Frame, MASTER_ID, QueueData, Route, TopicHeader, TopicList,
+    request,
 };
 
 const SILENCE_LIMIT: Duration = Duration::from_secs(120);
@@ -149,6 +150,9 @@ impl Service for NameServer {
         let answer = match request.code {
             request::ROUTE => self.route(request),
             request::CLUSTER_INFO => Ok(self.cluster_info(request)),
+            request::ALL_TOPICS => Ok(request
+                .success()
+                .with_json(&TopicList { topics: self.topics.keys().cloned().collect() })),
             request::DELETE_ROUTE => self.delete_route(request),
             _ => Err(Refusal::unsupported(request)),
         };

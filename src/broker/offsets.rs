@@ -104,7 +104,16 @@ impl Broker {
 
     pub fn offset_by_time(&self, request: &Frame) -> Answer {
         let OffsetByTime { topic, queue_id, timestamp } = request.header()?;
-        let offset = self.search(&(topic, queue_id), timestamp);
+        let (queue, boundary) = ((topic, queue_id), request.fields.get("boundaryType"));
+        let offset = match boundary.filter(|it| self.is_five() && it.eq_ignore_ascii_case("upper"))
+        {
+            None => self.search(&queue, timestamp),
+            // The last record that was stored by then, or else 0.
+            Some(_) => {
+                let last = self.search(&queue, timestamp.saturating_add(1)) - 1;
+                if self.disk.log.range(&queue).contains(&last) { last } else { 0 }
+            }
+        };
         Ok(request.success().with_header(&OffsetHeader { offset }))
     }
 

@@ -95,7 +95,11 @@ impl Broker {
             None => self.group_filter(pull, config.may_broadcast)?,
         };
         let is_by_tag = filter.subscription().is_by_tag();
-        if is_by_tag { Ok(filter) } else { Err(Refusal::error("only tags can filter")) }
+        if is_by_tag {
+            Ok(filter)
+        } else {
+            Err(Refusal::error("the model does not support SQL92 filters"))
+        }
     }
 
     fn attached_filter(&mut self, pull: &Pull, text: &str) -> Result<Rc<Filter>, Refusal> {

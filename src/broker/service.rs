@@ -6,9 +6,9 @@ use crate::names::Name;
 use crate::scenario::Generation;
 use crate::transport::Outbox;
 use crate::wire::codes::version;
-use crate::wire::{Frame, Language, WireError, response};
+use crate::wire::{Frame, Language, WireError, request, response};
 
-pub const CLUSTER_NAME: &str = "hotfire";
+pub const CLUSTER_NAME: &str = "DefaultCluster";
 
 pub trait Service {
     /// Answers a request, now or later.
@@ -72,9 +72,24 @@ impl Refusal {
     }
 
     pub fn unsupported(request: &Frame) -> Self {
-        let remark = format!("the model does not support request {}", request.code);
+        let remark = format!("the model does not support {}", unsupported_feature(request.code));
         Self::new(response::NOT_SUPPORTED, remark)
     }
+}
+
+/// What a request that the model does not know is for, in a user's words.
+pub fn unsupported_feature(code: i32) -> String {
+    let feature = match code {
+        request::CHECK_FILTER => "SQL92 filters",
+        request::UPDATE_BROKER_CONFIG => "that change of a broker's configuration",
+        request::BROKER_CONFIG => "reading a broker's configuration",
+        3001..=3010 => "access control",
+        100..=102 | 219 => "the name server's key-value store",
+        370 => "recalling a timer message",
+        513 => "static topics",
+        _ => return format!("request {code}"),
+    };
+    format!("{feature} (request {code})")
 }
 
 impl From<WireError> for Refusal {

@@ -16,6 +16,7 @@ use super::members::Membership;
 use super::name_server::{NameServer, Registration};
 use super::offsets::OffsetTable;
 use super::pop::ParkedPop;
+use super::producers::Producers;
 use super::pull::ParkedPull;
 use super::service::{Answer, Peer, Refusal, Service};
 use super::timing::{Alarm, Ticks};
@@ -58,6 +59,8 @@ pub struct Disk {
     pub delayed: BTreeMap<(Duration, u64), Record>,
     /// Records of transactions that are still open, by the offset that their producers were told.
     pub half: BTreeMap<i64, Record>,
+    pub transaction_check_interval: Duration,
+    pub transaction_timeout: Duration,
     pub flushed_offsets: OffsetTable,
     pub leases: Leases,
     pub read_only: bool,
@@ -75,6 +78,7 @@ pub struct Memory {
     /// Resets that 5.x has yet to tell a pull of.
     pub pending_resets: OffsetTable,
     pub membership: Membership,
+    pub producers: Producers,
     pub locks: Locks,
     pub relays: Relays,
     pub parked: BTreeMap<QueueKey, Vec<ParkedPull>>,
@@ -92,7 +96,13 @@ impl Broker {
                 .put(DEFAULT_TOPIC.into(), Topic { permission, ..Topic::with_queues(8) });
         }
         let log = Log::starting_at(site.settings.first_offset);
-        let disk = Disk { log, catalogue, ..Disk::default() };
+        let disk = Disk {
+            transaction_check_interval: site.settings.transaction_check_interval.0,
+            transaction_timeout: site.settings.transaction_timeout.0,
+            log,
+            catalogue,
+            ..Disk::default()
+        };
         let address = (Ipv4Addr::UNSPECIFIED, 0).into();
         Self { name, id, site, address, alarm: Rc::default(), disk, memory: Memory::default() }
     }
@@ -128,6 +138,7 @@ impl Broker {
         self.expire_members(now);
         self.expire_relays(now);
         self.release_delayed(now);
+        self.check_transactions(now);
         self.scan_parked(now);
         self.revive(now);
         self.expire_pops(now);
@@ -230,6 +241,7 @@ impl Broker {
     fn answer(&mut self, peer: &Peer, request: &Frame) -> Answer {
         match request.code {
             request::SEND | request::SEND_V2 | request::SEND_BATCH => self.send(peer, request),
+            request::SEND_REPLY | request::SEND_REPLY_V2 => self.send_reply(peer, request),
             request::SEND_BACK => self.send_back(request),
             request::QUERY_OFFSET => self.query_offset(request),
             request::UPDATE_OFFSET => self.update_offset(request),

@@ -16,6 +16,8 @@ const FIRST_HALF_OFFSET: i64 = 1 << 62;
 const TIMER_SECONDS: &str = "TIMER_DELAY_SEC";
 const TIMER_MILLIS: &str = "TIMER_DELAY_MS";
 const TIMER_DATE: &str = "TIMER_DELIVER_MS";
+/// Marks a record whose timer has been set, so that a copy of it does not wait again.
+const TIMER_SET: &str = "TIMER_OUT_MS";
 const LONGEST_TIMER: Duration = Duration::from_secs(3 * 24 * 3600);
 
 /// A record as a transaction's commit stores it. The broker clears the transaction's property only
@@ -42,10 +44,10 @@ impl Broker {
     pub fn hold_half(&mut self, record: Record) -> i64 {
         let offset = FIRST_HALF_OFFSET.saturating_add_unsigned(self.disk.accepted);
         self.disk.half.insert(offset, record);
+        self.check_transactions(self.now());
         offset
     }
 
-    /// A producer that does not know the outcome is never asked again.
     pub fn end_transaction(&mut self, request: &Frame) -> Answer {
         let EndTransaction { commit_log_offset, outcome } = request.header()?;
         if matches!(outcome, COMMIT | ROLLBACK) {
@@ -58,9 +60,13 @@ impl Broker {
         Ok(request.success())
     }
 
-    /// Removes a record's timer, and returns how long it has to run. 4.x knows no timers.
+    /// Sets a record's timer, and returns how long it has to run. 4.x knows no timers, and a delay
+    /// level takes the place of one.
     pub fn take_timer(&self, record: &mut Record) -> Result<Option<Duration>, Refusal> {
-        if !self.is_five() {
+        if self.is_five() && delay_level(&record.properties).is_some() {
+            record.properties.set_all(&[(TIMER_SECONDS, ""), (TIMER_MILLIS, ""), (TIMER_DATE, "")]);
+        }
+        if !self.is_five() || record.properties.get(TIMER_SET).is_some() {
             return Ok(None);
         }
         let number = |name| record.properties.get(name)?.parse::<i64>().ok();
@@ -72,7 +78,8 @@ impl Broker {
         if delay > LONGEST_TIMER {
             return Err(Refusal::new(response::MESSAGE_ILLEGAL, "a timer runs for up to 3 days"));
         }
-        record.properties.set_all(&[(TIMER_SECONDS, ""), (TIMER_MILLIS, ""), (TIMER_DATE, "")]);
+        let due_ms = self.site.clock.unix_ms().saturating_add(millis);
+        record.properties.set(TIMER_SET, &due_ms.to_string());
         Ok(Some(delay))
     }
 }

@@ -1,6 +1,7 @@
 //! `hotfire serve`.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use clap::Args;
@@ -9,13 +10,14 @@ use tokio::sync::Notify;
 use super::options::key_and_value;
 use super::{Failure, console};
 use crate::cluster::wall_clock;
+use crate::history::History;
 use crate::host::{self, Context};
-use crate::net::{Loopback, Spawner, Tasks};
-use crate::report::terminal;
-use crate::results::Exit;
+use crate::net::{Loopback, Network, Spawner, Tasks};
+use crate::report::{Out, OutError, terminal};
+use crate::results::{Exit, Results};
 use crate::run::select;
 use crate::scenario::{FORMAT, Overrides, Scenario};
-use crate::serve::{Ending, Role, Server, Signals, role};
+use crate::serve::{Ending, Role, Server, Signals, Summary, role};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -28,13 +30,20 @@ Exit codes: 0 no finding, 1 a finding or a failed command, 2 bad usage or input,
 nobody got through, a client or a step was not served, or the command was interrupted, 4 it could
 not serve.";
 
+const USUAL_PORT: u16 = 9876;
+const USUAL_BROKER_PORT: u16 = 10911;
+
 /// Run the model broker on loopback, for your own producers and consumers.
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Serve {
     /// The name server's port. 0 takes a free one.
-    #[arg(long, default_value_t = 9876)]
+    #[arg(long, default_value_t = USUAL_PORT)]
     port: u16,
+    /// The first broker's port. 0 takes a free one [default: 10911 beside a name server at 9876, if
+    /// that is free].
+    #[arg(long, value_name = "PORT")]
+    broker_port: Option<u16>,
     /// Take the cluster and the topics of this scenario, and play its faults.
     #[arg(long, value_name = "FILE|NAME")]
     scenario: Option<String>,
@@ -44,6 +53,9 @@ pub struct Serve {
     /// Print the address, and at the end the report, as a line of JSON each.
     #[arg(long)]
     json: bool,
+    /// Write the history, results.json, junit.xml and report.html to this folder.
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
     /// Run this with NAMESRV_ADDR set, and stop when it ends.
     #[arg(last = true)]
     command: Vec<OsString>,
@@ -89,6 +101,15 @@ impl Serve {
         let signals = Signals::watch()?;
         let server =
             Server::start(scenario, Rc::new(Loopback), self.port, wall_clock(), spawner).await?;
+        let is_usual = self.port == USUAL_PORT && Loopback.listen(USUAL_BROKER_PORT).await.is_ok();
+        let broker_port = self.broker_port.or(is_usual.then_some(USUAL_BROKER_PORT));
+        broker_port.filter(|&port| port != 0).map_or(Ok(()), |port| server.put_broker_at(port))?;
+        let named = Vec::from_iter(self.scenario.iter().map(PathBuf::from));
+        let out = self.out.as_deref().map(|folder| Out::claim(folder, &named)).transpose()?;
+        if let Some(out) = &out {
+            out.require_free(&[])?;
+            server.keep_history();
+        }
         let (address, ready) = (server.name_servers(), Notify::new());
         let ended = async {
             ready.notified().await;
@@ -104,11 +125,14 @@ impl Serve {
             error = server.run(|| ready.notify_one()) => Ending::Failed(error),
             ending = ended => ending,
         };
+        let history = server.history();
         let summary = server.summary(ending);
+        let saved = out.zip(history).map(|(out, history)| save(&out, &summary, &history));
         // The command may have left its last line unfinished.
         let fresh_line = if self.json && self.command.is_empty() { "" } else { "\n" };
         let report = if self.json { console::json(&summary)? } else { summary.text() };
         console::answer(&format!("{fresh_line}{report}"))?;
+        saved.transpose()?;
         Ok(summary.exit())
     }
 
@@ -119,6 +143,15 @@ impl Serve {
             false => format!("{serving} the model broker, with its name server at {address}"),
         });
     }
+}
+
+fn save(out: &Out, summary: &Summary, history: &History) -> Result<(), OutError> {
+    let (header, mut result) = (&history.header, summary.result(&history.header.scenario));
+    result.history = Some(out.save_history(&result.name, history)?);
+    result.scenario_ms = history.events.last().map_or(0, |event| event.at_ms);
+    result.wall_ms = result.scenario_ms;
+    let blank = Results::new(&header.client, &header.broker, None);
+    out.save(&Results { wall_ms: result.wall_ms, scenarios: vec![result], ..blank })
 }
 
 /// A scenario of nothing but a cluster.

@@ -18,6 +18,8 @@ pub fn properties(settings: &BrokerSettings) -> BTreeMap<&'static str, String> {
         ("maxTransferBytesOnMessageInDisk", int(settings.cold_reply_max_size.0)),
         ("accessMessageInMemoryMaxRatio", int(if settings.cold_reads { 0 } else { 40 })),
         ("flushConsumerOffsetInterval", int(settings.offset_flush_interval.as_millis())),
+        ("transactionCheckInterval", int(settings.transaction_check_interval.as_millis())),
+        ("transactionTimeOut", int(settings.transaction_timeout.as_millis())),
         ("notifyConsumerIdsChangedEnable", settings.notify_members.to_string()),
     ])
 }
@@ -40,6 +42,10 @@ pub fn overlay(settings: &BrokerSettings, text: &str) -> Result<BrokerSettings, 
             "flushConsumerOffsetInterval" => {
                 all.offset_flush_interval = Span::millis(parse(value, bad)?)
             }
+            "transactionCheckInterval" => {
+                all.transaction_check_interval = Span::millis(parse(value, bad)?)
+            }
+            "transactionTimeOut" => all.transaction_timeout = Span::millis(parse(value, bad)?),
             "notifyConsumerIdsChangedEnable" => all.notify_members = parse(value, bad)?,
             _ => {}
         }
@@ -79,6 +85,8 @@ mod tests {
             cold_reply_max_size: Size(4),
             cold_reads: true,
             offset_flush_interval: Span::millis(5),
+            transaction_check_interval: Span::millis(6),
+            transaction_timeout: Span::millis(7),
             notify_members: false,
             ..BrokerSettings::default()
         };

@@ -48,6 +48,12 @@ pub struct BrokerSettings {
     pub cold_reads: bool,
     #[serde(alias = "flushConsumerOffsetInterval")]
     pub offset_flush_interval: Span,
+    /// How often a broker asks producers about transactions that are still open.
+    #[serde(alias = "transactionCheckInterval")]
+    pub transaction_check_interval: Span,
+    /// How old a transaction must be for that.
+    #[serde(alias = "transactionTimeOut")]
+    pub transaction_timeout: Span,
     /// The number of queues in each group's retry topic.
     #[serde(alias = "retryQueueNums")]
     pub retry_queues: u32,
@@ -84,6 +90,8 @@ impl Default for BrokerSettings {
             cold_reply_max_size: Size(64 << 10),
             cold_reads: false,
             offset_flush_interval: Span::seconds(5),
+            transaction_check_interval: Span::seconds(30),
+            transaction_timeout: Span::seconds(6),
             retry_queues: 1,
             notify_members: true,
             create_retry_topics: true,
@@ -99,7 +107,8 @@ impl Default for BrokerSettings {
 /// `text` with the unit that broker.conf implies for a bare number under `key`, if it implies one.
 pub fn with_implied_unit(key: &str, text: &str) -> Option<String> {
     let millis: u64 = text.trim().parse().ok()?;
-    (key == "flushConsumerOffsetInterval").then(|| format!("{millis}ms"))
+    matches!(key, "flushConsumerOffsetInterval" | "transactionCheckInterval" | "transactionTimeOut")
+        .then(|| format!("{millis}ms"))
 }
 
 pub const SLAVE: &str = "broker-a-slave";

@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 
 use super::send_backs::Fate;
 use super::traffic::Traffic;
+use crate::broker::unsupported_feature;
 use crate::names::RETRY_PREFIX;
 use crate::results::counted;
 use crate::scenario::{Scenario, Step};
 use crate::tap::Rejection;
+use crate::wire::response;
 use crate::world::serving::{Playback, Role, role};
 
 /// What the server knows at its end.
@@ -78,15 +80,22 @@ impl Observed<'_> {
             };
             Some(format!("{} {deed}", counted(count, "connection")))
         });
-        let unknown = |code| format!("the model does not know request {code}, and refused it");
+        let unknown = |&code| {
+            format!("the model does not support {}, and refused it", unsupported_feature(code))
+        };
         let mut gaps: Vec<_> =
             turned_away.chain(self.traffic.unsupported.iter().map(unknown)).collect();
         for (name, group) in &self.traffic.groups {
             for (topic, pulls) in &group.pulls {
                 if pulls.refused == pulls.sent && !topic.starts_with(RETRY_PREFIX) {
                     let code = pulls.latest_refusal;
+                    let hint = if code == response::SYSTEM_ERROR {
+                        ". The model does not support SQL92 filters"
+                    } else {
+                        ""
+                    };
                     gaps.push(format!(
-                        "the broker refused every pull of {topic} by {name}, the last with code {code}"
+                        "the broker refused every pull of {topic} by {name}, the last with code {code}{hint}"
                     ));
                 }
             }

@@ -3,6 +3,7 @@
 mod ending;
 mod gaps;
 mod group;
+mod record;
 mod send_backs;
 mod summary;
 mod traffic;
@@ -21,11 +22,12 @@ pub use ending::{Ending, Signals};
 pub use summary::Summary;
 
 use crate::cluster::Model;
-use crate::history::{self, Header, Recorder, Timing};
+use crate::history::{self, Event, Header, History, Recorder, Timing};
 use crate::host::{Context, EnvError, notice};
 use crate::net::{Clock, Listener, LocalFuture, Network, Spawner, Stream};
 use crate::scenario::{Declaration, Scenario};
 use crate::tap::TapFailure;
+use crate::wire::MASTER_ID;
 pub use crate::world::serving::{Role, role};
 use crate::world::{Entrance, Hosted, Interpreter};
 use gaps::Observed;
@@ -44,11 +46,14 @@ pub struct Server {
     model: Rc<Model>,
     interpreter: Rc<Interpreter>,
     entrance: Entrance,
+    inside: Rc<NextAt>,
     recorder: Recorder,
     clock: Clock,
     traffic: RefCell<Traffic>,
     /// How many of the recorder's events `traffic` has counted.
     counted: Cell<usize>,
+    /// The events that were taken from the recorder, if a history is wanted.
+    kept: RefCell<Option<Vec<Event>>>,
 }
 
 impl Server {
@@ -63,14 +68,40 @@ impl Server {
         let recorder = Recorder::new(header(scenario));
         recorder.make_endless();
         let hosted = Hosted::start(&recorder, clock.clone(), spawner).await?;
-        let inside = Rc::new(FirstAt { network, port: Cell::new(port) });
-        let entrance =
-            hosted.open("clients".into(), inside).context(format!("cannot listen on port {port}"));
+        let inside = Rc::new(NextAt { network, port: Cell::new(port) });
+        let entrance = hosted
+            .open(record::PROCESS.into(), inside.clone())
+            .context(format!("cannot listen on port {port}"));
         let entrance =
             entrance.map_err(|it| it.advise("name another with --port; 0 takes a free one"))?;
         let Hosted { model, interpreter, .. } = hosted;
         let (scenario, traffic, counted) = (scenario.clone(), RefCell::default(), Cell::new(0));
-        Ok(Self { scenario, model, interpreter, entrance, recorder, clock, traffic, counted })
+        Ok(Self {
+            scenario,
+            model,
+            interpreter,
+            entrance,
+            inside,
+            recorder,
+            clock,
+            traffic,
+            counted,
+            kept: RefCell::default(),
+        })
+    }
+
+    /// Makes the first broker listen at `port`, before any client has asked for a route.
+    pub fn put_broker_at(&self, port: u16) -> Result<(), EnvError> {
+        let broker = self.scenario.broker.broker_names().into_iter().next().unwrap_or_default();
+        let advertised = self.model.servers().address(&broker).context("cannot find the broker")?;
+        self.inside.port.set(port);
+        if self.entrance.tap.port_to(advertised.to_string().into(), &broker, MASTER_ID).port()
+            == port
+        {
+            return Ok(());
+        }
+        let error = EnvError::new(format!("cannot listen on port {port}"));
+        Err(error.advise("name another with --broker-port; 0 takes a free one"))
     }
 
     pub fn name_servers(&self) -> String {
@@ -90,9 +121,7 @@ impl Server {
             }
             loop {
                 self.recorder.reached(EVENTS_AT_ONCE).await;
-                self.count();
-                self.recorder.take();
-                self.counted.set(0);
+                self.take_events();
             }
         };
         tokio::select! {
@@ -109,6 +138,35 @@ impl Server {
     /// Waits briefly for the last requests of clients that have ended.
     pub async fn quiet(&self) {
         self.entrance.tap.quiet().await;
+    }
+
+    /// Keeps the first events for [`Self::history`].
+    pub fn keep_history(&self) {
+        self.kept.replace(Some(Vec::new()));
+    }
+
+    /// What was kept, at the end of serving.
+    pub fn history(&self) -> Option<History> {
+        self.recorder.finish(false);
+        let mut history = self.take_events();
+        history.events = self.kept.take()?;
+        if history.is_cut_off() {
+            notice(&format!("the history holds only the first {} events", history.events.len()));
+        }
+        record::name_clients(&mut history);
+        Some(history)
+    }
+
+    /// Counts the recorder's events and empties it. Returns a history with none.
+    fn take_events(&self) -> History {
+        self.count();
+        self.counted.set(0);
+        let mut history = self.recorder.take();
+        if let Some(kept) = self.kept.borrow_mut().as_mut().filter(|it| it.len() < MOST_EVENTS_KEPT)
+        {
+            kept.append(&mut history.events);
+        }
+        History { events: Vec::new(), ..history }
     }
 
     pub fn summary(self, ending: Ending) -> Summary {
@@ -146,7 +204,7 @@ fn header(scenario: &Scenario) -> Header {
     Header {
         format: history::FORMAT,
         scenario: scenario.clone(),
-        client: String::new(),
+        client: "your clients".into(),
         declaration: Declaration::complete(),
         broker: "model".into(),
         generation: scenario.broker.generation.unwrap_or_default(),
@@ -156,13 +214,13 @@ fn header(scenario: &Scenario) -> Header {
     }
 }
 
-/// A network whose first listener gets a given port.
-struct FirstAt {
+/// A network whose next listener gets a given port.
+struct NextAt {
     network: Rc<dyn Network>,
     port: Cell<u16>,
 }
 
-impl Network for FirstAt {
+impl Network for NextAt {
     fn connect(&self, address: SocketAddr) -> LocalFuture<'_, io::Result<Stream>> {
         self.network.connect(address)
     }

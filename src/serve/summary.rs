@@ -139,6 +139,11 @@ impl Summary {
         self.outcome.exit
     }
 
+    /// The outcome in words, with the error if there was one.
+    pub(super) fn ending(&self) -> String {
+        self.error.clone().unwrap_or_else(|| self.outcome.words.clone())
+    }
+
     pub fn text(&self) -> String {
         let topics =
             self.topics.iter().map(|(name, count)| vec![name.to_string(), count.to_string()]);

@@ -54,7 +54,8 @@ impl Tap {
         }
     }
 
-    fn port_to(self: &Rc<Self>, advertised: Name, broker: &Name, id: i64) -> SocketAddr {
+    /// The address at which the client reaches the server with `id` under a broker name.
+    pub fn port_to(self: &Rc<Self>, advertised: Name, broker: &Name, id: i64) -> SocketAddr {
         if let Some(&address) = self.proxy_ports.borrow().get(&advertised) {
             return address;
         }

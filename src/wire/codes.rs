@@ -27,11 +27,14 @@ pub mod request {
     pub const LOCK: i32 = 41;
     pub const UNLOCK: i32 = 42;
     pub const ALL_OFFSETS: i32 = 43;
+    /// A client asks whether the broker can apply its SQL92 filter.
+    pub const CHECK_FILTER: i32 = 46;
     pub const ROUTE: i32 = 105;
     pub const CLUSTER_INFO: i32 = 106;
     pub const UPDATE_GROUP: i32 = 200;
     pub const TOPIC_STATS: i32 = 202;
     pub const CONSUMER_CONNECTIONS: i32 = 203;
+    pub const ALL_TOPICS: i32 = 206;
     pub const DELETE_GROUP: i32 = 207;
     pub const CONSUME_STATS: i32 = 208;
     pub const DELETE_TOPIC: i32 = 215;
@@ -46,6 +49,10 @@ pub mod request {
     pub const CONSUME_DIRECTLY: i32 = 309;
     pub const SEND_V2: i32 = 310;
     pub const SEND_BATCH: i32 = 320;
+    pub const SEND_REPLY: i32 = 324;
+    pub const SEND_REPLY_V2: i32 = 325;
+    /// From the broker.
+    pub const PUSH_REPLY: i32 = 326;
     /// The pull of a 5.x `DefaultLitePullConsumer`. It has the header and the replies of [`PULL`].
     pub const LITE_PULL: i32 = 361;
     pub const QUERY_ASSIGNMENT: i32 = 400;

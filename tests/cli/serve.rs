@@ -173,3 +173,27 @@ fn the_doctor_says_why_it_cannot_look() {
     Run::of(kit.command(&doctor).env("HOTFIRE_OPERATOR_ACCESS_KEY", "k")).exits(2).says("set both");
     kit.run(&doctor).exits(4).says("did not answer within 5s");
 }
+
+#[test]
+fn with_out_its_reports_agree_with_its_exit_code() {
+    let kit = Kit::new();
+    kit.write("client.sh", CLIENT);
+    for (command, code) in [("bash client.sh", 0), ("true", 3), ("false", 1)] {
+        kit.run(&format!("serve --port 0 --out served -- {command}")).exits(code);
+        assert_eq!(kit.reports_agreeing("served", code), 3);
+        assert_eq!(kit.read("served/histories/serve.jsonl").contains("max_offset"), code == 0);
+    }
+    // It opens, and shows nothing of any listener.
+    kit.run("check served/histories/serve.jsonl").exits(3);
+}
+
+#[test]
+fn the_broker_listens_at_its_port_before_any_route_is_asked_for() {
+    let (kit, taken) = (Kit::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let port = taken.local_addr().unwrap().port();
+    let serve = format!("serve --port 0 --broker-port {port} -- bash direct.sh");
+    kit.write("direct.sh", CLIENT.replace("broker=$(", &format!("broker=127.0.0.1:{port} # ")));
+    kit.run(&serve).exits(4).says("--broker-port");
+    drop(taken);
+    kit.run(&serve).exits(0);
+}

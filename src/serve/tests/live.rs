@@ -4,17 +4,18 @@ use std::rc::Rc;
 
 use super::apps::App;
 use super::scenario;
-use crate::cluster::wall_clock;
+use crate::cluster::{Cluster, Pool, RealBroker, wall_clock};
 use crate::net::{Loopback, Tasks};
 use crate::results::Exit;
 use crate::serve::{Ending, Server, Summary};
 
+const BROKER: &str = "broker: {delay_levels: 1s, transaction_check_interval: 2s}";
 const KEYS: &str =
     "async batch-1 batch-2 committed compressed delayed fails fails one-way plain timed";
 
 /// Serves until the application has ended, and gives its output.
 async fn serve(steps: &str, start: impl FnOnce(&str) -> App) -> (Summary, String) {
-    let scenario = scenario(&format!("broker: {{delay_levels: 1s}}\nsteps: [{steps}]"));
+    let scenario = scenario(&format!("{BROKER}\nsteps: [{steps}]"));
     let tasks = Tasks::default();
     let server = Server::start(&scenario, Rc::new(Loopback), 0, wall_clock(), tasks.spawner())
         .await
@@ -89,4 +90,21 @@ async fn a_lite_pull_consumer_gets_its_messages() {
     assert_eq!(output.lines().filter(|line| line.starts_with("got ")).count(), 5, "{output}");
     let group = &summary.groups["lite"];
     assert_eq!((group.pulled, group.uncommitted, summary.exit()), (5, Some(0), Exit::Passed));
+}
+
+#[tokio::test]
+#[ignore = "needs a JDK and Maven"]
+async fn set_ups_replies_and_check_backs_go_as_on_a_real_broker() {
+    let seen = |output: &str| {
+        Vec::from_iter(output.lines().filter_map(|it| it.strip_prefix("saw "))).join("; ")
+    };
+    let (summary, output) = serve("", |address| App::java("SetUps", address, &[])).await;
+    assert_eq!((summary.exit(), summary.withheld), (Exit::Passed, 0), "{summary:?}");
+    assert!(seen(&output).contains("check 2 of rolls-back; commits at offset 1"), "{output}");
+
+    let pool = Pool::new(RealBroker::Apache { version: "5.3.3".into() });
+    let lease = pool.lease(&scenario(&format!("{BROKER}\nsteps: []")), 1).await.unwrap();
+    let real = App::java("SetUps", &lease.name_servers()[0].1.to_string(), &[]);
+    assert!(real.child.exited().await.success(), "{}", real.output());
+    assert_eq!(seen(&output), seen(&real.output()));
 }

@@ -4,6 +4,7 @@ pub mod apps;
 mod gaps;
 mod live;
 mod send_backs;
+mod set_ups;
 
 use std::rc::Rc;
 use std::time::Duration;
@@ -182,7 +183,12 @@ fn it_outlasts_garbage_crowds_and_any_number_of_events() {
         (summary.topics[TOPIC], summary.groups[GROUP].members.len()),
         (EVENTS_AT_ONCE as u64, 1)
     );
-    assert_eq!(summary.gaps, ["the model does not know request 26, and refused it"]);
+    assert_eq!(
+        summary.gaps,
+        [
+            "the model does not support reading a broker's configuration (request 26), and refused it"
+        ]
+    );
     assert_eq!(summary.notes, ["1 connection sent bytes that are no RocketMQ frame"]);
 }
 
