@@ -21,6 +21,8 @@ final class Member {
   private final String name;
   private final ExecutorService commands = Executors.newSingleThreadExecutor();
   private DefaultMQPushConsumer consumer;
+  /** In the place of {@link #consumer}, for the style {@code pull}. */
+  private Poller poller;
   private List<String> properties;
 
   Member(String name) {
@@ -49,6 +51,13 @@ final class Member {
             consumer.shutdown();
             Reuse.endPopService(consumer);
           }
+          try {
+            if (poller != null) {
+              poller.stop(0);
+            }
+          } catch (Throwable failure) {
+            Driver.broken(failure);
+          }
         });
     commands.shutdown();
   }
@@ -58,6 +67,10 @@ final class Member {
   }
 
   private void obey(Json command) throws Throwable {
+    if (poller != null && !command.text("type").equals("start")) {
+      poller.obey(command);
+      return;
+    }
     switch (command.text("type")) {
       case "start":
         start(command);
@@ -84,6 +97,12 @@ final class Member {
 
   private void start(Json start) throws Throwable {
     properties = start.texts("report_properties");
+    Setup.setProperties(start.object("settings"));
+    boolean polls = "pull".equals(start.object("settings").get("style"));
+    poller = polls ? new Poller(start, this::deliver) : null;
+    if (polls) {
+      return;
+    }
     consumer = Setup.consumer(start);
     if (Boolean.TRUE.equals(start.object("settings").get("orderly"))) {
       consumer.registerMessageListener((MessageListenerOrderly) this::inOrder);

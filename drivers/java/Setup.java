@@ -7,6 +7,7 @@ import java.util.Date;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import org.apache.rocketmq.client.ClientConfig;
 import org.apache.rocketmq.client.consumer.DefaultMQPushConsumer;
 import org.apache.rocketmq.client.consumer.rebalance.AllocateMessageQueueAveragely;
 import org.apache.rocketmq.common.MQVersion;
@@ -38,6 +39,7 @@ final class Setup {
     {"shutdown_wait", "awaitTerminationMillisWhenShutdown", 1L},
     {"invisible_time", "popInvisibleTime", 1L},
     {"post_subscription", "postSubscriptionWhenPull", 1L},
+    {"auto_commit", "autoCommit", 1L},
   };
 
   /** Settings that the client reads once, when the first consumer of a process starts. */
@@ -76,9 +78,13 @@ final class Setup {
     }
     List<String> settable = words("start_from start_lookback rebalance_interval lock_interval");
     for (Object[] row : SETTERS) {
-      if (setter((String) row[1]) != null) {
+      if (setter(DefaultMQPushConsumer.class, (String) row[1]) != null) {
         settable.add((String) row[0]);
       }
+    }
+    if (Poller.isAvailable()) {
+      capabilities.add("pull");
+      settable.add("auto_commit");
     }
     Json fixed = new Json().with("shutdown_wait", 0);
     fixed.with("topic_max_messages", "unset").with("topic_max_size", "unset");
@@ -96,11 +102,19 @@ final class Setup {
   }
 
   static DefaultMQPushConsumer consumer(Json start) throws Throwable {
-    Json settings = start.object("settings");
-    setProperties(settings);
     DefaultMQPushConsumer consumer =
         new DefaultMQPushConsumer(
             start.text("group"), signer(start), new AllocateMessageQueueAveragely());
+    configure(consumer, start);
+    for (Map.Entry<String, Object> topic : start.object("subscriptions").fields.entrySet()) {
+      consumer.subscribe(topic.getKey(), topic.getValue().toString());
+    }
+    return consumer;
+  }
+
+  /** Gives a consumer of either class those of the settings that it has a setter for. */
+  static void configure(ClientConfig consumer, Json start) throws Throwable {
+    Json settings = start.object("settings");
     consumer.setNamesrvAddr(String.join(";", start.texts("name_servers")));
     consumer.setVipChannelEnabled(false);
     if (start.has("instance")) {
@@ -111,13 +125,13 @@ final class Setup {
     String suffix = from.equals("TIMESTAMP") ? "" : "_OFFSET";
     set(consumer, "consumeFromWhere", "CONSUME_FROM_" + from + suffix);
     Date since = new Date(System.currentTimeMillis() - settings.number("start_lookback"));
-    consumer.setConsumeTimestamp(new SimpleDateFormat("yyyyMMddHHmmss").format(since));
+    set(consumer, "consumeTimestamp", new SimpleDateFormat("yyyyMMddHHmmss").format(since));
     for (Object[] row : SETTERS) {
       Object value = settings.get((String) row[0]);
       if (value instanceof Number) {
         value = ((Number) value).longValue() / (Long) row[2];
       }
-      if (value != null && setter((String) row[1]) != null) {
+      if (value != null && setter(consumer.getClass(), (String) row[1]) != null) {
         set(consumer, (String) row[1], value.toString());
       }
     }
@@ -129,13 +143,9 @@ final class Setup {
     for (Map.Entry<String, Object> own : start.object("vendor").fields.entrySet()) {
       set(consumer, own.getKey(), own.getValue().toString());
     }
-    for (Map.Entry<String, Object> topic : start.object("subscriptions").fields.entrySet()) {
-      consumer.subscribe(topic.getKey(), topic.getValue().toString());
-    }
-    return consumer;
   }
 
-  private static synchronized void setProperties(Json settings) {
+  static synchronized void setProperties(Json settings) {
     for (String[] row : PROPERTIES) {
       String value = Long.toString(settings.number(row[0]));
       String earlier = System.setProperty(row[1], value);
@@ -145,7 +155,7 @@ final class Setup {
     }
   }
 
-  private static RPCHook signer(Json start) throws ReflectiveOperationException {
+  static RPCHook signer(Json start) throws ReflectiveOperationException {
     if (!start.has("credentials")) {
       return null;
     }
@@ -160,9 +170,10 @@ final class Setup {
   }
 
   private static void set(Object consumer, String property, String text) throws Throwable {
-    Method setter = setter(property);
+    Method setter = setter(consumer.getClass(), property);
     if (setter == null) {
-      throw new NoSuchMethodException("DefaultMQPushConsumer has no setter for " + property);
+      String type = consumer.getClass().getSimpleName();
+      throw new NoSuchMethodException(type + " has no setter for " + property);
     }
     try {
       setter.invoke(consumer, convert(text, setter.getParameterTypes()[0]));
@@ -179,8 +190,8 @@ final class Setup {
     return boxed.getMethod("valueOf", String.class).invoke(null, text);
   }
 
-  private static Method setter(String property) {
-    for (Method method : DefaultMQPushConsumer.class.getMethods()) {
+  private static Method setter(Class<?> type, String property) {
+    for (Method method : type.getMethods()) {
       if (method.getParameterCount() == 1 && method.getName().equalsIgnoreCase("set" + property)) {
         return method;
       }

@@ -35,7 +35,7 @@ pub struct Certify {
     #[arg(long)]
     quick: bool,
     /// Run only the scenarios of these profiles [default: all that the client has].
-    #[arg(long, value_delimiter = ',', value_parser = PossibleValuesParser::new(profile::OF_OFFSETS.iter().chain(profile::LEASE_STYLES).copied()))]
+    #[arg(long, value_delimiter = ',', value_parser = PossibleValuesParser::new(profile::OF_OFFSETS.iter().chain(profile::OTHER_STYLES).copied()))]
     profile: Vec<String>,
     #[command(flatten)]
     options: Options,

@@ -14,7 +14,7 @@ use crate::host::{Cache, EnvError, TempFolder, jvm};
 use crate::scenario::Setting;
 
 const SOURCES: Embedded = embed!("java":
-    "Driver.java", "Json.java", "Member.java", "Reuse.java", "Setup.java", "WarmUp.java", "logback.xml");
+    "Driver.java", "Json.java", "Member.java", "Poller.java", "Reuse.java", "Setup.java", "WarmUp.java", "logback.xml");
 /// What a JVM reads once, as its first consumer starts. `Setup.java` has the same list.
 pub const READ_ONCE: [Setting; 2] = [Setting::RebalanceInterval, Setting::LockInterval];
 const ARCHIVE: &str = "classes.jsa";

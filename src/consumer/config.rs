@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::driver_protocol::Start;
 use crate::names::Name;
-use crate::scenario::{Setting, Settings, StartFrom};
+use crate::scenario::{Setting, Settings, StartFrom, Style};
 
 const MIB: u64 = 1 << 20;
 
@@ -15,6 +15,8 @@ pub struct Config {
     pub report_properties: Vec<Name>,
     pub broadcasting: bool,
     pub orderly: bool,
+    /// Whether it has the style `pull`.
+    pub polls: bool,
     pub start_from: StartFrom,
     pub max_retries: Option<i32>,
     pub settings: Settings,
@@ -41,6 +43,7 @@ impl Config {
             report_properties: start.report_properties.clone(),
             broadcasting: settings.broadcasting(),
             orderly: settings.orderly(),
+            polls: settings.style() == Style::Pull,
             start_from: settings.start_from().unwrap_or(StartFrom::First),
             max_retries: max_retries.map(|limit| limit.try_into().unwrap_or(i32::MAX)),
             settings,

@@ -52,6 +52,8 @@ pub struct Member {
     pub file: Option<OffsetsFile>,
     /// Fair, so calls start in the order in which they asked.
     pub threads: Semaphore,
+    /// Tells an application that polls of new records.
+    pub fetched: Notify,
     pub suspended: Cell<bool>,
     pub stopping: Cell<bool>,
     working: Cell<usize>,
@@ -88,6 +90,7 @@ impl Member {
             heartbeats: Heartbeats::default(),
             allocation: Allocation::default(),
             locks: Locks::default(),
+            fetched: Notify::new(),
             suspended: Cell::new(false),
             stopping: Cell::new(false),
             working: Cell::new(0),
@@ -248,6 +251,9 @@ impl Consumer for Rc<Member> {
         Box::pin(async {
             self.join().await;
             self.spawner.spawn(self.clone().keep_balanced());
+            if self.config.polls {
+                self.spawner.spawn(self.clone().keep_polling());
+            }
         })
     }
 

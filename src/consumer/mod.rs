@@ -18,6 +18,7 @@ mod offsets;
 mod open;
 mod orderly;
 mod policy;
+mod polls;
 mod process;
 mod pull;
 mod rebalance;

@@ -78,7 +78,7 @@ pub trait Policy {
         Subscription::new(topic, tags, version)
     }
     fn subscribes_to_retries(&self, config: &Config) -> bool {
-        !config.broadcasting
+        !config.broadcasting && !config.polls
     }
     fn heartbeats_to(&self, _broker_id: i64) -> bool {
         true
@@ -218,6 +218,13 @@ pub trait Policy {
     fn offset_after_call(&self, assignment: &Assignment, _last: i64) -> i64 {
         assignment.watermark()
     }
+    /// How many records of a polled batch are done with.
+    fn leaves_cache(&self, succeeded: usize, _polled: usize) -> usize {
+        succeeded
+    }
+    fn polled_offset(&self, assignment: &Assignment) -> i64 {
+        assignment.watermark()
+    }
     fn catches_up_on_empty_reply(&self, assignment: &Assignment) -> bool {
         assignment.is_empty()
     }
@@ -268,7 +275,7 @@ pub trait Policy {
     // Expiry.
 
     fn sweeps(&self, config: &Config) -> bool {
-        !config.broadcasting && !config.orderly
+        !config.broadcasting && !config.orderly && !config.polls
     }
     fn goes_on_sweeping(&self, _held: &[Rc<Assignment>]) -> bool {
         true

@@ -92,10 +92,10 @@ impl Process {
         let tasks = Tasks::default();
         let (process, spawner) = (self.clone(), tasks.spawner());
         let member: Box<dyn Consumer> = match start.settings.style() {
-            Style::Push if !start.settings.is_grpc() => {
+            Style::Push | Style::Pull if !start.settings.is_grpc() => {
                 Box::new(Member::new(process, spawner, start))
             }
-            Style::Push | Style::Pop | Style::Simple => {
+            Style::Push | Style::Pull | Style::Pop | Style::Simple => {
                 Box::new(LeaseMember::new(process, spawner, start))
             }
         };

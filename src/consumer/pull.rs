@@ -82,10 +82,11 @@ impl Member {
     fn pull_request(&self, assignment: &Assignment, server_id: i64) -> Option<Frame> {
         let subscriptions = self.subscriptions.borrow();
         let subscription = subscriptions.get(&assignment.queue.topic)?;
-        let carries_commit = server_id == MASTER_ID && !self.config.broadcasting;
+        let carries_commit =
+            server_id == MASTER_ID && !self.config.broadcasting && !self.config.polls;
         let commit = self.policy.commit(Channel::Pull, assignment.progress());
         let commit = commit.filter(|&offset| carries_commit && offset > 0);
-        let attach = self.config.flag(Setting::PostSubscription);
+        let attach = self.config.flag(Setting::PostSubscription) || self.config.polls;
         let flag_if = |condition, flag| if condition { flag } else { 0 };
         Some(Frame::request(request::PULL).with_header(&Pull {
             group: self.config.group.clone(),
@@ -119,7 +120,9 @@ impl Member {
                 assignment.pull_next_from(self.policy.next_pull(asked, at, &self.config));
                 if !entries.is_empty() {
                     assignment.admit(&entries);
-                    if !self.policy.runs_in_order(&self.config) {
+                    if self.config.polls {
+                        self.fetched.notify_one();
+                    } else if !self.policy.runs_in_order(&self.config) {
                         self.dispatch(assignment, entries);
                     }
                     return Some(self.policy.pull_interval(&self.config));

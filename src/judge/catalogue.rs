@@ -1,6 +1,7 @@
 //! The list of clauses. Each one's text stands beside its check.
 
 use super::check::{Clause, Tally};
+use super::facts::Facts;
 use super::leases::LeaseFacts;
 use super::leases::clauses::{ack, delivery as leased, fifo, nack, receive, session, simple};
 use super::offsets::clauses::{
@@ -9,6 +10,7 @@ use super::offsets::clauses::{
 };
 use super::offsets::facts::OffsetFacts;
 use super::outcomes::{OutcomeFacts, one_worker, repeats, retries, stall};
+use super::polls::clauses as poll;
 use super::verdict::Finding;
 use crate::history::History;
 
@@ -22,12 +24,16 @@ enum Check {
     Leases(fn(&LeaseFacts, &mut Tally)),
     /// For those of them that speak gRPC.
     Grpc(fn(&LeaseFacts, &mut Tally)),
-    /// These two are for those that commit offsets.
+    /// For those that poll.
+    Polls(fn(&Facts, &mut Tally)),
+    /// For those that pull queues, whether they push or poll.
+    Pulls(fn(&OffsetFacts, &mut Tally)),
+    /// These two are for those that push and commit offsets.
     Outcomes(fn(&OutcomeFacts, &mut Tally)),
     Offsets(fn(&OffsetFacts, &mut Tally)),
 }
 
-use Check::{Grpc, Leases, Members, Offsets, Outcomes, Shared};
+use Check::{Grpc, Leases, Members, Offsets, Outcomes, Polls, Pulls, Shared};
 
 macro_rules! catalogue {
     ($($clause:path => $($check:expr),+;)*) => {
@@ -37,14 +43,14 @@ macro_rules! catalogue {
 }
 
 catalogue! {
-    delivery::AT_LEAST_ONCE => Offsets(delivery::at_least_once), Leases(leased::at_least_once), Members(delivery::crashes);
+    delivery::AT_LEAST_ONCE => Pulls(delivery::at_least_once), Leases(leased::at_least_once), Members(delivery::crashes);
     stall::STALL => Shared(stall::stall);
     repeats::REPEATS => Shared(repeats::repeats);
     delivery::DUPLICATES => Offsets(delivery::duplicates);
     delivery::PULL_CHAIN => Offsets(delivery::pull_chain);
     delivery::BATCH => Offsets(delivery::batch);
     content::RETRY_IDENTITY => Offsets(content::retry_identity);
-    content::INTACT => Offsets(content::intact), Leases(leased::intact);
+    content::INTACT => Pulls(content::intact), Leases(leased::intact);
     offset::NO_PASS => Offsets(offset::no_pass);
     offset::PROGRESS => Offsets(offset::progress);
     offset::CHANNELS => Offsets(offset::channels);
@@ -89,6 +95,10 @@ catalogue! {
     timer::HEARTBEAT => Members(timer::heartbeat);
     timer::PERSIST => Offsets(timer::persist);
     route::ROUTE => Offsets(route::route);
+    poll::NO_GAP => Polls(poll::no_gap);
+    poll::SEEK => Polls(poll::seek);
+    poll::NO_PASS => Polls(poll::no_pass);
+    poll::COMMIT_PROGRESS => Polls(poll::commit_progress);
     leased::ONE_CALL => Leases(leased::one_call);
     ack::ONLY_SUCCESS => Leases(ack::only_success);
     ack::SUCCESS => Leases(ack::success);
@@ -109,12 +119,14 @@ catalogue! {
 }
 
 impl Check {
-    fn is_for(&self, leases: Option<&LeaseFacts>) -> bool {
+    fn is_for(&self, leases: Option<&LeaseFacts>, polls: bool) -> bool {
         match self {
             Shared(_) | Members(_) => true,
             Leases(_) => leases.is_some(),
             Grpc(_) => leases.is_some_and(|it| it.header.scenario.is_grpc()),
-            Outcomes(_) | Offsets(_) => leases.is_none(),
+            Polls(_) => polls,
+            Pulls(_) => leases.is_none(),
+            Outcomes(_) | Offsets(_) => leases.is_none() && !polls,
         }
     }
 }
@@ -127,8 +139,9 @@ pub fn check_all(
     leases: Option<&LeaseFacts>,
 ) -> Vec<Finding> {
     let (mut findings, mut breaches) = (Vec::new(), Vec::new());
+    let polls = history.header.scenario.polls();
     for (clause, checks) in CLAUSES.iter().zip(CHECKS) {
-        let mut checks = checks.iter().filter(|it| it.is_for(leases)).peekable();
+        let mut checks = checks.iter().filter(|it| it.is_for(leases, polls)).peekable();
         if checks.peek().is_none() {
             continue;
         }
@@ -137,7 +150,8 @@ pub fn check_all(
         for check in checks.filter(|_| !unsupported) {
             match check {
                 Shared(check) | Outcomes(check) => check(outcomes, &mut tally),
-                Members(check) | Offsets(check) => check(offsets, &mut tally),
+                Polls(check) => check(outcomes.facts, &mut tally),
+                Members(check) | Pulls(check) | Offsets(check) => check(offsets, &mut tally),
                 Leases(check) | Grpc(check) => {
                     leases.into_iter().for_each(|it| check(it, &mut tally))
                 }

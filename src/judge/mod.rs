@@ -13,6 +13,7 @@ mod facts;
 mod leases;
 mod offsets;
 mod outcomes;
+mod polls;
 mod track;
 mod verdict;
 mod wording;

@@ -137,16 +137,16 @@ impl<'a> Certificate<'a> {
 
 /// The profiles of the styles that the client was run in.
 fn profiles(results: &Results) -> Vec<&'static str> {
-    let has = |style| results.scenarios.iter().any(|it| lease_style(it) == style);
-    let mut all = Vec::from_iter(profile::LEASE_STYLES.iter().copied().filter(|&it| has(Some(it))));
+    let has = |style| results.scenarios.iter().any(|it| other_style(it) == style);
+    let mut all = Vec::from_iter(profile::OTHER_STYLES.iter().copied().filter(|&it| has(Some(it))));
     if has(None) || all.is_empty() {
         all.splice(..0, profile::OF_OFFSETS);
     }
     all
 }
 
-fn lease_style(scenario: &ScenarioResult) -> Option<&str> {
-    scenario.profile.as_deref().filter(|it| profile::LEASE_STYLES.contains(it))
+fn other_style(scenario: &ScenarioResult) -> Option<&str> {
+    scenario.profile.as_deref().filter(|it| profile::OTHER_STYLES.contains(it))
 }
 
 fn judges(scenario: &ScenarioResult, clause: &Clause) -> bool {
@@ -155,8 +155,8 @@ fn judges(scenario: &ScenarioResult, clause: &Clause) -> bool {
 
 impl<'a> Profile<'a> {
     fn of(name: &'static str, results: &'a Results) -> Self {
-        let style = Some(name).filter(|it| profile::LEASE_STYLES.contains(it));
-        let of_style = || results.scenarios.iter().filter(|it| lease_style(it) == style);
+        let style = Some(name).filter(|it| profile::OTHER_STYLES.contains(it));
+        let of_style = || results.scenarios.iter().filter(|it| other_style(it) == style);
         let is_own = |clause: &&Clause| match style {
             Some(_) => of_style().any(|it| judges(it, clause)),
             None => clause.profile == name,

@@ -161,7 +161,7 @@ impl Grid {
                         .flat_map(|it| &it.clauses)
                         .any(|it| it.id == clause.id)
             };
-            !clause.is_about_leases() || columns.iter().any(judges)
+            !clause.is_of_other_style() || columns.iter().any(judges)
         };
         let listed = CLAUSES.iter().filter(has_row);
         let rows = listed.flat_map(|it| levels(it).map(|level| row(it.id, level))).collect();

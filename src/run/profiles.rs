@@ -7,6 +7,9 @@ use crate::scenario::{Capability, Need, Scenario, Step};
 impl Runner {
     /// Chosen so that what a client or a broker lacks leaves the other profiles complete.
     pub fn profile(&self, scenario: &Scenario) -> &'static str {
+        if scenario.polls() {
+            return profile::PULL;
+        }
         if scenario.holds_leases() {
             return if scenario.is_grpc() { profile::GRPC } else { profile::POP };
         }

@@ -63,6 +63,8 @@ pub enum Capability {
     Zstd,
     /// It can sign requests with ACL keys.
     Acl,
+    /// It has the style `pull`.
+    Pull,
     /// It has the style `pop`.
     Pop,
     /// It has the style `simple`.

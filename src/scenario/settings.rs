@@ -63,10 +63,12 @@ pub enum Setting {
     ShutdownWait,
     /// Whether each pull carries the subscription.
     PostSubscription,
-    /// How the consumer gets its messages: `push`, `pop` or `simple`.
+    /// How the consumer gets its messages: `push`, `pull`, `pop` or `simple`.
     Style,
     /// `remoting` or `grpc`.
     Protocol,
+    /// Whether polling commits, or the application does after each poll.
+    AutoCommit,
     /// How long the lease lasts that the consumer asks for.
     InvisibleTime,
 }
@@ -104,7 +106,8 @@ pub struct Definition {
 const MIB: u64 = 1 << 20;
 const DAY_MS: u64 = 24 * 3_600_000;
 const MODES: &[(&str, &str)] = &[("clustering", "CLUSTERING"), ("broadcasting", "BROADCASTING")];
-const STYLES: &[(&str, &str)] = &[("push", "PUSH"), ("pop", "POP"), ("simple", "SIMPLE")];
+const STYLES: &[(&str, &str)] =
+    &[("push", "PUSH"), ("pull", "PULL"), ("pop", "POP"), ("simple", "SIMPLE")];
 const PROTOCOLS: &[(&str, &str)] = &[("remoting", "REMOTING"), ("grpc", "GRPC")];
 const STARTS: &[(&str, &str)] = &[
     ("first", "CONSUME_FROM_FIRST_OFFSET"),
@@ -145,6 +148,7 @@ impl Setting {
             Self::PostSubscription => ("postSubscriptionWhenPull", 1, D::Flag, V::Flag(false)),
             Self::Style => ("", 1, D::Choice(STYLES), V::Choice("push")),
             Self::Protocol => ("", 1, D::Choice(PROTOCOLS), V::Choice("remoting")),
+            Self::AutoCommit => ("autoCommit", 1, D::Flag, V::Flag(true)),
             Self::InvisibleTime => ("popInvisibleTime", 1, D::Duration(10_000..=300_000), seconds(60)),
         };
         let java_name = Some(java_name).filter(|name| !name.is_empty());

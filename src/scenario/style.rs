@@ -10,6 +10,8 @@ use crate::names::Name;
 pub enum Style {
     /// It calls a listener. Over remoting, it shares out queues, pulls them and commits offsets.
     Push,
+    /// It shares out queues and fetches ahead, and its application polls, seeks and commits.
+    Pull,
     /// A push consumer in POP mode: the broker leases it messages, and it acks each.
     Pop,
     /// The application itself asks for messages over gRPC, and acks each.
@@ -28,6 +30,7 @@ impl Style {
     pub fn need(self) -> Option<Capability> {
         match self {
             Self::Push => None,
+            Self::Pull => Some(Capability::Pull),
             Self::Pop => Some(Capability::Pop),
             Self::Simple => Some(Capability::Simple),
         }
@@ -39,6 +42,7 @@ impl Settings {
         match self.get(Setting::Style) {
             Some(Value::Choice("pop")) => Style::Pop,
             Some(Value::Choice("simple")) => Style::Simple,
+            Some(Value::Choice("pull")) => Style::Pull,
             _ => Style::Push,
         }
     }
@@ -58,7 +62,7 @@ impl Settings {
     /// Whether the consumer acks single messages, in place of committing offsets.
     pub fn holds_leases(&self) -> bool {
         match self.style() {
-            Style::Push => self.is_grpc(),
+            Style::Push | Style::Pull => self.is_grpc(),
             Style::Pop | Style::Simple => true,
         }
     }
@@ -77,6 +81,11 @@ impl Scenario {
 
     pub fn server_names(&self) -> Vec<Name> {
         self.broker.server_names().into_iter().chain(self.is_grpc().then(|| PROXY.into())).collect()
+    }
+
+    /// Whether its consumers have the style `pull`. In a valid scenario all do, or none.
+    pub fn polls(&self) -> bool {
+        self.first_settings().style() == Style::Pull
     }
 
     /// The settings of its first consumer.

@@ -31,7 +31,7 @@ const JUDGE: &[&[&str]] = &[
     &["wording"],
     &["check"],
     &["outcomes", "bugs"],
-    &["offsets"],
+    &["offsets", "polls"],
     &["leases"],
     &["diagnoses", "drain", "track", "catalogue"],
     &["effects"],

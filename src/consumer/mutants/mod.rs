@@ -43,6 +43,7 @@ mod leases;
 mod membership;
 mod offset;
 mod orderly;
+mod polls;
 mod retry;
 
 use std::rc::Rc;
@@ -70,6 +71,7 @@ const FAMILIES: &[&[Mutant]] = &[
     membership::MUTANTS,
     leases::MUTANTS,
     grpc::MUTANTS,
+    polls::MUTANTS,
 ];
 
 pub fn all() -> impl Iterator<Item = &'static Mutant> {

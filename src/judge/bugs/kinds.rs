@@ -260,6 +260,12 @@ static KINDS: &[Kind] = &[
     mistake("timer-route.old-address", "sends a message back to the old address of a broker that has moved"),
     mistake("timer-route.missed-refresh timer-route.missed-resize timer-route.missed-move", "does not follow changes of route").after("delivery-retry-identity.retries-unsubscribed"),
 
+    mistake("poll-no-gap.gap", "leaves messages out of its polls"),
+    mistake("poll-seek.seek-ignored", "polls on past a message that the application has sought back to"),
+    mistake("poll-commit-no-pass.passed-unfinished", "commits past messages that the application has not finished"),
+    sign("poll-commit-no-pass.passed-failure", "commits past a message that the application has sought back to"),
+    sign("poll-commit-progress.never-committed", "does not commit what the application has finished"),
+
     mistake("ack-only-success.acked-unseen", "acks a message before its listener has seen it").by(&[Content]),
     mistake("ack-only-success.acked-running", "acks a message that is still in its listener").by(&[Call]),
     mistake("ack-only-success.acked-failed *.acked-failed", "acks a failed message {and so loses it}").by(&[Call]),

@@ -23,20 +23,21 @@ pub mod profile {
     pub const BROADCASTING: &str = "broadcasting";
     pub const FLOW_CONTROL: &str = "flow-control";
     pub const FAULTS: &str = "faults";
-    /// Of the clauses that count in each profile of [`LEASE_STYLES`].
+    pub const PULL: &str = "pull";
+    /// Of the clauses that count in each profile whose consumers hold leases.
     pub const LEASES: &str = "leases";
     /// The profiles of consumers that commit offsets.
     pub const OF_OFFSETS: [&str; 5] = [CORE, ORDERLY, BROADCASTING, FLOW_CONTROL, FAULTS];
     pub const POP: &str = "pop";
     pub const GRPC: &str = "grpc";
-    /// The profiles of consumers that hold leases. Each counts every clause, in its own scenarios.
-    pub const LEASE_STYLES: &[&str] = &[POP, GRPC];
+    /// The profiles of other consumers than those. Each counts every clause, in its own scenarios.
+    pub const OTHER_STYLES: &[&str] = &[PULL, POP, GRPC];
 }
 
 impl Clause {
-    /// Whether only consumers that hold leases are judged by it.
-    pub fn is_about_leases(&self) -> bool {
-        self.profile == profile::LEASES || profile::LEASE_STYLES.contains(&self.profile)
+    /// Whether only consumers of a style other than `push` are judged by it.
+    pub fn is_of_other_style(&self) -> bool {
+        self.profile == profile::LEASES || profile::OTHER_STYLES.contains(&self.profile)
     }
 
     /// The clause's rule at one level, if it has one there.

@@ -45,10 +45,13 @@ fn label(record: &Record) -> String {
 pub fn diagnose(history: &History, outcomes: &OutcomeFacts, facts: &OffsetFacts) -> Vec<Diagnosis> {
     let exempted = facts.fates.iter().filter(|it| it.exemption.is_some() && facts.control.drained);
     let exempted: Vec<_> = exempted.collect();
+    let polls = history.header.scenario.polls();
     let diagnosis = |kind: &DiagnosisKind| {
         let Occurrence { detail, mut messages, evidence: events } = match kind.symptom {
             Symptom::Exempted(exemption) => losses::occurrence(facts, &exempted, exemption),
             Symptom::Observed | Symptom::OnEffects => None,
+            // These read a push consumer's threads, sweeps and send-backs into what they see.
+            Symptom::Found(_) if polls && kind.id != "client-spins" => None,
             Symptom::Found(find) => find(facts),
             Symptom::Excused(find) => find(outcomes),
         }?;

@@ -252,8 +252,10 @@ impl<'f> OnQueue<'_, 'f> {
     /// While a call on the queue ran for long, failed or was a replay. Later messages may wait behind that.
     fn held_up(&self) -> Series<'f> {
         let (facts, time) = (self.facts, self.facts.time);
-        // Leases come in replies that mix queues and retries, and count against one limit.
-        let is_mixed = self.delivered.members[0].config.settings.holds_leases();
+        // Leases come in replies that mix queues and retries, and count against one limit. An
+        // application that polls has one thread for all its queues.
+        let is_mixed = facts.header.scenario.polls()
+            || self.delivered.members[0].config.settings.holds_leases();
         let of_queue = facts.messages.iter().filter(|it| is_mixed || it.queue == self.queue);
         let spans = of_queue.flat_map(|produced| {
             let all = self.delivered.attempts.get(&produced.id).map_or(&[][..], Vec::as_slice);

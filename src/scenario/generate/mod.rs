@@ -11,6 +11,7 @@ mod draft;
 mod leases;
 mod load;
 mod members;
+mod polls;
 mod requests;
 mod setup;
 
@@ -92,6 +93,7 @@ impl Draws<'_> {
         let jitter = self.space.template.as_ref().and_then(|it| it.jitter).or(jitter);
         let mut scenario = Scenario { name, jitter, ..drawn };
         leases::adapt(&mut scenario, &self.space.declaration, &mut self.dice);
+        polls::adapt(&mut scenario, &self.space.declaration, &mut self.dice);
         scenario
     }
 

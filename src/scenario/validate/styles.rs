@@ -28,6 +28,19 @@ impl Context<'_> {
                     first.name, member.name
                 ),
             )?;
+            let polls = |it: &Member| it.settings.style() == Style::Pull;
+            at.require(
+                polls(member) == polls(first),
+                format_args!(
+                    "of `{}` and `{}`, only one polls; give each a scenario",
+                    first.name, member.name
+                ),
+            )?;
+            let is_plain = !settings.broadcasting() && !settings.orderly();
+            at.require(
+                is_plain || !polls(member),
+                "the style `pull` neither broadcasts nor has an orderly listener",
+            )?;
             if !settings.holds_leases() {
                 return Ok(());
             }
