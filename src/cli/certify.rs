@@ -10,6 +10,7 @@ use super::reporting::Reporting;
 use super::run::NOT_ABOUT_THE_CLIENT;
 use super::session::Session;
 use super::{Failure, console};
+use crate::client::{Driver, Meter};
 use crate::explore;
 use crate::judge::profile;
 use crate::report::{Out, certificate};
@@ -37,19 +38,24 @@ pub struct Certify {
     /// Run only the scenarios of these profiles [default: all that the client has].
     #[arg(long, value_delimiter = ',', value_parser = PossibleValuesParser::new(profile::OF_OFFSETS.iter().chain(profile::OTHER_STYLES).copied()))]
     profile: Vec<String>,
+    /// Also measure how much of a Java or Go client's consumer code runs, and list what never does.
+    #[arg(long, conflicts_with = "shard")]
+    coverage: bool,
     #[command(flatten)]
     options: Options,
 }
 
 impl Certify {
-    pub fn execute(self) -> Result<Exit, Failure> {
+    pub fn execute(mut self) -> Result<Exit, Failure> {
+        self.options.measures_code = self.coverage;
         let reports = &[certificate::JSON_FILE, certificate::MARKDOWN_FILE];
         Reporting { reports, ..self.options.reporting([]) }.run(|out| self.work(out))
     }
 
     fn words(&self) -> Vec<&str> {
+        let flags = [self.quick.then_some("--quick"), self.coverage.then_some("--coverage")];
         let profiles = self.profile.iter().flat_map(|it| ["--profile", it]);
-        ["certify"].into_iter().chain(self.quick.then_some("--quick")).chain(profiles).collect()
+        ["certify"].into_iter().chain(flags.into_iter().flatten()).chain(profiles).collect()
     }
 
     fn work(&self, out: &Out) -> Result<Results, Failure> {
@@ -90,12 +96,24 @@ impl Certify {
             contract: contract_version(),
             command: session.options.seeded_command(&self.words()),
             quick: self.quick,
+            coverage: None,
         });
         let mut results = session.run(results, &cases)?;
         for (result, case) in results.scenarios.iter_mut().zip(&cases) {
             result.profile = Some(session.runner.profile(&case.scenario).into());
         }
+        if let Some(meter) = driver.and_then(Driver::meter).filter(|_| results.is_finished()) {
+            add_coverage(meter, &mut results);
+        }
         Ok(session.settle(results))
+    }
+}
+
+/// The verdicts are kept even if the counters cannot be read.
+fn add_coverage(meter: &Meter, results: &mut Results) {
+    match (meter.read(), &mut results.certification) {
+        (Ok(coverage), Some(certification)) => certification.coverage = Some(coverage),
+        (read, _) => results.abort = read.err().map(|error| Failure::from(error).objection()),
     }
 }
 

@@ -111,6 +111,9 @@ pub struct Options {
     /// Run only part I of N, counted from 1. `hotfire merge` joins the parts.
     #[arg(long, value_name = "I/N")]
     pub shard: Option<Shard>,
+    /// Set by `certify --coverage`.
+    #[arg(skip)]
+    pub measures_code: bool,
     #[command(flatten)]
     pub judging: Judging,
 }

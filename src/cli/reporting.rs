@@ -66,6 +66,8 @@ fn conclude(mut results: Results, out: &Out) -> Result<Exit, Failure> {
     if let Some(certificate) = Certificate::of(&results) {
         text += &(terminal::columns(&certificate::overview(&certificate)) + "\n");
         text += &(terminal::wrapped(&certificate.verdict, "") + "\n");
+        let coverage = certificate.certification.coverage.as_ref();
+        text.extend(coverage.map(|it| format!("Of its consumer code, {} ran.\n", it.summary())));
         file.set_file_name(certificate::MARKDOWN_FILE);
     }
     if saved.is_ok() {

@@ -193,6 +193,7 @@ pub fn prepare(
         speed: options.speed.map(u32::from),
         vendor: options.vendor_settings()?,
         build_flags: options.build_flag.clone(),
+        coverage: options.measures_code,
         logs: out.map(|out| out.folder().join(Out::LOGS)),
         max_wall: Some(options.max_wall.0),
         cancel: interrupt.flag.clone(),

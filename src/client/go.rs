@@ -11,10 +11,10 @@ use super::sources::{BUILD_LIMIT, Embedded, Origin, embed, read_text};
 use super::spec::Source;
 use crate::host::{Cache, EnvError, Tool, notice, write_file};
 
-const GO: Tool = Tool { program: "go", install: "install Go (1.26 is tested) from https://go.dev" };
+pub const GO: Tool = Tool { program: "go", install: "install Go (1.26 is tested) from https://go.dev" };
 
 pub struct Module {
-    path: &'static str,
+    pub path: &'static str,
     sources: Embedded,
     /// The version that a local copy stands in for.
     oldest: &'static str,
@@ -24,7 +24,7 @@ pub struct Module {
 
 pub const REMOTING: Module = Module {
     path: "github.com/apache/rocketmq-client-go/v2",
-    sources: embed!("go": "main.go", "member.go", "settings.go", "clock.go.overlay"),
+    sources: embed!("go": "main.go", "member.go", "coverage.go", "settings.go", "clock.go.overlay"),
     oldest: "v2.0.0",
     advice: "name a published version exactly, such as `go:v2.1.2`, or for the gRPC SDK `go-grpc:v5.1.4`",
     is_grpc: false,

@@ -1,6 +1,7 @@
 //! Vendors' clients: builds a driver around one, and runs it as a process.
 
 mod conversation;
+mod coverage;
 mod go;
 mod home;
 mod java;
@@ -24,6 +25,7 @@ use std::path::Path;
 use std::process::Command;
 
 pub use conversation::Conversation;
+pub use coverage::Meter;
 pub use home::{damage_offsets, offsets_folder};
 pub use java::READ_ONCE;
 pub use process::Process;
@@ -43,6 +45,7 @@ use program::{Program, Runner};
 pub struct Driver {
     program: Program,
     hello: Hello,
+    meter: Option<Meter>,
 }
 
 impl Driver {
@@ -53,9 +56,21 @@ impl Driver {
         flags.iter().for_each(|flag| secrets::learn_from_command(flag));
         let prepared = build(vendor, flags).and_then(|program| {
             let hello = probe(&program)?;
-            Ok(Self { program, hello })
+            Ok(Self { program, hello, meter: None })
         });
         prepared.map_err(|error| error.within(format!("cannot prepare the client {vendor}")))
+    }
+
+    /// The same, with a meter on the client's code.
+    pub fn prepare_measured(vendor: &Vendor, flags: &[String]) -> Result<Self, EnvError> {
+        let meter = Meter::new(vendor)?;
+        let mut driver = Self::prepare(vendor, &[&meter.build_flags(), flags].concat())?;
+        driver.program.environment.push(meter.variable());
+        Ok(Self { meter: Some(meter), ..driver })
+    }
+
+    pub fn meter(&self) -> Option<&Meter> {
+        self.meter.as_ref()
     }
 
     /// The client's name and version, in the driver's words.

@@ -11,8 +11,8 @@ use super::grid::status;
 use super::markdown::{block, facts, table, text};
 use crate::judge::Level;
 use crate::results::{
-    Bug, Cell, Certificate, Certification, CertifiedClause, Gap, LevelCounts, LiveClock, Outcome,
-    Profile, Results, Standing, counted,
+    Bug, Cell, Certificate, Certification, CertifiedClause, CodeCoverage, Gap, LevelCounts,
+    LiveClock, Outcome, Profile, Results, Standing, counted,
 };
 
 pub const JSON_FILE: &str = "certificate.json";
@@ -61,6 +61,7 @@ pub fn markdown(certificate: &Certificate) -> String {
     page += &format!("\n## What was tested\n\n{}", table(overview.remove(0), overview));
     page += "\nCoverage says whether all of a profile was judged, and not whether it passed.\n";
     page += &format!("\n## What was not tested\n\n{}", untested(certificate));
+    page.extend(certificate.certification.coverage.as_ref().map(code_coverage));
     page += &format!("\n## Conditions\n\n{}", conditions(certificate));
     page += &format!("\nTo repeat the run:\n\n{}", block(&certificate.certification.command));
     page += "\nTo check this certificate against its histories, in its folder:\n\n";
@@ -125,6 +126,17 @@ pub(super) fn broker(name: &str) -> String {
         true => format!("{name}, which is hotfire's own model of a broker, and not RocketMQ"),
         false => name.into(),
     }
+}
+
+fn code_coverage(coverage: &CodeCoverage) -> String {
+    let rows = coverage.files.iter().map(|it| {
+        vec![text(&it.name), format!("{} of {}", it.covered, it.total), it.missed_lines()]
+    });
+    let files = table(["File", "Ran", "Lines that never ran"], rows);
+    format!(
+        "\n## The client's code\n\nOf its consumer code, {} ran.\n\n{files}",
+        coverage.summary()
+    )
 }
 
 fn conditions(certificate: &Certificate) -> String {

@@ -21,6 +21,9 @@ pub struct Certification {
     /// Whether it ran only the scenarios of `--quick`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub quick: bool,
+    /// With `--coverage`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<super::CodeCoverage>,
 }
 
 /// A checksum of the rules' text, which changes whenever a clause does.

@@ -3,6 +3,7 @@
 mod amounts;
 mod bugs;
 mod certificate;
+mod code_coverage;
 mod comparison;
 mod conditions;
 mod explored;
@@ -20,6 +21,7 @@ pub use bugs::{Bug, BugStatus, Sighting, bugs_in_words};
 pub use certificate::{
     Certificate, Certification, CertifiedClause, Gap, LevelCounts, Profile, contract_version,
 };
+pub use code_coverage::{CodeBlock, CodeCoverage, CodeUnit};
 pub use comparison::Comparison;
 pub use conditions::{Conditions, LiveClock};
 pub use explored::{Explored, Occurrences, Reach, Recurrence, Shrinking, Symptom};

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use super::{Attempt, Cause, clock_test, length, live, sim};
-use crate::client::{ClientSpec, Driver};
+use crate::client::{ClientSpec, Driver, Meter};
 use crate::cluster::{BrokerSpec, Pool};
 use crate::consumer::{Policy, Reference, mutants};
 use crate::history::{self, Header, Recorder, Timing};
@@ -34,6 +34,8 @@ pub struct TestbedOptions {
     pub vendor: BTreeMap<String, String>,
     /// For the tool that builds the driver, or for Java's JVM.
     pub build_flags: Vec<String>,
+    /// Whether to measure how much of the client's code runs.
+    pub coverage: bool,
     /// Where drivers' output is kept, in a folder per scenario. Default: it is not kept.
     pub logs: Option<PathBuf>,
     /// A live scenario that needs longer cannot run, and one that takes longer is cut short.
@@ -87,7 +89,7 @@ impl Testbed {
         {
             shortage::require_files_for_children()?;
         }
-        let client = Client::prepare(&client_spec, &options.build_flags)?;
+        let client = Client::prepare(&client_spec, &options)?;
         let broker = Broker::prepare(&broker_spec)?;
         let is_live = !matches!(broker_spec, BrokerSpec::Sim(_));
         let wanted = options.speed.unwrap_or(DEFAULT_SPEED).max(1);
@@ -286,8 +288,17 @@ fn specs(options: &TestbedOptions) -> Result<(ClientSpec, BrokerSpec), String> {
 }
 
 impl Client {
-    fn prepare(spec: &ClientSpec, build_flags: &[String]) -> Result<Self, TestbedError> {
+    fn prepare(spec: &ClientSpec, options: &TestbedOptions) -> Result<Self, TestbedError> {
+        let build_flags = &options.build_flags;
         Ok(match spec {
+            ClientSpec::Vendor(vendor) if options.coverage && Meter::can_measure(vendor) => {
+                Self::Vendor(Driver::prepare_measured(vendor, build_flags)?.into())
+            }
+            _ if options.coverage => {
+                let cause =
+                    format!("--coverage measures `java:` and `go:` clients, and not {spec}");
+                return Err(TestbedError::Usage(cause));
+            }
             ClientSpec::Reference => Self::Embedded(|| Rc::new(Reference)),
             ClientSpec::Mutant(name) => {
                 let known = mutants::all().map(|mutant| mutant.name);

@@ -175,3 +175,23 @@ fn a_known_failure_stays_a_failure_on_the_certificate() {
     let certificate = kit.read("hotfire-out/certificate.md");
     assert!(certificate.contains("| `offset-no-pass` | core | **fail** |"), "{certificate}");
 }
+
+#[test]
+fn coverage_is_refused_where_it_cannot_be_measured() {
+    let kit = Kit::new();
+    kit.run("certify --coverage").exits(2).says("measures `java:` and `go:` clients");
+    kit.run("certify --coverage --client go:v2.1.2 --shard 1/2").exits(2).says("--shard");
+}
+
+#[test]
+#[ignore = "needs a JDK, Maven and Go"]
+fn live_coverage_tells_the_lines_that_ran_from_those_that_never_did() {
+    for (client, file) in [("java:5.5.0", "ProcessQueue.java"), ("go:v2.1.2", "process_queue.go")] {
+        let kit = Kit::new();
+        kit.run(&format!("certify --quick --coverage --client {client}")).says("consumer code");
+        let coverage = kit.json("hotfire-out/certificate.json")["coverage"].clone();
+        let [covered, total] = ["covered", "total"].map(|key| coverage[key].as_u64().unwrap());
+        assert!(total / 2 < covered && covered < total, "{coverage}");
+        kit.read("hotfire-out/certificate.md").split_once(&file.replace('_', "\\_")).unwrap();
+    }
+}
