@@ -77,7 +77,9 @@ impl Runner {
         let watch = Stopwatch::start();
         let mut trial = self.once(scenario, attempt);
         if trial.blames_a_reused_process() {
-            trial = self.confirm(trial, scenario, Attempt { fresh: true, ..attempt });
+            let fresh = || self.once(scenario, Attempt { fresh: true, ..attempt });
+let repeats = std::iter::from_fn(|| (!self.testbed.is_cancelled()).then(fresh));
+trial = trial.confirmed_by(repeats.take(MOST_REPEATS));
         }
         for repeat in 0..MOST_REPEATS {
             let unconfirmed = repeat == 0 && trial.result.clauses.iter().any(rests_on_time);
@@ -92,26 +94,6 @@ impl Runner {
         }
         trial.result.wall_ms = watch.millis();
         trial
-    }
-
-    /// A fresh run that breaches all that `first` did, or else `first` with the rest in doubt.
-    fn confirm(&self, mut first: Trial, scenario: &Scenario, fresh: Attempt) -> Trial {
-        let mut repeats = Vec::new();
-        while repeats.len() < MOST_REPEATS && !self.testbed.is_cancelled() {
-            let repeat = self.once(scenario, fresh);
-            if first
-                .result
-                .clauses
-                .iter()
-                .all(|it| it.status != Status::Fail || repeat.breaches(it))
-            {
-                return repeat;
-            }
-            repeats.push(repeat);
-        }
-        first.doubt(NOT_WHEN_FRESH, |clause| !repeats.iter().any(|it| it.breaches(clause)));
-        first.result.settle();
-        first
     }
 
     /// Runs and judges `scenario` once, whatever doubt remains.
@@ -185,6 +167,21 @@ impl Trial {
         }
         self.doubt(UNCONFIRMED, |it| rests_on_time(it) && !recurs(it));
         Self { lagged, ..self }
+    }
+
+    /// The first of the `fresh` runs that breaches all that this one did, or else this one with
+    /// the breaches in doubt that none of them has.
+    pub(super) fn confirmed_by(mut self, fresh: impl Iterator<Item = Self>) -> Self {
+        let mut others = Vec::new();
+        for repeat in fresh {
+            if self.result.clauses.iter().all(|it| it.status != Status::Fail || repeat.breaches(it)) {
+                return repeat;
+            }
+            others.push(repeat);
+        }
+        self.doubt(NOT_WHEN_FRESH, |clause| !others.iter().any(|it| it.breaches(clause)));
+        self.result.settle();
+        self
     }
 
     fn blames_a_reused_process(&self) -> bool {

@@ -186,3 +186,19 @@ fn built_in_scenarios_read_the_same_with_serde_yaml_and_once_rewritten() {
         assert_eq!(parse(&rewritten).unwrap(), scenario);
     }
 }
+
+#[test]
+fn a_breach_in_a_reused_process_stands_only_if_a_fresh_one_has_it_too() {
+    let trial = |clauses: &[&'static str]| {
+        let findings: Vec<_> = clauses.iter().map(|it| breached(it, Level::Must, false)).collect();
+        let result = grade(&history(""), found(findings), Rules::default());
+        Trial { result, history: None, lagged: false }
+    };
+    let confirmed = |fresh: [&[&'static str]; 2]| {
+        let result = trial(&["a", "b"]).confirmed_by(fresh.into_iter().map(trial)).result;
+        (result.verdict, result.clauses.iter().map(|it| it.status).collect::<Vec<_>>())
+    };
+    assert_eq!(confirmed([&[], &["a", "b", "c"]]), (Verdict::Fail, vec![Status::Fail; 3]));
+    assert_eq!(confirmed([&["a"], &[]]), (Verdict::Fail, vec![Status::Fail, Status::Inconclusive]));
+    assert_eq!(confirmed([&[], &[]]), (Verdict::Inconclusive, vec![Status::Inconclusive; 2]));
+}

@@ -1,7 +1,7 @@
 //! Finds out whether a client's timers follow a clock, before any scenario relies on that.
 //!
-//! An idle consumer has timers for its heartbeat, its route and its rebalance. If requests other
-//! than pulls keep coming while nothing else happens, those timers run on the scenario's clock.
+//! An idle consumer has timers for its heartbeat, its route and its rebalance. If their requests
+//! keep coming while nothing else happens, those timers run on the scenario's clock.
 
 use crate::history::{History, Kind, Request};
 use crate::scenario::{Declaration, Scenario};
@@ -21,8 +21,11 @@ pub fn scenario(declaration: &Declaration) -> Scenario {
 }
 
 pub fn timers_followed(history: &History) -> bool {
+    // Commits are so frequent that a spinning client on the wall's clock would fill each window.
     let is_timed = |kind: &Kind| match kind {
-        Kind::Request { request, .. } => !matches!(request, Request::Pull(_) | Request::Receive(_)),
+        Kind::Request { request, .. } => {
+            !matches!(request, Request::Pull(_) | Request::Receive(_) | Request::Commit { .. })
+        }
         _ => false,
     };
     let has_request = |window: &std::ops::Range<u64>| {

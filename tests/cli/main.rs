@@ -8,6 +8,7 @@ mod browser;
 mod bugs;
 mod catalogue;
 mod certify;
+mod clocks;
 mod doctor;
 mod explore;
 mod fears;

@@ -21,6 +21,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/select.h>
@@ -67,7 +68,7 @@ static pthread_mutex_t waiters_lock = PTHREAD_MUTEX_INITIALIZER;
 
 #define REPLACED(EACH) \
     EACH(clock_gettime) EACH(syscall) EACH(ppoll) EACH(pselect) EACH(epoll_pwait) \
-    EACH(sem_timedwait) EACH(connect) EACH(clock_nanosleep)
+    EACH(sem_timedwait) EACH(connect) EACH(clock_nanosleep) EACH(dlopen)
 #define DECLARE(name) static __typeof__(name) *real_##name;
 #define RESOLVE(name) real_##name = dlsym(RTLD_NEXT, #name);
 REPLACED(DECLARE)
@@ -259,6 +260,14 @@ int time_of_day(struct timeval *time, void *zone) {
 time_t time(time_t *copy) {
     time_t seconds = now() / SECOND;
     return copy ? *copy = seconds : seconds;
+}
+
+// JVMs before 17 look `clock_gettime` up in this library, and so get the whole program in its place.
+// The call at the end is a jump, so the loader still searches the paths of the true caller.
+void *dlopen(const char *path, int flags) {
+    set_up();
+    if (path && !strcmp(path, "librt.so.1") && real_dlopen(path, flags | RTLD_GLOBAL)) path = NULL;
+    return real_dlopen(path, flags);
 }
 
 // Sleeps

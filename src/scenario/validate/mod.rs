@@ -92,7 +92,7 @@ impl<'a> Context<'a> {
         Self { scenario, members: scenario.members(), settings, messages, queues }
     }
 
-    fn broker(&self) -> [Checked; 9] {
+    fn broker(&self) -> [Checked; 10] {
         let (broker, at) = (&self.scenario.broker, Place::of("broker"));
         let count =
             |key, value: u32, most| within(&at.join(key), format!("`{key}`"), value, 1..=most);
