@@ -11,7 +11,8 @@ use super::sources::{BUILD_LIMIT, Embedded, Origin, embed, read_text};
 use super::spec::Source;
 use crate::host::{Cache, EnvError, Tool, notice, write_file};
 
-pub const GO: Tool = Tool { program: "go", install: "install Go (1.26 is tested) from https://go.dev" };
+pub const GO: Tool =
+    Tool { program: "go", install: "install Go (1.26 is tested) from https://go.dev" };
 
 pub struct Module {
     pub path: &'static str,

@@ -78,8 +78,8 @@ impl Runner {
         let mut trial = self.once(scenario, attempt);
         if trial.blames_a_reused_process() {
             let fresh = || self.once(scenario, Attempt { fresh: true, ..attempt });
-let repeats = std::iter::from_fn(|| (!self.testbed.is_cancelled()).then(fresh));
-trial = trial.confirmed_by(repeats.take(MOST_REPEATS));
+            let repeats = std::iter::from_fn(|| (!self.testbed.is_cancelled()).then(fresh));
+            trial = trial.confirmed_by(repeats.take(MOST_REPEATS));
         }
         for repeat in 0..MOST_REPEATS {
             let unconfirmed = repeat == 0 && trial.result.clauses.iter().any(rests_on_time);
@@ -174,7 +174,8 @@ impl Trial {
     pub(super) fn confirmed_by(mut self, fresh: impl Iterator<Item = Self>) -> Self {
         let mut others = Vec::new();
         for repeat in fresh {
-            if self.result.clauses.iter().all(|it| it.status != Status::Fail || repeat.breaches(it)) {
+            if self.result.clauses.iter().all(|it| it.status != Status::Fail || repeat.breaches(it))
+            {
                 return repeat;
             }
             others.push(repeat);

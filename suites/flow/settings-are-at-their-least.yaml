@@ -16,4 +16,5 @@ listener:
   - {takes: 300ms}
 steps:
   - produce: {count: 12}
-  - start: [a, b]
+  - start: a
+  - start: b

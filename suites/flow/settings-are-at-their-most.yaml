@@ -22,6 +22,7 @@ listener:
   - {messages: 300, attempt: 1, then: fail}
 steps:
   - produce: {count: 300}
-  - start: [a, b]
+  - start: a
+  - start: b
   - until: {succeeded: 0..300}
   - produce: {count: 4}

@@ -21,7 +21,7 @@ fn bad_usage_names_its_cause() {
     kit.write("empty.yaml", "# nothing\n").write("hollow/notes.txt", "");
     kit.write("gbk.yaml", b"format: 1\nname: \xb6\xa9\xb5\xa5\n");
     kit.write("huge.yaml", "#".repeat(3 << 20));
-    kit.write("newer.jsonl", "{\"format\": 2}\n").write("newer/results.json", "{\"format\": 2}");
+    kit.write("newer.jsonl", "{\"format\": 3}\n").write("newer/results.json", "{\"format\": 2}");
     kit.write("known.yaml", "format: 1\nfailures:\n  - {clause: retry-cuont, reason: x}\n");
     for (arguments, cause) in [
         ("run absent.yaml", "cannot read the file"),

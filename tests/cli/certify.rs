@@ -74,11 +74,11 @@ fn the_reference_consumer_is_complete_in_every_profile_and_no_shard_alone_is() {
     };
     kit.run("certify --strict --shard 1/2 --out shards/1").exits(0);
     kit.run("certify --strict --shard 2/2 --out shards/2").exits(0);
-    assert_eq!(coverage("shards/1"), ["partial"; 7]);
+    assert_eq!(coverage("shards/1"), ["partial"; 8]);
     kit.run("merge shards").exits(0);
     assert_eq!(
         coverage("hotfire-out"),
-        ["complete"; 7],
+        ["complete"; 8],
         "{}",
         kit.read("hotfire-out/certificate.md")
     );

@@ -71,7 +71,9 @@ fn live_a_breach_is_reported_from_a_fresh_jvm() {
 fn run_behind_shim(tool: &str, client: &str) -> Kit {
     let kit = Kit::new();
     let (path, home) = (std::env::var("PATH").unwrap(), std::env::var("HOME").unwrap());
-    let shim = format!("#!/bin/sh\n[ \"$HOME\" = '{home}' ] && [ -d shims ] || exit 9\nPATH='{path}' exec {tool} \"$@\"");
+    let shim = format!(
+        "#!/bin/sh\n[ \"$HOME\" = '{home}' ] && [ -d shims ] || exit 9\nPATH='{path}' exec {tool} \"$@\""
+    );
     kit.write(&format!("shims/{tool}"), shim);
     fs::set_permissions(kit.path("shims").join(tool), fs::Permissions::from_mode(0o755)).unwrap();
     let mut command = kit.command(&format!("run timers-follow-their-settings --client {client}"));

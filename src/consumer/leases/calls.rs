@@ -74,12 +74,13 @@ impl LeaseMember {
         for corrupt in batch.extract_if(.., |it| it.is_corrupt) {
             self.nack(&corrupt, None).await;
         }
-        while !batch.is_empty() {
+        for calls_left in (0..self.policy().calls_per_lease()).rev() {
             let Some((outcome, _work)) = self.call(own, &batch).await else { return };
-            let settling =
-                batch.iter().enumerate().map(|(at, it)| self.settle(own, it, &outcome, at));
-            let mut is_retried = join_all(settling).await.into_iter();
-            batch.retain(|_| is_retried.next().unwrap_or(false));
+            if calls_left == 0 || (0..batch.len()).all(|at| outcome.succeeds(at)) {
+                let batch = batch.iter().enumerate();
+                join_all(batch.map(|(at, it)| self.settle(own, it, &outcome, at))).await;
+                return;
+            }
         }
     }
 
@@ -109,15 +110,14 @@ impl LeaseMember {
         held.ends.is_some_and(|end| self.clock.now() >= end)
     }
 
-    /// Returns whether the message goes to the listener again.
-    async fn settle(&self, own: &Loop, held: &Held, outcome: &Outcome, position: usize) -> bool {
+    async fn settle(&self, own: &Loop, held: &Held, outcome: &Outcome, position: usize) {
         let policy = self.policy();
         if policy.is_success(outcome, position) {
             self.state.wait_for(|_| !policy.acks_when_idle() || own.calls.get() == 0).await;
             if policy.acks(held) {
                 self.settle_surely(held, Settle::Ack).await;
             }
-            return false;
+            return;
         }
         let is_last = held.attempt() >= self.server.max_attempts()
             || outcome.delay_level.is_some_and(|level| level < 0);
@@ -127,10 +127,8 @@ impl LeaseMember {
             AfterFailure::Nack => self.nack(held, outcome.delay_level).await,
             AfterFailure::GiveUp => self.settle_surely(held, Settle::Forward).await,
             AfterFailure::Ack => self.settle_surely(held, Settle::Ack).await,
-            AfterFailure::Retry => return true,
             AfterFailure::Forget => {}
         }
-        false
     }
 }
 

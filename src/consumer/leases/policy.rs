@@ -15,8 +15,6 @@ pub enum AfterFailure {
     Nack,
     GiveUp,
     Ack,
-    /// The listener is called again.
-    Retry,
     /// The lease is left to run out.
     Forget,
 }
@@ -55,6 +53,10 @@ pub trait LeasePolicy {
     /// Whether an ack waits until no call of its loop runs.
     fn acks_when_idle(&self) -> bool {
         false
+    }
+    /// How often a listener that is not FIFO may fail under one lease.
+    fn calls_per_lease(&self) -> u32 {
+        1
     }
     fn after_failure(&self, is_last_attempt: bool) -> AfterFailure {
         if is_last_attempt { AfterFailure::GiveUp } else { AfterFailure::Nack }

@@ -65,9 +65,9 @@ lease_mutants! {
     }
 
     "retries-lease-in-place" breaks "nack-failure":
-    "It calls the listener again at once when it fails." {
-        fn after_failure(&self, _is_last_attempt: bool) -> AfterFailure {
-            AfterFailure::Retry
+    "It calls the listener once more when it fails, before it tells the server." {
+        fn calls_per_lease(&self) -> u32 {
+            2
         }
     }
 

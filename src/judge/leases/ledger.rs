@@ -39,8 +39,8 @@ pub struct Lease<'f> {
     pub expiry: Option<Ms>,
     pub attempts: Vec<Attempt<'f>>,
     pub settlements: Vec<Settlement<'f>>,
-    /// Whether a call on it may as well belong to another lease, or the other way round.
-    pub has_lookalike: bool,
+    /// From when a call on it may as well belong to another lease, or the other way round.
+    pub confusable_from: Option<EventId>,
 }
 
 /// One lease's part in an ack, a change or a forward.
@@ -137,13 +137,14 @@ impl<'f> Ledger<'f> {
             expiry: receive.invisible_ms.map(|length| began.saturating_add(length)),
             attempts: Vec::new(),
             settlements: Vec::new(),
-            has_lookalike: false,
+            confusable_from: None,
         };
         if let Some(message) = terms.message {
             let earlier = self.by_message.entry((member.group(), message)).or_default();
             for &other in earlier.iter().rev().take(LEASES_IN_HAND) {
                 if self.all[other].looks_like(&lease) {
-                    (self.all[other].has_lookalike, lease.has_lookalike) = (true, true);
+                    self.all[other].confusable_from.get_or_insert(granted);
+                    lease.confusable_from = Some(granted);
                 }
             }
             earlier.push(id);
@@ -206,7 +207,7 @@ impl<'f> Ledger<'f> {
         let first = |it: &Lease<'f>| {
             it.settlements.after(event).iter().find(|it| counts(it.request.how)).copied()
         };
-        match lease.has_lookalike {
+        match lease.has_lookalike() {
             true => self.akin(lease).filter_map(first).min_by_key(|it| it.exchange.sent),
             false => first(lease),
         }
@@ -220,6 +221,11 @@ impl<'f> Lease<'f> {
             && self.settlements.is_empty();
         self.member.process() == later.member.process()
             && (self.terms.attempt == later.terms.attempt || may_be_retried)
+    }
+
+    /// Whether it could be taken for another lease while it was still unsettled.
+    pub fn has_lookalike(&self) -> bool {
+        self.confusable_from.is_some_and(|from| !self.settled().precedes(from))
     }
 
     /// When the client was told that no further settlement is needed.

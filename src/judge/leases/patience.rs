@@ -87,7 +87,7 @@ pub fn ends(facts: &LeaseFacts) -> Ms {
     let hidden = ended_renewals(facts).map(|(_, span)| span.to).fold(hidden, Ms::max);
     let hidden = facts.members.iter().map(|it| time.at(it.commanded)).fold(hidden, Ms::max);
     // A backlog that is being worked off is progress too.
-    let first_calls = facts.ledger.iter().filter(|it| it.terms.attempt == 1 && !it.has_lookalike);
+    let first_calls = facts.ledger.iter().filter(|it| it.terms.attempt == 1 && !it.has_lookalike());
     let progress = first_calls.map(|it| time.at(it.granted)).max().unwrap_or(0);
     let latest = time.at(draining).max(last_due(facts)).max(hidden).max(progress);
     latest.saturating_add(patience.max().unwrap_or(SETTLING) + time.slack)

@@ -1,11 +1,14 @@
 //! What a client owes an application that polls.
 
-use super::progress::{Advance, Progress, filters};
+use super::progress::{Advance, Finish, Progress, filters};
 use crate::history::Kind;
 use crate::judge::check::{Breach, Clause, Tally, Variant, profile};
-use crate::judge::facts::{Facts, IDLE, Incarnation, Produced, events};
+use crate::judge::facts::{
+    EventId, Facts, GHOST, IDLE, InOrder, Incarnation, Moment, Produced, READING, Wait, events,
+};
 use crate::judge::verdict::Harm::{Loses, Repeats};
 use crate::judge::verdict::Level::Must;
+use crate::names::Queue;
 use crate::scenario::{Setting, StartFrom};
 
 pub const NO_GAP: Clause = Clause {
@@ -125,32 +128,69 @@ pub fn no_pass(facts: &Facts, tally: &mut Tally) {
 }
 
 pub fn commit_progress(facts: &Facts, tally: &mut Tally) {
-    let Progress { highest_finished, highest_commits, .. } = Progress::of(facts);
-    for (&(group, queue), &(message, member, finished)) in &highest_finished {
-        if highest_commits.get(&(group, queue)).copied() > message.offset {
+    let time = facts.time;
+    for finish in Progress::of(facts).finishes {
+        let Finish { member, message, at, .. } = finish;
+        if finish.is_passed {
             tally.held(Must);
             continue;
         }
-        // Whoever has the queue now must be one that would poll the message again.
-        let is_alike = |it: &Incarnation| {
-            it.start_from == Some(StartFrom::First)
-                && (it.subscribes_at_end(&queue.topic) || !it.survives())
-        };
-        let is_moved = facts.control.iter().any(|(event, kind)| {
-            event > member.commanded
-                && matches!(
-                    kind,
-                    Kind::TopicSet { .. } | Kind::Trimmed { .. } | Kind::OffsetReset { .. }
-                )
-        });
-        let is_owed = member.survives()
-            && !is_moved
-            && facts.members.of_group(group).all(is_alike)
-            && filters(facts, group, &queue.topic).len() == 1;
-        let window = facts.time.window(facts.control.draining.map(|it| it.max(finished)), None);
         let allowance = member.recovery() + member.period(Setting::PersistInterval) + IDLE;
-        let breach = NEVER_COMMITTED.of(member).on(queue).about([message.id]);
-        let breach = breach.with_time("wait", facts.time.since(finished)).citing(events![finished]);
-        tally.breach_if_certain(is_owed && window.length() > allowance, breach.timed(window));
+        if time.between(at, finish.replaced) <= allowance {
+            tally.undecided(Must);
+            continue;
+        }
+        let breach = NEVER_COMMITTED.of(member).on(message.queue).about([message.id]);
+        let breach =
+            breach.with_time("wait", time.between(at, finish.replaced)).citing(events![at]);
+        let excuses = facts.faults.on_queue(member, message.queue, READING);
+        let alone = time.window(at, undisturbed_until(facts, &finish));
+        let drain = time.window(facts.control.draining.map(|it| it.max(at)), finish.replaced);
+        match excuses.wait(alone, allowance) {
+            Wait::Overdue(stretch) => tally.breach(breach.timed(stretch)),
+            _ => {
+                let is_owed = drain.length() > allowance && is_polled_again(facts, &finish);
+                tally.breach_if_certain(is_owed, breach.timed(drain));
+            }
+        }
     }
+}
+
+/// Until when the member surely had the queue to itself, and where it had left it.
+fn undisturbed_until(facts: &Facts, finish: &Finish) -> Option<EventId> {
+    let Finish { member, message, polled, .. } = *finish;
+    // What came shortly before the poll may take effect after it.
+    let lately =
+        facts.time.events_in(facts.time.leading_to(polled, member.recovery() + GHOST)).start;
+    let others = facts.members.of_group(member.group()).filter(|it| it.id != member.id);
+    let company = others.filter(|it| !it.gone.precedes(lately)).map(|it| it.commanded).min();
+    let subscription = member
+        .subscriptions
+        .to(&message.queue.topic)
+        .before(lately.max(member.started.unwrap_or(lately)))
+        .last();
+    let changed = subscription.map_or(Some(polled), |it| it.superseded);
+    let moved = first_move(facts, message.queue, lately.max(member.commanded));
+    company.or_sooner(changed).or_sooner(moved).or_sooner(member.ending).or_sooner(finish.replaced)
+}
+
+/// Whether whoever has the queue at the end would poll the message again.
+fn is_polled_again(facts: &Facts, &Finish { member, message, .. }: &Finish) -> bool {
+    let (group, topic) = (member.group(), &message.queue.topic);
+    let is_alike = |it: &Incarnation| {
+        it.start_from == Some(StartFrom::First) && (it.subscribes_at_end(topic) || !it.survives())
+    };
+    member.survives()
+        && first_move(facts, message.queue, member.commanded).is_none()
+        && facts.members.of_group(group).all(is_alike)
+        && filters(facts, group, topic).len() == 1
+}
+
+fn first_move(facts: &Facts, queue: &Queue, since: EventId) -> Option<EventId> {
+    let moves = |(_, kind): &&(EventId, &Kind)| match kind {
+        Kind::TopicSet { topic, .. } | Kind::OffsetReset { topic, .. } => *topic == queue.topic,
+        Kind::Trimmed { queue: trimmed, .. } => trimmed == queue,
+        _ => false,
+    };
+    facts.control.all().since(since).iter().find(moves).map(|it| it.0)
 }

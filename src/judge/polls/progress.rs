@@ -30,9 +30,20 @@ pub struct Advance<'f> {
 pub struct Progress<'f> {
     pub polls: Vec<Advance<'f>>,
     pub commits: Vec<Advance<'f>>,
-    /// For each group and queue: the highest message that succeeded, with its member and its time.
-    pub highest_finished: BTreeMap<Place<'f>, (&'f Produced<'f>, &'f Incarnation<'f>, EventId)>,
-    pub highest_commits: BTreeMap<Place<'f>, i64>,
+    pub finishes: Vec<Finish<'f>>,
+}
+
+/// A success on the highest message of its queue so far.
+#[derive(Clone, Copy)]
+pub struct Finish<'f> {
+    pub member: &'f Incarnation<'f>,
+    pub message: &'f Produced<'f>,
+    pub polled: EventId,
+    pub at: EventId,
+    /// The next such success.
+    pub replaced: Option<EventId>,
+    /// Whether a commit had passed the message by then.
+    pub is_passed: bool,
 }
 
 /// A group and a queue.
@@ -50,6 +61,9 @@ struct Pass<'f> {
     /// if the broker had no offset.
     openings: BTreeMap<(IncarnationId, &'f Queue), i64>,
     failures: BTreeMap<(IncarnationId, MessageId), EventId>,
+    /// Positions in the finishes.
+    last_finishes: BTreeMap<Place<'f>, usize>,
+    highest_commits: BTreeMap<Place<'f>, i64>,
 }
 
 impl<'f> Progress<'f> {
@@ -62,6 +76,8 @@ impl<'f> Progress<'f> {
             for_commits: owed,
             openings,
             failures,
+            last_finishes: BTreeMap::new(),
+            highest_commits: BTreeMap::new(),
         };
         let calls =
             facts.calls.iter().flat_map(|call| [(Some(call.began), call), (call.ended, call)]);
@@ -152,10 +168,21 @@ impl<'f> Pass<'f> {
                 for unfinished in [&mut self.for_polls, &mut self.for_commits] {
                     unfinished.entry(place).or_default().remove(&offset);
                 }
-                let highest = self.progress.highest_finished.get(&place);
-                if highest.is_none_or(|it| it.0.offset <= produced.offset) {
-                    self.progress.highest_finished.insert(place, (produced, member, event));
+                let finishes = &mut self.progress.finishes;
+                match self.last_finishes.get(&place).map(|&it| &mut finishes[it]) {
+                    Some(last) if last.message.offset > produced.offset => continue,
+                    Some(last) => last.replaced = Some(event),
+                    None => {}
                 }
+                self.last_finishes.insert(place, finishes.len());
+                finishes.push(Finish {
+                    member,
+                    message: produced,
+                    polled: call.began,
+                    at: event,
+                    replaced: None,
+                    is_passed: self.highest_commits.get(&place).is_some_and(|&it| it > offset),
+                });
             }
         }
     }
@@ -187,8 +214,13 @@ impl<'f> Pass<'f> {
         offset: i64,
     ) {
         let place = (member.group(), queue);
-        let highest = self.progress.highest_commits.entry(place).or_insert(offset);
+        let highest = self.highest_commits.entry(place).or_insert(offset);
         *highest = offset.max(*highest);
+        if let Some(last) =
+            self.last_finishes.get(&place).map(|&it| &mut self.progress.finishes[it])
+        {
+            last.is_passed |= last.message.offset < Some(offset);
+        }
         let Some(&start) = self.openings.get(&(member.id, queue)).filter(|&&start| start < offset)
         else {
             return;

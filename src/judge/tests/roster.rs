@@ -2,7 +2,7 @@
 
 use super::prelude::*;
 use super::simulated::{REFERENCE, simulate};
-use crate::history::{Event, Role};
+use crate::history::Role;
 use crate::scenario::SLAVE;
 
 #[test]
@@ -12,8 +12,8 @@ steps: [produce: {count: 2}, start: a, until: {committed: 2}, wait: 15s, kill_se
     let mut history = simulate(REFERENCE, yaml).passes("offset-channels").history.clone();
     let killed =
         history.events.iter().position(|it| matches!(it.kind, Kind::Server { .. })).unwrap();
-    let kind = Kind::Role { server: SLAVE.into(), role: Role::Master };
-    history.events.insert(killed, Event { at_ms: history.events[killed].at_ms, kind });
+    // In the place of the outage, which would excuse the pulls.
+    history.events[killed].kind = Kind::Role { server: SLAVE.into(), role: Role::Master };
     Judged::new(history).breaks("offset-channels", Should);
 }
 

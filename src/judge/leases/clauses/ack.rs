@@ -106,7 +106,7 @@ pub fn success(facts: &LeaseFacts, tally: &mut Tally) {
         let Some(ack) = facts.ledger.settled_after(lease, lease.granted, |it| it == Settle::Ack)
         else {
             let breach = NEVER_ACKED.of(lease).citing(events![lease.granted, ended]);
-            match lease.has_lookalike {
+            match lease.has_lookalike() {
                 true => tally.undecided(Must),
                 false => lease.owes(facts, tally, (ended, FOLLOW_UP), breach),
             }
@@ -114,7 +114,7 @@ pub fn success(facts: &LeaseFacts, tally: &mut Tally) {
         };
         tally.held(Must);
         let delay = facts.time.between(ended, ack.exchange.sent);
-        if delay <= PROMPTLY + facts.time.slack || lease.has_lookalike {
+        if delay <= PROMPTLY + facts.time.slack || lease.has_lookalike() {
             tally.held(Should);
         } else {
             let breach = ACKED_LATE.of(lease).with_time("delay", delay);
@@ -170,7 +170,7 @@ pub fn handle_current(facts: &LeaseFacts, tally: &mut Tally) {
         for (change, next) in pairs(lease.settlements.iter()) {
             let Some(Answer::Renewed(handle)) = change.exchange.answer() else { continue };
             let (replied, sent) = (change.exchange.replied(), next.exchange.sent);
-            if next.receipt.handle != *handle && replied.precedes(sent) && !lease.has_lookalike {
+            if next.receipt.handle != *handle && replied.precedes(sent) && !lease.has_lookalike() {
                 let breach =
                     REPLACED_HANDLE.of(lease).citing(events![change.exchange.sent, replied, sent]);
                 tally.breach_if_certain(facts.faults.received_in_time(change.exchange), breach);

@@ -156,7 +156,9 @@ pub fn one_call(facts: &LeaseFacts, tally: &mut Tally) {
         let threads =
             facts.faults.any(member.process()).only(|_| false).and([facts.saturation(member)]);
         match threads.wait(window, FOLLOW_UP) {
-            Wait::Overdue(stretch) if lease.is_received && !lease.has_lookalike => {
+            Wait::Overdue(stretch)
+                if lease.is_received && stretch.to < facts.time.at(lease.confusable_from) =>
+            {
                 let breach = NEVER_CALLED.of(lease).citing(events![lease.granted]);
                 tally.breach_unless(lease.hindrance(facts, stretch.to), breach.timed(stretch));
             }
@@ -171,7 +173,8 @@ fn judge_repeats(tally: &mut Tally, lease: &Lease) {
     match pairs(lease.attempts.iter()).find(is_needless) {
         Some((one, next)) => {
             let evidence = events![lease.granted, one.began(), next.began()];
-            tally.breach_if_certain(!lease.has_lookalike, CALLED_TWICE.of(lease).citing(evidence));
+            tally
+                .breach_if_certain(!lease.has_lookalike(), CALLED_TWICE.of(lease).citing(evidence));
         }
         None => tally.held(Should),
     }

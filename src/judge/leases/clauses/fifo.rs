@@ -67,7 +67,7 @@ pub fn sequence(facts: &LeaseFacts, tally: &mut Tally) {
             began
         ];
         let breach = OVERTAKEN.of(lease).with("earlier", messages(earlier.terms.message));
-        tally.breach_if_certain(!lease.has_lookalike, breach.citing(evidence));
+        tally.breach_if_certain(!lease.has_lookalike(), breach.citing(evidence));
     }
 }
 
@@ -84,7 +84,7 @@ struct Failure<'a, 'f> {
 }
 
 fn failures<'a, 'f>(facts: &'a LeaseFacts<'f>) -> impl Iterator<Item = Failure<'a, 'f>> {
-    let leases = facts.ledger.iter().filter(|it| it.member.is_fifo() && !it.has_lookalike);
+    let leases = facts.ledger.iter().filter(|it| it.member.is_fifo() && !it.has_lookalike());
     leases.flat_map(|lease| {
         lease.attempts.iter().enumerate().filter(|(_, it)| it.failed()).filter_map(
             move |(position, it)| {
@@ -266,7 +266,7 @@ pub fn dead_letter(facts: &LeaseFacts, tally: &mut Tally) {
             let evidence =
                 events![last.exchange.sent, last.exchange.replied().if_before(began), began];
             tally.breach_if_certain(
-                !lease.has_lookalike && !earlier.has_lookalike,
+                !lease.has_lookalike() && !earlier.has_lookalike(),
                 breach.citing(evidence),
             );
         }

@@ -58,7 +58,7 @@ fn judge_failure<'f>(
     let breach = |variant: Variant| variant.of(lease).citing(events![lease.granted, failed]);
     if let Some(again) = lease.attempts.after(failed).first() {
         let breach = breach(RETRIED_IN_PLACE).citing(events![again.began()]);
-        return tally.breach_if_certain(!lease.has_lookalike, breach);
+        return tally.breach_if_certain(!lease.has_lookalike(), breach);
     }
     let limit = lease.max_attempts().unwrap_or(0);
     let is_asked = attempt.call.outcome.is_some_and(|it| it.delay_level.is_some_and(|it| it < 0));
@@ -68,10 +68,13 @@ fn judge_failure<'f>(
         Some(it) => {
             let breach =
                 breach(GIVEN_UP_EARLY).with("attempt", lease.terms.attempt).with("limit", limit);
-            tally.breach_if_certain(!lease.has_lookalike, breach.citing(events![it.exchange.sent]));
+            tally.breach_if_certain(
+                !lease.has_lookalike(),
+                breach.citing(events![it.exchange.sent]),
+            );
         }
         // An ack that came too early is a matter for `ack-only-success`.
-        None if lease.has_lookalike || !lease.settlements.is_empty() => tally.undecided(Must),
+        None if lease.has_lookalike() || !lease.settlements.is_empty() => tally.undecided(Must),
         None => lease.owes(facts, tally, (failed, FOLLOW_UP), breach(NEVER_NACKED)),
     }
 }
@@ -125,7 +128,7 @@ pub fn delay(facts: &LeaseFacts, tally: &mut Tally) {
     for lease in facts
         .ledger
         .iter()
-        .filter(|it| !it.has_lookalike && it.member.is_push() && !it.member.is_fifo())
+        .filter(|it| !it.has_lookalike() && it.member.is_push() && !it.member.is_fifo())
     {
         let Some(&attempt) = lease.attempts.first().filter(|it| it.failed()) else { continue };
         let Some(nack) = lease.settlements.after(attempt.ended()).first() else { continue };

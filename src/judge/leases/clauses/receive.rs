@@ -256,23 +256,34 @@ const OVER_LIMIT: Variant = Variant::should(
 const LARGEST_REPLY: u64 = 32;
 
 pub fn cache(facts: &LeaseFacts, tally: &mut Tally) {
-    // A client that is assigned a source anew may count from nothing again.
-    for it in facts.loops.iter().filter(|it| it.assigned.len() == 1) {
-        // The fewest loops that it can have shared its limits among.
-        let (from, until) = it.assigned[0];
-        let spans = facts.loops_of(it.member).flat_map(|it| &it.assigned);
-        let loops = spans.filter(|span| span.0 <= from && !span.1.precedes(until)).count();
-        for limit in it.limits(facts, loops).iter().filter(|it| it.whole.is_some()) {
-            judge_limit(facts, tally, it, limit);
+    for it in facts.loops.iter() {
+        for &(from, until) in &it.assigned {
+            // The fewest loops that it can have shared its limits among.
+            let spans = facts.loops_of(it.member).flat_map(|it| &it.assigned);
+            let loops = spans.filter(|span| span.0 <= from && !span.1.precedes(until)).count();
+            for limit in it.limits(facts, loops).iter().filter(|it| it.whole.is_some()) {
+                judge_limit(facts, tally, it, limit, (from, until));
+            }
         }
     }
 }
 
-fn judge_limit(facts: &LeaseFacts, tally: &mut Tally, it: &Loop, limit: &Limit) {
+fn judge_limit(
+    facts: &LeaseFacts,
+    tally: &mut Tally,
+    it: &Loop,
+    limit: &Limit,
+    (from, until): (EventId, Option<EventId>),
+) {
     let excuses = facts.faults.on(it.member, &[RequestKind::Route, RequestKind::Assignment]);
-    let (excuses, (from, until)) = (excuses.except(Cause::Suspended), it.assigned[0]);
+    let excuses = excuses.except(Cause::Suspended);
+    let receives = it.receives.after(from).before(until);
+    // A client that is assigned a source anew may count from nothing again.
+    let last_of_old = it.receives.before(from).last().and_then(|it| it.replied());
+    let old = limit.load.least(facts.time, last_of_old.map_or(from, |it| it.max(from)));
+    let load_at = |at| limit.load.least(facts.time, at).saturating_sub(old);
     let mut judge = |variant: Variant, named: u64, most: u64, at: EventId| {
-        let load = limit.load.least(facts.time, at);
+        let load = load_at(at);
         let breach = variant.of(it.member).with("source", it.source).with("unit", limit.unit);
         let breach = breach.with("limit", named).with("load", load).citing(events![at]);
         match load > most {
@@ -281,10 +292,10 @@ fn judge_limit(facts: &LeaseFacts, tally: &mut Tally, it: &Loop, limit: &Limit) 
         }
         load <= most
     };
-    let (whole, receives) = (limit.whole.unwrap_or(0), it.receives.before(until));
+    let whole = limit.whole.unwrap_or(0);
     let (mut is_bounded, mut has_paused) = (limit.unit == Unit::Messages, true);
     for (position, receive) in receives.iter().enumerate() {
-        let is_full = |&at: &EventId| limit.load.least(facts.time, at) >= limit.share;
+        let is_full = |&at: &EventId| load_at(at) >= limit.share;
         let Some(replied) = receive.replied().filter(is_full) else { continue };
         is_bounded = is_bounded && judge(UNBOUNDED, whole, 2 * whole + LARGEST_REPLY, replied);
         let next = receives.get(position + 1).filter(|next| replied < next.sent);

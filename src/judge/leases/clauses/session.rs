@@ -180,7 +180,7 @@ pub fn stop_drains(facts: &LeaseFacts, tally: &mut Tally) {
             }
         }
         let ended = notified.unwrap_or(stopped);
-        for (lease, attempt) in running.filter(|(it, _)| !it.has_lookalike) {
+        for (lease, attempt) in running.filter(|(it, _)| !it.has_lookalike()) {
             // A FIFO failure is not settled but retried, which a stop need not wait for.
             let is_retried = member.is_fifo() && attempt.failed();
             if !lease.settlements.before(ended).is_empty() {

@@ -71,7 +71,7 @@ pub fn faithful(facts: &LeaseFacts, tally: &mut Tally) {
             }
         }
     }
-    let leases = facts.ledger.iter().filter(|it| !it.member.is_push() && !it.has_lookalike);
+    let leases = facts.ledger.iter().filter(|it| !it.member.is_push() && !it.has_lookalike());
     for (one, next) in pairs(leases.clone()).filter(|(one, next)| one.granted == next.granted) {
         let Some((first, second)) = one.attempts.first().zip(next.attempts.first()) else {
             continue;
