@@ -70,7 +70,7 @@ final class Setup {
     if (find("org.apache.rocketmq.common.compression.Lz4Compressor") != null) {
       capabilities.addAll(words("lz4 zstd"));
     }
-    if (setter("clientRebalance") != null) {
+    if (setter(DefaultMQPushConsumer.class, "clientRebalance") != null) {
       capabilities.add("pop");
     }
     if (find(ACL + "AclClientRPCHook") != null) {

@@ -67,7 +67,7 @@ impl Server {
     fn proxy_configuration(&self, name_servers: &str) -> String {
         let configuration = serde_json::json!({
             "proxyMode": "CLUSTER",
-            "rocketMQClusterName": "hotfire",
+            "rocketMQClusterName": "DefaultCluster",
             "namesrvAddr": name_servers,
             "grpcServerPort": self.address.port(),
             "useEndpointPortFromRequest": true,

@@ -11,4 +11,4 @@ listener:
 steps:
   - produce: {count: 150}
   - start: a
-  - wait: 15s
+  - wait: 70s

@@ -84,37 +84,45 @@ pub struct Draws<'a> {
 impl Draws<'_> {
     pub fn draw(&mut self) -> Scenario {
         let name = format_smolstr!("{NAME_PREFIX}{}", self.seed);
-        let drawn = match self.is_combination() {
-            true => self.combination(),
-            false => Draft::new(self.space, &mut self.dice).play(),
-        };
+        let combination = self.combination();
+        let is_drafted = combination.is_none();
+        let drawn = combination.unwrap_or_else(|| Draft::new(self.space, &mut self.dice).play());
         // A third of the cases keep even links, on which things happen at the very same moment.
         let jitter = (!self.seed.is_multiple_of(3)).then_some((self.seed % 1000) as u32);
         let jitter = self.space.template.as_ref().and_then(|it| it.jitter).or(jitter);
         let mut scenario = Scenario { name, jitter, ..drawn };
-        leases::adapt(&mut scenario, &self.space.declaration, &mut self.dice);
+        if is_drafted {
+            leases::adapt(&mut scenario, &self.space.declaration, &mut self.dice);
+        }
         polls::adapt(&mut scenario, &self.space.declaration, &mut self.dice);
         scenario
     }
 
-    /// Combinations are of consumers that commit offsets, and bring their own topics.
-    fn is_combination(&self) -> bool {
-        let suits = |it: Scenario| self.space.declaration.speaks(&it) && !it.holds_leases();
-        self.seed / BLOCK % 6 == 5 && self.space.template.is_none() && suits(self.space.pinned())
-    }
-
-    fn combination(&mut self) -> Scenario {
-        let Space { declaration, overrides, .. } = self.space;
-        let mut scenario = Combination::draw(&mut self.dice, |it| declaration.unmet(it).is_empty());
-        let is_mode = |setting| matches!(setting, Setting::Mode | Setting::Orderly);
+    /// Combinations bring their own topics and style, so a run that fixes those has none.
+    fn combination(&mut self) -> Option<Scenario> {
+        let Space { declaration, overrides, template } = self.space;
+        if self.seed / BLOCK % 6 != 5 || template.is_some() {
+            return None;
+        }
+        let mut pinned = self.space.pinned().consumer;
+        declaration.impose_kind(&mut pinned);
+        let is_grpc = pinned.is_grpc();
+        if pinned.holds_leases()
+            && pinned.get(Setting::Style).or(pinned.get(Setting::Orderly)).is_some()
+        {
+            return None;
+        }
+        let can_run = |it: &Scenario| declaration.unmet(it).is_empty();
+        let mut scenario = Combination::draw(is_grpc, &mut self.dice, can_run);
+        let is_mode = |setting| is_grpc || matches!(setting, Setting::Mode | Setting::Orderly);
         scenario.consumer.0.retain(|&it, _| declaration.settable.contains(&it) || is_mode(it));
         overrides.apply(&mut scenario);
-        Scenario {
+        Some(Scenario {
             about: scenario.name.replace('-', " "),
             proves: Vec::new(),
             needs: Vec::new(),
             ..scenario
-        }
+        })
     }
 }
 

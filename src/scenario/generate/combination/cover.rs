@@ -6,24 +6,16 @@
 use std::collections::BTreeSet;
 
 use super::super::dice::Dice;
-use super::factors::{Combination, Factor, Row, WORDS};
+use super::design::{Design, MOST_FACTORS, Row};
 
-const MODE: usize = Factor::Mode as usize;
-
-/// Each mode has its own code to return what a call held of a limit, to split a batch, and to
-/// find where a queue starts.
-pub const TRIPLES: [[Factor; 3]; 3] = [
-    [Factor::Mode, Factor::Limit, Factor::Outcome],
-    [Factor::Mode, Factor::Batch, Factor::Outcome],
-    [Factor::Mode, Factor::Store, Factor::Start],
-];
+const MODE: usize = 0;
 
 /// A row in which some factors have no value yet.
-type Tuple = [Option<usize>; WORDS.len()];
+type Tuple = [Option<usize>; MOST_FACTORS];
 
-pub fn rows(can_run: impl Fn(Combination) -> bool) -> Vec<Row> {
-    let standard = Array::new(Fit::of(|_| true)).completed();
-    let fit = Fit::of(can_run);
+pub fn rows(design: &'static Design, can_run: impl Fn(Row) -> bool) -> Vec<Row> {
+    let standard = Array::new(Fit::of(design, |_| true)).completed();
+    let fit = Fit::of(design, can_run);
     if !fit.allows(&Tuple::default()) {
         // Each will be skipped, with the reason.
         return standard;
@@ -31,7 +23,7 @@ pub fn rows(can_run: impl Fn(Combination) -> bool) -> Vec<Row> {
     let mut array = Array::new(fit);
     for row in standard {
         let mut kept = Tuple::default();
-        for (factor, value) in row.into_iter().enumerate() {
+        for (factor, value) in row.into_iter().enumerate().take(design.words.len()) {
             let more = with(kept, factor, value);
             kept = if array.fit.allows(&more) { more } else { kept };
         }
@@ -41,27 +33,33 @@ pub fn rows(can_run: impl Fn(Combination) -> bool) -> Vec<Row> {
 }
 
 /// The modes, factors and values that can go together. Nothing but a mode rules a value out.
-struct Fit(BTreeSet<(usize, usize, usize)>);
+struct Fit {
+    design: &'static Design,
+    allowed: BTreeSet<(usize, usize, usize)>,
+}
 
 impl Fit {
-    fn of(can_run: impl Fn(Combination) -> bool) -> Self {
-        let values = || (0..WORDS.len()).flat_map(|it| values_of(it).map(move |value| (it, value)));
-        let all = values_of(MODE).flat_map(|mode| values().map(move |it| (mode, it.0, it.1)));
+    fn of(design: &'static Design, can_run: impl Fn(Row) -> bool) -> Self {
+        let values = || {
+            (0..design.words.len())
+                .flat_map(|it| design.values_of(it).map(move |value| (it, value)))
+        };
+        let all =
+            design.values_of(MODE).flat_map(|mode| values().map(move |it| (mode, it.0, it.1)));
         let fits = |&(mode, factor, value): &(usize, usize, usize)| {
             let mut row = Row::default();
             (row[MODE], row[factor]) = (mode, value);
-            let combination = Combination::of(row);
-            row[MODE] == mode && combination.contradiction().is_none() && can_run(combination)
+            row[MODE] == mode && (design.contradiction)(row).is_none() && can_run(row)
         };
-        Self(all.filter(fits).collect())
+        Self { design, allowed: all.filter(fits).collect() }
     }
 
     fn allows(&self, tuple: &Tuple) -> bool {
-        values_of(MODE).any(|mode| {
+        self.design.values_of(MODE).any(|mode| {
             let fits = |(factor, value): (usize, &Option<usize>)| {
-                value.is_none_or(|value| self.0.contains(&(mode, factor, value)))
+                value.is_none_or(|value| self.allowed.contains(&(mode, factor, value)))
             };
-            self.0.contains(&(mode, MODE, mode)) && tuple.iter().enumerate().all(fits)
+            self.allowed.contains(&(mode, MODE, mode)) && tuple.iter().enumerate().all(fits)
         })
     }
 }
@@ -76,17 +74,17 @@ struct Array {
 
 impl Array {
     fn new(fit: Fit) -> Self {
-        let pairs = (0..WORDS.len()).flat_map(|high| (0..high).map(move |low| vec![low, high]));
-        let triples = TRIPLES.map(|factors| factors.map(|it| it as usize).to_vec());
+        let design = fit.design;
         let tuples = |factors: Vec<usize>| {
             let mut all = vec![Tuple::default()];
             for &factor in &factors {
-                let extended = |it| values_of(factor).map(move |value| with(it, factor, value));
+                let extended =
+                    |it| design.values_of(factor).map(move |value| with(it, factor, value));
                 all = all.into_iter().flat_map(extended).filter(|it| fit.allows(it)).collect();
             }
             (factors, BTreeSet::from_iter(all))
         };
-        let mut missing: Vec<_> = pairs.chain(triples).map(tuples).collect();
+        let mut missing: Vec<_> = design.covered().map(tuples).collect();
         missing.sort_by_key(|(_, tuples)| std::cmp::Reverse(tuples.len()));
         Self { fit, missing, rows: Vec::new(), dice: Dice::new(0) }
     }
@@ -99,9 +97,10 @@ impl Array {
     }
 
     fn add(&mut self, mut tuple: Tuple) {
-        for factor in 0..tuple.len() {
+        for factor in 0..self.fit.design.words.len() {
             if tuple[factor].is_none() {
-                let options = values_of(factor).map(|value| with(tuple, factor, value));
+                let options =
+                    self.fit.design.values_of(factor).map(|value| with(tuple, factor, value));
                 let mut options: Vec<_> = options.filter(|it| self.fit.allows(it)).collect();
                 // Ties fall at random, which covers many more triples than are asked for.
                 self.dice.shuffle(&mut options);
@@ -124,10 +123,6 @@ impl Array {
         let gaining = sets.filter(|(factors, tuples)| tuples.contains(&part(tuple, factors)));
         gaining.map(|(_, tuples)| tuples.len()).sum()
     }
-}
-
-fn values_of(factor: usize) -> std::ops::Range<usize> {
-    0..WORDS[factor].len()
 }
 
 fn with(mut tuple: Tuple, factor: usize, value: usize) -> Tuple {

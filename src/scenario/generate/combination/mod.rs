@@ -2,13 +2,12 @@
 //!
 //! A name says all that there is to know of one. `combo-orderly-size-throws-broker_dies` has an
 //! orderly listener that throws, under a size limit, while its broker dies. The factors that a name
-//! leaves out have their plain values.
+//! leaves out have their plain values. The gRPC consumers have factors of their own, under `combo-grpc`.
 
-mod cast;
 mod cover;
-mod factors;
-mod script;
-mod trouble;
+mod design;
+mod grpc;
+mod offsets;
 
 #[cfg(test)]
 mod tests;
@@ -17,61 +16,88 @@ use super::dice::Dice;
 use crate::input::unknown;
 use crate::names::Name;
 use crate::scenario::Scenario;
-pub use factors::Combination;
-use factors::{Row, WORDS};
+use design::{Design, MOST_FACTORS, Row};
 
-const NAME_PREFIX: &str = "combo";
+static DESIGNS: [&Design; 2] = [&offsets::DESIGN, &grpc::DESIGN];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Combination {
+    design: &'static Design,
+    row: Row,
+}
 
 impl Combination {
     /// Nothing if `name` is no combination's, and an error if it only looks like one's.
     pub fn named(name: &str) -> Option<Result<Self, String>> {
-        let mut words = name.split('-');
-        (words.next() == Some(NAME_PREFIX)).then(|| Self::read(words))
+        DESIGNS.into_iter().rev().find_map(|design| {
+            let mut words = name.strip_prefix(design.prefix)?.split('-');
+            (words.next() == Some("")).then(|| Self::read(design, words))
+        })
     }
 
-    fn read<'a>(words: impl Iterator<Item = &'a str>) -> Result<Self, String> {
-        let mut chosen = [None; WORDS.len()];
+    fn read<'a>(
+        design: &'static Design,
+        words: impl Iterator<Item = &'a str>,
+    ) -> Result<Self, String> {
+        let mut chosen = [None; MOST_FACTORS];
         for word in words {
             let place = |(factor, values): (usize, &&[&str])| {
                 Some((factor, values.iter().position(|&it| it == word)?))
             };
-            let (factor, value) = (WORDS.iter().enumerate().find_map(place))
-                .ok_or_else(|| unknown("word of a combination", word, WORDS.concat()))?;
+            let (factor, value) = (design.words.iter().enumerate().find_map(place))
+                .ok_or_else(|| unknown("word of a combination", word, design.words.concat()))?;
             if let Some(other) = chosen[factor].replace(value) {
-                return Err(format!("`{}` and `{word}` exclude each other", WORDS[factor][other]));
+                return Err(format!(
+                    "`{}` and `{word}` exclude each other",
+                    design.words[factor][other]
+                ));
             }
         }
-        let combination = Self::of(chosen.map(Option::unwrap_or_default));
-        combination.contradiction().map_or(Ok(combination), |cause| Err(cause.into()))
+        let row = chosen.map(Option::unwrap_or_default);
+        (design.contradiction)(row).map_or(Ok(Self { design, row }), |cause| Err(cause.into()))
     }
 
     pub fn name(self) -> Name {
-        let words = self.row().into_iter().zip(WORDS).filter(|&(value, _)| value > 0);
+        let words = self.row.into_iter().zip(self.design.words).filter(|&(value, _)| value > 0);
         let words = words.map(|(value, words)| words[value]);
-        Vec::from_iter([NAME_PREFIX].into_iter().chain(words)).join("-").into()
+        Vec::from_iter([self.design.prefix].into_iter().chain(words)).join("-").into()
     }
 
     /// The same for a name in every run. The name seeds the details, such as which error code comes.
     pub fn scenario(self) -> Scenario {
-        script::write(self, &mut Dice::new(crc32fast::hash(self.name().as_bytes()).into()))
+        self.write(&mut Dice::new(crc32fast::hash(self.name().as_bytes()).into()))
+    }
+
+    fn write(self, dice: &mut Dice) -> Scenario {
+        let about = "A generated combination, whose name lists what it joins.".into();
+        Scenario { name: self.name(), about, ..(self.design.write)(self.row, dice) }
     }
 
     /// Any combination, with any details. A factor stays plain where `can_run` refuses its value.
-    pub(super) fn draw(dice: &mut Dice, can_run: impl Fn(&Scenario) -> bool) -> Scenario {
-        let mut row = Row::default();
-        for (factor, words) in WORDS.iter().enumerate() {
-            row[factor] = dice.number(0..=words.len() as u32 - 1) as usize;
-            if Self::of(row).contradiction().is_some() || !can_run(&Self::of(row).scenario()) {
-                row[factor] = 0;
+    pub(super) fn draw(
+        is_grpc: bool,
+        dice: &mut Dice,
+        can_run: impl Fn(&Scenario) -> bool,
+    ) -> Scenario {
+        let design = if is_grpc { &grpc::DESIGN } else { &offsets::DESIGN };
+        let mut it = Self { design, row: Row::default() };
+        for (factor, words) in design.words.iter().enumerate() {
+            it.row[factor] = dice.number(0..=words.len() as u32 - 1) as usize;
+            if (design.contradiction)(it.row).is_some() || !can_run(&it.scenario()) {
+                it.row[factor] = 0;
             }
         }
-        script::write(Self::of(row), dice)
+        it.write(dice)
     }
 
     /// Combinations that hold every pair of values, and the triples that matter, as far as `can_run`
     /// allows them. Most are the same whatever it allows, so that clients can be compared.
     pub fn covering(can_run: impl Fn(&Scenario) -> bool) -> Vec<Self> {
-        cover::rows(|it| can_run(&it.scenario())).into_iter().map(Self::of).collect()
+        let of_design = |design| {
+            let rows = cover::rows(design, |row| can_run(&Self { design, row }.scenario()));
+            rows.into_iter().map(move |row| Self { design, row })
+        };
+        DESIGNS.into_iter().flat_map(of_design).collect()
     }
 }
 

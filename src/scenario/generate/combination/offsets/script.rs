@@ -4,11 +4,11 @@
 //! The first passes in peace. The fault strikes in the middle of the second. A few plain messages
 //! then show whether the consumer has recovered, or has leaked its room away.
 
-use super::super::dice::Dice;
 use super::cast::{COLLIDING_TAG, NEWCOMER, TOPIC, VICTIM, WANTED_TAG, cast};
-use super::factors::{Batch, Combination, Limit, Outcome, Records, Start};
+use super::factors::{Batch, Limit, Outcome, Records, Start, Values};
 use super::trouble::{Strike, strike};
 use crate::names::{MessageId, Name};
+use crate::scenario::generate::dice::Dice;
 use crate::scenario::{
     Action, Compression, Mutation, Numbers, Produce, Release, Rule, Scenario, Size, Span, Step,
     Until,
@@ -21,7 +21,7 @@ const WAVE: u32 = 48;
 const RIPPLE: u32 = 2;
 const PATIENCE: Span = Span::seconds(150);
 
-pub fn write(combination: Combination, dice: &mut Dice) -> Scenario {
+pub fn write(combination: Values, dice: &mut Dice) -> Scenario {
     let scenario = cast(combination);
     let strike = strike(combination, &scenario, dice);
     let mut script = Script { combination, scenario, dice, produced: 0 };
@@ -32,7 +32,7 @@ pub fn write(combination: Combination, dice: &mut Dice) -> Scenario {
 }
 
 struct Script<'a> {
-    combination: Combination,
+    combination: Values,
     scenario: Scenario,
     dice: &'a mut Dice,
     produced: MessageId,
@@ -175,7 +175,7 @@ impl Script<'_> {
     }
 
     fn mutation(&mut self) -> Option<Mutation> {
-        let Combination { outcome, limit, .. } = self.combination;
+        let Values { outcome, limit, .. } = self.combination;
         let kinds = [Mutation::Body, Mutation::Topic, Mutation::Properties];
         let kinds = if limit.is_of_size() { &kinds[..1] } else { &kinds };
         (outcome == Outcome::Mutates).then(|| self.dice.pick(kinds))
@@ -183,7 +183,7 @@ impl Script<'_> {
 
     /// How long a call takes, so that messages come faster than they go.
     fn pace(&self) -> Span {
-        let Combination { mode, limit, batch, .. } = self.combination;
+        let Values { mode, limit, batch, .. } = self.combination;
         Span::millis(match (mode.is_orderly(), batch) {
             _ if limit == Limit::OneThread => 500,
             (true, Batch::Batch1) => 500,

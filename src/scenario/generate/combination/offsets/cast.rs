@@ -1,9 +1,9 @@
 //! What a combination fixes before its first step: settings, servers, topics and consumers.
 
-use super::super::setup::blank;
 use super::factors::{
-    Batch, Combination, Limit, Mode, Outcome, Records, Start, Store, Topology, Trouble,
+    Batch, Limit, Mode, Outcome, Records, Start, Store, Topology, Trouble, Values,
 };
+use crate::scenario::generate::setup::blank;
 use crate::scenario::{
     Capability, Consumer, DelayLevels, Generation, Need, Scenario, Setting, Topic,
 };
@@ -24,9 +24,8 @@ const EXPRESSION: &str = "paid || Aa";
 const AGED_OFFSET: i64 = (1 << 32) - 20;
 
 /// A scenario with no listener and no steps yet.
-pub fn cast(it: Combination) -> Scenario {
-    let about = "A generated combination, whose name lists what it joins.".into();
-    let mut scenario = Scenario { name: it.name(), about, ..blank() };
+pub fn cast(it: Values) -> Scenario {
+    let mut scenario = blank();
     scenario.proves = clauses(it).into_iter().flatten().map(Into::into).collect();
     settings(it, &mut scenario);
     servers(it, &mut scenario);
@@ -35,7 +34,7 @@ pub fn cast(it: Combination) -> Scenario {
 }
 
 /// The clauses that the combination is about, so that a SHOULD breach of one fails it.
-fn clauses(it: Combination) -> [Option<&'static str>; 7] {
+fn clauses(it: Values) -> [Option<&'static str>; 7] {
     let clustering = !it.mode.is_broadcast();
     let of_limit = match it.limit {
         Limit::Count => Some("flow-count"),
@@ -55,7 +54,7 @@ fn clauses(it: Combination) -> [Option<&'static str>; 7] {
     ]
 }
 
-fn settings(it: Combination, scenario: &mut Scenario) {
+fn settings(it: Values, scenario: &mut Scenario) {
     let batch = match it.batch {
         Batch::Batch1 => None,
         Batch::Batch3 => Some((Setting::BatchSize, "3")),
@@ -98,7 +97,7 @@ fn settings(it: Combination, scenario: &mut Scenario) {
     scenario.needs.extend(expires.then_some(Need::Capability(Capability::Expiry)));
 }
 
-fn servers(it: Combination, scenario: &mut Scenario) {
+fn servers(it: Values, scenario: &mut Scenario) {
     let broker = &mut scenario.broker;
     broker.delay_levels = DelayLevels::uniform(1);
     match it.store {
@@ -126,7 +125,7 @@ fn servers(it: Combination, scenario: &mut Scenario) {
     }
 }
 
-fn consumers(it: Combination, scenario: &mut Scenario) {
+fn consumers(it: Values, scenario: &mut Scenario) {
     let tagged = || scenario.topics.keys().map(|it| (it.clone(), EXPRESSION.into())).collect();
     let subscribe = (it.records == Records::Tagged).then(tagged);
     let usual = Consumer { subscribe, ..Consumer::default() };

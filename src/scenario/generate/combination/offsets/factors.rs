@@ -1,40 +1,6 @@
 //! The factors of a combination. The first value of each is the plain one, which suits every mode.
 
-use strum::{VariantArray, VariantNames};
-
-/// Declares each factor as an enum, and a combination as one value of each.
-macro_rules! factors {
-    ($($field:ident: $factor:ident { $($(#[$note:meta])* $value:ident,)* })*) => {
-        $(
-            #[derive(Clone, Copy, Debug, PartialEq, Eq, VariantArray, VariantNames)]
-            #[strum(serialize_all = "snake_case")]
-            pub enum $factor { $($(#[$note])* $value,)* }
-        )*
-
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub struct Combination { $(pub(super) $field: $factor,)* }
-
-        /// The position of each factor in a [`Row`].
-        #[derive(Clone, Copy)]
-        pub enum Factor { $($factor,)* }
-
-        /// The words for each factor's values.
-        pub const WORDS: &[&[&str]] = &[$(<$factor as VariantNames>::VARIANTS,)*];
-
-        impl Combination {
-            pub(super) fn of(row: Row) -> Self {
-                Self { $($field: <$factor as VariantArray>::VARIANTS[row[Factor::$factor as usize]],)* }
-            }
-
-            pub(super) fn row(self) -> Row {
-                [$(self.$field as usize,)*]
-            }
-        }
-    };
-}
-
-/// A combination as the position of each factor's value.
-pub type Row = [usize; WORDS.len()];
+use super::super::design::factors;
 
 factors! {
     mode: Mode {
@@ -166,7 +132,7 @@ impl Trouble {
     }
 }
 
-impl Combination {
+impl Values {
     /// Why its mode rules out its outcome or its fault, if it does.
     pub(super) fn contradiction(self) -> Option<&'static str> {
         use Trouble::{CommitLost, LockFails, MembersFail, QueryFails, Reset};

@@ -1,9 +1,9 @@
 //! The steps of each fault of a combination.
 
-use super::super::dice::Dice;
 use super::cast::{NEWCOMER, TOPIC, VICTIM};
-use super::factors::{Combination, Topology, Trouble};
+use super::factors::{Topology, Trouble, Values};
 use crate::names::Name;
+use crate::scenario::generate::dice::Dice;
 use crate::scenario::{
     Effect, End, Fault, RequestKind, ResetOffset, Resize, Scenario, Span, Step, Subscribe, Times,
     Trim, Unsubscribe,
@@ -29,7 +29,7 @@ impl Strike {
 }
 
 /// Each outage is just longer than the timeout, lease or period that makes it matter.
-pub fn strike(it: Combination, scenario: &Scenario, dice: &mut Dice) -> Strike {
+pub fn strike(it: Values, scenario: &Scenario, dice: &mut Dice) -> Strike {
     use RequestKind::{Commit, Heartbeat, Lock, Members, Pull, QueryOffset, Route};
     use Step::{
         Heal, Hold, Kill, KillServer, Launch, MoveServer, Partition, PartitionInbound,
@@ -116,7 +116,7 @@ pub fn strike(it: Combination, scenario: &Scenario, dice: &mut Dice) -> Strike {
 }
 
 /// An orderly listener's only hand-back is a plain send in some clients, and a send-back in others.
-fn hand_back(it: Combination, times: Times, effect: Effect, of_fallback: bool) -> Strike {
+fn hand_back(it: Values, times: Times, effect: Effect, of_fallback: bool) -> Strike {
     let mut before = vec![fault(RequestKind::SendBack, times, effect)];
     if of_fallback || it.mode.is_orderly() {
         before.push(fault(RequestKind::Send, times, effect));
