@@ -6,7 +6,7 @@ use super::terminal::{
     BAD, GOOD, NOTE, STRONG, UNSURE, breach, columns, command, footnote, heading, paint,
 };
 use crate::judge::Harm;
-use crate::results::{Bug, BugStatus, Comparison, bugs_in_words, counted};
+use crate::results::{Bug, BugStatus, Comparison, Sighting, bugs_in_words, counted};
 
 /// What a harm is called where it stands alone.
 pub fn harm(harm: Harm) -> String {
@@ -42,7 +42,17 @@ pub fn paragraph(bug: &Bug) -> String {
         introduction(bug) + &breach(example.scenario, example.clause, Some(example.violation));
     text.extend(bug.consequences().map(|it| footnote("also", &it.summary)));
     text.extend(example.scenario.shrinking.map(|it| footnote("shrunk", &it.to_string())));
-    text + &command(&bug.repeat) + "\n"
+    text + &explanation(example) + &command(&bug.repeat) + "\n"
+}
+
+/// The cause and the cure of a diagnosis that shares a message and an event with a breach.
+fn explanation(Sighting { scenario, violation, .. }: Sighting) -> String {
+    let diagnoses = scenario.diagnoses.iter().map(|it| &it.diagnosis);
+    let alike = diagnoses.filter(|it| {
+        violation.messages.first().is_some_and(|id| it.messages.contains(id))
+            && it.evidence.iter().any(|event| violation.evidence.contains(event))
+    });
+    alike.map(|it| heading(NOTE, "note", &it.id, &it.cause) + &footnote("cure", &it.cure)).collect()
 }
 
 /// One line for each bug, under a line that counts them. Empty if there is none.

@@ -55,7 +55,8 @@ fn a_swallowed_failure_is_named_and_can_be_declared() {
 
 #[test]
 fn a_second_effect_is_named() {
-    ledger(&Kit::new(), AGAIN, "bills-again").exits(1).says("note[not-idempotent]");
+    let run = ledger(&Kit::new(), &format!("{PLAIN} {AGAIN}"), "bills-again");
+    run.exits(1).says("note[not-idempotent]").says("= cure: ");
 }
 
 #[test]

@@ -27,6 +27,9 @@ use crate::net::{Clock, VirtualTime};
 const LONGEST_STEP: Duration = Duration::from_millis(10);
 /// A process spins once it has used this much more than its work explains, with no idle moment.
 const SPIN: Duration = Duration::from_secs(1);
+/// A client's timer may be as late as the harness has been idle, up to this, so that one jump serves
+/// many. Otherwise a client that polls every few milliseconds would leave nothing to skip.
+const TIMER_SLACK: Duration = Duration::from_millis(100);
 /// On the wall: how soon to look again, for a thread that blocks without ringing the bell.
 const FIRST_NAP: Duration = Duration::from_micros(60);
 const LONGEST_NAP: Duration = Duration::from_millis(2);
@@ -106,20 +109,27 @@ impl Keeper {
     pub async fn keep<T>(&self, world: impl Future<Output = T>) -> T {
         let (mut world, alarm) = (pin!(world), Arc::new(Alarm(AtomicBool::new(true))));
         let (waker, mut nap) = (Waker::from(alarm.clone()), FIRST_NAP);
+        let mut active_at = self.dial.now();
         loop {
             self.wake_own_timers();
-            if alarm.0.swap(false, SeqCst)
-                && let Poll::Ready(output) = world.as_mut().poll(&mut Context::from_waker(&waker))
-            {
-                return output;
+            if alarm.0.swap(false, SeqCst) {
+                active_at = self.dial.now();
+                if let Poll::Ready(output) = world.as_mut().poll(&mut Context::from_waker(&waker)) {
+                    return output;
+                }
             }
             let (have_arrived, bell) = (self.in_flight.flush(), self.dial.bell());
-            let are_idle = self.look() && have_arrived && self.dial.bell() == bell;
-            // The runtime now looks at its sockets, for what a client sent before it fell asleep.
+            // Each yield lets the runtime look at its sockets. The first saves a look at the clients,
+            // and the second finds what one of them sent before it fell asleep.
             tokio::task::yield_now().await;
+            let are_idle =
+                self.look(have_arrived && !alarm.0.load(SeqCst)) && self.dial.bell() == bell;
+            if are_idle {
+                tokio::task::yield_now().await;
+            }
             if are_idle
                 && !alarm.0.load(SeqCst)
-                && let Some(next) = self.next_deadline()
+                && let Some(next) = self.next_deadline(active_at)
             {
                 self.jump(next);
                 nap = FIRST_NAP;
@@ -148,11 +158,14 @@ impl Keeper {
         }
     }
 
-    fn next_deadline(&self) -> Option<Duration> {
+    fn next_deadline(&self, active_at: Duration) -> Option<Duration> {
         let own = self.timers.next_deadline_ms(0).map(|ms| self.zero + Duration::from_millis(ms));
         let wards = self.wards.borrow();
         let running = wards.iter().map(|ward| &ward.process).filter(|it| !it.is_paused());
-        running.filter_map(|process| process.threads()?.next_deadline()).chain(own).min()
+        let first = running.filter_map(|process| process.threads()?.next_deadline()).min();
+        let slack = TIMER_SLACK.min(self.dial.now().saturating_sub(active_at));
+        let late = first.map(|due| due + slack);
+        late.into_iter().chain(own).min()
     }
 
     fn jump(&self, to: Duration) {
@@ -164,12 +177,14 @@ impl Keeper {
         }
     }
 
-    /// Moves the time by what the clients have used, and says whether all of them are idle.
-    fn look(&self) -> bool {
+    /// Moves the time by what the clients have used, and says whether they and the harness are idle.
+    fn look(&self, is_harness_idle: bool) -> bool {
         let mut wards = self.wards.borrow_mut();
         wards.retain(|ward| ward.process.threads().is_some());
         let step = wards.iter_mut().map(Ward::take_step).sum();
-        let are_idle = wards.iter().all(Ward::is_idle) && wards.iter().all(Ward::has_rested);
+        let are_idle = is_harness_idle
+            && wards.iter().all(Ward::is_idle)
+            && wards.iter().all(Ward::has_rested);
         let work = self.workload.borrow_mut().read(&self.recorder.history().events);
         for ward in wards.iter_mut() {
             let given = ward.name.as_ref().and_then(|name| work.get(name)).copied();

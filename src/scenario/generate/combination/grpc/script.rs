@@ -183,7 +183,14 @@ impl Script {
                 self.steps([Step::KillServer(PROXY.into())]);
                 self.wait(5);
                 self.steps(fault.into_iter().chain([Step::StartServer(PROXY.into())]));
-                self.wave()
+                let last = self.wave();
+                // A client that never sends its settings again shows that in the rows about them.
+                // In the others it would only be refused, in a hot loop, for minutes.
+                if self.it.call != Call::Settings {
+                    self.wait(20);
+                    self.steps(names.iter().cloned().map(Step::Restart));
+                }
+                last
             }
         };
         self.until(Until { delivered: Some((last..last + 1).into()), ..Until::default() }, 120);
