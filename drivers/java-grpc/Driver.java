@@ -32,12 +32,16 @@ public final class Driver {
   private Driver() {}
 
   public static void main(String[] arguments) {
-    String[] address = System.getenv("HOTFIRE_DRIVER_ADDR").split(":");
     System.setProperty(
         "rocketmq.log.level", System.getenv().getOrDefault("HOTFIRE_CLIENT_LOG", "OFF"));
     // Netty's native transport times its waits in a way that hotfire's clocks do not reach.
     System.setProperty(NETTY + ".transport.noNative", "true");
     warmUp();
+    // The build rehearses once, to record which classes are loaded.
+    if (arguments.length > 0) {
+      Runtime.getRuntime().halt(0);
+    }
+    String[] address = System.getenv("HOTFIRE_DRIVER_ADDR").split(":");
     try (Socket socket = new Socket(address[0], Integer.parseInt(address[1]))) {
       socket.setTcpNoDelay(true);
       harness = socket.getOutputStream();

@@ -23,7 +23,7 @@ const UNLOCK: &str = "-XX:+UnlockDiagnosticVMOptions";
 const TRAINING_LIMIT: Duration = Duration::from_secs(300);
 
 /// Less work at start, and fewer wake-ups while idle, which a fast clock multiplies.
-pub const OPTIONS: [&str; 9] = [
+const OPTIONS: [&str; 9] = [
     "-Xms32m",
     UNLOCK,
     "-XX:-BytecodeVerificationRemote",
@@ -51,13 +51,24 @@ pub fn build(cache: &Cache, source: &JavaSource, flags: &[String]) -> Result<Pro
             EnvError::new("this is the gRPC SDK").advise(format!("name it `java-grpc:{source}`"))
         );
     }
+    program(cache, SOURCES, Jars { files, digest }, flags, |it| it)
+}
+
+/// Compiles a driver against `jars`. `explain` adds to the compiler's error.
+pub fn program(
+    cache: &Cache,
+    sources: Embedded,
+    Jars { files, digest }: Jars,
+    flags: &[String],
+    explain: fn(EnvError) -> EnvError,
+) -> Result<Program, EnvError> {
     let jars: Vec<&Path> = files.iter().map(PathBuf::as_path).collect();
     let libraries = jvm::class_path(&jars)?;
     // The archive of classes holds only for these very files and this JDK.
     let changed: Vec<_> =
         jars.iter().map(|jar| jar.metadata().and_then(|it| it.modified()).ok()).collect();
     let inputs = format!("{libraries:?} {changed:?} {digest} {}", jvm::identity()?);
-    let key = SOURCES.key("java-driver", &[&inputs], &[]);
+    let key = sources.key("java-driver", &[&inputs], &[]);
     let class_path = |folder: &Path| jvm::class_path(&[&jars[..], &[folder]].concat());
     let arguments = |folder: &Path| {
         let mut arguments = Vec::from(OPTIONS.map(OsString::from));
@@ -67,9 +78,9 @@ pub fn build(cache: &Cache, source: &JavaSource, flags: &[String]) -> Result<Pro
         Ok::<_, EnvError>(arguments)
     };
     let folder = cache.entry(&key, "building the Java driver", |folder| {
-        SOURCES.write(folder)?;
+        sources.write(folder)?;
         // The compiler finds the other sources on the class path.
-        jvm::compile(&folder.join("Driver.java"), &class_path(folder)?, folder)?;
+        jvm::compile(&folder.join("Driver.java"), &class_path(folder)?, folder).map_err(explain)?;
         // Without the archive the driver only starts more slowly.
         if archive_classes(folder, &libraries, &arguments(folder)?).is_err() {
             let _ = std::fs::remove_file(folder.join(ARCHIVE));

@@ -188,7 +188,10 @@ fn coverage_is_refused_where_it_cannot_be_measured() {
 fn live_coverage_tells_the_lines_that_ran_from_those_that_never_did() {
     for (client, file) in [("java:5.5.0", "ProcessQueue.java"), ("go:v2.1.2", "process_queue.go")] {
         let kit = Kit::new();
-        kit.run(&format!("certify --quick --profile flow-control,orderly --coverage --client {client}")).says("consumer code");
+        kit.run(&format!(
+            "certify --quick --profile flow-control,orderly --coverage --client {client}"
+        ))
+        .says("consumer code");
         let coverage = kit.json("hotfire-out/certificate.json")["coverage"].clone();
         let [covered, total] = ["covered", "total"].map(|key| coverage[key].as_u64().unwrap());
         assert!(total / 3 < covered && covered < total, "{coverage}");

@@ -29,7 +29,7 @@ pub struct Kind {
     pub title: Option<&'static str>,
     pub told_by: &'static [Source],
     pub avoidance: Option<&'static str>,
-    /// A `CLAUSE.VARIANT` that explains it wherever one history has both.
+    /// Each `CLAUSE.VARIANT` that explains it wherever one history has both.
     after: &'static str,
 }
 
@@ -77,10 +77,10 @@ impl Kind {
         Self { after, ..self }
     }
 
-    /// The variants of the kind that it comes after.
+    /// The variants of the kinds that it comes after.
     pub fn leaders(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
-        let leader = self.after.split_once('.').map(|(clause, variant)| Self::of(clause, variant));
-        leader.into_iter().flat_map(Self::members)
+        let leaders = self.after.split(' ').filter_map(|it| it.split_once('.'));
+        leaders.flat_map(|(clause, variant)| Self::of(clause, variant).members())
     }
 
     pub fn of(clause: &str, variant: &str) -> &'static Self {
@@ -106,11 +106,11 @@ impl Kind {
 static KINDS: &[Kind] = &[
     outcome("*.skipped", "skips messages {that no listener has seen}"),
     outcome("*.dropped", "loses a message that no listener succeeded on"),
-    outcome("broadcast-all-queues.stranded broadcast-all-queues.stalled", "leaves broadcast messages waiting for good").after("broadcast-all-queues.asked-for-members"),
-    outcome("*.stranded *.stalled", "leaves messages waiting for good"),
+    outcome("broadcast-all-queues.stranded broadcast-all-queues.stalled", "leaves broadcast messages waiting for good").after("broadcast-all-queues.asked-for-members broadcast-drop-failure.offset-stuck"),
+    outcome("*.stranded *.stalled", "leaves messages waiting for good").after("retry-send-back.not-sent-back"),
     outcome("delivery-at-least-once.acked-unseen", "acks a message that no listener has seen"),
     outcome("delivery-at-least-once.acked-unfinished", "acks a message that no listener succeeded on"),
-    outcome("delivery-stall.delivered-late", "leaves messages waiting for minutes"),
+    outcome("delivery-stall.delivered-late", "leaves messages waiting for minutes").after("broadcast-drop-failure.offset-stuck"),
     outcome("delivery-repeats.repeated", "delivers a message again after it has succeeded"),
     outcome("retry-count.never-run-out", "retries a message beyond its limit").after("retry-count.wrong-limit"),
     outcome("orderly-one-worker.side-by-side", "lets two members work on one orderly queue"),
@@ -126,7 +126,7 @@ static KINDS: &[Kind] = &[
     mistake("delivery-pull-chain.skipped-ahead", "skips messages between one pull and the next"),
     lasting("delivery-pull-chain.went-back", "pulls again what it has already read"),
     mistake("delivery-pull-chain.two-outstanding", "has two pulls of one queue outstanding"),
-    sign("delivery-pull-chain.stopped-pulling", "stops pulling a queue").by(ANYTHING).after("rebalance-allocation.took-others-queue"),
+    sign("delivery-pull-chain.stopped-pulling", "stops pulling a queue").by(ANYTHING).after("rebalance-allocation.took-others-queue broadcast-drop-failure.offset-stuck"),
     mistake("delivery-batch.empty", "calls its listener with an empty batch"),
     mistake("delivery-batch.oversized", "gives its listener more messages than the batch size"),
     mistake("delivery-batch.unsorted", "gives its listener a batch that is out of order"),
@@ -309,9 +309,9 @@ mod tests {
             judge.into_iter().filter_map(|it| std::fs::read_to_string(it.ok()?.path()).ok());
         let code: String = files.collect();
         let code = code.replace(char::is_whitespace, "");
-        for (clause, variant) in
-            KINDS.iter().flat_map(|it| it.members().chain(it.after.split_once('.')))
-        {
+        for (clause, variant) in KINDS.iter().flat_map(|it| {
+            it.members().chain(it.after.split(' ').filter_map(|it| it.split_once('.')))
+        }) {
             assert!(clause == "*" || code.contains(&format!("id:\"{clause}\"")), "{clause}");
             assert!(code.contains(&format!("(\"{variant}\",")), "{clause}.{variant}");
         }

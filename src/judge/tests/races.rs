@@ -76,3 +76,17 @@ fn an_orderly_client_waits_a_second_for_the_running_call_of_each_lost_queue() {
     lost.for_each(|place| _ = s.release(place).wait("1s"));
     s.resume(Routine::Rebalance).wait("1m").finish().passes("rebalance-revoke");
 }
+
+#[test]
+fn a_round_that_begins_as_a_new_route_arrives_may_use_the_old_one() {
+    let round_after = |pause| {
+        let mut s = Script::new().live();
+        s.resize("orders", 2).start("a").wait("5s").halt(Routine::Rebalance);
+        s.resize("orders", 1).route().wait(pause).members();
+        s.members();
+        s.wait("15s").produce_to(("orders", 1), 1).pull();
+        s.rebalance().resume(Routine::Rebalance).wait("1m").finish()
+    };
+    round_after("0s").passes("rebalance-revoke");
+    round_after("3s").breaks("rebalance-revoke", Must);
+}

@@ -97,8 +97,8 @@ struct Stretch<'f> {
 
 enum Told<'f> {
     Route(&'f [RouteEntry]),
-    /// Absent if the query failed.
-    Members(Option<&'f [Name]>),
+    /// With its request. Absent if the query failed.
+    Members(EventId, Option<&'f [Name]>),
 }
 
 fn stretches<'f>(
@@ -113,29 +113,36 @@ fn stretches<'f>(
     let routes = oldest.map_or(routes.asked(), |it| routes.asked().since(it.sent)).before(until);
     let routes = routes.iter().filter_map(|it| it.replied.zip(it.answer.map(Told::Route)));
     let lists = facts.metadata.member_lists(member).asked().since(from).before(until).iter();
-    let lists = lists.filter_map(|it| Some((it.replied?, Told::Members(it.answer))));
+    let lists = lists.filter_map(|it| Some((it.replied?, Told::Members(it.sent, it.answer))));
     let mut replies: Vec<_> = routes.chain(lists).filter(|it| it.0.precedes(until)).collect();
     replies.sort_by_key(|&(replied, _)| replied);
 
     let (mut ended, mut open) = (Vec::new(), None::<Stretch>);
-    let (mut route, mut has_new_route) = (None, false);
+    let (mut route, mut new_route) = (None, None);
     for (replied, told) in replies {
         let is_change = match (&told, &open) {
             (Told::Route(latest), _) => route.is_some_and(|known| !same_queues(known, latest)),
-            (Told::Members(list), Some(open)) => list.is_none_or(|it| !same_members(open.list, it)),
-            (Told::Members(_), None) => false,
+            (Told::Members(_, list), Some(open)) => {
+                list.is_none_or(|it| !same_members(open.list, it))
+            }
+            (Told::Members(..), None) => false,
         };
         if is_change {
             ended.extend(open.take().map(|it| Stretch { until: Some(replied), ..it }));
-            has_new_route = matches!(told, Told::Route(_));
+            new_route = matches!(told, Told::Route(_)).then_some(replied);
         }
         match (told, route) {
             (Told::Route(latest), _) => route = Some(latest),
-            (Told::Members(Some(list)), Some(route)) => {
+            // A client reads its route before it asks, and may not yet have stored the new one.
+            (Told::Members(sent, _), _)
+                if new_route.is_some()
+                    && facts.time.between(new_route, sent) <= facts.time.jitter => {}
+            (Told::Members(_, Some(list)), Some(route)) => {
+                let has_new_route = new_route.is_some();
                 let new = || Stretch { route, has_new_route, list, replies: Vec::new(), until };
                 open.get_or_insert_with(new).replies.push(replied);
             }
-            (Told::Members(_), _) => {}
+            (Told::Members(..), _) => {}
         }
     }
     ended.into_iter().chain(open).collect()
