@@ -1,7 +1,8 @@
 //! Traffic of an ended life or assignment that is seen late, or after the next has begun.
 
 use super::prelude::*;
-use crate::history::Command;
+use super::simulated::{REFERENCE, simulate};
+use crate::history::{Command, Event, ProcessChange};
 
 /// Moves the latest request of a kind to just after the next start command, as if the tap read them late.
 fn restart_overtakes(s: &mut Script, kind: RequestKind, restart: fn(&mut Script) -> &mut Script) {
@@ -89,4 +90,25 @@ fn a_round_that_begins_as_a_new_route_arrives_may_use_the_old_one() {
     };
     round_after("0s").passes("rebalance-revoke");
     round_after("3s").breaks("rebalance-revoke", Must);
+}
+
+#[test]
+fn a_stop_that_hangs_is_no_hang_of_another_consumer_in_its_process() {
+    let alarms = |last_step| {
+        let yaml = format!(
+            "topics: [orders]\nconsumers: {{a: {{}}, b: {{group: other, process: a}}}}
+steps: [start: a, start: b, wait: 2m, {last_step}: a]"
+        );
+        let mut history = simulate(REFERENCE, &yaml).history.clone();
+        let is_order = |it: &Event| matches!(it.kind, Kind::Commanded { .. });
+        let told = history.events.iter().enumerate().filter(|it| is_order(it.1)).nth(2).unwrap();
+        let (kept, at_ms) = (told.0 + 1, told.1.at_ms + 180_000);
+        history.events.truncate(kept);
+        let kind =
+            Kind::Process { process: "a".into(), change: ProcessChange::Hung(String::new()) };
+        history.events.push(Event { at_ms, kind });
+        Judged::new(history).alarms()
+    };
+    assert!(!alarms("stop").contains("hung in a call"));
+    assert!(alarms("suspend").contains("hung in a call"));
 }

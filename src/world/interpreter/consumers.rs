@@ -1,6 +1,7 @@
 //! The steps that act on consumers and their processes.
 
 use std::cell::{Cell, Ref, RefCell};
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::rc::Rc;
 use std::time::Duration;
@@ -37,6 +38,8 @@ pub struct ConsumerState {
     member: RefCell<Member>,
     first_instance: Name,
     identities: Cell<u32>,
+    /// For each topic whose last order was a subscription that the client refused.
+    refused: RefCell<BTreeMap<Name, Subscribe>>,
 }
 
 impl ProcessSlot {
@@ -70,7 +73,12 @@ impl ConsumerState {
         member.settings = declaration.effective(&member.settings);
         member.instance.take_if(|_| !declaration.can(Capability::InstanceName));
         let first_instance = member.instance.clone().unwrap_or(member.process.clone());
-        Self { member: RefCell::new(member), first_instance, identities: Cell::new(1) }
+        Self {
+            member: RefCell::new(member),
+            first_instance,
+            identities: Cell::new(1),
+            refused: RefCell::default(),
+        }
     }
 
     pub fn member(&self) -> Ref<'_, Member> {
@@ -179,8 +187,10 @@ impl Interpreter {
         self.session_of(consumer).inspect(|session| session.set_paused(paused));
     }
 
-    pub(super) async fn subscribe(&self, Subscribe { consumer, topic, tags }: &Subscribe) {
+    pub(super) async fn subscribe(&self, step: &Subscribe) {
+        let Subscribe { consumer, topic, tags } = step;
         let Some(state) = self.consumers.get(consumer) else { return };
+        state.refused.borrow_mut().remove(topic);
         let tags = tags.clone().unwrap_or("*".into());
         let (name, on_wire) = (consumer.clone(), self.run_settings.names.to_wire(topic));
         let sent = driver_protocol::Command::Subscribe {
@@ -191,10 +201,21 @@ impl Interpreter {
         let command = Command::Subscribe { topic: topic.clone(), tags: tags.clone() };
         if self.order(consumer, command, sent, COMMAND_LIMIT).await {
             state.member.borrow_mut().subscriptions.insert(topic.clone(), tags);
+        } else if self.presence(consumer).await.running {
+            state.refused.borrow_mut().insert(topic.clone(), step.clone());
+        }
+    }
+
+    /// A client may refuse a subscription while it cannot get the route. Its application then tries again.
+    pub(super) async fn subscribe_again(&self, consumer: &Name) {
+        let refused = self.consumers.get(consumer).map(|it| it.refused.take());
+        for step in refused.unwrap_or_default().values() {
+            self.subscribe(step).await;
         }
     }
 
     pub(super) async fn unsubscribe(&self, Unsubscribe { consumer, topic }: &Unsubscribe) {
+        self.consumers.get(consumer).inspect(|it| drop(it.refused.borrow_mut().remove(topic)));
         let is_subscribed =
             |state: &&ConsumerState| state.member().subscriptions.contains_key(topic);
         let Some(state) = self.consumers.get(consumer).filter(is_subscribed) else { return };

@@ -36,6 +36,7 @@ impl Interpreter {
         for consumer in self.consumers.keys() {
             self.settle(consumer).await;
             self.set_suspended(consumer, false).await;
+            self.subscribe_again(consumer).await;
         }
         Ok(())
     }

@@ -164,3 +164,20 @@ async fn an_interrupted_call_ends_as_its_rule_says() {
         assert_eq!(pick!(history, at Kind::Outcome { outcome, .. } => outcome.result), [end]);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_refused_subscription_is_tried_again_in_the_drain_unless_it_was_withdrawn() {
+    let refuse = |command: &Command| match command {
+        Command::Subscribe { .. } => {
+            vec![Deed::Say(Report::Refused { consumer: "a".into(), reason: "no route".into() })]
+        }
+        _ => vec![done()],
+    };
+    for (last_step, tries) in [("heal", 2), ("{unsubscribe: {consumer: a, topic: orders}}", 1)] {
+        let steps = format!(
+            "\nsteps: [{{launch: a}}, {{subscribe: {{consumer: a, topic: orders}}}}, {last_step}]"
+        );
+        let history = play(&steps, refuse).await.unwrap();
+        assert_eq!(pick!(history, Kind::Completed { refused: Some(_), .. } => ()).len(), tries);
+    }
+}

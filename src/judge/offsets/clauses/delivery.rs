@@ -49,11 +49,12 @@ pub fn crashes(facts: &OffsetFacts, tally: &mut Tally) {
             ProcessChange::Crashed(_) => tally.breach(breach(CRASHED)),
             ProcessChange::Misbehaved(_) => tally.breach(breach(MISBEHAVED)),
             ProcessChange::Hung(_) => {
-                let latest =
-                    facts.members.all().before(event).iter().rfind(|it| it.process() == process);
+                let members = facts.members.all().before(event).iter();
+                let mut ended =
+                    members.filter(|it| it.process() == process && it.gone == Some(event));
                 let window = facts.time.leading_to(event, 60 * SECOND);
-                // A stop that hangs is a matter for `offset-shutdown`.
-                if latest.is_some_and(|it| it.ending == Some(event)) {
+                // A stop that hangs is a matter for `offset-shutdown` or `stop-drains`.
+                if ended.all(|it| it.ending == Some(event)) {
                     tally.breach_unless(
                         facts.faults.any(process).during(window),
                         breach(HUNG).timed(window),
