@@ -199,7 +199,7 @@ static KINDS: &[Kind] = &[
     mistake("fifo-dead-letter.moved-on-early", "goes on before a spent FIFO message is a dead letter"),
     mistake("receive-attempt-id.new-id", "leaves a FIFO queue blocked {after a receive that broke}").by(&[Requests]),
     mistake("receive-attempt-id.reused-id", "repeats the attempt id of a receive that has brought messages"),
-    mistake("settle-retry.not-repeated", "does not repeat an ack, a nack or a forward {that failed}").by(&[Requests]),
+    mistake("settle-retry.not-repeated", "does not repeat an ack, a nack or a forward {that failed}").by(&[Requests]).after("handle-current.unknown-handle"),
     mistake("settings-sync.called-unsynced", "calls its listener before it knows its group's settings"),
     mistake("settings-sync.not-reopened", "does not send its settings again when its stream to the proxy ends"),
     mistake("stop-drains.never-returns", "hangs in its stop"),

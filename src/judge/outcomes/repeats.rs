@@ -7,7 +7,8 @@ use super::deliveries::Delivered;
 use crate::history::Kind;
 use crate::judge::check::{Clause, Tally, Variant, profile};
 use crate::judge::facts::{
-    Attempt, Cause, EventId, Excuse, Facts, Moment, PULL_IDLE_LIMIT, Produced, Series, events,
+    Attempt, Cause, EventId, Excuse, Facts, Moment, Ms, PULL_IDLE_LIMIT, Produced, SECOND, Series,
+    events,
 };
 use crate::judge::verdict::Harm::Repeats;
 use crate::judge::verdict::Level::Should;
@@ -36,6 +37,9 @@ const REPEATED: Variant = Variant::should(
     Repeats,
     "{member} got {messages} again {gap} after a listener had succeeded on it, with nothing to cause a repeat.",
 );
+
+/// After this, a proxy gives up renewing a push consumer's lease.
+const LONGEST_RENEWAL: Ms = 3 * 3600 * SECOND;
 
 /// A call on a message that had already succeeded.
 #[derive(Clone, Copy)]
@@ -115,13 +119,14 @@ fn may_have_lapsed(facts: &Facts, produced: &Produced, attempts: &[Attempt]) -> 
     attempts.iter().find_map(|attempt| {
         let member = &facts.members[attempt.call.member];
         let span = facts.time.window(produced.event, attempt.ended());
-        let lease = member.known(Setting::InvisibleTime).unwrap_or(0);
-        let is_renewed = member.config.settings.is_grpc() && member.is_push();
-        // A simple consumer's application may itself have shortened the lease.
-        let lease = attempt.call.outcome.and_then(|it| it.suspend_ms).map_or(lease, |_| 0);
-        let may_have = member.config.settings.holds_leases()
-            && !is_renewed
-            && span.length() + facts.time.slack >= lease;
+        let lease = match attempt.call.outcome.and_then(|it| it.suspend_ms) {
+            _ if member.config.settings.is_grpc() && member.is_push() => LONGEST_RENEWAL,
+            // A simple consumer's application may itself have shortened the lease.
+            Some(_) => 0,
+            None => member.known(Setting::InvisibleTime).unwrap_or(0),
+        };
+        let may_have =
+            member.config.settings.holds_leases() && span.length() + facts.time.slack >= lease;
         may_have.then_some(Excuse { cause: Cause::Busy, event: attempt.began(), span })
     })
 }

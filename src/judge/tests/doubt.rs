@@ -1,6 +1,7 @@
 //! Histories that cannot convict a client: the machine lagged, or the run was cut short.
 
 use super::prelude::*;
+use super::simulated::{REFERENCE, simulate};
 
 fn one_message_consumed() -> Script {
     let mut s = Script::new().live();
@@ -77,4 +78,20 @@ fn lag_before_a_crash_may_have_kept_the_offsets_file_from_being_written() {
     };
     run(Script::lag).is_legal();
     run(Script::idle).breaks("broadcast-drop-failure", Must);
+}
+
+#[test]
+fn keys_may_come_in_any_order_but_none_may_be_missing() {
+    let seeing = |change: fn(&mut Vec<crate::names::Name>)| {
+        let yaml = "topics: [orders]\nsteps: [produce: {keys: [k1, k2]}, start: a]";
+        let mut history = simulate(REFERENCE, yaml).history.clone();
+        for event in &mut history.events {
+            if let Kind::Call { messages, .. } = &mut event.kind {
+                change(&mut messages[0].content.keys);
+            }
+        }
+        Judged::new(history)
+    };
+    seeing(|keys| keys.reverse()).passes("delivery-intact");
+    seeing(|keys| keys.truncate(1)).breaks("delivery-intact", Must);
 }

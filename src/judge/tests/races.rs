@@ -2,7 +2,7 @@
 
 use super::prelude::*;
 use super::simulated::{REFERENCE, simulate};
-use crate::history::{Command, Event, ProcessChange};
+use crate::history::{Command, Event};
 
 /// Moves the latest request of a kind to just after the next start command, as if the tap read them late.
 fn restart_overtakes(s: &mut Script, kind: RequestKind, restart: fn(&mut Script) -> &mut Script) {

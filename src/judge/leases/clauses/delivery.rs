@@ -79,6 +79,7 @@ pub fn intact(facts: &LeaseFacts, tally: &mut Tally) {
         let Some(produced) = facts.messages.get(lease.terms.message) else { continue };
         if lease.terms.is_corrupt {
             match lease.attempts.first().filter(|it| it.delivered().content != *produced.content) {
+                Some(_) if !lease.member.is_push() => {}
                 Some(it) => {
                     tally.breach(CORRUPT.of(lease).citing(events![lease.exchange.sent, it.began()]))
                 }
@@ -132,6 +133,12 @@ const CALLED_TWICE: Variant = Variant::should(
 );
 
 pub fn one_call(facts: &LeaseFacts, tally: &mut Tally) {
+    // A client that is working through a reply, and settles as it goes, has not dropped the rest.
+    let mut worked_until = BTreeMap::new();
+    for lease in facts.ledger.iter() {
+        let latest = worked_until.entry(lease.granted).or_insert(lease.granted);
+        *latest = lease.last_activity().max(*latest);
+    }
     // The reply that is being read, and when its leases so far were all settled.
     let mut turn = (None, 0);
     for lease in facts.ledger.iter() {
@@ -152,7 +159,8 @@ pub fn one_call(facts: &LeaseFacts, tally: &mut Tally) {
         }
         let member = lease.member;
         let until = facts.time.at(lease.abandoned()).min(lease.expiry.unwrap_or(Ms::MAX));
-        let window = Window { from, to: until };
+        let window =
+            Window { from: from.max(facts.time.at(worked_until[&lease.granted])), to: until };
         let threads =
             facts.faults.any(member.process()).only(|_| false).and([facts.saturation(member)]);
         match threads.wait(window, FOLLOW_UP) {

@@ -308,7 +308,12 @@ pub fn attempt_id(facts: &LeaseFacts, tally: &mut Tally) {
             let id = |it| terms(it).and_then(|it| it.attempt_id.as_ref());
             let is_repeated = id(one).is_some() && id(one) == id(next);
             let replied = one.replied().if_before(next.sent);
+            let waited = facts.time.between(one.sent, next.sent) + facts.time.slack;
+            let is_open = next.sent.precedes(one.closed)
+                && waited < terms(one).map_or(0, |it| it.patience_ms);
             let variant = match one.code().filter(|_| replied.is_some()) {
+                // It has not broken, so the next is another loop's.
+                None if is_open => continue,
                 None | Some(code::DEADLINE_EXCEEDED | code::UNAVAILABLE) => NEW_ID,
                 Some(code::SUCCESS) if facts.faults.received_in_time(one) => REUSED_ID,
                 Some(_) => continue,

@@ -1,5 +1,7 @@
 //! A listener sees the message that was produced, on a retry too.
 
+use std::collections::BTreeSet;
+
 use super::prelude::*;
 use crate::history::Content;
 use crate::judge::facts::{Produced, TagFilter};
@@ -92,7 +94,8 @@ pub const INTACT: Clause = Clause {
     ),
     should: None,
     legal: &[
-        "The client adds properties of its own.",
+        "The client adds properties of its own, or gives the keys in another order.",
+        "A simple consumer returns a message whose body does not fit its digest, as it must return every other.",
         "A message that the listener changed comes back changed.",
     ],
     needs: None,
@@ -154,7 +157,7 @@ pub fn difference(produced: &Produced, topic: &str, seen: &Content) -> Option<St
         "a different body of the same length".into()
     } else if seen.tag != sent.tag {
         format!("the tag {} in place of {}", list(&seen.tag), list(&sent.tag))
-    } else if seen.keys != sent.keys {
+    } else if BTreeSet::from_iter(&seen.keys) != BTreeSet::from_iter(&sent.keys) {
         format!("the keys {} in place of {}", list(&seen.keys), list(&sent.keys))
     } else {
         let mut properties = sent.properties.iter();

@@ -267,6 +267,9 @@ impl Script {
         };
         let rules = [
             (call == Call::Nack).then_some((first..first + 1, nacked)),
+            // The last attempt has code of its own, so one message fails in that way to the end.
+            matches!(outcome, Outcome::Throws | Outcome::Null)
+                .then(|| (first + 2..first + 3, calls(100, of_outcome.then))),
             Some((first + 1..first + 2, of_outcome)),
             Some((first..self.produced, calls(1, Action::Succeed))),
         ];
