@@ -16,7 +16,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-NOT_ABOUT_THE_CLIENT = {"incidents", "defaults"}
+NOT_ABOUT_THE_CLIENT = {"incidents", "mixed", "defaults"}
 # Each way to hand a message back has its own code, which may take a refusal for success.
 ALWAYS = ["orderly-dead-letter-is-refused", "send-back-is-refused", "sweep-is-refused"]
 # No mutant needs their suites, and a suite that has none here runs whole.

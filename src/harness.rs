@@ -121,7 +121,7 @@ impl Harness {
 
     /// The client under test, as `--client` names it, such as `exec:./my-driver`.
     pub fn client(self, spec: impl Into<String>) -> Self {
-        self.changed(|it| it.options.client = Some(spec.into()))
+        self.changed(|it| it.options.clients = vec![spec.into()])
     }
 
     /// The broker, as `--broker` names it, such as `apache:5.3.3`.

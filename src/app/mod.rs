@@ -149,6 +149,7 @@ impl App {
             scenario,
             client: self.name.clone(),
             declaration: Declaration::default(),
+            participants: Vec::new(),
             broker: "model".into(),
             timing: Timing::Live { speed: 1 },
             seed: 0,

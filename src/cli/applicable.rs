@@ -2,6 +2,7 @@
 
 use super::Failure;
 use super::options::Options;
+use crate::history::Participant;
 use crate::host::notice;
 use crate::run::unapplied;
 use crate::world::Testbed;
@@ -9,10 +10,11 @@ use crate::world::Testbed;
 impl Options {
     /// Refuses a `--set` that would change nothing, since the run would seem to have tested it.
     pub fn require_applicable(&self, testbed: &Testbed) -> Result<(), Failure> {
-        let unapplied = unapplied(testbed.declaration(), &self.overrides()?.consumer);
-        if !unapplied.is_empty() {
-            let (client, settings) = (testbed.client(), unapplied.join(" and "));
-            return Err(Failure::usage(format!("--set: {client} cannot set {settings}")));
+        for Participant { client, declaration } in testbed.participants() {
+            let settings = unapplied(declaration, &self.overrides()?.consumer).join(" and ");
+            if !settings.is_empty() {
+                return Err(Failure::usage(format!("--set: {client} cannot set {settings}")));
+            }
         }
         // These are for drivers, and one command line may serve a driver and the reference in turn.
         let has_vendors = self.set.iter().any(|(key, _)| key.starts_with("vendor."));

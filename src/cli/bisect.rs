@@ -43,6 +43,7 @@ struct Judged<'a> {
 
 impl Bisect {
     pub fn execute(self) -> Result<Exit, Failure> {
+        self.options.refuse_several_clients("bisect")?;
         let cases = select(std::slice::from_ref(&self.scenario), &self.options.overrides()?)?;
         if self.among.len() < 2 {
             return Err(Failure::usage("--among needs at least two releases, with commas between"));
@@ -80,13 +81,13 @@ impl Bisect {
     }
 
     fn client(&self, release: &str) -> String {
-        let kind = self.options.client.as_deref().unwrap_or_default();
+        let kind = self.options.client.first().map_or("", String::as_str);
         format!("{}:{}", kind.trim_end_matches(':'), release.trim())
     }
 
     /// Runs the scenario in a folder of the release's own. Nothing if it neither passed nor failed.
     fn judge(&self, release: &str, cases: &[Case]) -> Result<Option<Results>, Failure> {
-        let mut options = Options { client: Some(self.client(release)), ..self.options.clone() };
+        let mut options = Options { client: vec![self.client(release)], ..self.options.clone() };
         let name = release.trim().replace(|c: char| !c.is_alphanumeric() && c != '.', "-");
         options.judging.out.push(format!("bisect/at-{name}"));
         let out = Out::claim(&options.judging.out, &[])?;

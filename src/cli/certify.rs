@@ -59,6 +59,7 @@ impl Certify {
     }
 
     fn work(&self, out: &Out) -> Result<Results, Failure> {
+        self.options.refuse_several_clients("certify")?;
         let overrides = self.options.overrides()?;
         let mut cases = select(&[], &overrides)?;
         cases.retain(|case| case.suite.is_none_or(|suite| !NOT_ABOUT_THE_CLIENT.contains(&suite)));

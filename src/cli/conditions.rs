@@ -3,6 +3,8 @@
 use std::time::SystemTime;
 
 use super::options::Options;
+use crate::client::Driver;
+use crate::history::joint_name;
 use crate::results::{Conditions, LiveClock};
 use crate::world::Testbed;
 
@@ -12,7 +14,7 @@ impl Options {
         Conditions {
             date: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
             machine: format!("{} on {}", std::env::consts::OS, std::env::consts::ARCH),
-            digest: testbed.driver().map(|driver| driver.digest().into()),
+            digest: testbed.driver().map(|_| joint_name(testbed.drivers().map(Driver::digest))),
             clock: live_clock(testbed),
             client_clock: client_clock(testbed).map(String::from),
             settings: self.shown_settings().collect(),
@@ -33,7 +35,8 @@ fn live_clock(testbed: &Testbed) -> Option<LiveClock> {
 }
 
 fn client_clock(testbed: &Testbed) -> Option<&'static str> {
-    Some(match (testbed.driver()?.has_patched_runtime(), live_clock(testbed)?) {
+    testbed.driver()?;
+    Some(match (testbed.drivers().any(Driver::has_patched_runtime), live_clock(testbed)?) {
         (true, _) => "hotfire's, through a patch to the Go runtime that the client was built with",
         (false, LiveClock::Wall) => "the machine's own",
         (false, _) => {

@@ -8,6 +8,7 @@ use clap::Args;
 
 use super::Failure;
 use super::reporting::Reporting;
+use crate::history::joint_name;
 use crate::host;
 use crate::input::secrets;
 use crate::report::write_new;
@@ -81,9 +82,10 @@ impl Judging {
 pub struct Options {
     /// reference (default), mutant:NAME, java:VERSION, go:VERSION, python:VERSION, rust:VERSION or
     /// exec:COMMAND; or a gRPC SDK: java-grpc:, go-grpc:, python-grpc: or node-grpc:VERSION. VERSION
-    /// can be a path, or for a fork of a Java client GROUP:ARTIFACT:VERSION.
+    /// can be a path, or for a fork of a Java client GROUP:ARTIFACT:VERSION. Given several times, a
+    /// scenario's consumers take the clients in turn.
     #[arg(long)]
-    pub client: Option<String>,
+    pub client: Vec<String>,
     /// sim (default for reference and mutants), model (the same on real TCP; default for other
     /// clients), apache:VERSION, container:IMAGE or external:HOST:PORT.
     #[arg(long)]
@@ -145,7 +147,11 @@ impl Options {
 
     /// For a command that reads `inputs`.
     pub fn reporting(&self, inputs: impl IntoIterator<Item = PathBuf>) -> Reporting<'_> {
-        let client = secrets::mask_command(self.client.as_deref().unwrap_or("reference"));
+        let client = if self.client.is_empty() {
+            "reference".into()
+        } else {
+            joint_name(self.shown_clients())
+        };
         let blank =
             Results::new(&client, self.broker.as_deref().unwrap_or("its usual broker"), None);
         Reporting { blank, ..self.judging.reporting(inputs) }
@@ -187,6 +193,17 @@ impl Options {
         })
     }
 
+    fn shown_clients(&self) -> impl Iterator<Item = String> {
+        self.client.iter().map(|client| secrets::mask_command(client))
+    }
+
+    /// For a command whose answer is about one client.
+    pub fn refuse_several_clients(&self, command: &str) -> Result<(), Failure> {
+        let cause =
+            format!("`{command}` takes one --client; `run mixed` tries several as one group");
+        if self.client.len() > 1 { Err(Failure::usage(cause)) } else { Ok(()) }
+    }
+
     pub fn shown_build_flags(&self) -> impl Iterator<Item = String> {
         self.build_flag.iter().map(|flag| secrets::mask_command(flag))
     }
@@ -206,8 +223,8 @@ impl Options {
 
     /// A command line of `words` and those of these flags that bear on a verdict, but for the seed.
     pub fn command(&self, words: &[&str]) -> String {
+        let clients = self.shown_clients().map(|client| ("--client", Some(client)));
         let flags = [
-            ("--client", self.client.as_deref().map(secrets::mask_command)),
             ("--broker", self.broker.clone()),
             ("--speed", self.speed.map(|speed| speed.to_string())),
             ("--max-wall", (self.max_wall != DEFAULT_MAX_WALL).then(|| self.max_wall.to_string())),
@@ -216,7 +233,7 @@ impl Options {
         let build = self.shown_build_flags().map(|flag| ("--build-flag", Some(flag)));
         let mut line = vec!["hotfire".to_string()];
         line.extend(words.iter().map(|word| shell_word(word)));
-        for (flag, value) in flags.into_iter().chain(settings).chain(build) {
+        for (flag, value) in clients.chain(flags).chain(settings).chain(build) {
             line.extend(value.map(|value| format!("{flag} {}", shell_word(&value))));
         }
         line.extend(self.judging.strict.then(|| "--strict".into()));

@@ -14,6 +14,9 @@ const MARK: &str = "# Found with ";
 #[serde(default)]
 pub struct Origin {
     client: String,
+    /// Each of them, if `client` names several.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    clients: Vec<String>,
     broker: String,
     /// Only the vendor's. A saved scenario holds the other settings itself.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -28,11 +31,13 @@ impl Origin {
             results.conditions.clone().unwrap_or_default();
         settings.retain(|it| it.starts_with("vendor."));
         let (client, broker) = (results.client.clone(), results.broker.clone());
-        Self { client, broker, set: settings, build_flags }
+        Self { client, clients: results.clients.clone(), broker, set: settings, build_flags }
     }
 
     pub fn of_history(header: &Header) -> Self {
-        Self { client: header.client.clone(), broker: header.broker.clone(), ..Self::default() }
+        let clients = header.participants.iter().map(|it| it.client.clone()).collect();
+        let (client, broker) = (header.client.clone(), header.broker.clone());
+        Self { client, clients, broker, ..Self::default() }
     }
 
     pub fn of_file(text: &str) -> Option<Self> {
@@ -46,7 +51,7 @@ impl Origin {
 
     /// `options` with this origin, unless they name a client. `target` is as the user gave it.
     pub fn complete(self, options: &Options, target: &str) -> Result<Options, Failure> {
-        if options.client.is_some() {
+        if !options.client.is_empty() {
             return Ok(options.clone());
         }
         // A file from elsewhere must not choose a program to run, or a server or a secret to use.
@@ -54,13 +59,14 @@ impl Origin {
             let (kind, rest) = name.split_once(':').unwrap_or((name, ""));
             !kinds.contains(&kind) && !rest.contains(':')
         };
-        let is_harmless = is_plain(&self.client, &["exec"])
+        let clients = if self.clients.is_empty() { vec![self.client] } else { self.clients };
+        let is_harmless = clients.iter().all(|client| is_plain(client, &["exec"]))
             && (options.broker.is_some() || is_plain(&self.broker, &["external", "container"]))
             && self.set.is_empty()
             && self.build_flags.is_empty();
         let set = self.set.iter().filter_map(|it| key_and_value(it).ok());
         let completed = Options {
-            client: Some(self.client),
+            client: clients,
             broker: options.broker.clone().or(Some(self.broker)),
             set: set.chain(options.set.clone()).collect(),
             build_flag: [self.build_flags, options.build_flag.clone()].concat(),

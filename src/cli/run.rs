@@ -17,10 +17,12 @@ Examples:
   hotfire run                                  every built-in scenario, simulated
   hotfire run core --client java:5.3.3 --broker apache:5.3.3
   hotfire run my-scenarios/ --client go:./my-client --set threads=1
+  hotfire run mixed --client java:5.5.0 --client go:v2.1.2
   hotfire run --proves expiry-bound --client java:4.9.8";
 
-/// Suites about users' mistakes and applications, and hours-long copies of scenarios that are in other suites.
-pub const NOT_ABOUT_THE_CLIENT: [&str; 3] = ["incidents", "app", "defaults"];
+/// Suites about users' mistakes, applications and groups of several clients, and hours-long copies
+/// of scenarios that are in other suites.
+pub const NOT_ABOUT_THE_CLIENT: [&str; 4] = ["incidents", "app", "mixed", "defaults"];
 
 /// Run scenarios, and judge what the consumer did.
 #[derive(Args)]

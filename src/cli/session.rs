@@ -41,7 +41,9 @@ impl<'a> Session<'a> {
         let testbed = &self.runner.testbed;
         let shard = self.options.shard.map(|shard| shard.to_string());
         let conditions = Some(self.options.conditions(testbed));
+        let clients = Vec::from_iter(testbed.participants().iter().map(|it| it.client.clone()));
         Results {
+            clients: if clients.len() > 1 { clients } else { Vec::new() },
             shard,
             conditions,
             ..Results::new(testbed.client(), testbed.broker(), testbed.speed())
@@ -188,7 +190,7 @@ pub fn prepare(
 ) -> Result<Testbed, Failure> {
     options.refuse_masks()?;
     let testbed = Testbed::prepare(TestbedOptions {
-        client: options.client.clone(),
+        clients: options.client.clone(),
         broker: options.broker.clone(),
         speed: options.speed.map(u32::from),
         vendor: options.vendor_settings()?,

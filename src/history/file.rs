@@ -30,7 +30,8 @@ impl History {
             return Err(source.error_at(1, 1, cause));
         }
         let mut header: Header = source.versioned_json(first, FORMAT)?;
-        header.client = secrets::mask_command(&header.client);
+        let clients = header.participants.iter_mut().map(|it| &mut it.client);
+        clients.chain([&mut header.client]).for_each(|it| *it = secrets::mask_command(it));
         (header.scenario.validate())
             .map_err(|invalid| source.error_at(1, 1, format!("in its scenario, {invalid}")))?;
         let numbered = (1..).zip(source.text.lines()).skip(1);

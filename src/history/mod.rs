@@ -53,10 +53,13 @@ pub struct Header {
     pub format: u32,
     /// As it ran, with the command line's overrides.
     pub scenario: Scenario,
-    /// As given to `--client`. No check reads it.
+    /// As given to `--client`, or the [`joint_name`] of several. No check reads it.
     pub client: String,
     /// Of every process, until a [`Kind::Declared`] says otherwise.
     pub declaration: Declaration,
+    /// The clients that its processes take in turn, if the run has several.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub participants: Vec<Participant>,
     /// As given to `--broker`.
     pub broker: String,
     pub generation: Generation,
@@ -64,6 +67,30 @@ pub struct Header {
     pub seed: u64,
     /// Whether the scenario came from a seed, so that its faults need not fire.
     pub generated: bool,
+}
+
+/// One of a run's clients.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Participant {
+    pub client: String,
+    pub declaration: Declaration,
+}
+
+impl Header {
+    /// Which of several clients a process runs.
+    pub fn participant_of(&self, process: &str) -> Option<&Participant> {
+        let count = std::num::NonZero::new(self.participants.len())?;
+        self.participants.get(self.scenario.turn_of(process) % count)
+    }
+
+    pub fn declaration_of(&self, process: &str) -> &Declaration {
+        self.participant_of(process).map_or(&self.declaration, |it| &it.declaration)
+    }
+}
+
+/// What several clients are called together, such as `java:5.5.0 + go:v2.1.2`.
+pub fn joint_name(clients: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    Vec::from_iter(clients.into_iter().map(|it| it.as_ref().to_owned())).join(" + ")
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -13,6 +13,7 @@ impl Header {
             scenario: scenario::parse(&text).unwrap(),
             client: "test".into(),
             declaration: Declaration::complete(),
+            participants: Vec::new(),
             broker: "test".into(),
             generation: Generation::Five,
             timing: Timing::Live { speed: 1 },

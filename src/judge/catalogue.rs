@@ -146,7 +146,7 @@ pub fn check_all(
             continue;
         }
         let unsupported = clause.needs.is_some_and(|it| !outcomes.facts.roster.any_can(it));
-        let mut tally = Tally::new(outcomes.facts, clause.id);
+        let mut tally = Tally::new(outcomes.facts, clause);
         for check in checks.filter(|_| !unsupported) {
             match check {
                 Shared(check) | Outcomes(check) => check(outcomes, &mut tally),

@@ -127,6 +127,12 @@ pub struct Violation {
     pub harm: Harm,
     #[serde(default)]
     pub consumer: Option<Name>,
+    /// The member that it disagrees with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub other: Option<Name>,
+    /// Of a run's several clients, those that its root may be the fault of.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub clients: Vec<Name>,
     #[serde(default)]
     pub queue: Option<Queue>,
     #[serde(default)]

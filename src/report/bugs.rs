@@ -29,7 +29,7 @@ pub fn introduction(bug: &Bug) -> String {
     let clauses = Vec::from_iter(bug.clauses.iter().map(|it| it.as_str())).join(", ");
     let scenarios = counted(bug.scenarios.len(), "scenario");
     let reach = format!("{}; against a {} in {scenarios}: {clauses}", harm(bug.harm), bug.level);
-    let mut text = heading(style(bug), "bug", &bug.id, &bug.title) + &footnote("harm", &reach);
+    let mut text = heading(style(bug), "bug", &bug.id, &bug.headline()) + &footnote("harm", &reach);
     text.extend(bug.avoid.map(|how| footnote("avoid", how)));
     text.extend(bug.known.map(|reason| footnote("known", reason)));
     text
@@ -65,7 +65,7 @@ pub fn table(bugs: &[Bug]) -> String {
 
 fn rows(bugs: &[Bug]) -> String {
     let row = |bug: &Bug| {
-        let what = format!("{} [{}]", bug.title, bug.id);
+        let what = format!("{} [{}]", bug.headline(), bug.id);
         vec![format!("  {}", bug.harm), bug.level.to_string(), bug.status.to_string(), what]
     };
     columns(&Vec::from_iter(bugs.iter().map(row)))

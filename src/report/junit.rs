@@ -34,7 +34,7 @@ fn bug(bug: &Bug) -> TestCase {
         BugStatus::Fail => TestCaseStatus::non_success(NonSuccessKind::Failure),
         BugStatus::Known | BugStatus::Warning => TestCaseStatus::skipped(),
     };
-    status.set_type(bug.status.to_string()).set_message(printable(&bug.title));
+    status.set_type(bug.status.to_string()).set_message(printable(&bug.headline()));
     status.set_description(terminal::plain(&bugs::paragraph(bug)));
     let mut case = TestCase::new(printable(&bug.id), status);
     case.set_classname(printable(&format!("{}.bugs", bug.client.unwrap_or("hotfire"))));

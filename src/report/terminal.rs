@@ -179,7 +179,14 @@ pub(super) fn command(repeat: &str) -> String {
 }
 
 fn at(result: &ScenarioResult) -> String {
-    format!("  {} {}\n", paint(MARGIN, "-->"), printable(&result.name))
+    let members = result.members.iter().map(|(name, client)| format!("{name} runs {client}"));
+    let members = Vec::from_iter(members).join(", ");
+    let place = if members.is_empty() { members } else { format!(", in which {members}") };
+    format!(
+        "  {} {}\n",
+        paint(MARGIN, "-->"),
+        wrapped(&format!("{}{place}", result.name), "      ")
+    )
 }
 
 pub(super) fn heading(style: Style, label: &str, id: &str, text: &str) -> String {

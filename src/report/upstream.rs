@@ -17,8 +17,8 @@ pub fn file(bug: &Bug) -> String {
 /// `scenario` is the file of the bug's smallest scenario, if its history was kept.
 pub fn markdown(bug: &Bug, results: &Results, scenario: Option<&str>) -> String {
     let Sighting { clause, violation, .. } = bug.example;
-    let client = bug.client.unwrap_or(&results.client);
-    let mut page = format!("# {} {}\n\n## What happens\n\n", text(client), text(&bug.title));
+    let client = bug.culprit().unwrap_or_else(|| bug.client.unwrap_or(&results.client).into());
+    let mut page = format!("# {} {}\n\n## What happens\n\n", text(&client), text(&bug.title));
     let summaries = [violation].into_iter().chain(bug.consequences());
     page.extend(summaries.map(|it| format!("- {}\n", text(&it.summary))));
     let events = violation.evidence.iter().map(|it| format!("{}  {}", clock(it.at_ms), it.text));

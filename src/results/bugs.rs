@@ -7,6 +7,7 @@ use serde::Serialize;
 use strum::Display;
 
 use super::{ClauseResult, Column, Results, ScenarioResult, Status, counted};
+use crate::history::joint_name;
 use crate::judge::{BugId, Harm, Level, Violation, all_clauses};
 use crate::names::Name;
 
@@ -22,6 +23,9 @@ pub struct Bug<'a> {
     /// Whose it is, in a comparison of several clients.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub client: Option<&'a str>,
+    /// Whose it is, of several clients that ran as one group.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub clients: BTreeSet<&'a Name>,
     pub clauses: Vec<&'a Name>,
     /// The smallest first.
     pub scenarios: Vec<&'a Name>,
@@ -141,6 +145,7 @@ impl<'a> Bug<'a> {
             level,
             status,
             client: example.scenario.client.as_deref(),
+            clients: sightings.iter().flat_map(|it| &it.violation.clients).collect(),
             clauses: clauses.into_iter().collect(),
             scenarios,
             summary: &example.violation.summary,
@@ -149,6 +154,16 @@ impl<'a> Bug<'a> {
             example,
             sightings,
         })
+    }
+
+    /// Its title, after its clients if the group had several.
+    pub fn headline(&self) -> String {
+        self.culprit().map_or(self.title.clone(), |clients| format!("{clients} {}", self.title))
+    }
+
+    /// Its clients in one name, if the group had several.
+    pub fn culprit(&self) -> Option<String> {
+        (!self.clients.is_empty()).then(|| joint_name(&self.clients))
     }
 
     /// Whether each breach of this bug would also count as `other`, which is no less serious.

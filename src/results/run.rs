@@ -26,6 +26,9 @@ pub struct Results {
     #[serde(default)]
     pub hotfire: String,
     pub client: String,
+    /// Each `--client`, if several ran as one group.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub clients: Vec<String>,
     pub broker: String,
     /// How much faster than the wall a live world ran.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -100,6 +103,7 @@ impl Results {
             format: FORMAT,
             hotfire: env!("CARGO_PKG_VERSION").into(),
             client: client.into(),
+            clients: Vec::new(),
             broker: broker.into(),
             speed,
             conditions: None,
@@ -137,6 +141,7 @@ impl Results {
         }
         let commands = results.scenarios.iter_mut().map(|it| &mut it.repeat);
         let commands = commands.chain(results.certification.iter_mut().map(|it| &mut it.command));
+        let commands = commands.chain(&mut results.clients);
         commands.chain([&mut results.client]).for_each(|line| *line = secrets::mask_command(line));
         Ok(results)
     }

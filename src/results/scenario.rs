@@ -16,6 +16,9 @@ pub struct ScenarioResult {
     /// Whose result it is, in a comparison of several clients.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub client: Option<String>,
+    /// Each consumer's client, if several ran as one group.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub members: BTreeMap<Name, String>,
     pub verdict: Verdict,
     /// What decided the verdict, apart from clauses and diagnoses.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -19,6 +19,7 @@ pub fn departures(history: &History) -> Vec<String> {
     all.extend(first_few(unmet_steps(history), "steps ran out of time"));
     all.extend(first_few(idle_rules(history), "listener rules never applied"));
     all.extend(unapplied_settings(&history.header));
+    all.extend(unused_clients(&history.header));
     all
 }
 
@@ -109,10 +110,24 @@ fn idle_rules(history: &History) -> Vec<String> {
     idle.into_iter().map(describe).collect()
 }
 
-fn unapplied_settings(Header { scenario, declaration, .. }: &Header) -> Option<String> {
-    let members = scenario.members();
-    let all: BTreeSet<_> =
-        members.iter().flat_map(|member| unapplied(declaration, &member.settings)).collect();
-    let list = Vec::from_iter(all).join(" and ");
-    (!list.is_empty()).then(|| format!("the client cannot set {list}"))
+/// One sentence for each client that lacks any.
+fn unapplied_settings(header: &Header) -> Vec<String> {
+    let mut by_client = BTreeMap::<_, BTreeSet<_>>::new();
+    for member in header.scenario.members() {
+        let client = header.participant_of(&member.process).map_or("the client", |it| &it.client);
+        for setting in unapplied(header.declaration_of(&member.process), &member.settings) {
+            by_client.entry(client).or_default().insert(setting);
+        }
+    }
+    let sentence =
+        |(client, all)| format!("{client} cannot set {}", Vec::from_iter(all).join(" and "));
+    by_client.into_iter().map(sentence).collect()
+}
+
+/// A scenario may have fewer processes than the run has clients.
+fn unused_clients(header: &Header) -> Option<String> {
+    let processes = BTreeSet::from_iter(header.scenario.members().into_iter().map(|it| it.process));
+    let unused =
+        Vec::from_iter(header.participants.iter().skip(processes.len()).map(|it| &*it.client));
+    (!unused.is_empty()).then(|| format!("no process was left for {}", unused.join(" or ")))
 }

@@ -1,7 +1,10 @@
 //! From the facts about a history to statuses and a verdict.
 
+use std::collections::BTreeMap;
+
 use crate::history::{Event, Header, History, Kind, ProcessChange};
 use crate::judge::{CLAUSES, Diagnosis, Fate, Finding, Judgement, Level, Violation};
+use crate::names::Name;
 use crate::results::{
     ClauseResult, DiagnosisResult, FateGroup, Ground, ScenarioResult, Status, Verdict, levels,
 };
@@ -37,6 +40,7 @@ pub fn grade(history: &History, judgement: Judgement, rules: Rules) -> ScenarioR
         clauses: findings.into_iter().map(|it| clause(scenario, it, rules)).collect(),
         diagnoses: diagnoses.into_iter().map(|it| diagnosis(scenario, it, rules)).collect(),
         fates: FateGroup::of(&fates),
+        members: clients_by_consumer(header),
         departures: super::departures::departures(history),
         ..ScenarioResult::of(scenario)
     };
@@ -77,6 +81,13 @@ pub fn grade(history: &History, judgement: Judgement, rules: Rules) -> ScenarioR
         .extend(spared.filter(|it| it.diagnosis.harmful).map(|it| it.diagnosis.id.to_string()));
     result.settle();
     result
+}
+
+fn clients_by_consumer(header: &Header) -> BTreeMap<Name, String> {
+    let members = header.scenario.members().into_iter();
+    members
+        .filter_map(|it| Some((it.name, header.participant_of(&it.process)?.client.clone())))
+        .collect()
 }
 
 pub fn lagged(history: &History) -> bool {

@@ -20,6 +20,7 @@ fn history(keys: &str) -> History {
         scenario: scenario.unwrap(),
         client: "reference".into(),
         declaration: Declaration::complete(),
+        participants: Vec::new(),
         broker: "model".into(),
         generation: Generation::Five,
         timing: Timing::Live { speed: 10 },

@@ -154,6 +154,12 @@ impl Scenario {
         }
     }
 
+    /// A process's place in the order of its consumers' names, by which it takes one of several clients.
+    pub fn turn_of(&self, process: &str) -> usize {
+        let processes = self.members().into_iter().map(|member| member.process);
+        BTreeSet::from_iter(processes.take_while(|it| it != process)).len()
+    }
+
     /// How many messages the steps produce, and how many bytes their bodies have.
     pub fn volume(&self) -> (u64, u64) {
         let settings = self.consumer.or_defaults();

@@ -116,6 +116,23 @@ impl Declaration {
         Self { capabilities, settable, fixed: Settings::default() }
     }
 
+    /// What several clients can all do. A value that one is stuck with counts if the rest can have it too.
+    pub fn common(all: &[&Self]) -> Self {
+        let mut common = Self::complete();
+        common.capabilities.retain(|&it| all.iter().all(|one| one.can(it)));
+        common.settable.retain(|it| all.iter().all(|one| one.settable.contains(it)));
+        for (setting, &value) in all.iter().flat_map(|one| &one.fixed.0) {
+            let has_it = |one: &&Self| {
+                one.settable.contains(setting) || one.fixed.get(*setting) == Some(value)
+            };
+            // The others need not say that they have a client's only style.
+            if all.iter().all(has_it) || *setting == Setting::Style {
+                common.fixed.0.insert(*setting, value);
+            }
+        }
+        common
+    }
+
     pub fn can(&self, capability: Capability) -> bool {
         self.capabilities.contains(&capability)
     }

@@ -206,6 +206,7 @@ fn header(scenario: &Scenario) -> Header {
         scenario: scenario.clone(),
         client: "your clients".into(),
         declaration: Declaration::complete(),
+        participants: Vec::new(),
         broker: "model".into(),
         generation: scenario.broker.generation.unwrap_or_default(),
         timing: Timing::Live { speed: 1 },

@@ -3,27 +3,36 @@
 //! An idle consumer has timers for its heartbeat, its route and its rebalance. If their requests
 //! keep coming while nothing else happens, those timers run on the scenario's clock.
 
+use smol_str::ToSmolStr;
+
+use super::machine::process_names;
 use crate::history::{History, Kind, Request};
-use crate::scenario::{Declaration, Scenario};
+use crate::scenario::{Declaration, Scenario, Step};
 
 const SCENARIO: &str = r#"{"format": 1, "name": "clock-test", "topics": {"orders": {"queues": 1}},
-    "steps": [{"launch": "a"}, {"wait": "150s"}]}"#;
+    "steps": [{"wait": "150s"}]}"#;
 /// In milliseconds. Each is twice the usual period of those timers.
 const WINDOWS: [std::ops::Range<u64>; 2] = [30_000..90_000, 90_000..150_000];
 /// The faster clock is tried at this speed, whichever the run has.
 pub const SPEED: u32 = 50;
 
-pub fn scenario(declaration: &Declaration) -> Scenario {
+/// With a consumer for each of the run's clients.
+pub fn scenario(declaration: &Declaration, clients: usize) -> Scenario {
     let mut scenario: Scenario =
         serde_json::from_str(SCENARIO).expect("every test of a real client runs it");
+    scenario.steps.splice(..0, ('a'..).take(clients).map(|it| Step::Launch(it.to_smolstr())));
     declaration.impose_kind(&mut scenario.consumer);
     scenario
 }
 
 pub fn timers_followed(history: &History) -> bool {
+    process_names(&history.header.scenario).iter().all(|name| followed_in(history, name))
+}
+
+fn followed_in(history: &History, name: &str) -> bool {
     // Commits are so frequent that a spinning client on the wall's clock would fill each window.
     let is_timed = |kind: &Kind| match kind {
-        Kind::Request { request, .. } => {
+        Kind::Request { process, request, .. } if process == name => {
             !matches!(request, Request::Pull(_) | Request::Receive(_) | Request::Commit { .. })
         }
         _ => false,

@@ -5,6 +5,7 @@ mod embedded;
 mod hosted;
 mod interpreter;
 mod length;
+mod lineup;
 mod listener;
 mod live;
 mod machine;

@@ -2,19 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use super::lineup::{Client, Lineup};
 use super::{Attempt, Cause, clock_test, length, live, sim};
-use crate::client::{ClientSpec, Driver, Meter};
+use crate::client::{ClientSpec, Driver};
 use crate::cluster::{BrokerSpec, Pool};
-use crate::consumer::{Policy, Reference, mutants};
-use crate::history::{self, Header, Recorder, Timing};
+use crate::history::{self, Header, Participant, Recorder, Timing};
 use crate::host::clock::VirtualClock;
 use crate::host::{EnvError, notice, shortage};
-use crate::scenario::{Declaration, Generation, Scenario, Span, unknown};
+use crate::scenario::{Declaration, Generation, Scenario, Span};
 
 const DEFAULT_SPEED: u32 = 10;
 /// Far beyond what any client can follow. Near a billion, every timer is due at once.
@@ -23,8 +22,8 @@ const MOST_SPEED: u32 = 100_000;
 /// What to run scenarios on. The default is the reference consumer in simulation.
 #[derive(Clone, Debug, Default)]
 pub struct TestbedOptions {
-    /// As given to `--client`. Default: `reference`.
-    pub client: Option<String>,
+    /// As given to `--client`. A scenario's processes take them in turn. Default: `reference`.
+    pub clients: Vec<String>,
     /// As given to `--broker`. Default: `sim` for the reference consumer and mutants, else `model`.
     pub broker: Option<String>,
     /// How much faster than the wall a live world runs. Default: the virtual clock where that
@@ -56,20 +55,12 @@ pub enum TestbedError {
 /// A client and a broker, made ready for any number of scenarios.
 pub struct Testbed {
     pub(super) options: TestbedOptions,
-    pub(super) client: Client,
+    pub(super) lineup: Lineup,
     pub(super) broker: Broker,
-    client_name: String,
     broker_name: String,
-    declaration: Declaration,
     /// None in simulation, whose ticks depend on the scenario.
     timing: Option<Timing>,
     stages: Mutex<Vec<live::Stage>>,
-}
-
-pub(super) enum Client {
-    /// The reference consumer or a mutant, which runs on the scenario's thread.
-    Embedded(fn() -> Rc<dyn Policy>),
-    Vendor(Arc<Driver>),
 }
 
 pub(super) enum Broker {
@@ -80,31 +71,29 @@ pub(super) enum Broker {
 impl Testbed {
     /// Fetches and builds what the client and the broker need, which can take minutes.
     pub fn prepare(options: TestbedOptions) -> Result<Self, TestbedError> {
-        let (client_spec, broker_spec) = specs(&options).map_err(TestbedError::Usage)?;
+        let (client_specs, broker_spec) = specs(&options).map_err(TestbedError::Usage)?;
         if options.speed.is_some_and(|speed| speed > MOST_SPEED) {
             return Err(TestbedError::Usage(format!("the speed runs from 1 to {MOST_SPEED}")));
         }
-        if matches!(client_spec, ClientSpec::Vendor(_))
+        if client_specs.iter().any(|spec| matches!(spec, ClientSpec::Vendor(_)))
             || matches!(broker_spec, BrokerSpec::Real(_))
         {
             shortage::require_files_for_children()?;
         }
-        let client = Client::prepare(&client_spec, &options)?;
+        let lineup = Lineup::prepare(&client_specs, &options)?;
         let broker = Broker::prepare(&broker_spec)?;
         let is_live = !matches!(broker_spec, BrokerSpec::Sim(_));
         let wanted = options.speed.unwrap_or(DEFAULT_SPEED).max(1);
-        let speed = is_live.then(|| client.usable_speed(broker.usable_speed(wanted)));
+        let speed = is_live.then(|| lineup.usable_speed(broker.usable_speed(wanted)));
         let mut testbed = Self {
-            client_name: client_spec.to_string(),
             broker_name: broker_spec.to_string(),
-            declaration: client.declaration(),
             timing: speed.map(|speed| Timing::Live { speed }),
             stages: Mutex::default(),
             options,
-            client,
+            lineup,
             broker: Broker::Model(Generation::default()),
         };
-        if speed > Some(1) && testbed.driver().is_some_and(Driver::can_be_virtual) {
+        if speed > Some(1) && testbed.drivers().any(Driver::can_be_virtual) {
             testbed.choose_clock(matches!(broker, Broker::Model(_)));
         }
         Ok(Self { broker, ..testbed })
@@ -113,9 +102,10 @@ impl Testbed {
     /// Takes the best clock that the client's timers prove to follow. Real brokers are shared among
     /// scenarios and poll every millisecond, so the virtual clock is for the model alone.
     fn choose_clock(&mut self, is_for_model: bool) {
-        let (paced, scenario) = (self.timing, clock_test::scenario(&self.declaration));
+        let scenario = clock_test::scenario(self.declaration(), self.lineup.clients.len());
+        let (paced, can_skip) = (self.timing, self.drivers().all(Driver::can_be_virtual));
         let logs = self.options.logs.take();
-        let reused = self.driver().is_some_and(Driver::is_reusable);
+        let reused = self.drivers().any(Driver::is_reusable);
         let may_be_virtual = is_for_model && self.options.speed.is_none();
         let mut follows = |timing| {
             self.timing = Some(timing);
@@ -125,14 +115,14 @@ impl Testbed {
             history.is_ok_and(|it| it.is_ok_and(|history| clock_test::timers_followed(&history)))
         };
         let skipping = Timing::Virtual { reused: reused && may_be_virtual };
-        self.timing = if follows(skipping) {
+        self.timing = if can_skip && follows(skipping) {
             if may_be_virtual { Some(skipping) } else { paced }
         } else if follows(Timing::Live { speed: clock_test::SPEED }) {
             paced
         } else {
             notice(&format!(
                 "running at the wall's speed: the timers of {} follow neither of hotfire's clocks",
-                self.client_name
+                self.client()
             ));
             Some(Timing::Live { speed: 1 })
         };
@@ -151,17 +141,24 @@ impl Testbed {
         self.stages.lock().unwrap_or_else(PoisonError::into_inner).push(stage);
     }
 
-    /// The client, as `--client` names it.
+    /// The client as `--client` names it, or several in one name.
     pub fn client(&self) -> &str {
-        &self.client_name
+        &self.lineup.name
     }
 
-    /// The driver, unless the client is the reference consumer or a mutant.
+    /// Each client with its own declaration.
+    pub fn participants(&self) -> &[Participant] {
+        &self.lineup.participants
+    }
+
+    /// One for each client but the reference consumer and mutants.
+    pub fn drivers(&self) -> impl Iterator<Item = &Driver> {
+        self.lineup.drivers()
+    }
+
+    /// The first of those.
     pub fn driver(&self) -> Option<&Driver> {
-        match &self.client {
-            Client::Embedded(_) => None,
-            Client::Vendor(driver) => Some(driver),
-        }
+        self.drivers().next()
     }
 
     /// The broker, as `--broker` names it.
@@ -169,8 +166,9 @@ impl Testbed {
         &self.broker_name
     }
 
+    /// What every client can do.
     pub fn declaration(&self) -> &Declaration {
-        &self.declaration
+        &self.lineup.declaration
     }
 
     /// How much faster than the wall the clock runs while anything is busy, or `None` in simulation.
@@ -185,16 +183,8 @@ impl Testbed {
 
     /// Why `scenario` cannot run here, if it cannot.
     pub fn obstacle(&self, scenario: &Scenario) -> Option<String> {
-        if let Some((style, protocol)) = self.declaration.lacking_kind(scenario) {
-            let client = &self.client_name;
-            return Some(format!(
-                "{client} has no consumer of `style: {style}` and `protocol: {protocol}`"
-            ));
-        }
-        let unmet: Vec<_> =
-            self.declaration.unmet(scenario).iter().map(ToString::to_string).collect();
-        if !unmet.is_empty() {
-            return Some(format!("{} does not support {}", self.client_name, unmet.join(", ")));
+        if let Some(lack) = self.lineup.obstacle(scenario) {
+            return Some(lack);
         }
         let of_broker = match &self.broker {
             Broker::Model(Generation::Four)
@@ -210,7 +200,7 @@ impl Testbed {
 
     /// A guess at how long `scenario` takes in its own time, on the short side.
     pub fn length(&self, scenario: &Scenario) -> Duration {
-        length::estimate(scenario, &self.declaration)
+        length::estimate(scenario, self.declaration())
     }
 
     pub fn too_long(&self, scenario: &Scenario) -> Option<String> {
@@ -250,8 +240,13 @@ impl Testbed {
         Header {
             format: history::FORMAT,
             scenario: scenario.clone(),
-            client: self.client_name.clone(),
-            declaration: self.declaration.clone(),
+            client: self.client().into(),
+            declaration: self.declaration().clone(),
+            participants: if let [_] = self.participants() {
+                Vec::new()
+            } else {
+                self.participants().into()
+            },
             broker: self.broker_name.clone(),
             generation,
             timing,
@@ -262,67 +257,29 @@ impl Testbed {
 
     pub(super) fn run(&self, scenario: &Scenario, recorder: &Recorder) -> Result<(), Cause> {
         let timing = recorder.history().header.timing;
-        match (timing, &self.client) {
+        let policy_of = |process: &str| match self.lineup.client_of(scenario, process) {
+            Client::Embedded(policy) => *policy,
+            Client::Vendor(_) => unreachable!("`specs` refuses to simulate it"),
+        };
+        match timing {
             _ if self.is_cancelled() => Err(Cause::Cancelled),
-            (Timing::Live { .. } | Timing::Virtual { .. }, _) => {
-                live::run(scenario, self, recorder)
+            Timing::Live { .. } | Timing::Virtual { .. } => live::run(scenario, self, recorder),
+            Timing::Simulated { .. } => {
+                sim::run(scenario, policy_of, recorder, &self.options.cancel)
             }
-            (Timing::Simulated { .. }, Client::Embedded(policy)) => {
-                sim::run(scenario, *policy, recorder, &self.options.cancel)
-            }
-            (Timing::Simulated { .. }, Client::Vendor(_)) => unreachable!("`specs` refuses it"),
         }
     }
 }
 
-fn specs(options: &TestbedOptions) -> Result<(ClientSpec, BrokerSpec), String> {
-    let client = options.client.as_deref().map_or(Ok(ClientSpec::Reference), str::parse)?;
-    let is_vendor = matches!(client, ClientSpec::Vendor(_));
-    let broker = options.broker.as_deref().unwrap_or(if is_vendor { "model" } else { "sim" });
-    match broker.parse()? {
-        BrokerSpec::Sim(_) if is_vendor => Err(format!(
+fn specs(options: &TestbedOptions) -> Result<(Vec<ClientSpec>, BrokerSpec), String> {
+    let clients = Lineup::specs(options)?;
+    let vendor = clients.iter().find(|client| matches!(client, ClientSpec::Vendor(_)));
+    let broker = options.broker.as_deref().unwrap_or(vendor.map_or("sim", |_| "model"));
+    match (broker.parse()?, vendor) {
+        (BrokerSpec::Sim(_), Some(client)) => Err(format!(
             "{client} runs in a process of its own, which cannot be simulated; use `--broker model`"
         )),
-        broker => Ok((client, broker)),
-    }
-}
-
-impl Client {
-    fn prepare(spec: &ClientSpec, options: &TestbedOptions) -> Result<Self, TestbedError> {
-        let build_flags = &options.build_flags;
-        Ok(match spec {
-            ClientSpec::Vendor(vendor) if options.coverage && Meter::can_measure(vendor) => {
-                Self::Vendor(Driver::prepare_measured(vendor, build_flags)?.into())
-            }
-            _ if options.coverage => {
-                let cause =
-                    format!("--coverage measures `java:` and `go:` clients, and not {spec}");
-                return Err(TestbedError::Usage(cause));
-            }
-            ClientSpec::Reference => Self::Embedded(|| Rc::new(Reference)),
-            ClientSpec::Mutant(name) => {
-                let known = mutants::all().map(|mutant| mutant.name);
-                let missing = || TestbedError::Usage(unknown("mutant", name, known));
-                Self::Embedded(mutants::find(name).ok_or_else(missing)?.policy)
-            }
-            ClientSpec::Vendor(vendor) => {
-                Self::Vendor(Driver::prepare(vendor, build_flags)?.into())
-            }
-        })
-    }
-
-    fn declaration(&self) -> Declaration {
-        match self {
-            Self::Embedded(_) => Declaration::complete(),
-            Self::Vendor(driver) => driver.declaration(),
-        }
-    }
-
-    fn usable_speed(&self, wanted: u32) -> u32 {
-        match self {
-            Self::Embedded(_) => wanted,
-            Self::Vendor(driver) => driver.usable_speed(wanted),
-        }
+        (broker, _) => Ok((clients, broker)),
     }
 }
 

@@ -21,6 +21,7 @@ mod kit;
 mod known;
 mod live;
 mod machine;
+mod mixed;
 mod outcomes;
 mod own_output;
 mod page;

@@ -45,16 +45,28 @@ pub fn list_violations(
     for ((clause, breach), root) in breaches.iter().zip(roots) {
         let name = names.entry(root).or_insert_with(|| {
             let ((clause, breach), kind) = (&breaches[root], kinds[root]);
-            (kind.root(clause, breach.variant.id), circumstances.triggers(breach, kind.told_by))
+            let triggers = circumstances.triggers(breach, kind.told_by);
+            (kind.root(clause, breach.variant.id), triggers, suspect_clients(facts, breach))
         });
         let level = breach.variant.level;
         let is_news = listed.insert((clause, level, breach.variant.harm, name.clone()));
         let finding = findings.iter_mut().find(|it| it.id == *clause && it.level == level);
         if let Some(it) = finding.filter(|it| is_news || it.violations.len() < VIOLATIONS_KEPT) {
-            let (root, triggers) = name.clone();
-            it.violations.push(Violation { root, triggers, ..violation(history, facts, breach) });
+            let (root, triggers, clients) = name.clone();
+            it.violations.push(Violation {
+                root,
+                triggers,
+                clients,
+                ..violation(history, facts, breach)
+            });
         }
     }
+}
+
+/// Nothing if the run has one client, or if the breach is the group's and no one member's.
+fn suspect_clients(facts: &Facts, breach: &Breach) -> Vec<Name> {
+    let clients = BTreeSet::from_iter(breach.suspects().filter_map(|name| facts.client_of(name)));
+    clients.into_iter().map(Name::from).collect()
 }
 
 fn violation(history: &History, facts: &Facts, breach: &Breach) -> Violation {
@@ -63,12 +75,13 @@ fn violation(history: &History, facts: &Facts, breach: &Breach) -> Violation {
     let faults = exchanges.flat_map(|it| &it.faults).map(|it| it.0);
     let events: Vec<_> = faults.chain(breach.evidence.iter().copied()).collect();
     Violation {
-        summary: breach.sentence(),
+        summary: breach.sentence(|name| facts.client_of(name)),
         evidence: evidence(history, &events),
         timed: breach.window.is_some(),
         variant: breach.variant.id.into(),
         harm: breach.variant.harm,
         consumer: breach.subject.consumer.clone(),
+        other: breach.other.clone(),
         queue: breach.subject.queue.clone(),
         messages: breach.subject.messages.clone(),
         ..Violation::default()

@@ -31,6 +31,10 @@ pub struct Subject {
 pub struct Breach {
     pub variant: Variant,
     pub subject: Subject,
+    /// The member that the subject disagrees with, which `{other}` stands for.
+    pub other: Option<Name>,
+    /// Whether either of the two may be at fault.
+    pub is_mutual: bool,
     details: Vec<(&'static str, String)>,
     pub evidence: Vec<EventId>,
     /// The time that it rests on. Without one, the order of events proves it.
@@ -51,8 +55,9 @@ impl Variant {
     }
 
     pub fn of(self, subject: impl Into<Subject>) -> Breach {
-        let (details, evidence) = Default::default();
-        Breach { variant: self, subject: subject.into(), details, evidence, window: None }
+        let (other, is_mutual, details, evidence, window) = Default::default();
+        let subject = subject.into();
+        Breach { variant: self, subject, other, is_mutual, details, evidence, window }
     }
 }
 
@@ -86,6 +91,21 @@ impl Breach {
         self
     }
 
+    /// Names the member that was in the right, if it is known.
+    pub fn against(self, other: Option<&Incarnation>) -> Self {
+        Self { other: other.map(|it| it.name().clone()), ..self }
+    }
+
+    /// Names the second of two members, of which either may be at fault.
+    pub fn together_with(self, other: &Incarnation) -> Self {
+        Self { is_mutual: true, ..self.against(Some(other)) }
+    }
+
+    /// The consumers that may be at fault.
+    pub fn suspects(&self) -> impl Iterator<Item = &Name> {
+        self.subject.consumer.iter().chain(self.other.iter().filter(|_| self.is_mutual))
+    }
+
     pub fn with(mut self, name: &'static str, detail: impl Display) -> Self {
         self.details.push((name, detail.to_string()));
         self
@@ -105,13 +125,24 @@ impl Breach {
         Self { window: Some(window), ..self }
     }
 
-    pub fn sentence(&self) -> String {
+    /// Each member's client follows its name, where `client_of` gives one.
+    pub fn sentence<'c>(&self, client_of: impl Fn(&Name) -> Option<&'c str>) -> String {
+        let mut unnamed = self.subject.consumer.as_ref();
+        let label =
+            |name: &Name| client_of(name).map_or(name.to_string(), |it| format!("{name} ({it})"));
         let mut parts = self.variant.sentence.split('{');
         let mut sentence = parts.next().unwrap_or_default().to_owned();
         for (name, rest) in parts.filter_map(|part| part.split_once('}')) {
-            let value = self.value(name);
+            let value = match name {
+                "member" => unnamed.take().map(label).or_else(|| self.value(name)),
+                "other" => Some(self.other.as_ref().map_or("another member".into(), label)),
+                _ => self.value(name),
+            };
             debug_assert!(value.is_some(), "{} lacks its {name}", self.variant.id);
             sentence.extend([value.as_deref().unwrap_or(name), rest]);
+        }
+        if let Some(member) = unnamed.filter(|name| client_of(name).is_some()) {
+            sentence += &format!(" The member is {}.", label(member));
         }
         sentence
     }
@@ -138,7 +169,7 @@ mod tests {
         let queue = Queue { topic: "orders".into(), broker: "broker-a".into(), id: 1 };
         let subject = Subject { consumer: Some("a".into()), offset: Some(7), ..Subject::default() };
         assert_eq!(
-            variant.of(subject).on(&queue).about([3]).with("tags", "{member}").sentence(),
+            variant.of(subject).on(&queue).about([3]).with("tags", "{member}").sentence(|_| None),
             "a lost message 3 (offset 7 of orders[1] on broker-a) by the tags {member}."
         );
     }

@@ -2,25 +2,28 @@
 //!
 //! Only the first two are hits. So a check that something waived cannot say "pass".
 
-use super::Breach;
+use super::{Breach, Clause};
 use crate::judge::facts::{Excuse, Facts, Id, Wait, Window};
 use crate::judge::verdict::{Excused, Finding, Level};
 use crate::judge::wording::time;
+use crate::scenario::Capability;
 
 /// More excuses than this of one clause are only counted.
 const EXCUSES_KEPT: usize = 5;
 
 pub struct Tally<'f> {
     facts: &'f Facts<'f>,
+    needs: Option<Capability>,
     must: Finding,
     should: Finding,
     breaches: Vec<Breach>,
 }
 
 impl<'f> Tally<'f> {
-    pub fn new(facts: &'f Facts<'f>, clause: &'static str) -> Self {
-        let [must, should] = [Level::Must, Level::Should].map(|level| Finding::new(clause, level));
-        Self { facts, must, should, breaches: Vec::new() }
+    pub fn new(facts: &'f Facts<'f>, clause: &Clause) -> Self {
+        let [must, should] =
+            [Level::Must, Level::Should].map(|level| Finding::new(clause.id, level));
+        Self { facts, needs: clause.needs, must, should, breaches: Vec::new() }
     }
 
     fn finding(&mut self, level: Level) -> &mut Finding {
@@ -106,8 +109,11 @@ impl<'f> Tally<'f> {
     /// A breach that rests on time is only a doubt if the machine lagged then.
     pub fn breach(&mut self, breach: Breach) {
         let level = breach.variant.level;
+        if !self.binds(&breach) {
+            return;
+        }
         if let Some(lag) = breach.window.and_then(|it| self.notable_lag(it)) {
-            let sentence = breach.sentence();
+            let sentence = breach.sentence(|name| self.facts.client_of(name));
             return self.doubt(
                 level,
                 format!(
@@ -121,6 +127,13 @@ impl<'f> Tally<'f> {
         finding.breaches += 1;
         finding.hits += 1;
         self.breaches.push(breach);
+    }
+
+    /// Of several clients, one may lack the feature that the clause is about.
+    fn binds(&self, breach: &Breach) -> bool {
+        let Facts { members, roster, .. } = self.facts;
+        let member = breach.subject.consumer.as_ref().and_then(|name| members.named(name, None));
+        member.zip(self.needs).is_none_or(|(it, need)| roster.can(it.process(), it.commanded, need))
     }
 
     fn notable_lag(&self, window: Window) -> Option<u64> {

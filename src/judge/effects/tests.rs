@@ -31,6 +31,7 @@ impl Script {
             scenario: scenario::parse(text).unwrap(),
             client: "./billing".into(),
             declaration: Declaration::default(),
+            participants: Vec::new(),
             broker: "model".into(),
             generation: Generation::Five,
             timing: Timing::Live { speed: 1 },

@@ -64,6 +64,12 @@ pub struct Facts<'h> {
 }
 
 impl<'h> Facts<'h> {
+    /// The name of a consumer's client, if the run has several.
+    pub fn client_of(&self, consumer: &str) -> Option<&'h str> {
+        let member = self.members.named(consumer, None)?;
+        self.roster.client(member.process(), member.commanded)
+    }
+
     /// Reads a history that has run until `now_ms`, or until its last event if that is later.
     pub fn of(history: &'h History, now_ms: Ms) -> Self {
         let time = Timeline::of(history, now_ms);

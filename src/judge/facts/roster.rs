@@ -1,32 +1,43 @@
 //! Which client each process runs, and which role each broker has, at any event.
 
-use super::{ControlEvents, EventId};
+use super::{ControlEvents, EventId, Incarnation};
 use crate::history::{Header, Kind, Role};
 use crate::scenario::{Capability, Declaration, SLAVE};
 
 pub struct Roster<'h> {
     usual: &'h Declaration,
     declarations: Vec<(EventId, &'h str, &'h Declaration)>,
+    clients: Vec<(EventId, &'h str, &'h str)>,
     roles: Vec<(EventId, &'h str, Role)>,
 }
 
 impl<'h> Roster<'h> {
     pub(super) fn of(header: &'h Header, control: &ControlEvents<'h>) -> Self {
-        let (mut declarations, mut roles) = (Vec::new(), Vec::new());
+        let (mut declarations, mut clients, mut roles) = (Vec::new(), Vec::new(), Vec::new());
         for (event, kind) in control.iter() {
             match kind {
-                Kind::Declared { process, declaration, .. } => {
+                Kind::Declared { process, client, declaration } => {
+                    clients.push((event, process.as_str(), client.as_str()));
                     declarations.push((event, process.as_str(), &**declaration))
                 }
                 Kind::Role { server, role } => roles.push((event, server.as_str(), *role)),
                 _ => {}
             }
         }
-        Self { usual: &header.declaration, declarations, roles }
+        Self { usual: &header.declaration, declarations, clients, roles }
     }
 
     pub fn can(&self, process: &str, at: EventId, capability: Capability) -> bool {
         latest(&self.declarations, process, at).unwrap_or(self.usual).can(capability)
+    }
+
+    /// The name of a process's client, if the run has several. It is for wording, and for no check.
+    pub fn client(&self, process: &str, at: EventId) -> Option<&'h str> {
+        latest(&self.clients, process, at)
+    }
+
+    pub fn sweeps(&self, member: &Incarnation) -> bool {
+        self.can(member.process(), member.commanded, Capability::Expiry)
     }
 
     pub fn any_can(&self, capability: Capability) -> bool {

@@ -4,7 +4,7 @@ use super::facts::{MessageOutcome, OffsetFacts, Opening, Record, SendBack};
 use crate::history::Request;
 use crate::judge::facts::{IDLE, InOrder, Incarnation, Moment, Ms, SECOND};
 use crate::judge::verdict::Fate;
-use crate::scenario::{Capability, Setting};
+use crate::scenario::Setting;
 
 /// How long after its last delivery a message can be found in the dead-letter queue.
 pub const DEAD_LETTER_LAG: Ms = 5 * SECOND;
@@ -82,9 +82,9 @@ pub fn awaits_sweep(facts: &OffsetFacts, outcome: &MessageOutcome) -> bool {
             && facts.early_commits.passed(record).is_none()
             && record.was_called()
             && member.sends_back()
+            && facts.roster.sweeps(member)
             && member.survives()
             && waited < 2 * member.period(Setting::ConsumeTimeout) + IDLE
     };
-    facts.roster.any_can(Capability::Expiry)
-        && facts.records.of_message(outcome.produced.id).any(is_waiting)
+    facts.records.of_message(outcome.produced.id).any(is_waiting)
 }

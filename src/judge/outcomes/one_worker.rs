@@ -87,8 +87,7 @@ fn judge_queue(
             continue;
         };
         let window = facts.time.window(first.began, call.began).with_lead(CLIENT_LEASE);
-        let breach =
-            SIDE_BY_SIDE.of(member).on(queue).with("other", other.name()).about(call.messages());
+        let breach = SIDE_BY_SIDE.of(member).on(queue).together_with(other).about(call.messages());
         let excuse = excuses.during(window);
         tally.breach_unless(
             excuse,

@@ -8,7 +8,7 @@ use crate::world::{Attempt, Testbed, TestbedOptions, execute};
 pub const REFERENCE: &str = "reference";
 
 pub fn play(scenario: &Scenario, client: &str) -> History {
-    let options = TestbedOptions { client: Some(client.into()), ..TestbedOptions::default() };
+    let options = TestbedOptions { clients: vec![client.into()], ..TestbedOptions::default() };
     execute(scenario, &Testbed::prepare(options).unwrap(), Attempt::default()).unwrap()
 }
 

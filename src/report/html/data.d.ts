@@ -24,6 +24,7 @@ interface ShownBug {
   level: Level;
   status: "fail" | "known" | "warning";
   client?: string;
+  clients?: string[];
   clauses: string[];
   scenarios: string[];
   summary: string;
@@ -48,6 +49,7 @@ interface Scenario {
   verdict: Verdict;
   reasons?: { verdict: Verdict; text: string }[];
   departures?: string[];
+  members?: Record<string, string>;
   history: string | null;
   scenario_ms: number;
   repeat: string;

@@ -31,7 +31,7 @@ function bugList() {
   /** @param {ShownBug} bug */
   const row = (bug) => [
     badge(bug.harm),
-    [bugLink(bug), bug.status !== "fail" && [" ", badge(bug.status)], bug.avoid && element("div", { className: "faint" }, `To avoid it: ${bug.avoid}`)],
+    [bug.clients && `${bug.clients.join(" + ")} `, bugLink(bug), bug.status !== "fail" && [" ", badge(bug.status)], bug.avoid && element("div", { className: "faint" }, `To avoid it: ${bug.avoid}`)],
     bug.level.toUpperCase(), counted(bug.scenarios.length, "scenario"),
   ];
   const rows = report.bugs.map(row);
@@ -121,7 +121,7 @@ function bugPage(bug) {
   /** @type {(label: string, content: Content) => Content} */
   const line = (label, content) => content && element("p", {}, element("b", {}, `${label}: `), content);
   return [
-    element("h1", {}, badge(bug.harm), ` ${bug.client ?? report.results.client} ${bug.title}`),
+    element("h1", {}, badge(bug.harm), ` ${bug.clients?.join(" + ") ?? bug.client ?? report.results.client} ${bug.title}`),
     element("p", {}, faint(bug.id)),
     element("p", {}, "In ", link(smallest), `, ${bug.summary}`),
     bug.repeat && copyable(bug.repeat),

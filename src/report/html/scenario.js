@@ -120,8 +120,9 @@ function scenarioPage(scenario, data, timeline) {
   const clauseRows = scenario.clauses.map((it) => [clauseLink(it.id), it.level.toUpperCase(), badge(statusOf(it)), counted(it.hits, "hit")]);
   return [
     element("h1", {}, badge(verdict), ` ${name}`, client && faint(` ${client}`)),
-    lost, bugs.map((bug) => element("p", {}, badge(bug.status), " The client ", bugLink(bug), ".")),
+    lost, bugs.map((bug) => element("p", {}, badge(bug.status), ` ${bug.clients?.join(" + ") ?? "The client"} `, bugLink(bug), ".")),
     scenario.reasons?.map((it) => element("pre", {}, badge(it.verdict), ` ${it.text}`)),
+    scenario.members && element("p", {}, Object.entries(scenario.members).map((it) => it.join(" runs ")).join(", ")),
     scenario.departures?.map((it) => element("p", { className: "faint" }, `Note: ${it}`)),
     repeat && copyable(repeat),
     first, timeline?.root ?? element("p", { className: "faint" }, whyNoTimeline(scenario)), others,

@@ -10,12 +10,10 @@ use smol_str::format_smolstr;
 
 use super::{Interpreter, Result};
 use crate::driver_protocol::{self, HarnessEnd, Start};
-use crate::history::{Command, Kind, ProcessChange};
+use crate::history::{Command, Header, Kind, Participant, ProcessChange};
 use crate::host::Context;
 use crate::names::{ID_PROPERTY, Name};
-use crate::scenario::{
-    Capability, DamageOffsets, Declaration, Member, Setting, Subscribe, Unsubscribe,
-};
+use crate::scenario::{Capability, DamageOffsets, Member, Setting, Subscribe, Unsubscribe};
 use crate::tap::{Link, Site, Tap, TapContext};
 use crate::world::machine::Machine;
 use crate::world::session::{Presence, Session};
@@ -69,7 +67,8 @@ impl ProcessSlot {
 }
 
 impl ConsumerState {
-    pub fn new(mut member: Member, declaration: &Declaration) -> Self {
+    pub fn new(mut member: Member, header: &Header) -> Self {
+        let declaration = header.declaration_of(&member.process);
         member.settings = declaration.effective(&member.settings);
         member.instance.take_if(|_| !declaration.can(Capability::InstanceName));
         let first_instance = member.instance.clone().unwrap_or(member.process.clone());
@@ -93,6 +92,17 @@ impl ConsumerState {
 }
 
 impl Interpreter {
+    /// Records which client each process runs, where there are several.
+    pub(super) fn declare_clients(&self) {
+        for process in self.process_slots.keys().cloned() {
+            let participant = self.recorder.history().header.participant_of(&process).cloned();
+            if let Some(Participant { client, declaration }) = participant {
+                let declaration = declaration.into();
+                self.recorder.record(Kind::Declared { process, client, declaration });
+            }
+        }
+    }
+
     pub(super) async fn start(self: &Rc<Self>, step: usize, consumer: &Name) -> Result {
         let Some((session, since)) = self.launch(consumer).await? else { return Ok(()) };
         let is_running = self.settle(consumer).await.running;

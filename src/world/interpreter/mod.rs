@@ -76,8 +76,8 @@ pub struct Interpreter {
 impl Interpreter {
     pub fn new(scenario: &Scenario, world: World, recorder: &Recorder) -> Result<Rc<Self>> {
         let World { clock, spawner, network, cluster, machines, run_settings } = world;
-        let declaration = recorder.history().header.declaration.clone();
-        let settings = declaration.effective(&scenario.consumer);
+        let header = recorder.history().header.clone();
+        let settings = header.declaration.effective(&scenario.consumer);
         let reach: Reach = Rc::new({
             let cluster = cluster.clone();
             move |advertised| cluster.reach(advertised)
@@ -101,8 +101,7 @@ impl Interpreter {
         let slot = |(name, machine): (Name, _)| {
             Ok((name.clone(), ProcessSlot::new(name, machine, &tap_context, &name_servers)?))
         };
-        let state =
-            |member: Member| (member.name.clone(), ConsumerState::new(member, &declaration));
+        let state = |member: Member| (member.name.clone(), ConsumerState::new(member, &header));
         Ok(Rc::new(Self {
             scenario: scenario.clone(),
             script: Script::new(tap_context.clone(), scenario, settings.clone()),
@@ -131,6 +130,7 @@ impl Interpreter {
     /// Runs the scenario, after [`Self::set_up`], to its last event. Its consumers are left running.
     pub async fn run(self: &Rc<Self>) -> Result {
         self.recorder.start_clock(&self.clock);
+        self.declare_clients();
         let play = async {
             for (index, step) in self.scenario.steps.iter().enumerate() {
                 let failed = |error: EnvError| error.within(format!("step {}", index + 1));

@@ -181,6 +181,7 @@ mod tests {
             scenario: scenario::parse(text).unwrap(),
             client: "imaginary".into(),
             declaration: Declaration::complete(),
+            participants: Vec::new(),
             broker: "model".into(),
             generation: Generation::Five,
             timing: Timing::Live { speed: 10 },

@@ -25,8 +25,9 @@ use std::time::Duration;
 use super::Cause;
 use super::embedded::Embedded;
 use super::interpreter::Interpreter;
+use super::lineup::Client;
 use super::machine::{Launcher, Machine, RunSettings, World, process_names};
-use super::testbed::{Broker, Client, Testbed};
+use super::testbed::{Broker, Testbed};
 use crate::cluster::{Cluster, Lease, Model};
 use crate::history::{Kind, ProcessChange, Recorder, Timing};
 use crate::host::{Context, EnvError};
@@ -214,7 +215,11 @@ impl Live<'_> {
         for (index, name) in process_names(self.scenario).into_iter().enumerate() {
             let (loopback, clock, spawner) =
                 (self.sockets.clone(), &self.clock, self.spawner.clone());
-            let launcher: Box<dyn Launcher> = match &self.testbed.client {
+            let launcher: Box<dyn Launcher> = match self
+                .testbed
+                .lineup
+                .client_of(self.scenario, &name)
+            {
                 Client::Embedded(policy) => {
                     let network = loopback.clone();
                     Box::new(Embedded::new(index, *policy, network, clock.clone(), spawner.clone()))
@@ -226,7 +231,8 @@ impl Live<'_> {
                         timekeeping: self.timekeeping.clone(),
                         in_flight: self.sockets.in_flight.clone(),
                         spawner: spawner.clone(),
-                        reuses: self.recorder.history().header.timing.reuses_processes(),
+                        reuses: driver.is_reusable()
+                            && self.recorder.history().header.timing.reuses_processes(),
                     };
                     let vendor = Vendor::boot(supply, self.scenario, &name, logs).await?;
                     self.watch.add(vendor.files());

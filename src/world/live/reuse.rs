@@ -42,6 +42,8 @@ pub struct Idle {
 /// What a JVM keeps from one scenario to the next.
 struct Lodging {
     home: TempFolder,
+    /// Of its client, since a run can have several.
+    digest: String,
     /// The values of the settings that it reads once.
     read_once: Vec<Option<Duration>>,
 }
@@ -94,7 +96,11 @@ impl Lender {
         spawner: &Spawner,
     ) -> Result<(Rc<Loan>, HarnessEnd), EnvError> {
         let read_once: Vec<_> = client::READ_ONCE.map(|it| settings.duration(it)).into();
-        let fits = |it: &Idle| it.lodging.read_once == read_once && it.process.threads().is_some();
+        let digest = driver.digest().to_owned();
+        let fits = |it: &Idle| {
+            (&it.lodging.digest, &it.lodging.read_once) == (&digest, &read_once)
+                && it.process.threads().is_some()
+        };
         let position = self.idle.borrow().iter().rposition(fits);
         let (process, conversation, lodging) = match position {
             Some(position) => {
@@ -103,7 +109,7 @@ impl Lender {
                 (Rc::new(process), conversation, lodging)
             }
             None => {
-                let lodging = Lodging { home: TempFolder::home("client")?, read_once };
+                let lodging = Lodging { home: TempFolder::home("client")?, digest, read_once };
                 let timebase = Timebase::Virtual(&self.keeper.dial);
                 let process =
                     driver.spawn_reusable(lodging.home.path(), &lodging.log(), timebase)?;

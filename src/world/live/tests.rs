@@ -26,7 +26,7 @@ async fn measure(job: &str) -> (Vec<f64>, History) {
     let (driver, home) = (Driver::prepare(&vendor, &[]).unwrap(), tempfile::tempdir().unwrap());
     let testbed = Testbed::prepare(TestbedOptions::default()).unwrap();
     let recorder = Recorder::new(
-        testbed.header(&clock_test::scenario(&Default::default()), Attempt::default()),
+        testbed.header(&clock_test::scenario(&Default::default(), 1), Attempt::default()),
     );
     let sockets = Sockets::default();
     let keeper = Keeper::new(

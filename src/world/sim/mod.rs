@@ -42,7 +42,7 @@ pub fn tick(scenario: &Scenario) -> Span {
 
 pub fn run(
     scenario: &Scenario,
-    policy: fn() -> Rc<dyn Policy>,
+    policy_of: impl Fn(&str) -> fn() -> Rc<dyn Policy>,
     recorder: &Recorder,
     cancel: &AtomicBool,
 ) -> Result<(), Cause> {
@@ -51,11 +51,16 @@ pub fn run(
     let clock = Clock::simulated(EPOCH, hosts.time.clone());
     let jitter = jitter_seed(scenario, recorder.history().header.seed);
     let fabric = Rc::new(Fabric::default());
-    let machine = |(index, name)| {
+    let machine = |(index, name): (_, Name)| {
         let (tasks, loopback) = (Tasks::default(), Rc::new(MemoryNetwork::default()));
         let spawner = tasks.spawner();
-        let launcher =
-            Embedded::new(index, policy, loopback.clone(), clock.clone(), spawner.clone());
+        let launcher = Embedded::new(
+            index,
+            policy_of(&name),
+            loopback.clone(),
+            clock.clone(),
+            spawner.clone(),
+        );
         let link = Rc::new(SimLink::new(fabric.clone(), machine_ip(index), clock.clone()));
         ((name, Machine { spawner, loopback, link, launcher: Box::new(launcher) }), tasks)
     };

@@ -8,7 +8,7 @@ use super::*;
 use crate::consumer::Policy;
 use crate::history::{Recorder, Request, Timing};
 use crate::scenario::Generation;
-use crate::world::testbed::Client;
+use crate::world::lineup::Client;
 use crate::world::{Cause, TestbedError};
 
 const BUSY: &str = "
@@ -26,8 +26,8 @@ const BUSY: &str = "
       - until: {succeeded: 0..60, within: 10m}";
 
 fn on(client: &str, broker: &str) -> TestbedOptions {
-    let (client, broker) = (Some(client.into()), Some(broker.into()));
-    TestbedOptions { client, broker, ..TestbedOptions::default() }
+    let (clients, broker) = (vec![client.into()], Some(broker.into()));
+    TestbedOptions { clients, broker, ..TestbedOptions::default() }
 }
 
 #[test]
@@ -140,7 +140,7 @@ fn a_panic_is_an_error_with_the_history_so_far() {
     }
     for broker in ["sim", "model"] {
         let mut testbed = Testbed::prepare(on("reference", broker)).unwrap();
-        testbed.client = Client::Embedded(broken);
+        testbed.lineup.clients = vec![Client::Embedded(broken)];
         let scenario = scenario("\nsteps: [{produce: {}}, {start: a}]");
         let error = execute(&scenario, &testbed, Attempt::default()).unwrap_err();
         assert!(

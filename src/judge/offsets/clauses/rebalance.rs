@@ -30,7 +30,7 @@ pub const ALLOCATION: Clause = Clause {
 const TOOK_OTHERS_QUEUE: Variant = Variant::must(
     "took-others-queue",
     Repeats,
-    "{member} ({id}) took {queue}, which is not in its share. Two members now read that queue.",
+    "{member} took {queue}, which falls to {other} and not to its id {id}. Two members now read that queue.",
 );
 const LEFT_OWN_QUEUE: Variant = Variant::must(
     "left-own-queue",
@@ -63,6 +63,7 @@ pub fn allocation(facts: &OffsetFacts, tally: &mut Tally) {
                 tally.breach(
                     TOOK_OTHERS_QUEUE
                         .of(assignment)
+                        .against(rightful_owner(facts, assignment))
                         .with("id", id)
                         .citing(events![list, assignment.opened]),
                 );
@@ -70,6 +71,16 @@ pub fn allocation(facts: &OffsetFacts, tally: &mut Tally) {
         }
     }
     facts.views.iter().for_each(|view| demand_share(facts, tally, view));
+}
+
+/// The member that a queue falls to, by what the one that took it knew then.
+fn rightful_owner<'f>(facts: &OffsetFacts<'f>, taken: &Assignment) -> Option<&'f Incarnation<'f>> {
+    let Assignment { member, queue, opened, .. } = *taken;
+    let ids = facts.metadata.member_lists(member).in_hand(opened).find_map(|it| it.answer)?;
+    let route = facts.metadata.routes_at(member, &queue.topic, opened).next()?;
+    let id = ids.iter().find(|id| Share::of(id, ids, route).contains(queue))?;
+    let mut started = facts.members.all().before(opened).iter().rev();
+    started.find(|it| it.group() == member.group() && it.client_id() == Some(id))
 }
 
 /// Reports each queue of a member's share that it left alone although it had time.
@@ -347,7 +358,7 @@ pub fn client_id(facts: &OffsetFacts, tally: &mut Tally) {
             facts.members.joiners(member).filter(|it| !it.broadcasting && !is_named_alike(it))
         {
             if other.client_id() == Some(id) {
-                let breach = SHARED_ID.of(member).with("other", other.name()).with("id", id);
+                let breach = SHARED_ID.of(member).together_with(other).with("id", id);
                 tally.breach(breach.citing([first_heartbeat(member), first_heartbeat(other)]));
             } else {
                 tally.held_if(Must, other.client_id().is_some());

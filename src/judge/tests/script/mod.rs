@@ -72,6 +72,7 @@ impl Script {
             scenario: scenario::parse(text).unwrap(),
             client: "imaginary".into(),
             declaration: Declaration::complete(),
+            participants: Vec::new(),
             broker: "sim".into(),
             generation: Generation::Five,
             timing: Timing::Simulated { tick_ms: 100 },

@@ -3,16 +3,17 @@
 //! A call names a message, a queue offset and mostly a commit-log offset, but no assignment and no
 //! broker. So it is attributed to the newest record that fits.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Index;
 
 use super::{Assignment, AssignmentId, Assignments, Wanted};
 use crate::history::{self, Delivered, Pulled};
 use crate::judge::facts::{
-    Attempt, Call, CallId, EventId, Facts, InOrder, Incarnation, Moment, Ms, Table, Timeline, id,
+    Attempt, Call, CallId, EventId, Facts, InOrder, Incarnation, IncarnationId, Moment, Ms, Table,
+    Timeline, id,
 };
 use crate::names::{MessageId, Queue};
-use crate::scenario::{Capability, Setting};
+use crate::scenario::Setting;
 
 id! {
     /// Records are numbered in the order of their arrival.
@@ -49,7 +50,8 @@ struct Receipts<'f> {
 
 pub struct Records<'f> {
     time: Timeline<'f>,
-    can_expire: bool,
+    /// The members whose client sweeps.
+    sweepers: BTreeSet<IncarnationId>,
     all: Table<RecordId, Record<'f>>,
     /// By message and queue offset.
     receipts: BTreeMap<(MessageId, i64), Vec<Receipts<'f>>>,
@@ -159,7 +161,7 @@ impl<'f> Records<'f> {
     pub fn may_expire(&self, record: &Record, at: impl Moment) -> bool {
         let age: Ms = self.time.between(record.first_call(), at) + self.time.slack;
         let timeout = record.member.known(Setting::ConsumeTimeout);
-        self.can_expire
+        self.sweepers.contains(&record.member.id)
             && !record.member.orderly
             && (record.stored.started || timeout.is_none_or(|timeout| age >= timeout))
     }
@@ -169,8 +171,9 @@ impl<'f> Records<'f> {
 impl<'f> Records<'f> {
     pub(super) fn new(facts: &Facts<'f>) -> Self {
         let (all, receipts, batches) = Default::default();
-        let can_expire = facts.roster.any_can(Capability::Expiry);
-        Self { time: facts.time, can_expire, all, receipts, batches }
+        let members = facts.members.iter();
+        let sweepers = members.filter(|it| facts.roster.sweeps(it)).map(|it| it.id).collect();
+        Self { time: facts.time, sweepers, all, receipts, batches }
     }
 
     /// Adds what the reply to an assignment's pull brought. Returns the records that are new to it.

@@ -1,0 +1,94 @@
+//! Several `--client` flags: who runs what, who is blamed, and that a repeat has them all.
+
+use serde_json::{Value, json};
+
+use crate::kit::Kit;
+
+const MUTANT: &str = "mutant:deals-queues-in-turn";
+
+fn violations(result: &Value, clause: &str) -> Vec<Value> {
+    let clauses = result["clauses"].as_array().unwrap().iter().filter(|it| it["id"] == clause);
+    clauses.flat_map(|it| it["violations"].as_array().unwrap().clone()).collect()
+}
+
+#[test]
+fn a_breach_names_its_member_its_client_and_the_member_that_it_wronged() {
+    let (kit, name) = (Kit::new(), "mixed-members-share-queues");
+    for (clients, guilty) in
+        [(["reference", MUTANT], ["b", "d"]), ([MUTANT, "reference"], ["a", "c"])]
+    {
+        let flags = format!("--client {} --client {}", clients[0], clients[1]);
+        let run = kit.ends(&format!("run {name} {flags}"), 1);
+        run.says(&format!("repeat: hotfire run {name} {flags}\n"));
+        let (results, result) = (kit.results(), kit.result(name));
+        assert_eq!(results["clients"], json!(clients));
+        let [one, other] = clients;
+        assert_eq!(result["members"], json!({"a": one, "b": other, "c": one, "d": other}));
+        let all = violations(&result, "rebalance-allocation");
+        for it in &all {
+            let member = it["consumer"].as_str().unwrap();
+            assert!(guilty.contains(&member), "{it}");
+            assert!(
+                it["summary"].as_str().unwrap().contains(&format!("{member} ({MUTANT})")),
+                "{it}"
+            );
+        }
+        let names_victim = |it: &Value| {
+            let victim =
+                format!("falls to {} (reference)", it["other"].as_str().unwrap_or_default());
+            it["summary"].as_str().unwrap().contains(&victim)
+        };
+        assert!(all.iter().any(names_victim), "{all:?}");
+        let bugs = results["bugs"].as_array().unwrap();
+        assert!(bugs.iter().any(|it| it["clients"] == json!([MUTANT])));
+        assert!(bugs.iter().all(|it| it["clients"] == json!([MUTANT]) || it["clients"].is_null()));
+    }
+}
+
+#[test]
+fn a_replay_brings_every_client() {
+    let (kit, name) = (Kit::new(), "mixed-members-keep-default-ids");
+    let flags = format!("--client reference --client {MUTANT}");
+    kit.run(&format!("run {name} {flags} --out first")).exits(1);
+    kit.write("alone.jsonl", kit.read(&format!("first/histories/{name}.jsonl")));
+    for target in ["first", "alone.jsonl"] {
+        kit.ends(&format!("replay {target}"), 1).says(&flags);
+        assert_eq!(kit.result(name)["members"]["b"], MUTANT);
+    }
+    kit.ends("check alone.jsonl", 1).says(&format!("b ({MUTANT})"));
+
+    let foreign =
+        kit.read("alone.jsonl").replacen(&format!("\"{MUTANT}\""), "\"exec:./foreign\"", 1);
+    kit.write("foreign.jsonl", foreign).run("replay foreign.jsonl").exits(2).says("only from you");
+}
+
+#[test]
+fn a_client_that_no_process_takes_is_told() {
+    let kit = Kit::new();
+    kit.write("small.yaml", crate::kit::SMALL);
+    let run = kit.ends(&format!("run small.yaml --client reference --client {MUTANT}"), 0);
+    run.says(&format!("no process was left for {MUTANT}"));
+}
+
+#[test]
+fn what_several_clients_cannot_share_is_refused() {
+    let kit = Kit::new();
+    for (command, cause) in [
+        ("certify --client reference --client reference", "takes one --client"),
+        ("bisect core --among 1,2 --client java --client go", "takes one --client"),
+        ("run mixed --client java:5.5.0 --client go:v2.1.2 --build-flag -race", "every driver"),
+        ("run mixed --client reference --client go:v2.1.2 --broker sim", "cannot be simulated"),
+        (&format!("run mixed{}", " --client reference".repeat(9)), "at most 8 clients"),
+    ] {
+        kit.run(command).exits(2).says(cause);
+    }
+}
+
+#[test]
+#[ignore = "needs a JDK, Maven and Go"]
+fn live_java_and_go_share_queues_and_retries_and_go_is_blamed_for_its_hash() {
+    let (kit, flags) = (Kit::new(), "--client java:5.5.0 --client go:v2.1.2");
+    kit.ends(&format!("run mixed-members-share-queues mixed-retries-cross-members {flags}"), 0);
+    kit.ends(&format!("run mixed-members-hash-tags-alike {flags}"), 1);
+    assert_eq!(kit.results()["bugs"][0]["clients"], json!(["go:v2.1.2"]));
+}
