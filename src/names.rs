@@ -31,6 +31,24 @@ pub fn dead_letter_topic(group: &str) -> Name {
     smol_str::format_smolstr!("{DEAD_LETTER_PREFIX}{group}")
 }
 
+/// Parts the mark of a retry or dead-letter topic from its group's name.
+pub fn split_kind(name: &str) -> (&str, &str) {
+    let split = |kind| Some((kind, name.strip_prefix(kind)?));
+    split(RETRY_PREFIX).or_else(|| split(DEAD_LETTER_PREFIX)).unwrap_or(("", name))
+}
+
+/// A topic's or a group's name as Java's `NamespaceUtil` wraps it.
+pub fn in_namespace(namespace: Option<&str>, name: &str) -> Name {
+    let (kind, rest) = split_kind(name);
+    namespace.map_or(name.into(), |it| smol_str::format_smolstr!("{kind}{it}%{rest}"))
+}
+
+/// The name without `namespace`, if it has that.
+pub fn out_of_namespace(namespace: &str, name: &str) -> Option<Name> {
+    let (kind, rest) = split_kind(name);
+    Some(smol_str::format_smolstr!("{kind}{}", rest.strip_prefix(namespace)?.strip_prefix('%')?))
+}
+
 /// One queue of a topic on one broker name. It sorts as clients sort queues to share them out.
 #[derive(
     Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,

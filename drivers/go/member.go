@@ -21,6 +21,10 @@ type pushConsumer interface {
 	Unsubscribe(string) error
 }
 
+type stopper interface {
+	Shutdown() error
+}
+
 type suspender interface {
 	Suspend()
 	Resume()
@@ -31,6 +35,7 @@ type member struct {
 	name     string
 	client   pushConsumer
 	listener listener
+	producer stopper
 }
 
 func (m *member) obey(c command) error {
@@ -56,7 +61,20 @@ func (m *member) obey(c command) error {
 	return nil
 }
 
-func (m *member) start(c command) error {
+func (m *member) start(c command) (err error) {
+	producing := c.Settings["producer"]
+	if m.producer == nil && (producing == "stays" || producing == "leaves") {
+		if m.producer, err = startProducer(c); err != nil {
+			return err
+		}
+	}
+	if err = m.startConsumer(c); err == nil && producing == "leaves" {
+		err, m.producer = m.producer.Shutdown(), nil
+	}
+	return err
+}
+
+func (m *member) startConsumer(c command) error {
 	client, err := consumer.NewPushConsumer(optionsOf(c)...)
 	if err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/apache/rocketmq-client-go/v2/consumer"
 	"github.com/apache/rocketmq-client-go/v2/primitive"
+	"github.com/apache/rocketmq-client-go/v2/producer"
 )
 
 // The build sets these. Options come and go between releases, so it lists those that exist,
@@ -49,7 +50,7 @@ var settings = map[string]struct {
 func hello() object {
 	capabilities := strings.Fields(`broadcasting orderly_listener delay_level ask_suspend throw
 		retry_later mutate shared_process restart_in_process instance_name acl`)
-	settable := []string{"start_from"}
+	settable := []string{"start_from", "producer"}
 	fixed := object{
 		"heartbeat_interval": 30000, "persist_interval": 5000, "route_interval": 30000,
 		"rebalance_interval": 20000, "shutdown_wait": 0, "post_subscription": false,
@@ -63,6 +64,9 @@ func hello() object {
 	}
 	if options["ConsumeTimestamp"] != nil {
 		settable = append(settable, "start_lookback")
+	}
+	if options["Namespace"] != nil {
+		settable = append(settable, "namespace")
 	}
 	// Each of these features came with the release that brought the option.
 	if options["ConsumeTimeout"] != nil {
@@ -101,9 +105,8 @@ func optionsOf(start command) []consumer.Option {
 	if start.Instance != "" {
 		all = append(all, consumer.WithInstance(start.Instance))
 	}
-	if keys := start.Credentials; keys != nil {
-		credentials := primitive.Credentials{AccessKey: keys["access_key"], SecretKey: keys["secret_key"]}
-		all = append(all, consumer.WithCredentials(credentials))
+	if start.Credentials != nil {
+		all = append(all, consumer.WithCredentials(credentialsOf(start)))
 	}
 	if lookback, given := start.Settings["start_lookback"].(float64); given {
 		since := time.Now().UTC().Add(-time.Duration(lookback * millisecond))
@@ -114,10 +117,36 @@ func optionsOf(start command) []consumer.Option {
 			all = append(all, option(setting.option, fmt.Sprint(int64(value*setting.factor))))
 		}
 	}
+	if namespace, given := start.Settings["namespace"].(string); given {
+		all = append(all, option("Namespace", namespace))
+	}
 	for name, text := range start.Vendor {
 		all = append(all, option(name, text))
 	}
 	return all
+}
+
+// startProducer starts one in the consumer's client instance, which keeps the keys of its first user.
+func startProducer(start command) (stopper, error) {
+	all := []producer.Option{
+		producer.WithNameServer(start.NameServers),
+		producer.WithGroupName(start.Group + "_out"),
+		producer.WithVIPChannel(false),
+		producer.WithCredentials(credentialsOf(start)),
+	}
+	if start.Instance != "" {
+		all = append(all, producer.WithInstanceName(start.Instance))
+	}
+	made, err := producer.NewDefaultProducer(all...)
+	if err != nil {
+		return nil, err
+	}
+	return made, made.Start()
+}
+
+func credentialsOf(start command) primitive.Credentials {
+	keys := start.Credentials
+	return primitive.Credentials{AccessKey: keys["access_key"], SecretKey: keys["secret_key"]}
 }
 
 // option calls the named option with a string as it is, or any other value written as JSON.

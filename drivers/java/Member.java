@@ -14,6 +14,7 @@ import org.apache.rocketmq.client.consumer.listener.ConsumeOrderlyContext;
 import org.apache.rocketmq.client.consumer.listener.ConsumeOrderlyStatus;
 import org.apache.rocketmq.client.consumer.listener.MessageListenerConcurrently;
 import org.apache.rocketmq.client.consumer.listener.MessageListenerOrderly;
+import org.apache.rocketmq.client.producer.DefaultMQProducer;
 import org.apache.rocketmq.common.message.MessageExt;
 
 /** One named consumer. Its commands run in order, beside the thread that reads outcomes. */
@@ -23,6 +24,7 @@ final class Member {
   private DefaultMQPushConsumer consumer;
   /** In the place of {@link #consumer}, for the style {@code pull}. */
   private Poller poller;
+  private DefaultMQProducer producer;
   private List<String> properties;
 
   Member(String name) {
@@ -58,6 +60,7 @@ final class Member {
           } catch (Throwable failure) {
             Driver.broken(failure);
           }
+          stopProducer();
         });
     commands.shutdown();
   }
@@ -100,16 +103,35 @@ final class Member {
     Setup.setProperties(start.object("settings"));
     boolean polls = "pull".equals(start.object("settings").get("style"));
     poller = polls ? new Poller(start, this::deliver) : null;
-    if (polls) {
-      return;
+    consumer = polls ? null : Setup.consumer(start);
+    Object producing = start.object("settings").get("producer");
+    if (producer == null && ("stays".equals(producing) || "leaves".equals(producing))) {
+      producer = Setup.producerBeside(polls ? poller.config() : consumer, start);
     }
-    consumer = Setup.consumer(start);
-    if (Boolean.TRUE.equals(start.object("settings").get("orderly"))) {
+    if (polls) {
+      poller.start();
+    } else {
+      listenAndStart(Boolean.TRUE.equals(start.object("settings").get("orderly")));
+    }
+    if ("leaves".equals(producing)) {
+      stopProducer();
+    }
+  }
+
+  private void listenAndStart(boolean orderly) throws Throwable {
+    if (orderly) {
       consumer.registerMessageListener((MessageListenerOrderly) this::inOrder);
     } else {
       consumer.registerMessageListener((MessageListenerConcurrently) this::concurrently);
     }
     consumer.start();
+  }
+
+  private void stopProducer() {
+    if (producer != null) {
+      producer.shutdown();
+      producer = null;
+    }
   }
 
   private ConsumeConcurrentlyStatus concurrently(

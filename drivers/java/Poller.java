@@ -41,6 +41,13 @@ final class Poller {
     for (String topic : start.object("subscriptions").fields.keySet()) {
       subscribe(topic, start.object("subscriptions").text(topic));
     }
+  }
+
+  ClientConfig config() {
+    return consumer;
+  }
+
+  void start() throws Throwable {
     call(consumer, "start");
     thread.start();
   }

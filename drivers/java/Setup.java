@@ -10,6 +10,7 @@ import java.util.Map;
 import org.apache.rocketmq.client.ClientConfig;
 import org.apache.rocketmq.client.consumer.DefaultMQPushConsumer;
 import org.apache.rocketmq.client.consumer.rebalance.AllocateMessageQueueAveragely;
+import org.apache.rocketmq.client.producer.DefaultMQProducer;
 import org.apache.rocketmq.common.MQVersion;
 import org.apache.rocketmq.remoting.RPCHook;
 
@@ -40,6 +41,7 @@ final class Setup {
     {"invisible_time", "popInvisibleTime", 1L},
     {"post_subscription", "postSubscriptionWhenPull", 1L},
     {"auto_commit", "autoCommit", 1L},
+    {"namespace", "namespace", 1L},
   };
 
   /** Settings that the client reads once, when the first consumer of a process starts. */
@@ -77,6 +79,7 @@ final class Setup {
       capabilities.add("acl");
     }
     List<String> settable = words("start_from start_lookback rebalance_interval lock_interval");
+    settable.add("producer");
     for (Object[] row : SETTERS) {
       if (setter(DefaultMQPushConsumer.class, (String) row[1]) != null) {
         settable.add((String) row[0]);
@@ -143,6 +146,14 @@ final class Setup {
     for (Map.Entry<String, Object> own : start.object("vendor").fields.entrySet()) {
       set(consumer, own.getKey(), own.getValue().toString());
     }
+  }
+
+  /** Starts a producer in the consumer's client instance, which keeps the timers of its first user. */
+  static DefaultMQProducer producerBeside(ClientConfig consumer, Json start) throws Throwable {
+    DefaultMQProducer producer = new DefaultMQProducer(start.text("group") + "_out", signer(start));
+    producer.resetClientConfig(consumer);
+    producer.start();
+    return producer;
   }
 
   static synchronized void setProperties(Json settings) {

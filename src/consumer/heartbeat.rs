@@ -11,12 +11,15 @@ use super::member::Member;
 use crate::names::Name;
 use crate::scenario::StartFrom;
 use crate::wire::{
-    ConsumeFrom, ConsumeType, ConsumerData, Frame, Heartbeat, MessageModel, Unregister, request,
+    ConsumeFrom, ConsumeType, ConsumerData, Frame, Heartbeat, MessageModel, ProducerData,
+    Unregister, WholeHeartbeat, request,
 };
 
 /// A heartbeat opens a connection, and a new connection asks for a heartbeat. This pause keeps
 /// the two from chasing each other while a server accepts connections and closes them.
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(100);
+
+const PRODUCER_GROUP: &str = "hotfire-producer";
 
 /// How many heartbeats are under way to each address.
 #[derive(Default)]
@@ -46,8 +49,16 @@ impl Member {
     }
 
     pub async fn unregister(&self) {
-        let group = Some(self.config.group.clone());
-        let header = Unregister { client_id: self.client_id.clone(), producer_group: None, group };
+        self.take_leave(None, Some(self.config.group.clone())).await;
+    }
+
+    pub async fn unregister_producer(&self) {
+        self.has_producer.set(false);
+        self.take_leave(Some(PRODUCER_GROUP.into()), None).await;
+    }
+
+    async fn take_leave(&self, producer_group: Option<Name>, group: Option<Name>) {
+        let header = Unregister { client_id: self.client_id.clone(), producer_group, group };
         let request = Frame::request(request::UNREGISTER).with_header(&header);
         let addresses = self.heartbeat_addresses();
         join_all(addresses.iter().map(|address| self.ask(address, request.clone()))).await;
@@ -67,7 +78,7 @@ impl Member {
         self.heartbeats.0.borrow_mut().entry(address).and_modify(|count| *count -= 1);
     }
 
-    fn registration(&self) -> Heartbeat {
+    fn registration(&self) -> WholeHeartbeat {
         let consumer = ConsumerData {
             group: self.config.group.clone(),
             consume_type: ConsumeType::Push,
@@ -82,6 +93,14 @@ impl Member {
             },
             subscriptions: self.subscriptions.borrow().values().cloned().collect(),
         };
-        Heartbeat { client_id: self.client_id.clone(), consumers: vec![consumer] }
+        let producer =
+            self.has_producer.get().then(|| ProducerData { group: PRODUCER_GROUP.into() });
+        WholeHeartbeat {
+            of_consumers: Heartbeat {
+                client_id: self.client_id.clone(),
+                consumers: vec![consumer],
+            },
+            producers: Vec::from_iter(producer),
+        }
     }
 }

@@ -22,7 +22,7 @@ use crate::driver_protocol::{Message, Start};
 use crate::history::Outcome;
 use crate::names::{Name, Queue, retry_topic};
 use crate::net::{Clock, LocalFuture, Spawner};
-use crate::scenario::Setting;
+use crate::scenario::{Producer, Setting};
 use crate::transport::{Client, ClientEvent, ClientOptions};
 use crate::wire::{Frame, Subscription, request, response};
 
@@ -56,6 +56,8 @@ pub struct Member {
     pub fetched: Notify,
     pub suspended: Cell<bool>,
     pub stopping: Cell<bool>,
+    /// Whether a producer shares its client id.
+    pub has_producer: Cell<bool>,
     working: Cell<usize>,
     work_ended: Notify,
 }
@@ -93,6 +95,7 @@ impl Member {
             fetched: Notify::new(),
             suspended: Cell::new(false),
             stopping: Cell::new(false),
+            has_producer: Cell::new(config.settings.producer().is_some()),
             working: Cell::new(0),
             work_ended: Notify::new(),
             process: process.clone(),
@@ -125,6 +128,9 @@ impl Member {
         }
         self.fetch_routes(self.topics()).await;
         self.heartbeat().await;
+        if self.config.settings.producer() == Some(Producer::Leaves) {
+            self.unregister_producer().await;
+        }
     }
 
     /// Ticks at a fixed rate. A tick cannot wait, so no timer holds up itself or another.

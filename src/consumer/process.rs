@@ -1,7 +1,9 @@
 //! One process: it reads the harness's commands, and passes each to its consumer.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::time::Duration;
 
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
@@ -10,7 +12,7 @@ use super::listener::Listener;
 use super::member::Member;
 use super::{Host, Policy};
 use crate::driver_protocol::{Command, DriverEnd, Report, Start};
-use crate::names::Name;
+use crate::names::{Name, in_namespace};
 use crate::net::{LocalFuture, Spawner, Tasks};
 use crate::scenario::Style;
 
@@ -38,6 +40,8 @@ pub struct Process {
     /// For connections, which outlive a consumer's own tasks while it takes its leave.
     pub spawner: Spawner,
     reports: UnboundedSender<Report>,
+    /// When a consumer last took its instance name from the clock.
+    last_named_ms: Cell<Option<i64>>,
 }
 
 /// Runs one process until its commands end. Dropping the future kills the process.
@@ -45,7 +49,8 @@ pub async fn run(host: Host, policy: Rc<dyn Policy>, driver: DriverEnd) {
     let DriverEnd { commands, reports } = driver;
     let tasks = Tasks::default();
     let listener = Listener::new(reports.clone());
-    let process = Rc::new(Process { host, policy, listener, spawner: tasks.spawner(), reports });
+    let (spawner, last_named_ms) = (tasks.spawner(), Cell::default());
+    let process = Rc::new(Process { host, policy, listener, spawner, reports, last_named_ms });
     tasks.run_until(process.dispatch(commands)).await;
 }
 
@@ -89,6 +94,13 @@ impl Process {
         if start.name_servers.is_empty() {
             return self.refuse(name, "it has no name server");
         }
+        if start.instance.is_none() {
+            self.wait_for_unused_instance_name().await;
+        }
+        let wrapped = |name: &Name| in_namespace(start.settings.namespace(), name);
+        let subscriptions = start.subscriptions.iter().map(|it| (wrapped(it.0), it.1.clone()));
+        let (group, subscriptions) = (wrapped(&start.group), subscriptions.collect());
+        let start = &Start { group, subscriptions, ..start.clone() };
         let tasks = Tasks::default();
         let (process, spawner) = (self.clone(), tasks.spawner());
         let member: Box<dyn Consumer> = match start.settings.style() {
@@ -105,9 +117,11 @@ impl Process {
             while let Some(command) = commands.recv().await {
                 match command {
                     Command::Subscribe { topic, tags, .. } => {
-                        member.subscribe(topic, Some(tags)).await
+                        member.subscribe(wrapped(&topic), Some(tags)).await
                     }
-                    Command::Unsubscribe { topic, .. } => member.subscribe(topic, None).await,
+                    Command::Unsubscribe { topic, .. } => {
+                        member.subscribe(wrapped(&topic), None).await
+                    }
                     Command::Suspend { .. } => member.set_suspended(true),
                     Command::Resume { .. } => member.set_suspended(false),
                     Command::Stop { .. } => break,
@@ -123,6 +137,13 @@ impl Process {
         tasks.run_until(obey).await;
         member.leave().await;
         self.done(name);
+    }
+
+    async fn wait_for_unused_instance_name(&self) {
+        let clock = &self.host.clock;
+        while self.last_named_ms.replace(Some(clock.unix_ms())) == Some(clock.unix_ms()) {
+            clock.sleep(Duration::from_millis(1)).await;
+        }
     }
 
     pub fn report(&self, report: Report) {

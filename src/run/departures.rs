@@ -34,6 +34,8 @@ pub fn unapplied(declaration: &Declaration, requested: &Settings) -> Vec<String>
     };
     let describe = |(&setting, &value)| match effective.get(setting) {
         None if setting == Setting::Style => None,
+        None if setting == Setting::Namespace && requested.namespace().is_none() => None,
+        None if setting == Setting::Producer && requested.producer().is_none() => None,
         None if setting == Setting::Protocol && !requested.is_grpc() => None,
         Some(actual) if actual != value => Some(format!("{setting}={value} (it has {actual})")),
         Some(_) if !is_lacking(setting) => None,

@@ -43,7 +43,7 @@ pub use nature::{Reach, Role};
 pub use needs::{Capability, Declaration, Need};
 pub use numbers::Numbers;
 pub use overrides::Overrides;
-pub use settings::{Setting, Settings, StartFrom, Value};
+pub use settings::{Producer, Setting, Settings, StartFrom, Value};
 pub use settings_text::plain;
 pub use shrink::{Oracle, ScenarioTree, shrink};
 pub use step::{

@@ -105,7 +105,7 @@ impl Default for Topic {
 pub struct Consumer {
     /// Default: `workers`.
     pub group: Option<Name>,
-    /// Default: one of its own, with its name. Consumers in one process are in different groups.
+    /// Default: one of its own, with its name. Two of one group in it need instances of their own.
     pub process: Option<Name>,
     /// The instance name in its client id. Default: the process's name. `default` sets none.
     pub instance: Option<Name>,
@@ -125,6 +125,14 @@ pub struct Member {
     pub subscriptions: BTreeMap<Name, Name>,
     /// From a scenario, those that it asks for. In a history, those that the client ran with.
     pub settings: Settings,
+}
+
+impl Member {
+    /// An earlier one of `members` that has both its process and its group.
+    pub fn twin_among<'m>(&self, members: &'m [Self]) -> Option<&'m Self> {
+        let mut earlier = members.iter().take_while(|it| it.name != self.name);
+        earlier.find(|it| it.process == self.process && it.group == self.group)
+    }
 }
 
 impl Scenario {

@@ -100,6 +100,9 @@ impl fmt::Display for Need {
 
 scalar!(Need, "the name of a setting or a capability");
 
+/// Settings that only a remoting consumer has, and without which a scenario would be another.
+const OF_REMOTING: [Setting; 2] = [Setting::Namespace, Setting::Producer];
+
 /// What a driver says of its client.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Declaration {
@@ -151,6 +154,9 @@ impl Declaration {
         settings
             .0
             .retain(|&setting, _| self.settable.contains(&setting) || follows_capability(setting));
+        if requested.is_grpc() {
+            settings.0.retain(|setting, _| !OF_REMOTING.contains(setting));
+        }
         if let Some(super::Value::Duration(timeout)) = settings.0.get_mut(&Setting::ConsumeTimeout)
             && !self.can(Capability::FineTimeout)
         {
@@ -165,6 +171,7 @@ impl Declaration {
         let has_value = |setting, member: &Member| {
             // The style is a need of its own.
             setting == Setting::Style
+                || OF_REMOTING.contains(&setting) && member.settings.get(setting).is_none()
                 || self.effective(&member.settings).get(setting)
                     == member.settings.or_defaults().get(setting)
         };
@@ -201,9 +208,14 @@ impl Scenario {
             .chain(self.steps.iter().map(|step| step.nature().need));
         let is_waived =
             |it: &Capability| self.despite.iter().any(|&codec| codec_need(codec) == Some(*it));
+        let is_set = |&setting: &Setting| {
+            let mut values = members.iter().filter_map(|it| it.settings.get(setting));
+            values.any(|value| value != setting.definition().default)
+        };
         used.flatten()
             .filter(|it| !is_waived(it))
             .map(Need::Capability)
+            .chain(OF_REMOTING.into_iter().filter(is_set).map(Need::Setting))
             .chain(self.needs.iter().copied())
             .collect()
     }

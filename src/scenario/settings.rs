@@ -71,6 +71,10 @@ pub enum Setting {
     AutoCommit,
     /// How long the lease lasts that the consumer asks for.
     InvisibleTime,
+    /// What stands with a `%` before the names of its topics and its group on the wire.
+    Namespace,
+    /// A producer that starts just before it, with its instance name: `none`, `stays` or `leaves`.
+    Producer,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,6 +83,7 @@ pub enum Value {
     Duration(Span),
     Size(Size),
     Flag(bool),
+    /// One of a setting's choices, or its word.
     Choice(&'static str),
     /// What Java writes as -1.
     Unset,
@@ -92,6 +97,8 @@ pub enum Domain {
     Flag,
     /// Each choice with Java's name for it.
     Choice(&'static [(&'static str, &'static str)]),
+    /// Letters, digits, `_` and `-`, up to this many.
+    Word(usize),
 }
 
 pub struct Definition {
@@ -109,6 +116,7 @@ const MODES: &[(&str, &str)] = &[("clustering", "CLUSTERING"), ("broadcasting", 
 const STYLES: &[(&str, &str)] =
     &[("push", "PUSH"), ("pull", "PULL"), ("pop", "POP"), ("simple", "SIMPLE")];
 const PROTOCOLS: &[(&str, &str)] = &[("remoting", "REMOTING"), ("grpc", "GRPC")];
+const PRODUCERS: &[(&str, &str)] = &[("none", "NONE"), ("stays", "STAYS"), ("leaves", "LEAVES")];
 const STARTS: &[(&str, &str)] = &[
     ("first", "CONSUME_FROM_FIRST_OFFSET"),
     ("last", "CONSUME_FROM_LAST_OFFSET"),
@@ -150,6 +158,8 @@ impl Setting {
             Self::Protocol => ("", 1, D::Choice(PROTOCOLS), V::Choice("remoting")),
             Self::AutoCommit => ("autoCommit", 1, D::Flag, V::Flag(true)),
             Self::InvisibleTime => ("popInvisibleTime", 1, D::Duration(10_000..=300_000), seconds(60)),
+            Self::Namespace => ("", 1, D::Word(32), V::Unset),
+            Self::Producer => ("", 1, D::Choice(PRODUCERS), V::Choice("none")),
         };
         let java_name = Some(java_name).filter(|name| !name.is_empty());
         Definition { java_name, java_unit, domain, default }
@@ -233,6 +243,18 @@ impl Settings {
         self.get(Setting::Mode) == Some(Value::Choice("broadcasting"))
     }
 
+    pub fn namespace(&self) -> Option<&'static str> {
+        if let Value::Choice(word) = self.get(Setting::Namespace)? { Some(word) } else { None }
+    }
+
+    pub fn producer(&self) -> Option<Producer> {
+        match self.get(Setting::Producer)? {
+            Value::Choice("stays") => Some(Producer::Stays),
+            Value::Choice("leaves") => Some(Producer::Leaves),
+            _ => None,
+        }
+    }
+
     pub fn start_from(&self) -> Option<StartFrom> {
         match self.get(Setting::StartFrom)? {
             Value::Choice("first") => Some(StartFrom::First),
@@ -241,6 +263,15 @@ impl Settings {
             _ => None,
         }
     }
+}
+
+/// What becomes of a producer in a consumer's process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Producer {
+    /// It runs until the process ends.
+    Stays,
+    /// It is shut down as soon as the consumer has started.
+    Leaves,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,8 +1,10 @@
 //! Settings as they are written: with units for people, and as plain numbers for drivers.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
+use std::sync::{Mutex, PoisonError};
 
 use serde::de::{self, DeserializeSeed, MapAccess, Visitor};
 use serde::ser::SerializeMap;
@@ -69,6 +71,13 @@ impl Key {
             Domain::Flag => flag(text)
                 .map(Value::Flag)
                 .ok_or_else(|| format!("`{setting}` is true or false, not `{text}`")),
+            Domain::Word(most) => {
+                let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
+                let fits = (1..=most).contains(&text.len()) && text.chars().all(is_plain);
+                fits.then(|| Value::Choice(interned(text))).ok_or_else(|| {
+                    format!("`{setting}` is 1 to {most} ASCII letters, digits, `_` and `-`, not `{text}`")
+                })
+            }
             Domain::Choice(choices) => {
                 let found = choices.iter().find(|(ours, java)| text == *ours || text == *java);
                 let names = choices.iter().map(|(ours, _)| *ours);
@@ -80,12 +89,21 @@ impl Key {
     }
 }
 
+/// Each word is kept once and for good, so that a [`Value`] stays a few bytes to copy.
+fn interned(word: &str) -> &'static str {
+    static WORDS: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+    let mut words = WORDS.lock().unwrap_or_else(PoisonError::into_inner);
+    let kept = words.get(word).copied().unwrap_or_else(|| String::from(word).leak());
+    words.insert(kept);
+    kept
+}
+
 fn in_range(setting: Setting, value: Value) -> Result<Value, String> {
     let (range, show): (_, fn(u64) -> Value) = match setting.definition().domain {
         Domain::Count(range) => (range, Value::Count),
         Domain::Duration(range) => (range, |n| Value::Duration(Span::millis(n))),
         Domain::Size(range) => (range, |n| Value::Size(Size(n))),
-        Domain::Flag | Domain::Choice(_) => return Ok(value),
+        Domain::Flag | Domain::Choice(_) | Domain::Word(_) => return Ok(value),
     };
     match value {
         Value::Size(size) if range.contains(&size.0) && size.0 % (1 << 20) != 0 => {
@@ -249,6 +267,10 @@ mod tests {
         assert!(parse(r#"{"threads": 0}"#).unwrap_err().contains("from 1 to 1000"));
         assert!(parse(r#"{"treads": 1}"#).unwrap_err().contains("`threads`"));
         assert!(parse(r#"{"threads": 1, "consumeThreadMin": 2}"#).unwrap_err().contains("twice"));
+        for word in ["", "dev%eu", "开发", &"n".repeat(33)] {
+            let error = parse(&format!(r#"{{"namespace": "{word}"}}"#)).unwrap_err();
+            assert!(error.contains("1 to 32 ASCII letters"), "{error}");
+        }
     }
 
     #[test]

@@ -137,7 +137,7 @@ impl Describer {
             reconsume_times: send.reconsume_times.unwrap_or(0),
             max_retries: send.max_reconsume_times,
             delay_level: properties.get(property::DELAY).and_then(|level| level.parse().ok()),
-            origin_topic: origin_topic.map(|topic| self.names.to_scenario(topic.into())),
+            origin_topic: origin_topic.map(|topic| self.names.seen_by_listener(topic.into())),
             lacks_origin_id: properties.get(property::ORIGIN_ID).is_none(),
             content: self.content(&properties, send.sys_flag, &frame.body),
         })

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Body;
+use super::{Body, Heartbeat};
 use crate::names::Name;
 
 /// The part of a heartbeat that is about producers.
@@ -22,6 +22,15 @@ pub struct ProducerData {
     pub group: Name,
 }
 
+/// A heartbeat as a client writes it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct WholeHeartbeat {
+    #[serde(flatten)]
+    pub of_consumers: Heartbeat,
+    #[serde(rename = "producerDataSet", default, skip_serializing_if = "Vec::is_empty")]
+    pub producers: Vec<ProducerData>,
+}
+
 /// The reply to request 206.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct TopicList {
@@ -30,6 +39,10 @@ pub struct TopicList {
 }
 
 impl Body for ProducerHeartbeat {
+    const WHAT: &'static str = "a heartbeat";
+}
+
+impl Body for WholeHeartbeat {
     const WHAT: &'static str = "a heartbeat";
 }
 

@@ -5,12 +5,14 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::{TestbedError, TestbedOptions};
-use crate::client::{ClientSpec, Driver, Meter};
+use crate::client::{ClientSpec, Driver, Meter, Vendor};
 use crate::consumer::{Policy, Reference, mutants};
 use crate::history::{Participant, joint_name};
 use crate::scenario::{Declaration, Scenario, Setting, unknown};
 
 const MOST_CLIENTS: usize = 8;
+/// Java's and Go's own settings that change the names of topics or groups on the wire.
+const RENAMING: [&str; 3] = ["namespace", "consumerGroup", "groupName"];
 
 pub(super) enum Client {
     /// The reference consumer or a mutant, which runs on the scenario's thread.
@@ -45,6 +47,15 @@ impl Lineup {
         {
             return Err(format!(
                 "vendor settings and build flags go to every driver, and {one} and {other} do not take the same"
+            ));
+        }
+        let renames = |key: &&String| RENAMING.iter().any(|it| it.eq_ignore_ascii_case(key));
+        if let Some(key) = options.vendor.keys().find(renames)
+            && vendors.iter().any(|it| matches!(it, Vendor::Java(_) | Vendor::Go(_)))
+        {
+            return Err(format!(
+                "with vendor.{key} the client would use other names than the scenario's; use \
+                 `--set namespace=NAME` for a namespace, and a consumer's `group` for its group"
             ));
         }
         Ok(if specs.is_empty() { vec![ClientSpec::Reference] } else { specs })

@@ -87,7 +87,7 @@ impl Script {
         let produced = |(name, _): &(Name, Name)| describer.properties.contains(name);
         Delivered {
             message: id,
-            topic: describer.names.to_scenario(message.topic),
+            topic: describer.names.seen_by_listener(message.topic),
             queue_id: message.queue_id,
             queue_offset: message.queue_offset,
             commit_log_offset: message.commit_log_offset,

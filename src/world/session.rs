@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
 
+use futures_util::future::select_all;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 
 use super::listener::Script;
@@ -23,11 +24,12 @@ const LEAST_PATIENCE: Duration = Duration::from_secs(20);
 const EXIT_LIMIT: Duration = Duration::from_secs(5);
 
 pub struct Session {
-    pub name: Name,
+    name: Name,
     /// Its machine's, where its listeners' timers run.
     pub spawner: Spawner,
     process: Box<dyn Process>,
-    tap: Rc<Tap>,
+    /// By each name that the history has for the process.
+    taps: BTreeMap<Name, Rc<Tap>>,
     recorder: Recorder,
     clock: Clock,
     commands: RefCell<Option<UnboundedSender<driver_protocol::Command>>>,
@@ -66,12 +68,12 @@ impl Session {
         spawner: Spawner,
         process: Box<dyn Process>,
         commands: UnboundedSender<driver_protocol::Command>,
-        tap: Rc<Tap>,
+        taps: BTreeMap<Name, Rc<Tap>>,
         tap_context: &TapContext,
     ) -> Rc<Self> {
         let (recorder, clock) = (tap_context.recorder.clone(), tap_context.clock.clone());
         let (commands, state) = (RefCell::new(Some(commands)), Watched::default());
-        let session = Self { name, spawner, process, tap, recorder, clock, commands, state };
+        let session = Self { name, spawner, process, taps, recorder, clock, commands, state };
         session.record(ProcessChange::Launched);
         Rc::new(session)
     }
@@ -91,10 +93,11 @@ impl Session {
             }
             std::future::pending().await
         };
+        let failures = select_all(self.taps.values().map(|tap| Box::pin(tap.failure())));
         tokio::select! {
             biased;
             () = self.ended() => Ok(()),
-            failure = self.tap.failure() => match failure {
+            (failure, ..) = failures => match failure {
                 TapFailure::Misbehaved(how) => {
                     self.end(ProcessChange::Misbehaved(how));
                     Ok(())
@@ -248,11 +251,15 @@ impl Session {
     /// Completes when a killed process has left its files alone, and its last frame is recorded.
     pub async fn gone(&self) {
         self.clock.timeout(LEAST_PATIENCE * self.clock.speed(), self.process.exited()).await;
-        self.tap.quiet().await;
+        for tap in self.taps.values() {
+            tap.quiet().await;
+        }
     }
 
     fn record(&self, change: ProcessChange) {
-        self.recorder.record(Kind::Process { process: self.name.clone(), change });
+        for process in self.taps.keys().cloned() {
+            self.recorder.record(Kind::Process { process, change: change.clone() });
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Several `--client` flags: who runs what, who is blamed, and that a repeat has them all.
+//! Groups as people run them: of several clients, in a namespace, or with two members in a process.
 
 use serde_json::{Value, json};
 
@@ -85,10 +85,56 @@ fn what_several_clients_cannot_share_is_refused() {
 }
 
 #[test]
+fn what_hits_a_process_hits_both_its_members_of_one_group() {
+    let kit = Kit::new();
+    let scenario = |instance: &str| {
+        format!(
+            "{{format: 1, name: pair, topics: {{orders: {{queues: 2}}}}, proves: [rebalance-client-id],
+              consumers: {{a: {{process: app, instance: {instance}}}, b: {{process: app, instance: {instance}}}}},
+              steps: [launch: [a, b], produce: {{count: 100, every: 4s}}, wait: 30s, partition: a, wait: 150s,
+                      heal, wait: 1m, pause: b, wait: 80s, unpause: a, wait: 1m, kill: b, start: a]}}"
+        )
+    };
+    kit.write("pair.yaml", scenario("default")).ends("run pair.yaml --strict", 0);
+    let history = kit.read("hotfire-out/histories/pair.jsonl");
+    for change in ["partitioned", "paused", "killed"] {
+        for process in ["app", "app/b"] {
+            let event = format!(r#""process":"{process}","change":"{change}""#);
+            assert!(history.contains(&event), "{event}");
+        }
+    }
+    kit.ends("run pair.yaml --client mutant:default-client-id-is-constant", 1)
+        .says("a and b both call");
+    kit.write("pair.yaml", scenario("same"))
+        .run("run pair.yaml")
+        .exits(2)
+        .says("has an `instance`");
+}
+
+#[test]
+fn a_namespace_is_the_whole_scenarios_and_no_vendor_setting() {
+    let kit = Kit::new();
+    let odd =
+        format!("{}consumers: {{a: {{settings: {{namespace: dev}}}}, b: {{}}}}", crate::kit::SMALL);
+    kit.write("odd.yaml", odd).run("run odd.yaml").exits(2).says("differ in their `namespace`");
+    for flags in ["go:v2.1.2 --set vendor.Namespace=dev", "java:4.9.8 --set vendor.namespace=dev"] {
+        kit.run(&format!("run core --client {flags}")).exits(2).says("--set namespace=NAME");
+    }
+    let names = "retries-run-out-without-send-backs pop-failure-climbs-the-delays grpc-simple-acks";
+    kit.ends(&format!("run {names} --set namespace=dev --strict"), 0).says("2 passed");
+    assert_eq!(kit.result("grpc-simple-acks")["verdict"], "skipped");
+}
+
+#[test]
 #[ignore = "needs a JDK, Maven and Go"]
-fn live_java_and_go_share_queues_and_retries_and_go_is_blamed_for_its_hash() {
+fn live_java_and_go_share_a_group_and_go_is_blamed_for_its_hash() {
     let (kit, flags) = (Kit::new(), "--client java:5.5.0 --client go:v2.1.2");
-    kit.ends(&format!("run mixed-members-share-queues mixed-retries-cross-members {flags}"), 0);
+    kit.ends(
+        &format!(
+            "run mixed-members-share-a-namespace mixed-processes-hold-more-than-a-consumer {flags}"
+        ),
+        0,
+    );
     kit.ends(&format!("run mixed-members-hash-tags-alike {flags}"), 1);
     assert_eq!(kit.results()["bugs"][0]["clients"], json!(["go:v2.1.2"]));
 }

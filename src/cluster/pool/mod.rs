@@ -125,6 +125,9 @@ impl Pool {
             RealBroker::External { .. } if scenario.holds_leases() => {
                 "it would leave a group's POP mode and retry topics behind on an external cluster"
             }
+            RealBroker::External { .. } if scenario.first_settings().namespace().is_some() => {
+                "it has a namespace, and on an external cluster hotfire keeps to its own prefix"
+            }
             RealBroker::Container { .. } if demands.moves => {
                 "it moves a broker, and a container's ports are fixed"
             }

@@ -123,7 +123,7 @@ impl<'a> Context<'a> {
         })
     }
 
-    fn member(&self, index: usize) -> [Checked; 5] {
+    fn member(&self, index: usize) -> [Checked; 6] {
         let member = &self.members[index];
         let at = self.place_of(member);
         let named = || {
@@ -138,15 +138,38 @@ impl<'a> Context<'a> {
             self.topic(&at, topic)?;
             names::tag_expression(&at, tags)
         });
-        let together = |it: &&Member| it.process == member.process && it.group == member.group;
-        let apart = self.members.iter().take(index).find(together).map_or(Ok(()), |other| {
-            let cause = format!(
-                "`{}` and `{}` are both of group `{}` in process `{}`, which clients refuse",
-                other.name, member.name, member.group, member.process
-            );
-            Err(at.join("process").invalid(cause).resting_on(&["consumers"]))
-        });
-        [named(), subscribed, self.threads(&at, member), apart, self.style(&at, member)]
+        let (apart, threads) = (self.apart(&at, index), self.threads(&at, member));
+        [named(), subscribed, threads, apart, self.style(&at, member), self.namespace(&at, member)]
+    }
+
+    /// A client instance has one consumer of each group, so a second in a process needs its own.
+    fn apart(&self, at: &Place, index: usize) -> Checked {
+        let member = &self.members[index];
+        let Some(first) = member.twin_among(&self.members) else { return Ok(()) };
+        let is_alike = |it: &Member| {
+            it.name != member.name && it.process == member.process && it.instance == member.instance
+        };
+        // Only a clustering consumer's default instance name is unique.
+        let may_share = member.instance.is_some() || member.settings.broadcasting();
+        let cause = format_args!(
+            "`{}` and `{}` are both of group `{}` in process `{}`, which clients refuse unless the \
+             second has an `instance` that no other consumer there has",
+            first.name, member.name, member.group, member.process
+        );
+        let is_apart = !(may_share && self.members.iter().any(is_alike));
+        at.join("process").require(is_apart, cause).map_err(|it| it.resting_on(&["consumers"]))
+    }
+
+    fn namespace(&self, at: &Place, member: &Member) -> Checked {
+        let first = &self.members[0];
+        let cause = format_args!(
+            "`{}` and `{}` differ in their `namespace`, and a scenario lies in one; set it under `consumer`",
+            first.name, member.name
+        );
+        let is_same = first.settings.namespace() == member.settings.namespace();
+        at.join("settings")
+            .require(is_same, cause)
+            .map_err(|it| it.resting_on(&["consumer", "settings"]))
     }
 
     /// Where a consumer is declared, or else where it is first started.

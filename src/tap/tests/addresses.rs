@@ -119,7 +119,7 @@ async fn a_frozen_name_server_repeats_itself_until_it_thaws() {
 
 #[test]
 fn the_prefix_goes_behind_the_mark_of_a_retry_topic() {
-    let names = WireNames { prefix: name("run_"), brokers: Vec::new() };
+    let names = WireNames { prefix: name("run_"), ..WireNames::default() };
     for (own, on_wire) in [("a", "run_a"), ("%RETRY%g", "%RETRY%run_g"), ("%DLQ%g", "%DLQ%run_g")] {
         assert_eq!(names.to_wire(own), on_wire);
         assert_eq!(names.to_scenario(name(on_wire)), own);

@@ -66,8 +66,11 @@ async fn with_bench(test: impl AsyncFnOnce(&mut Bench)) {
     let address = server.address();
     let recorder = Recorder::new(Header::of_steps("start: a"));
     recorder.start_clock(&clock);
-    let names =
-        WireNames { prefix: "run_".into(), brokers: vec![("broker-a".into(), "real".into())] };
+    let names = WireNames {
+        prefix: "run_".into(),
+        brokers: vec![("broker-a".into(), "real".into())],
+        namespace: None,
+    };
     let describer = Describer { names, properties: Vec::new() };
     let reach = Rc::new(move |advertised: &str| (advertised == ADVERTISED).then_some(address));
     let context = TapContext::new(recorder, clock.clone(), describer, reach);

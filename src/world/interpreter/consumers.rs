@@ -2,34 +2,23 @@
 
 use std::cell::{Cell, Ref, RefCell};
 use std::collections::BTreeMap;
-use std::net::SocketAddr;
 use std::rc::Rc;
 use std::time::Duration;
 
 use smol_str::format_smolstr;
 
+use super::slot::ProcessSlot;
 use super::{Interpreter, Result};
 use crate::driver_protocol::{self, HarnessEnd, Start};
 use crate::history::{Command, Header, Kind, Participant, ProcessChange};
-use crate::host::Context;
 use crate::names::{ID_PROPERTY, Name};
 use crate::scenario::{Capability, DamageOffsets, Member, Setting, Subscribe, Unsubscribe};
-use crate::tap::{Link, Site, Tap, TapContext};
-use crate::world::machine::Machine;
 use crate::world::session::{Presence, Session};
 
 /// A start makes several requests in a row, and under a fault each of them has to time out.
 const COMMAND_LIMIT: Duration = Duration::from_secs(180);
 /// What a stop may take beyond `shutdown_wait`.
 const STOP_LIMIT: Duration = Duration::from_secs(60);
-
-/// A machine with its tap, and its latest process.
-pub struct ProcessSlot {
-    machine: Machine,
-    tap: Rc<Tap>,
-    name_servers: Vec<String>,
-    session: RefCell<Option<Rc<Session>>>,
-}
 
 /// A consumer as it would start now. Changes of its subscriptions outlast a restart.
 pub struct ConsumerState {
@@ -40,38 +29,15 @@ pub struct ConsumerState {
     refused: RefCell<BTreeMap<Name, Subscribe>>,
 }
 
-impl ProcessSlot {
-    pub fn new(
-        process: Name,
-        machine: Machine,
-        tap_context: &Rc<TapContext>,
-        name_servers: &[(Name, SocketAddr)],
-    ) -> Result<Self> {
-        let (inside, outside) = (machine.loopback.clone(), machine.link.clone());
-        let site = Site { process, spawner: machine.spawner.clone(), inside, outside };
-        let tap = Tap::new(tap_context.clone(), site);
-        let front = |(name, address): &(Name, SocketAddr)| {
-            Ok(tap.front(name.clone(), *address).context("the tap cannot listen")?.to_string())
-        };
-        let name_servers = name_servers.iter().map(front).collect::<Result<_>>()?;
-        Ok(Self { machine, tap, name_servers, session: RefCell::default() })
-    }
-
-    pub fn link(&self) -> &dyn Link {
-        &*self.machine.link
-    }
-
-    pub fn session(&self) -> Option<Rc<Session>> {
-        self.session.borrow().clone()
-    }
-}
-
 impl ConsumerState {
-    pub fn new(mut member: Member, header: &Header) -> Self {
+    pub fn new(member: &Member, seat: Name, header: &Header) -> Self {
         let declaration = header.declaration_of(&member.process);
+        let mut member = member.clone();
         member.settings = declaration.effective(&member.settings);
         member.instance.take_if(|_| !declaration.can(Capability::InstanceName));
-        let first_instance = member.instance.clone().unwrap_or(member.process.clone());
+        let first_instance =
+            member.instance.clone().unwrap_or_else(|| seat.replace('/', "-").into());
+        member.process = seat;
         Self {
             member: RefCell::new(member),
             first_instance,
@@ -94,10 +60,11 @@ impl ConsumerState {
 impl Interpreter {
     /// Records which client each process runs, where there are several.
     pub(super) fn declare_clients(&self) {
-        for process in self.process_slots.keys().cloned() {
-            let participant = self.recorder.history().header.participant_of(&process).cloned();
-            if let Some(Participant { client, declaration }) = participant {
-                let declaration = declaration.into();
+        for (name, slot) in &self.process_slots {
+            let participant = self.recorder.history().header.participant_of(name).cloned();
+            let Some(Participant { client, declaration }) = participant else { return };
+            for process in slot.seats().cloned() {
+                let (client, declaration) = (client.clone(), declaration.clone().into());
                 self.recorder.record(Kind::Declared { process, client, declaration });
             }
         }
@@ -139,9 +106,9 @@ impl Interpreter {
         }
         let (process, HarnessEnd { commands, reports }) = at.machine.launcher.launch().await?;
         let spawner = &at.machine.spawner;
-        let (tap, tap_context) = (at.tap.clone(), &self.tap_context);
+        let (taps, tap_context) = (at.taps(), &self.tap_context);
         let session =
-            Session::begin(name.clone(), spawner.clone(), process, commands, tap, tap_context);
+            Session::begin(name.clone(), spawner.clone(), process, commands, taps, tap_context);
         at.session.replace(Some(session.clone()));
         let (listener, script) = (session.clone(), self.script.clone());
         self.in_background(spawner, async move { listener.listen(reports, &script).await });
@@ -154,10 +121,10 @@ impl Interpreter {
         let properties = self.tap_context.describer.properties.iter().cloned();
         driver_protocol::Command::Start(Box::new(Start {
             consumer: member.name.clone(),
-            name_servers: slot.name_servers.clone(),
-            group: names.to_wire(&member.group),
+            name_servers: slot.name_servers(&member.process),
+            group: names.to_client(&member.group),
             instance: member.instance.clone(),
-            subscriptions: subscriptions.map(|it| (names.to_wire(it.0), it.1.clone())).collect(),
+            subscriptions: subscriptions.map(|it| (names.to_client(it.0), it.1.clone())).collect(),
             settings: member.settings.clone(),
             report_properties: [ID_PROPERTY.into()].into_iter().chain(properties).collect(),
             vendor: self.run_settings.vendor_settings.clone(),
@@ -202,7 +169,7 @@ impl Interpreter {
         let Some(state) = self.consumers.get(consumer) else { return };
         state.refused.borrow_mut().remove(topic);
         let tags = tags.clone().unwrap_or("*".into());
-        let (name, on_wire) = (consumer.clone(), self.run_settings.names.to_wire(topic));
+        let (name, on_wire) = (consumer.clone(), self.run_settings.names.to_client(topic));
         let sent = driver_protocol::Command::Subscribe {
             consumer: name,
             topic: on_wire,
@@ -229,7 +196,7 @@ impl Interpreter {
         let is_subscribed =
             |state: &&ConsumerState| state.member().subscriptions.contains_key(topic);
         let Some(state) = self.consumers.get(consumer).filter(is_subscribed) else { return };
-        let (name, on_wire) = (consumer.clone(), self.run_settings.names.to_wire(topic));
+        let (name, on_wire) = (consumer.clone(), self.run_settings.names.to_client(topic));
         let sent = driver_protocol::Command::Unsubscribe { consumer: name, topic: on_wire };
         let command = Command::Unsubscribe { topic: topic.clone() };
         if self.order(consumer, command, sent, COMMAND_LIMIT).await {
@@ -255,8 +222,7 @@ impl Interpreter {
         let Some(slot) = self.slot_of(&consumer) else { return Ok(()) };
         let Some(session) = slot.session().filter(|it| it.is_over()) else { return Ok(()) };
         session.gone().await;
-        let neighbours =
-            self.consumers.iter().filter(|(_, it)| it.member().process == session.name);
+        let neighbours = self.consumers.iter().filter(|(_, it)| slot.has(&it.member().process));
         for (name, state) in neighbours {
             if *name == consumer || state.member().settings.broadcasting() {
                 self.recorder.record(Kind::OffsetsDamaged { consumer: name.clone(), how });
@@ -297,8 +263,9 @@ impl Interpreter {
         presence
     }
 
-    fn slot_of(&self, consumer: &Name) -> Option<&ProcessSlot> {
-        self.process_slots.get(&self.process_of(consumer))
+    pub(super) fn slot_of(&self, consumer: &Name) -> Option<&ProcessSlot> {
+        let seat = self.process_of(consumer);
+        self.process_slots.values().find(|slot| slot.has(&seat))
     }
 
     fn session_of(&self, consumer: &Name) -> Option<Rc<Session>> {

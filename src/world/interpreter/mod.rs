@@ -10,6 +10,7 @@ mod producer;
 mod progress;
 mod servers;
 pub mod serving;
+mod slot;
 mod topics;
 mod waiting;
 
@@ -31,10 +32,11 @@ use crate::operator::Operator;
 use crate::scenario::{Fault, Member, PROXY, Scenario, Settings, Step};
 use crate::tap::{Describer, Link, TapContext};
 use crate::transport::Reach;
-use consumers::{ConsumerState, ProcessSlot};
+use consumers::ConsumerState;
 use producer::Production;
 use progress::Progress;
 use servers::Servers;
+use slot::{ProcessSlot, seat_of};
 use topics::Layout;
 
 /// Twice the longest scenario that is valid.
@@ -75,7 +77,8 @@ pub struct Interpreter {
 
 impl Interpreter {
     pub fn new(scenario: &Scenario, world: World, recorder: &Recorder) -> Result<Rc<Self>> {
-        let World { clock, spawner, network, cluster, machines, run_settings } = world;
+        let World { clock, spawner, network, cluster, machines, mut run_settings } = world;
+        run_settings.names.namespace = scenario.first_settings().namespace();
         let header = recorder.history().header.clone();
         let settings = header.declaration.effective(&scenario.consumer);
         let reach: Reach = Rc::new({
@@ -98,15 +101,19 @@ impl Interpreter {
         let tap_context = TapContext::new(recorder.clone(), clock.clone(), describer, reach);
         let proxy = cluster.proxy().filter(|_| scenario.is_grpc());
         let name_servers = proxy.map_or(name_servers, |address| vec![(PROXY.into(), address)]);
+        let members = scenario.members();
         let slot = |(name, machine): (Name, _)| {
-            Ok((name.clone(), ProcessSlot::new(name, machine, &tap_context, &name_servers)?))
+            let own = members.iter().filter(|it| it.process == name);
+            let seats = own.map(|it| seat_of(it, &members)).collect();
+            Ok((name, ProcessSlot::new(seats, machine, &tap_context, &name_servers)?))
         };
-        let state = |member: Member| (member.name.clone(), ConsumerState::new(member, &header));
+        let state =
+            |it: &Member| (it.name.clone(), ConsumerState::new(it, seat_of(it, &members), &header));
         Ok(Rc::new(Self {
             scenario: scenario.clone(),
             script: Script::new(tap_context.clone(), scenario, settings.clone()),
             process_slots: machines.into_iter().map(slot).collect::<Result<_>>()?,
-            consumers: scenario.members().into_iter().map(state).collect(),
+            consumers: members.iter().map(state).collect(),
             shared_link: OnceCell::new(),
             application: OnceCell::new(),
             servers: Servers::default(),
@@ -226,8 +233,10 @@ impl Interpreter {
         let process = self.process_of(consumer);
         if let Some(link) = self.shared_link.get() {
             link.impair(change);
-        } else if let Some(slot) = self.process_slots.get(&process) {
-            self.recorder.record(Kind::Network { process, change });
+        } else if let Some(slot) = self.slot_of(consumer) {
+            for process in slot.seats().cloned() {
+                self.recorder.record(Kind::Network { process, change });
+            }
             slot.link().impair(change);
         } else if let Some(link) = self.application.get().and_then(|it| it.links().get(consumer)) {
             self.recorder.record(Kind::Network { process, change });

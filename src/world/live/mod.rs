@@ -203,7 +203,11 @@ impl Live<'_> {
         };
         let brokers = self.scenario.broker.broker_names().into_iter().zip(lease.broker_names());
         RunSettings {
-            names: WireNames { prefix: lease.prefix().into(), brokers: brokers.collect() },
+            names: WireNames {
+                prefix: lease.prefix().into(),
+                brokers: brokers.collect(),
+                namespace: None,
+            },
             made_beforehand: lease.made_beforehand(),
             consumer_credentials: lease.consumer_credentials(),
             vendor_settings,
