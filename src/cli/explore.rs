@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::num::NonZeroU64;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 
 use clap::Args;
@@ -19,7 +19,7 @@ use crate::report::explored::rate;
 use crate::report::{Out, terminal};
 use crate::results::{Exit, Explored, Results, ScenarioResult, Symptom};
 use crate::run::{Rules, known_ids};
-use crate::scenario::{self, Overrides, Scenario, Space, Span};
+use crate::scenario::{self, Foreign, Overrides, Scenario, Space, Span};
 
 const SIMULATED_TIME: Span = Span::seconds(60);
 const LIVE_TIME: Span = Span::seconds(300);
@@ -71,8 +71,7 @@ pub struct Generating {
 impl Generating {
     /// Reads and checks what is pinned, before a testbed is prepared at some cost.
     pub fn space(&self, options: &Options) -> Result<Space, Failure> {
-        let load = |path| scenario::load(&Source::open_yaml(path)?, &known_ids());
-        let template = self.from.as_deref().map(load).transpose()?;
+        let template = self.from.as_deref().map(template).transpose()?;
         Space::new(template, options.overrides()?)
             .map_err(|invalid| Failure::usage(format!("with what --set says, {}", invalid.cause)))
     }
@@ -86,6 +85,21 @@ impl Generating {
             width: session.runner.width(session.options.jobs.map(usize::from)),
         }
     }
+}
+
+/// Reads the file of `--from`.
+fn template(path: &Path) -> Result<Scenario, Failure> {
+    let source = Source::open_yaml(path)?;
+    scenario::load(&source, &known_ids()).map_err(|error| match Foreign::recognise(&source) {
+        None => error.into(),
+        Some(Foreign { what, lacks, scenario }) => Failure::usage(format!(
+            "{} holds {what}, and --from wants a scenario file.\n\
+             Save this one, which has what could be taken from it, and add {lacks}:\n\n{}\n\
+             help: `hotfire doctor --emit-scenario` writes such a file from a running group",
+            source.name,
+            scenario.to_yaml()
+        )),
+    })
 }
 
 /// Reads a scenario file as it runs with `overrides`.

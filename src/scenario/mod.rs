@@ -4,6 +4,7 @@ mod amount;
 mod backoff;
 mod broker;
 mod fault;
+mod foreign;
 mod generate;
 mod listener;
 mod load;
@@ -30,6 +31,7 @@ mod typed_tests;
 pub use backoff::Backoff;
 pub use broker::{BrokerSettings, DelayLevels, Generation, PROXY, SLAVE};
 pub use fault::{Effect, Fault, RequestKind, Times};
+pub use foreign::Foreign;
 pub use generate::{Combination, Space};
 pub use listener::{Action, Mutation, Rule};
 #[cfg(test)]

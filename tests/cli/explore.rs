@@ -204,3 +204,20 @@ fn bad_input_is_refused_before_anything_runs() {
     kit.run("replay absent.yaml").exits(2).says("absent.yaml");
     assert!(!kit.path(RESULTS).exists());
 }
+
+#[test]
+fn from_a_foreign_file_shows_a_scenario_that_it_takes() {
+    let kit = Kit::new();
+    kit.write("broker.conf", "brokerName=broker-a\nmessageDelayLevel=1s 7s\n");
+    kit.write("application.yml", "rocketmq:\n  consumer: {group: billing, secret-key: hush}\n");
+    for (file, what, taken) in [
+        ("broker.conf", "a broker's configuration", "1s 7s"),
+        ("application.yml", "Spring", "billing"),
+    ] {
+        let run = kit.run(&format!("explore --from {file}"));
+        assert!(!run.exits(2).says(what).text.contains("hush"));
+        let shown = run.text.split_once("\n\n").unwrap().1.split_once("\nhelp:").unwrap().0;
+        assert!(shown.contains(taken), "{shown}");
+        kit.write("shown.yaml", shown).run("explore --from shown.yaml --cases 2 --seed 1").exits(0);
+    }
+}
