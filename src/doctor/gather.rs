@@ -6,14 +6,12 @@ use std::time::Duration;
 use futures_util::{StreamExt, stream};
 
 use super::look::{Look, Member, QueueState};
-use super::{Doctor, DoctorError, signs};
+use super::{Doctor, DoctorError, MEMBERS_AT_ONCE, signs};
 use crate::names::{Name, Queue, dead_letter_topic, retry_topic};
 use crate::operator::OperatorError;
 use crate::wire::codes::permission;
 use crate::wire::{GroupConnections, PROXY_TOPIC, QueueData, QueueEnds, RunningInfo, response};
 
-/// Each holds one of the broker's 16 admin threads until the member answers.
-const MEMBERS_AT_ONCE: usize = 4;
 const REPORT_TRIES: u32 = 8;
 const REPORT_PAUSE: Duration = Duration::from_secs(3);
 /// How far past a topic's last queue to look for those that a resize left behind.
@@ -108,7 +106,10 @@ impl Doctor {
     async fn report_of(&self, id: &Name, broker: &Name) -> Result<RunningInfo, String> {
         let mut has_timed_out = false;
         for attempt in 1..=REPORT_TRIES {
-            match self.operator.running_info(broker, &self.question.group, id).await {
+            let turn = self.member_turns.acquire().await;
+            let report = self.operator.running_info(broker, &self.question.group, id).await;
+            drop(turn);
+            match report {
                 Ok(Some(report)) => return Ok(report),
                 Ok(None) if attempt < REPORT_TRIES => self.clock.sleep(REPORT_PAUSE).await,
                 Ok(None) => {}

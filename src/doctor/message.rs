@@ -1,6 +1,6 @@
 //! One message: where it is, the label of the console's track, and what is really known of it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 use std::net::SocketAddr;
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -16,9 +16,19 @@ use crate::wire::{self, ConsumeType, Record, Subscription, property};
 
 /// Where a broker keeps what waits out a delay level.
 const SCHEDULE_TOPIC: &str = "SCHEDULE_TOPIC_XXXX";
+/// Anything longer with a comma in it is a list.
+const LONGEST_KEY: usize = 256;
+
+#[derive(Default)]
+pub struct Traces {
+    pub found: Vec<Traced>,
+    pub not_found: Vec<Name>,
+}
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Traced {
+    /// The id or key that it was asked for by.
+    pub asked: Name,
     pub unique_key: Option<Name>,
     pub offset_id: Name,
     pub queue: Queue,
@@ -114,9 +124,49 @@ impl Label {
     }
 }
 
+/// The gap for `ids`, if there are any.
+pub fn not_found(ids: &[Name], place: &str) -> Option<String> {
+    let subject = if ids.len() == 1 { "it" } else { "each" };
+    (!ids.is_empty()).then(|| {
+        format!(
+            "no message {} was found in {place}: {subject} was never stored, still waits out a delay, \
+             was deleted by retention, is not indexed, or is where nobody answered",
+            ids.join(" or ")
+        )
+    })
+}
+
 impl Doctor {
+    /// All that was asked for, in the topics that are `wanted`.
+    pub(super) async fn trace_all(
+        &self,
+        look: &Look,
+        wanted: impl Fn(&Name) -> bool,
+    ) -> Result<Traces, DoctorError> {
+        let (mut traces, mut seen) = (Traces::default(), BTreeSet::new());
+        let mut open = VecDeque::from(self.question.messages.clone());
+        while let Some(id) = open.pop_front() {
+            if id.is_empty() || !seen.insert(id.clone()) {
+                continue;
+            }
+            // A key can have a comma of its own, so a short list is first tried as one.
+            let is_list = id.contains(',');
+            let mut found = match is_list && id.len() > LONGEST_KEY {
+                true => Vec::new(),
+                false => self.trace(&id, look).await?,
+            };
+            found.retain(|it| wanted(&it.queue.topic));
+            match (found.is_empty(), is_list) {
+                (true, true) => id.rsplit(',').for_each(|part| open.push_front(part.trim().into())),
+                (true, false) => traces.not_found.push(id),
+                (false, _) => traces.found.extend(found),
+            }
+        }
+        Ok(traces)
+    }
+
     /// The messages that have `id` as their offset id, their unique key, or one of their keys.
-    pub(super) async fn trace(&self, id: &Name, look: &Look) -> Result<Vec<Traced>, DoctorError> {
+    async fn trace(&self, id: &Name, look: &Look) -> Result<Vec<Traced>, DoctorError> {
         let mut found = Vec::from_iter(self.by_offset_id(id, look).await);
         let is_copy = |record: &Record| record.properties.get(property::RETRY_TOPIC).is_some();
         let key = match found.first() {
@@ -130,15 +180,9 @@ impl Doctor {
             }
             found = if originals.is_empty() { found } else { originals };
         }
-        if found.is_empty() {
-            self.gap(format!(
-                "no message {id} was found in the group's topics: it was never stored, still waits \
-                 out a delay, was deleted by retention, is not indexed, or is where nobody answered"
-            ));
-        }
         let mut traced = Vec::new();
         for (broker, record) in found {
-            traced.push(self.describe(look, broker, &record).await?);
+            traced.push(self.describe(id, look, broker, &record).await?);
         }
         Ok(traced)
     }
@@ -197,6 +241,7 @@ impl Doctor {
 
     async fn describe(
         &self,
+        asked: &Name,
         look: &Look,
         broker: Name,
         record: &Record,
@@ -213,6 +258,7 @@ impl Doctor {
         let members = look.members.iter().filter(|(_, member)| concerned(member));
         let stored_ms = record.stored_ms.clamp(0, LAST_DATE_MS).unsigned_abs();
         Ok(Traced {
+            asked: asked.clone(),
             unique_key: unique_key(record),
             offset_id: record.offset_id(),
             offset: record.queue_offset,

@@ -6,20 +6,20 @@ use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
 use super::look::Look;
-use super::message::Traced;
+use super::message::{Traced, Traces};
 use super::watch::{Conclusion, Watch};
 use crate::names::{Name, Queue};
 use crate::report::terminal::{self, GOOD, NOTE, STRONG, UNSURE, footnote, paint};
 use crate::results::{Exit, Finding, Subscriptions, counted, rounded};
 
-const FORMAT: u32 = 1;
+pub(super) const FORMAT: u32 = 1;
 const MOST_ROWS: usize = 20;
 
 #[derive(Debug, Serialize)]
 pub struct Report {
     format: u32,
     #[serde(flatten)]
-    verdict: Verdict,
+    pub(super) verdict: Verdict,
     pub group: Name,
     /// Unknown without a member.
     pub mode: Option<&'static str>,
@@ -27,6 +27,8 @@ pub struct Report {
     pub queues: Vec<QueueRow>,
     pub findings: Vec<Finding>,
     pub messages: Vec<Traced>,
+    /// The ids that were asked for, and that its topics do not hold.
+    pub not_found: Vec<Name>,
     pub notes: Vec<String>,
     /// What could not be found out.
     pub gaps: Vec<String>,
@@ -38,7 +40,7 @@ pub struct Report {
 /// The one source of the exit code, the last line and the JSON's `verdict` and `exit_code`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
-enum Verdict {
+pub(super) enum Verdict {
     Healthy,
     Unhealthy,
     /// Nothing was found, and something was not seen.
@@ -48,7 +50,15 @@ enum Verdict {
 }
 
 impl Verdict {
-    fn exit(self) -> Exit {
+    pub fn of(has_findings: bool, has_gaps: bool) -> Self {
+        match (has_findings, has_gaps) {
+            (true, _) => Self::Unhealthy,
+            (false, true) => Self::Inconclusive,
+            (false, false) => Self::Healthy,
+        }
+    }
+
+    pub fn exit(self) -> Exit {
         match self {
             Self::Healthy => Exit::Passed,
             Self::Unhealthy => Exit::Breached,
@@ -89,14 +99,10 @@ pub struct QueueRow {
 }
 
 impl Report {
-    pub(super) fn new(watch: Watch, messages: Vec<Traced>, mut gaps: BTreeSet<String>) -> Self {
+    pub(super) fn new(watch: Watch, traces: Traces, mut gaps: BTreeSet<String>) -> Self {
         let Conclusion { signs, notes, gaps: undecided } = watch.conclude();
         gaps.extend(undecided);
-        let verdict = match (signs.is_empty(), gaps.is_empty()) {
-            (false, _) => Verdict::Unhealthy,
-            (true, false) => Verdict::Inconclusive,
-            (true, true) => Verdict::Healthy,
-        };
+        let verdict = Verdict::of(!signs.is_empty(), !gaps.is_empty());
         let Watch { look, length: watched, .. } = watch;
         let mode = if look.broadcasts() { "broadcasting" } else { "clustering" };
         Self {
@@ -110,7 +116,8 @@ impl Report {
             notes,
             gaps: gaps.into_iter().collect(),
             watched_ms: watched.as_millis().try_into().unwrap_or(u64::MAX),
-            messages,
+            messages: traces.found,
+            not_found: traces.not_found,
             look,
         }
     }
@@ -221,6 +228,7 @@ fn message(it: &Traced) -> String {
         false => format!("{} in a 4.x console, {} in a 5.x one", it.track_4, it.track_5),
     };
     let mut text = terminal::remark(NOTE, &format!("message {id}"), &place);
+    text.extend((it.asked != *id).then(|| footnote("asked for as", &it.asked)));
     text += &footnote("track", &track);
     text += &footnote("that proves", it.proves);
     text += &footnote("it does not prove", it.does_not_prove);

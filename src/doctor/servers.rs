@@ -90,7 +90,7 @@ impl Doctor {
         Ok(Routes(routes))
     }
 
-    async fn ask_name_servers<T>(
+    pub(super) async fn ask_name_servers<T>(
         &self,
         request: impl AsyncFn(&str) -> Result<T, OperatorError>,
     ) -> Result<Vec<(Name, T)>, DoctorError> {

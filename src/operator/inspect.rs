@@ -3,26 +3,29 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::{Operator, OperatorError, Result, accept};
+use super::{BRIEF_LIMIT, Operator, OperatorError, Result, accept};
 use crate::names::{Name, Queue};
 use crate::transport::RemotingError;
 use crate::wire::{
-    self, AskMember, Frame, GroupConnections, GroupHeader, OffsetHeader, QueryMessage, QueueEnds,
-    Record, RunningInfo, TopicHeader, TopicStats, WireError, request, response,
+    self, AllOffsets, AskMember, Frame, GroupConnections, GroupHeader, OffsetHeader, QueryMessage,
+    QueueEnds, Record, RunningInfo, TopicHeader, TopicList, TopicStats, WireError, request,
+    response,
 };
 
 /// All that a read-only operator sends. A pull is not among them, since it can make its group.
-const READS: [i32; 12] = [
+const READS: [i32; 14] = [
     request::QUERY_MESSAGE,
     request::QUERY_OFFSET,
     request::BROKER_CONFIG,
     request::MAX_OFFSET,
     request::MIN_OFFSET,
     request::VIEW_MESSAGE,
+    request::ALL_OFFSETS,
     request::ROUTE,
     request::CLUSTER_INFO,
     request::TOPIC_STATS,
     request::CONSUMER_CONNECTIONS,
+    request::ALL_TOPICS,
     request::CONSUME_STATS,
     request::RUNNING_INFO,
 ];
@@ -52,6 +55,20 @@ impl Operator {
     /// From now on, a request that could change the cluster is an error, and is not sent.
     pub fn read_only(self) -> Self {
         Self { only: Some(&READS), ..self }
+    }
+
+    pub async fn topics_at(&self, name_server: &str) -> Result<Vec<Name>> {
+        let reply =
+            self.call(name_server, &Frame::request(request::ALL_TOPICS), BRIEF_LIMIT).await?;
+        Ok(accept(reply, name_server, "list the topics")?.json::<TopicList>()?.topics)
+    }
+
+    /// Each topic with each group that has an offset on it.
+    pub async fn readers(&self, broker: &str) -> Result<Vec<(Name, Name)>> {
+        let request = Frame::request(request::ALL_OFFSETS);
+        let all: AllOffsets = self.demand(broker, "list its offsets", request).await?.json()?;
+        let pairs = all.offsets.keys().filter_map(|key| key.split_once('@'));
+        Ok(pairs.map(|(topic, group)| (topic.into(), group.into())).collect())
     }
 
     /// A group's members on one broker, or `None` if it has none.

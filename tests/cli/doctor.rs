@@ -53,6 +53,22 @@ fn the_exit_code_the_last_line_and_the_json_agree() {
 }
 
 #[test]
+fn without_a_group_it_takes_a_topic_or_the_cluster() {
+    let kit = Kit::new();
+    let server = Server::start(kit.write("abandoned.yaml", ABANDONED), "--scenario abandoned.yaml");
+    let doctor = format!("doctor --nameserver {} --watch 0s", server.address);
+    for (flags, scope) in [("", "the cluster"), ("--topic orders", "topic orders")] {
+        kit.run(&format!("{doctor} {flags}")).exits(3).says(&format!("0 groups of {scope}"));
+    }
+    let run = kit.run(&format!("{doctor} --message x,y z --message w --json"));
+    let json: Value = serde_json::from_str(&run.exits(3).text).unwrap();
+    assert_eq!(json["not_found"], serde_json::json!(["x", "y", "z", "w"]));
+    kit.run(&format!("{doctor} --topic ordres")).exits(2).says("no topic ordres");
+    kit.run(&format!("{doctor} --emit-scenario")).exits(2).says("--group");
+    kit.run(&format!("{doctor} --message ,")).exits(2).says("1 to 1000 ids");
+}
+
+#[test]
 fn a_list_without_a_usable_name_server_says_why() {
     let kit = Kit::new();
     for list in [";", "127.0.0.1:1,127.0.0.1:2"] {

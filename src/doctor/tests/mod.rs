@@ -4,6 +4,7 @@ mod findings;
 mod live;
 mod messages;
 mod outages;
+mod survey;
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -107,7 +108,7 @@ fn question(message: Option<&str>) -> Question {
     Question {
         group: GROUP.into(),
         topic: None,
-        message: message.map(Name::from),
+        messages: Vec::from_iter(message.map(Name::from)),
         watch: Duration::from_secs(60),
     }
 }
