@@ -24,6 +24,8 @@ use std::fmt::Debug;
 
 use bytes::{Bytes, BytesMut};
 use driver_protocol::{Command, Referee, Report};
+use input::Source;
+use scenario::{Foreign, KnownIds};
 use wire::*;
 
 /// A stream gives the same frames however it is cut up, and each frame survives being written.
@@ -84,6 +86,7 @@ pub fn bare_keys(data: &[u8]) {
     stable::<Heartbeat>(data);
     stable::<LockRequest>(data);
     stable::<GroupConnections>(data);
+    let _ = (TopicList::decode(data), ProducerHeartbeat::decode(data), RunningInfo::decode(data));
 }
 
 /// Tables of offsets, as Java's clients and brokers keep them in files and send them, survive being
@@ -98,6 +101,81 @@ fn stable<B: Body + Debug + PartialEq>(data: &[u8]) -> Option<B> {
     let body = B::decode(data).ok()?;
     assert_eq!(B::decode(&body.encode()).as_ref(), Ok(&body));
     Some(body)
+}
+
+/// A gRPC stream gives the same messages however it is cut up. Read as any kind, each survives
+/// being written, and what is in it can be looked at.
+pub fn grpc_messages(data: &[u8]) {
+    use grpc::*;
+    let piece = usize::from(data.last().copied().unwrap_or(0)) + 1;
+    let whole = unframe_all(std::iter::once(data));
+    assert_eq!(unframe_all(data.chunks(piece)), whole);
+    let text = String::from_utf8_lossy(data);
+    let _ = (parse_timeout(&text), Method::of(&text));
+    for bytes in whole.iter().chain([&Bytes::copy_from_slice(data)]) {
+        macro_rules! survive {
+            ($($kind:ty),*) => { $(survives::<$kind>(bytes);)* };
+        }
+        survive!(Reply, QueryRoute, RouteReply, Telemetry, grpc::Heartbeat, grpc::QueryAssignment);
+        survive!(AssignmentReply, Receive, ReceiveReply, Ack, AckReply, Change, ChangeReply, Forward);
+        let _ = survives::<Message>(bytes).map(|it| (it.is_corrupt(), name_of(&it.topic)));
+        let _ = survives::<MessageQueue>(bytes).map(|it| (it.broker_name(), it.is_readable()));
+        let _ = survives::<Time>(bytes).map(|it| Time::from(it.duration()));
+    }
+}
+
+fn unframe_all<'a>(pieces: impl Iterator<Item = &'a [u8]>) -> Vec<Bytes> {
+    let (mut buffer, mut messages) = (BytesMut::new(), Vec::new());
+    for piece in pieces {
+        buffer.extend_from_slice(piece);
+        while let Some(message) = grpc::unframe(&mut buffer, 1 << 16).transpose() {
+            let Ok(message) = message else { return messages };
+            messages.push(message);
+        }
+    }
+    messages
+}
+
+/// Compares bytes, since a float in a message may be no number, which equals nothing.
+fn survives<M: prost::Message + Default>(bytes: &Bytes) -> Option<M> {
+    let message: M = grpc::decode(bytes).ok()?;
+    let written = grpc::encode(&message);
+    let again: M = grpc::decode(&written).expect("our own message is readable");
+    assert_eq!(grpc::encode(&again), written);
+    Some(message)
+}
+
+/// POP's headers and bodies can be read from any frame, and every receipt survives being written.
+pub fn pop_replies(data: &[u8]) {
+    let survives = |receipt: PopReceipt| {
+        let _ = receipt.stored_topic("workers", &"orders".into());
+        for it in [receipt.changed(i64::MAX, i64::MIN), receipt] {
+            assert_eq!(it.to_string().parse(), Ok(it));
+        }
+    };
+    String::from_utf8_lossy(data).parse().into_iter().for_each(survives);
+    for frame in split(std::iter::once(data)).iter().filter_map(|raw| raw.decode().ok()) {
+        let _ = (frame.header::<Pop>(), frame.json::<QueryAssignment>());
+        let _ = (frame.json::<Assignments>(), frame.json::<SetRequestMode>());
+        let settled = frame.header::<SettlePop>().and_then(|it| it.receipt.parse());
+        settled.into_iter().for_each(survives);
+        let Ok(reply) = frame.header::<PopReply>() else { continue };
+        for record in wire::records(&frame.body).flatten() {
+            let _ = popped_topic("workers", &record.topic);
+            PopReceipt::of(&record, &reply, &"broker-a".into()).into_iter().for_each(survives);
+        }
+    }
+}
+
+/// Whatever a broker.conf or a Spring file holds, the scenario that is shown for it loads as it is.
+pub fn foreign_files(data: &[u8]) {
+    let known = KnownIds { clauses: Vec::new(), diagnoses: Vec::new() };
+    for name in ["broker.conf", "application.yml"] {
+        let source = Source::new(name, &String::from_utf8_lossy(data));
+        let Some(Foreign { scenario, .. }) = Foreign::recognise(&source) else { continue };
+        let shown = Source::new("shown.yaml", &scenario.to_yaml());
+        assert_eq!(scenario::load(&shown, &known), Ok(scenario));
+    }
 }
 
 /// Whatever a driver says is a report that survives being written, or a complaint fit to print.
