@@ -49,6 +49,11 @@ pub fn out_of_namespace(namespace: &str, name: &str) -> Option<Name> {
     Some(smol_str::format_smolstr!("{kind}{}", rest.strip_prefix(namespace)?.strip_prefix('%')?))
 }
 
+/// What several clients are called together, such as `java:5.5.0 + go:v2.1.2`.
+pub fn joint_name(clients: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    Vec::from_iter(clients.into_iter().map(|it| it.as_ref().to_owned())).join(" + ")
+}
+
 /// One queue of a topic on one broker name. It sorts as clients sort queues to share them out.
 #[derive(
     Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,

@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use super::options::Options;
 use crate::client::Driver;
-use crate::history::joint_name;
+use crate::names::joint_name;
 use crate::results::{Conditions, LiveClock};
 use crate::world::Testbed;
 

@@ -8,9 +8,9 @@ use clap::Args;
 
 use super::Failure;
 use super::reporting::Reporting;
-use crate::history::joint_name;
 use crate::host;
 use crate::input::secrets;
+use crate::names::joint_name;
 use crate::report::write_new;
 use crate::results::{Expectations, Results};
 use crate::run::{DEFAULT_MAX_WALL, Shard};

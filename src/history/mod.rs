@@ -53,7 +53,7 @@ pub struct Header {
     pub format: u32,
     /// As it ran, with the command line's overrides.
     pub scenario: Scenario,
-    /// As given to `--client`, or the [`joint_name`] of several. No check reads it.
+    /// As given to `--client`, or several in one name. No check reads it.
     pub client: String,
     /// Of every process, until a [`Kind::Declared`] says otherwise.
     pub declaration: Declaration,
@@ -86,11 +86,6 @@ impl Header {
     pub fn declaration_of(&self, process: &str) -> &Declaration {
         self.participant_of(process).map_or(&self.declaration, |it| &it.declaration)
     }
-}
-
-/// What several clients are called together, such as `java:5.5.0 + go:v2.1.2`.
-pub fn joint_name(clients: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    Vec::from_iter(clients.into_iter().map(|it| it.as_ref().to_owned())).join(" + ")
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

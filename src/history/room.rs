@@ -112,8 +112,9 @@ fn of_request(request: &Request) -> usize {
         | Request::Commit { group: name, .. }
         | Request::SendBack { group: name, .. } => name.len(),
         Request::Heartbeat { client_id, groups } => {
-            let subscriptions =
-                |it: &[super::Subscription]| sum(it, |it| it.topic.len() + it.tags.len());
+            let subscriptions = |it: &[super::Subscription]| {
+                sum(it, |it| it.topic.len() + it.tags.len() + sum(&it.unhashed, |it| it.len()))
+            };
             client_id.len() + sum(groups, |it| it.group.len() + subscriptions(&it.subscriptions))
         }
         Request::Unregister { client_id, group } => client_id.len() + of_some(group),

@@ -120,6 +120,9 @@ pub struct Subscription {
     pub topic: Name,
     pub tags: Name,
     pub version: i64,
+    /// Those of its tags whose hash, which is all that a broker filters by, it lacks.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unhashed: Vec<Name>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

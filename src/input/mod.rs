@@ -2,6 +2,7 @@
 
 mod document;
 mod error;
+mod flat;
 mod json;
 mod look_alike;
 mod misfit;
@@ -14,6 +15,7 @@ mod yaml;
 
 pub use document::{Document, Spelling};
 pub use error::{InputError, Invalid, Path as Place};
+pub use flat::flat_settings;
 pub use look_alike::{describe, is_invisible, resembles, with_look_alike};
 pub use reader::{flag, read_entry};
 pub use source::Source;

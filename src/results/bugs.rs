@@ -7,9 +7,8 @@ use serde::Serialize;
 use strum::Display;
 
 use super::{ClauseResult, Column, Results, ScenarioResult, Status, counted};
-use crate::history::joint_name;
 use crate::judge::{BugId, Harm, Level, Violation, all_clauses};
-use crate::names::Name;
+use crate::names::{Name, joint_name};
 
 #[derive(Clone, Serialize)]
 pub struct Bug<'a> {

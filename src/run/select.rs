@@ -63,7 +63,8 @@ pub struct BuiltIn {
     pub text: &'static str,
 }
 
-/// Every built-in scenario, by suite and name, with `core` first.
+/// Every built-in scenario, by suite and name, with `core` first. `mixed` is last, since what it
+/// shows of one client, a smaller scenario shows better.
 pub fn built_in() -> Vec<BuiltIn> {
     let files = SUITES.dirs().flat_map(Dir::files).filter(|file| is_yaml(file.path()));
     let entry = |file: &'static include_dir::File| {
@@ -71,7 +72,7 @@ pub fn built_in() -> Vec<BuiltIn> {
         Some(BuiltIn { suite: path.parent()?.to_str()?, name: path.file_stem()?.to_str()?, text })
     };
     let mut all: Vec<_> = files.filter_map(entry).collect();
-    all.sort_by_key(|it| (it.suite != "core", it.suite, it.name));
+    all.sort_by_key(|it| (it.suite != "core", it.suite == "mixed", it.suite, it.name));
     all
 }
 

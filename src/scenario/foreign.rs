@@ -2,15 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value as Json;
 use strum::IntoEnumIterator;
 
 use super::{Consumer, Overrides, Scenario, Setting, Topic};
-use crate::input::Source;
+use crate::input::{Source, flat_settings};
 use crate::names::Name;
 
-/// Of a file's settings, only so many are looked at.
-const MOST_ENTRIES: usize = 2000;
 const OF_BROKERS: [&str; 6] =
     ["brokerName", "brokerClusterName", "brokerId", "brokerRole", "flushDiskType", "namesrvAddr"];
 /// What the scenario has where the file names no topic.
@@ -29,7 +26,7 @@ pub struct Foreign {
 impl Foreign {
     /// Nothing if `source` is meant to be a scenario, or is of no kind that is known.
     pub fn recognise(source: &Source) -> Option<Self> {
-        let entries = entries(&source.text);
+        let entries = flat_settings(&source.text);
         let has = |test: fn(&str) -> bool| entries.iter().any(|(key, _)| test(key));
         let tops = || source.text.lines().filter_map(|line| Some(line.split_once(':')?.0));
         if tops().any(|key| ["format", "steps", "topics"].contains(&key)) {
@@ -54,36 +51,6 @@ impl Foreign {
         } else {
             None
         }
-    }
-}
-
-/// The keys and values of a properties file, or of YAML documents with their keys joined by dots.
-fn entries(text: &str) -> Vec<(String, String)> {
-    let mut all = Vec::new();
-    for document in text.split("\n---") {
-        let lines = document.lines().map(str::trim).filter(|it| !it.starts_with(['#', '!']));
-        let pairs = lines.filter_map(|line| line.split_once(['=', ':']));
-        match serde_saphyr::from_str(document) {
-            Ok(tree @ Json::Object(_)) => flatten("", &tree, &mut all),
-            _ => all.extend(pairs.map(|(key, value)| (key.trim().into(), value.trim().into()))),
-        }
-        if all.len() >= MOST_ENTRIES {
-            break;
-        }
-    }
-    all.truncate(MOST_ENTRIES);
-    all
-}
-
-fn flatten(path: &str, tree: &Json, all: &mut Vec<(String, String)>) {
-    match tree {
-        _ if all.len() >= MOST_ENTRIES => {}
-        Json::Object(fields) => fields.iter().for_each(|(key, value)| {
-            flatten(format!("{path}.{key}").trim_start_matches('.'), value, all)
-        }),
-        Json::String(text) => all.push((path.into(), text.clone())),
-        Json::Bool(_) | Json::Number(_) => all.push((path.into(), tree.to_string())),
-        Json::Null | Json::Array(_) => {}
     }
 }
 

@@ -112,6 +112,7 @@ impl Describer {
 
     fn registration(&self, data: wire::ConsumerData) -> Registration {
         let subscription = |it: wire::Subscription| Subscription {
+            unhashed: it.unhashed_tags(),
             topic: self.names.to_scenario(it.topic),
             tags: it.expression,
             version: it.version,

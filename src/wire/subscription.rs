@@ -1,5 +1,7 @@
 //! Tag expressions, and the hash by which brokers filter.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::json::{Loose, loose_number, or_default};
@@ -45,6 +47,14 @@ impl Subscription {
 
     pub fn is_by_tag(&self) -> bool {
         self.expression_type.is_empty() || self.expression_type == BY_TAG
+    }
+
+    /// The tags of its expression that the broker's filter will not let through.
+    pub fn unhashed_tags(&self) -> Vec<Name> {
+        let hashes = BTreeSet::from_iter(&self.hashes);
+        let mut tags = Self::new(Name::default(), &self.expression, 0).tags;
+        tags.retain(|tag| self.is_by_tag() && !hashes.contains(&java_hash(tag)));
+        tags
     }
 
     /// The client's filter.

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use super::{TestbedError, TestbedOptions};
 use crate::client::{ClientSpec, Driver, Meter, Vendor};
 use crate::consumer::{Policy, Reference, mutants};
-use crate::history::{Participant, joint_name};
+use crate::history::Participant;
+use crate::names::joint_name;
 use crate::scenario::{Declaration, Scenario, Setting, unknown};
 
 const MOST_CLIENTS: usize = 8;

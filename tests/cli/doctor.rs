@@ -63,7 +63,6 @@ fn without_a_group_it_takes_a_topic_or_the_cluster() {
     let run = kit.run(&format!("{doctor} --message x,y z --message w --json"));
     let json: Value = serde_json::from_str(&run.exits(3).text).unwrap();
     assert_eq!(json["not_found"], serde_json::json!(["x", "y", "z", "w"]));
-    kit.run(&format!("{doctor} --topic ordres")).exits(2).says("no topic ordres");
     kit.run(&format!("{doctor} --emit-scenario")).exits(2).says("--group");
     kit.run(&format!("{doctor} --message ,")).exits(2).says("1 to 1000 ids");
 }

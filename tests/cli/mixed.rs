@@ -46,6 +46,34 @@ fn a_breach_names_its_member_its_client_and_the_member_that_it_wronged() {
 }
 
 #[test]
+fn a_member_whose_hash_misleads_the_broker_is_named_for_the_groups_loss() {
+    let (kit, mutant) = (Kit::new(), "mutant:leaves-spaces-in-tags");
+    let spaced = "{format: 1, name: spaced, topics: [orders],
+        consumers: {a: {subscribe: {orders: x || y}}, b: {subscribe: {orders: x || y}}},
+        steps: [start: a, wait: 5s, start: b, wait: 5s, restart: b, stop: a, wait: 1m, produce: {tag: y}]}";
+    kit.write("spaced.yaml", spaced);
+    kit.ends(&format!("run spaced.yaml --client reference --client {mutant}"), 1);
+    let loss = violations(&kit.result("spaced"), "delivery-at-least-once").remove(0);
+    assert_eq!((&loss["other"], &loss["clients"]), (&json!("b"), &json!([mutant])), "{loss}");
+}
+
+#[test]
+fn a_version_that_is_behind_by_a_clocks_error_is_legal_and_by_a_unit_is_not() {
+    let (kit, name) = (Kit::new(), "members-roll-over-to-new-tags");
+    kit.ends(&format!("run {name} --client reference --client mutant:ignores-ack-index"), 0);
+    let history = kit.read(&format!("hotfire-out/histories/{name}.jsonl"));
+    for (version, code) in [("1804067", 0), ("1704067000000", 1)] {
+        let old = r#""tags":"paid","version":"#;
+        let edited = history.replace(&format!("{old}1704067"), &format!("{old}{version}"));
+        assert_ne!(edited, history);
+        let run = kit.write("edited.jsonl", edited).ends("check edited.jsonl", code);
+        assert_eq!(run.text.contains("a (reference) gives its tags of orders"), code == 1);
+    }
+    let breach = violations(&kit.result(name), "subscription-register").remove(0);
+    assert_eq!((&breach["other"], &breach["clients"]), (&json!("b"), &json!(["reference"])));
+}
+
+#[test]
 fn a_replay_brings_every_client() {
     let (kit, name) = (Kit::new(), "mixed-members-keep-default-ids");
     let flags = format!("--client reference --client {MUTANT}");
@@ -127,7 +155,7 @@ fn a_namespace_is_the_whole_scenarios_and_no_vendor_setting() {
 
 #[test]
 #[ignore = "needs a JDK, Maven and Go"]
-fn live_java_and_go_share_a_group_and_go_is_blamed_for_its_hash() {
+fn live_java_and_go_share_a_group_and_go_is_blamed_for_its_versions() {
     let (kit, flags) = (Kit::new(), "--client java:5.5.0 --client go:v2.1.2");
     kit.ends(
         &format!(
@@ -135,6 +163,6 @@ fn live_java_and_go_share_a_group_and_go_is_blamed_for_its_hash() {
         ),
         0,
     );
-    kit.ends(&format!("run mixed-members-hash-tags-alike {flags}"), 1);
+    kit.ends(&format!("run mixed-upgrade-adds-a-tag {flags}"), 1).says("version-on-other-scale");
     assert_eq!(kit.results()["bugs"][0]["clients"], json!(["go:v2.1.2"]));
 }

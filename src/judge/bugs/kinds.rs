@@ -244,6 +244,7 @@ static KINDS: &[Kind] = &[
     mistake("subscription-tag-filter.unwanted-tag", "delivers a tag that it did not subscribe to").avoid("Check the tag in the listener."),
     mistake("subscription-register.unannounced", "does not tell the broker of a subscription"),
     mistake("subscription-register.same-version", "changes its tags without a new version, so the broker keeps the old ones").avoid("Restart the consumer to change its tags."),
+    mistake("subscription-register.version-on-other-scale", "counts the versions of its tags unlike another client, so the broker ignores new tags").avoid("Stop every member of the group before you change its tags."),
     mistake("subscription-register.gave-up", "stops pulling for good after one refused pull"),
     mistake("subscription-register.stayed-refused", "does not register again when the broker has forgotten it"),
     mistake("subscription-register.announced-other-tags", "tells the broker other tags than it was given"),

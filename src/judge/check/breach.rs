@@ -96,7 +96,7 @@ impl Breach {
         Self { other: other.map(|it| it.name().clone()), ..self }
     }
 
-    /// Names the second of two members, of which either may be at fault.
+    /// Names another member that may be at fault, beside the subject if it has one.
     pub fn together_with(self, other: &Incarnation) -> Self {
         Self { is_mutual: true, ..self.against(Some(other)) }
     }

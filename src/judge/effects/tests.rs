@@ -73,8 +73,12 @@ impl Script {
     }
 
     fn launch(self) -> Self {
-        let subscriptions =
-            vec![Subscription { topic: "orders".into(), tags: "*".into(), version: 0 }];
+        let subscriptions = vec![Subscription {
+            topic: "orders".into(),
+            tags: "*".into(),
+            version: 0,
+            unhashed: Vec::new(),
+        }];
         let groups =
             vec![Registration { group: "billing".into(), broadcasting: false, subscriptions }];
         self.process(ProcessChange::Launched).ask(

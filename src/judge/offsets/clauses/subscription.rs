@@ -12,6 +12,9 @@ use crate::judge::wording::list;
 /// Clients repeat a refused pull well within this time, unless flow control holds it back.
 const RETRY_PAUSE: Ms = 10 * SECOND;
 
+/// Of the versions that the Java client gives: Unix times in milliseconds.
+const JAVAS_DIGITS: u32 = 13;
+
 pub const TAG_FILTER: Clause = Clause {
     id: "subscription-tag-filter",
     family: "subscription",
@@ -72,6 +75,7 @@ pub const REGISTER: Clause = Clause {
     should: None,
     legal: &[
         "Both codes are normal around rebalances, reconnects and broker restarts, until the next heartbeat.",
+        "Two members' versions may be out of order by as much as clocks differ, but not by their unit.",
     ],
     needs: None,
 };
@@ -85,6 +89,11 @@ const SAME_VERSION: Variant = Variant::must(
     "same-version",
     Loses,
     "{member} announced the tags `{new}` of {topic} with no higher version. The broker keeps filtering by `{old}`.",
+);
+const OTHER_SCALE: Variant = Variant::must(
+    "version-on-other-scale",
+    Loses,
+    "{member} gives its tags of {topic} the version {own}, and {other} gives {others}. The broker goes by the higher, so it keeps filtering by `{old}`, and ignores `{new}`.",
 );
 const GAVE_UP: Variant = Variant::must(
     "gave-up",
@@ -246,17 +255,33 @@ fn renews_version(
         let is_stale =
             old.version == new.version || (earlier.id == later.id && new.version < old.version);
         let mut pulls = facts.assignments.of(later).flat_map(|it| &it.pulls);
-        if is_stale && pulls.any(|it| it.request.tags.is_none()) {
-            let breach = SAME_VERSION
-                .of(later)
-                .with("topic", change.topic)
-                .with("new", &new.tags)
-                .with("old", &old.tags);
+        let breach = match is_stale {
+            true => Some(SAME_VERSION.of(later)),
+            false => on_other_scales((earlier, old.version), (later, new.version)),
+        };
+        if let Some(breach) = breach.filter(|_| pulls.any(|it| it.request.tags.is_none())) {
+            let breach =
+                breach.with("topic", change.topic).with("new", &new.tags).with("old", &old.tags);
             tally.breach(breach.citing(events![before.sent, change.commanded, after.sent]));
         } else {
             tally.held(Must);
         }
     }
+}
+
+/// An old version that is above a new one by more than clocks differ. The member whose versions are
+/// unlike Java's is at fault.
+fn on_other_scales(old: (&Incarnation, i64), new: (&Incarnation, i64)) -> Option<Breach> {
+    let digits = |version: i64| version.checked_ilog10().map_or(0, |it| it + 1);
+    if digits(old.1) <= digits(new.1) + 1 {
+        return None;
+    }
+    let (odd, other) = if digits(old.1) == JAVAS_DIGITS { (new, old) } else { (old, new) };
+    let breach = OTHER_SCALE.of(odd.0).with("own", odd.1).with("others", other.1);
+    Some(match digits(other.1) {
+        JAVAS_DIGITS => breach.against(Some(other.0)),
+        _ => breach.together_with(other.0),
+    })
 }
 
 fn recovers(facts: &OffsetFacts, tally: &mut Tally, assignment: &Assignment) {

@@ -58,6 +58,11 @@ const SKIPPED: Variant = Variant::must(
     Loses,
     "{owner} lost {messages}: the offset moved on, and no listener was called.",
 );
+const SKIPPED_BY_HASH: Variant = Variant::must(
+    "skipped",
+    Loses,
+    "{owner} lost {messages}: the offset moved on, and no listener was called. {other} had given the broker a wrong hash for the tag.",
+);
 const DROPPED: Variant = Variant::must(
     "dropped",
     Loses,
@@ -74,6 +79,21 @@ const STALLED: Variant = Variant::must(
     Strands,
     "{owner} left {messages} waiting for over {waited}, with no fault and no busy listener to explain that.",
 );
+
+/// A member by whose filter the broker may have passed over a message, for the whole group.
+fn giver_of_wrong_hash<'f>(
+    facts: &OffsetFacts<'f>,
+    outcome: &MessageOutcome,
+) -> Option<&'f Incarnation<'f>> {
+    let (topic, tag) = (&outcome.produced.queue.topic, outcome.produced.content.tag.as_ref()?);
+    facts.members.iter().filter(|it| it.group() == outcome.owner.group).find(|member| {
+        member
+            .heartbeats
+            .iter()
+            .filter_map(|it| it.announces(topic))
+            .any(|it| it.unhashed.contains(tag))
+    })
+}
 
 /// Judges the outcomes that are `judged`, and reports those still owed at the end that a clause `covers`.
 pub fn report_owed(
@@ -129,7 +149,10 @@ pub fn report_owed(
         let is_read_on = *has_waited
             && facts.members.iter().any(|it| it.offset_owner() == owner && it.survives());
         let breach = match (fate, first.overdue.filter(|_| !is_read_on)) {
-            (Fate::Skipped, _) => SKIPPED.of(subject),
+            (Fate::Skipped, _) => match giver_of_wrong_hash(facts, first) {
+                Some(member) => SKIPPED_BY_HASH.of(subject).together_with(member),
+                None => SKIPPED.of(subject),
+            },
             (Fate::Dropped, _) => DROPPED.of(subject),
             (_, Some(stretch)) => {
                 STALLED.of(subject).with_time("waited", stretch.length()).timed(stretch)

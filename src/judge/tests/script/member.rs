@@ -294,6 +294,7 @@ impl Script {
                 topic: topic.into(),
                 tags: tags.into(),
                 version: 0,
+                unhashed: Vec::new(),
             };
             let groups = vec![Registration {
                 group: GROUP.into(),
