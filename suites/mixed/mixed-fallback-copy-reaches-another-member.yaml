@@ -9,7 +9,8 @@ broker: {delay_levels: 20s}
 listener:
   - {attempt: 1, then: fail}
 steps:
-  - start: [a, b]
+  - start: a
+  - start: b
   - wait: 30s
   - fault: {request: send_back, times: 2, do: {answer: 1}}
   - produce: {count: 2, tag: paid, keys: [order-1], properties: {region: north}}

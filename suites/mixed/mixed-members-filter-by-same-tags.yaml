@@ -10,7 +10,9 @@ consumers:
   b: {subscribe: {orders: "paid||Aa"}}
   c: {subscribe: {orders: "Aa||paid"}}
 steps:
-  - start: [a, b, c]
+  - start: a
+  - start: b
+  - start: c
   - wait: 1m
   - produce: {count: 3, tag: Aa}
   - produce: {count: 3, tag: BB}

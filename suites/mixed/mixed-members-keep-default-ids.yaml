@@ -10,7 +10,9 @@ consumers:
   b: {instance: default}
   c: {instance: default}
 steps:
-  - start: [a, b, c]
+  - start: a
+  - start: b
+  - start: c
   - wait: 1m
   - produce: {count: 24}
   - until: {succeeded: 0..24}

@@ -12,7 +12,8 @@ listener:
   - {messages: 0..2, attempt: 1, then: fail}
   - {messages: 2..4, then: fail}
 steps:
-  - start: [a, b]
+  - start: a
+  - start: b
   - wait: 30s
   - produce: {count: 6}
   - until: {delivered: 0..4, count: 2}

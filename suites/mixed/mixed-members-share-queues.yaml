@@ -7,7 +7,10 @@ proves: [rebalance-allocation, delivery-at-least-once]
 topics: {orders: {queues: 5}}
 broker: {brokers: 2}
 steps:
-  - start: [c, b, d, a]
+  - start: c
+  - start: b
+  - start: d
+  - start: a
   - wait: 1m
   - produce: {count: 20}
   - until: {succeeded: 0..20}

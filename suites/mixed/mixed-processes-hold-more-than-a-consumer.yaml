@@ -11,7 +11,10 @@ consumers:
   b: {settings: {producer: leaves}}
   c: {settings: {producer: stays}}
 steps:
-  - start: [a, a2, b, c]
+  - start: a
+  - start: a2
+  - start: b
+  - start: c
   - wait: 1m
   - produce: {count: 8}
   - until: {succeeded: 0..8}

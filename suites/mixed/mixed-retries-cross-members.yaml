@@ -12,7 +12,9 @@ listener:
   - {messages: 0..3, then: fail}
   - {messages: 3..6, attempt: 1..4, then: fail}
 steps:
-  - start: [a, b, c]
+  - start: a
+  - start: b
+  - start: c
   - wait: 30s
   - produce: {count: 6, tag: paid, keys: [order-1], properties: {region: north}}
   - until: {delivered: 0..6, count: 2}

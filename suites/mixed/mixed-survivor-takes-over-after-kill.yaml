@@ -8,7 +8,8 @@ topics: {orders: {queues: 2}}
 listener:
   - {messages: [0, 1], attempt: 1, then: hang}
 steps:
-  - start: [a, b]
+  - start: a
+  - start: b
   - wait: 30s
   - produce: {count: 8}
   - until: {delivered: 0..8}

@@ -10,7 +10,8 @@ listener:
   - {messages: [7, 23, 41, 58, 77, 96], attempt: 1, takes: 3s, then: fail}
   - {takes: 500ms}
 steps:
-  - start: [a, c]
+  - start: a
+  - start: c
   - produce: {count: 120, every: 1s}
   - wait: 10s
   - start: b
