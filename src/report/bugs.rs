@@ -45,12 +45,12 @@ pub fn paragraph(bug: &Bug) -> String {
     text + &explanation(example) + &command(&bug.repeat) + "\n"
 }
 
-/// The cause and the cure of a diagnosis that shares a message and an event with a breach.
+/// The cause and the cure of a diagnosis that is about a breach's message, and cites no other event.
 fn explanation(Sighting { scenario, violation, .. }: Sighting) -> String {
     let diagnoses = scenario.diagnoses.iter().map(|it| &it.diagnosis);
     let alike = diagnoses.filter(|it| {
         violation.messages.first().is_some_and(|id| it.messages.contains(id))
-            && it.evidence.iter().any(|event| violation.evidence.contains(event))
+            && it.evidence.iter().all(|event| violation.evidence.contains(event))
     });
     alike.map(|it| heading(NOTE, "note", &it.id, &it.cause) + &footnote("cure", &it.cure)).collect()
 }

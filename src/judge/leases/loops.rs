@@ -87,9 +87,8 @@ impl<'f> Loop<'f> {
         let settled = lease.settlements.first().map(|it| it.exchange.sent);
         let ended = lease.attempts.last().map(|it| it.ended());
         // A client may have thrown away a reply that it could not read.
-        let is_read = ended.is_some() || settled.is_some();
-        let is_held =
-            lease.is_received && is_read && !lease.has_lookalike() && !lease.may_be_unwanted(None);
+        let is_read = ended.is_some() || settled.is_some() && !lease.may_be_unwanted(settled);
+        let is_held = lease.is_received && is_read && !lease.has_lookalike();
         let earliest = time.at(ended.flatten().or_sooner(settled).or_sooner(lease.abandoned()));
         let at_most_until = match (lease.receive.invisible_ms, ended, settled) {
             // A gRPC client counts a message until its settlement is accepted.

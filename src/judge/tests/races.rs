@@ -88,8 +88,8 @@ fn a_round_that_begins_as_a_new_route_arrives_may_use_the_old_one() {
         s.wait("15s").produce_to(("orders", 1), 1).pull();
         s.rebalance().resume(Routine::Rebalance).wait("1m").finish()
     };
-    round_after("0s").passes("rebalance-revoke");
-    round_after("3s").breaks("rebalance-revoke", Must);
+    assert!(!round_after("0s").alarms().contains("still pulling"));
+    assert!(round_after("3s").alarms().contains("still pulling"));
 }
 
 #[test]
@@ -97,7 +97,7 @@ fn a_stop_that_hangs_is_no_hang_of_another_consumer_in_its_process() {
     let alarms = |last_step| {
         let yaml = format!(
             "topics: [orders]\nconsumers: {{a: {{}}, b: {{group: other, process: a}}}}
-steps: [start: a, start: b, wait: 2m, {last_step}: a]"
+steps: [start: a, start: b, wait: 2m, {last_step}]"
         );
         let mut history = simulate(REFERENCE, &yaml).history.clone();
         let is_order = |it: &Event| matches!(it.kind, Kind::Commanded { .. });
@@ -109,6 +109,6 @@ steps: [start: a, start: b, wait: 2m, {last_step}: a]"
         history.events.push(Event { at_ms, kind });
         Judged::new(history).alarms()
     };
-    assert!(!alarms("stop").contains("hung in a call"));
-    assert!(alarms("suspend").contains("hung in a call"));
+    assert!(!alarms("stop: a").contains("hung in a call"));
+    assert!(alarms("subscribe: {consumer: a, topic: orders}").contains("hung in a call"));
 }

@@ -154,7 +154,7 @@ pub fn one_call(facts: &LeaseFacts, tally: &mut Tally) {
         // Past its last attempt, a message is for the dead-letter queue.
         let is_spent =
             lease.max_attempts().is_none_or(|most| u64::from(lease.terms.attempt) > most);
-        if is_spent || lease.terms.is_corrupt || lease.may_be_unwanted(None) {
+        if is_spent || lease.terms.is_corrupt || lease.may_be_unwanted(lease.abandoned()) {
             continue;
         }
         let member = lease.member;

@@ -74,6 +74,7 @@ pub fn sequence(facts: &LeaseFacts, tally: &mut Tally) {
 /// One failed call on a FIFO lease, and what followed it.
 struct Failure<'a, 'f> {
     lease: &'a Lease<'f>,
+    call: &'a Attempt<'f>,
     failed: Option<EventId>,
     /// It counts on from the lease's own attempt.
     attempt: u64,
@@ -95,6 +96,7 @@ fn failures<'a, 'f>(facts: &'a LeaseFacts<'f>) -> impl Iterator<Item = Failure<'
                 let attempt = u64::from(lease.terms.attempt) + position as u64;
                 Some(Failure {
                     lease,
+                    call: it,
                     failed,
                     attempt,
                     limit: lease.max_attempts()?,
@@ -110,6 +112,28 @@ impl Failure<'_, '_> {
     fn breach(&self, variant: Variant) -> Breach {
         let breach = variant.of(self.lease).with("attempt", self.attempt).with("limit", self.limit);
         breach.citing(events![self.lease.granted, self.failed])
+    }
+}
+
+/// Whether the failures that are `meant` were retried or forwarded like any other. An ack is judged elsewhere.
+pub(super) fn judge_failures(
+    facts: &LeaseFacts,
+    tally: &mut Tally,
+    is_meant: impl Fn(&Attempt) -> bool,
+) {
+    for it in failures(facts).filter(|it| is_meant(it.call)) {
+        match it.settled {
+            None => tally.held_if(Must, it.again.is_some()),
+            Some((_, Settle::Ack)) => {}
+            Some((_, Settle::Forward)) if it.attempt >= it.limit => tally.held(Must),
+            Some((sent, Settle::Change { .. })) if it.lease.abandoned().precedes(sent) => {
+                tally.undecided(Must)
+            }
+            Some((sent, _)) => {
+                let variant = if it.attempt < it.limit { SETTLED_EARLY } else { NEVER_FORWARDED };
+                tally.breach(it.breach(variant).citing(events![sent]));
+            }
+        }
     }
 }
 

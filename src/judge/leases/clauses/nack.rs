@@ -85,15 +85,14 @@ pub fn null_or_throw(facts: &LeaseFacts, tally: &mut Tally) {
         it.call.outcome.is_some_and(|it| matches!(it.result, Returned::Null | Returned::Throw))
     };
     for lease in facts.ledger.iter().filter(|it| it.member.is_push()) {
-        let earlier = lease.attempts.iter().rev().skip(1).filter(is_odd);
-        tally.held_times(Must, earlier.filter(|_| lease.member.is_fifo()).count());
         let Some(&attempt) = lease.attempts.last().filter(is_odd) else { continue };
         match facts.ledger.settled_after(lease, attempt.ended(), |it| it == Settle::Ack) {
             Some(ack) => judge_ack(facts, tally, lease, ack.exchange.sent),
-            None if lease.member.is_fifo() => tally.held_if(Must, !lease.settlements.is_empty()),
+            None if lease.member.is_fifo() => {}
             None => judge_failure(facts, tally, lease, attempt),
         }
     }
+    super::fifo::judge_failures(facts, tally, |it| is_odd(&it));
 }
 
 pub const DELAY: Clause = Clause {
