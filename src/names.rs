@@ -54,6 +54,21 @@ pub fn joint_name(clients: impl IntoIterator<Item = impl AsRef<str>>) -> String 
     Vec::from_iter(clients.into_iter().map(|it| it.as_ref().to_owned())).join(" + ")
 }
 
+/// A server of a broker name: `broker-a`, which begins as its master, then `broker-a-slave` and
+/// `broker-a-slave-2`. A server keeps its name when its role changes.
+pub fn replica_name(broker: &str, position: usize) -> Name {
+    match position {
+        0 => broker.into(),
+        1 => smol_str::format_smolstr!("{broker}-slave"),
+        _ => smol_str::format_smolstr!("{broker}-slave-{position}"),
+    }
+}
+
+/// The broker name that a server's name begins with.
+pub fn broker_of(replica: &str) -> &str {
+    replica.split_once("-slave").map_or(replica, |(broker, _)| broker)
+}
+
 /// One queue of a topic on one broker name. It sorts as clients sort queues to share them out.
 #[derive(
     Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,

@@ -28,7 +28,7 @@ impl Topic {
 
 pub struct Table<T> {
     rows: BTreeMap<Name, T>,
-    /// The names that were put or removed since master and slave last agreed.
+    /// The names on which it may differ from another server of its broker name.
     changed: BTreeSet<Name>,
 }
 
@@ -57,11 +57,19 @@ impl<T: Clone> Table<T> {
         self.rows.remove(name);
     }
 
+    /// Leaves it to the slaves to remember what they have yet to copy.
+    pub fn hand_changes_to<'a>(&mut self, slaves: impl Iterator<Item = &'a mut Self>)
+    where
+        T: 'a,
+    {
+        let changed = std::mem::take(&mut self.changed);
+        slaves.for_each(|slave| slave.changed.extend(changed.iter().cloned()));
+    }
+
     /// Makes this table the same as `master`. Returns the changed names that the master lacks.
-    pub fn follow(&mut self, master: &mut Self) -> Vec<Name> {
+    pub fn follow(&mut self, master: &Self) -> Vec<Name> {
         let mut removed = Vec::new();
-        let changed = [&mut self.changed, &mut master.changed].map(std::mem::take);
-        for name in changed.into_iter().flatten() {
+        for name in std::mem::take(&mut self.changed) {
             if let Some(row) = master.get(&name) {
                 self.rows.insert(name, row.clone());
             } else {

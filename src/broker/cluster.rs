@@ -1,21 +1,24 @@
 //! A whole model cluster on one host, and what can be done to each of its servers.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::rc::Rc;
 
 use super::census::Census;
+use super::journal::Loss;
+use super::links::Links;
 use super::name_server::NameServer;
 use super::on_lookup::OnLookup;
 use super::proxy::Proxy;
-use super::replication::{Replicating, Replication};
+use super::replication::{Replica, ReplicaSet, Replicating, slave_id};
 use super::server::{Process, serve};
 use super::service::Service;
 use super::state::{Broker, Site};
-use crate::names::{Name, Queue};
+use crate::names::{Name, Queue, broker_of};
 use crate::net::{Clock, Listener, Network, Spawner};
-use crate::scenario::{BrokerSettings, Generation, PROXY, SLAVE};
+use crate::scenario::{BrokerSettings, Generation, LinkFault, PROXY};
 use crate::wire::MASTER_ID;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -27,6 +30,8 @@ pub struct ModelOptions {
     pub create_topics_on_lookup: bool,
     /// Whether there is a proxy, for gRPC consumers.
     pub has_proxy: bool,
+    /// Whether brokers take their roles from a controller, so that those can change.
+    pub has_controller: bool,
 }
 
 /// Its servers run among the tasks of the spawner that it was given, until it is dropped.
@@ -34,7 +39,8 @@ pub struct ModelCluster {
     network: Rc<dyn Network>,
     site: Rc<Site>,
     servers: Vec<Server>,
-    replication: Option<Rc<Replication>>,
+    /// One for each broker name.
+    sets: Vec<Rc<ReplicaSet>>,
 }
 
 struct Server {
@@ -59,11 +65,13 @@ impl ModelCluster {
         settings: &BrokerSettings,
         options: ModelOptions,
     ) -> io::Result<Self> {
-        let name_server = |_| Rc::new(NameServer::new(clock.clone(), options.generation).into());
+        let name_server =
+            |name| (name, Rc::new(NameServer::new(clock.clone(), options.generation).into()));
         let name_servers = settings.name_server_names().into_iter().map(name_server).collect();
-        let site = Rc::new(Site { clock, settings: settings.clone(), options, name_servers });
+        let (settings, links) = (settings.clone(), Links::default());
+        let site = Rc::new(Site { clock, settings, options, name_servers, links });
         let servers = servers(&site, spawner);
-        let cluster = Self { network, site, replication: replication(&servers), servers };
+        let cluster = Self { network, sets: replica_sets(&site, &servers), site, servers };
         for server in &cluster.servers {
             cluster.boot(server, cluster.network.listen(0).await?);
         }
@@ -123,7 +131,39 @@ impl ModelCluster {
         Ok(())
     }
 
-    /// Deletes a queue's records below `offset` from master and slave, as retention does.
+    /// Makes a broker the master of its name. Returns what it had not copied, which is lost.
+    pub fn promote(&self, server: &str) -> io::Result<BTreeMap<Queue, Loss>> {
+        let (set, position) = self.replica(server)?;
+        self.distrust_topics();
+        Ok(set.promote(position))
+    }
+
+    /// Takes the last `records` of a master's commit log from all the servers of its name.
+    pub fn lose_tail(&self, broker: &str, records: usize) -> io::Result<BTreeMap<Queue, Loss>> {
+        Ok(self.replica(broker)?.0.lose_tail(records))
+    }
+
+    pub fn impair_link(&self, [one, other]: &[Name; 2], fault: LinkFault) {
+        self.site.links.impair(one, other, fault);
+        self.catch_up();
+    }
+
+    /// A registration that was held back arrives now. After a cut, the next periodic one does.
+    pub fn heal_links(&self) {
+        let held = self.site.links.heal();
+        self.distrust_topics();
+        for server in self.servers.iter().filter(|it| held.as_flattened().contains(&it.name)) {
+            let running = server.broker().filter(|_| server.process.is_responsive());
+            running.into_iter().for_each(|broker| broker.borrow().register());
+        }
+        self.catch_up();
+    }
+
+    fn distrust_topics(&self) {
+        self.site.name_servers.iter().for_each(|(_, it)| it.borrow_mut().distrust_topics());
+    }
+
+    /// Deletes a queue's records below `offset` from master and slaves, as retention does.
     pub fn trim(&self, queue: &Queue, offset: i64) -> io::Result<()> {
         self.server(&queue.broker)?;
         for broker in self.servers.iter().filter_map(Server::broker) {
@@ -148,18 +188,18 @@ impl ModelCluster {
 
     pub fn census(&self) -> Census {
         let mut census = Census::default();
-        self.masters().for_each(|master| census.add(&master.borrow()));
+        self.sets.iter().for_each(|set| census.add(&set.master().broker.borrow()));
         census
     }
 
-    fn masters(&self) -> impl Iterator<Item = &Rc<RefCell<Broker>>> {
-        self.servers.iter().filter(|server| server.name != SLAVE).filter_map(Server::broker)
+    /// The replicas of a broker's name, and its position among them.
+    fn replica(&self, name: &str) -> io::Result<(&Rc<ReplicaSet>, usize)> {
+        let position = |set: &ReplicaSet| set.replicas.iter().position(|it| it.name == name);
+        self.sets.iter().find_map(|set| Some((set, position(set)?))).ok_or_else(|| missing(name))
     }
 
     fn server(&self, name: &str) -> io::Result<&Server> {
-        let missing =
-            || io::Error::new(io::ErrorKind::NotFound, format!("there is no server {name}"));
-        self.servers.iter().find(|server| server.name == name).ok_or_else(missing)
+        self.servers.iter().find(|server| server.name == name).ok_or_else(|| missing(name))
     }
 
     fn boot(&self, server: &Server, listener: Box<dyn Listener>) {
@@ -171,9 +211,8 @@ impl ModelCluster {
                 self.front(name_server.clone())
             }
             Role::Proxy => {
-                let own = |it: &Server| Some((it.broker()?.clone(), it.process.clone()));
-                let masters =
-                    self.servers.iter().filter(|it| it.name != SLAVE).filter_map(own).collect();
+                let masters = self.sets.iter().map(|set| set.master());
+                let masters = masters.map(|it| (it.broker.clone(), it.process.clone())).collect();
                 return spawner.spawn(Proxy::serve(
                     self.site.clone(),
                     masters,
@@ -183,7 +222,13 @@ impl ModelCluster {
             }
             Role::Broker(broker) => {
                 broker.borrow_mut().boot(listener.address());
-                Rc::new(RefCell::new(self.spawn_timers(broker, &spawner)))
+                let Ok((set, position)) = self.replica(&server.name) else { return };
+                if position > 0 || self.site.options.has_controller {
+                    spawner.spawn(set.clone().copy_offsets(position));
+                }
+                let service = Replicating { broker: broker.clone(), set: set.clone() };
+                spawner.spawn(service.clone().run_timers());
+                Rc::new(RefCell::new(service))
             }
         };
         let (generation, clock) = (self.site.options.generation, self.site.clock.clone());
@@ -195,25 +240,16 @@ impl ModelCluster {
         if !self.site.options.create_topics_on_lookup {
             return name_server;
         }
-        let masters = self.masters().cloned().collect();
-        let replication = self.replication.clone();
-        Rc::new(RefCell::new(OnLookup { name_server, masters, replication }))
-    }
-
-    fn spawn_timers(&self, broker: &Rc<RefCell<Broker>>, spawner: &Spawner) -> Replicating {
-        if let Some(link) = self.replication.clone().filter(|link| Rc::ptr_eq(&link.slave, broker))
-        {
-            spawner.spawn(link.copy_offsets());
-        }
-        let to_slave = self.replication.clone().filter(|link| Rc::ptr_eq(&link.master, broker));
-        let service = Replicating { broker: broker.clone(), to_slave };
-        spawner.spawn(service.clone().run_timers());
-        service
+        Rc::new(RefCell::new(OnLookup { name_server, sets: self.sets.clone() }))
     }
 
     fn catch_up(&self) {
-        self.replication.iter().for_each(|link| link.catch_up());
+        self.sets.iter().for_each(|set| set.catch_up());
     }
+}
+
+fn missing(server: &str) -> io::Error {
+    io::Error::new(io::ErrorKind::NotFound, format!("there is no server {server}"))
 }
 
 impl Drop for ModelCluster {
@@ -244,13 +280,15 @@ impl Server {
 
 /// The name servers come first, so that brokers find them running.
 fn servers(site: &Rc<Site>, spawner: &Spawner) -> Vec<Server> {
-    let broker =
-        |name: &Name, id| Role::Broker(Rc::new(Broker::new(name.clone(), id, site.clone()).into()));
-    let masters = site.settings.broker_names();
-    let slave = masters.first().filter(|_| site.settings.slave);
-    let roles = (site.name_servers.iter().cloned().map(Role::NameServer))
-        .chain(masters.iter().map(|name| broker(name, MASTER_ID)))
-        .chain(slave.map(|name| broker(name, MASTER_ID + 1)));
+    let broker = |name: Name| {
+        let replicas = site.settings.replicas_of(broker_of(&name));
+        let position = replicas.iter().position(|it| *it == name).filter(|&it| it > 0);
+        let id = position.map_or(MASTER_ID, |position| slave_id(site, position));
+        (name.clone(), Role::Broker(Rc::new(Broker::new(name, id, site.clone()).into())))
+    };
+    let name_servers =
+        site.name_servers.iter().map(|(name, it)| (name.clone(), Role::NameServer(it.clone())));
+    let brokers = site.settings.replica_names().into_iter().map(broker);
     let address = Cell::new((Ipv4Addr::UNSPECIFIED, 0).into());
     let server = |(name, role)| Server {
         name,
@@ -259,15 +297,17 @@ fn servers(site: &Rc<Site>, spawner: &Spawner) -> Vec<Server> {
         process: Process::on(spawner),
     };
     let proxy = site.options.has_proxy.then(|| (PROXY.into(), Role::Proxy));
-    site.settings.server_names().into_iter().zip(roles).chain(proxy).map(server).collect()
+    name_servers.chain(brokers).chain(proxy).map(server).collect()
 }
 
-fn replication(servers: &[Server]) -> Option<Rc<Replication>> {
-    let master = servers.iter().find(|server| server.broker().is_some())?;
-    let slave = servers.iter().find(|server| server.name == SLAVE)?;
-    Some(Rc::new(Replication {
-        master: master.broker()?.clone(),
-        slave: slave.broker()?.clone(),
-        processes: [master.process.clone(), slave.process.clone()],
-    }))
+fn replica_sets(site: &Rc<Site>, servers: &[Server]) -> Vec<Rc<ReplicaSet>> {
+    let replica = |it: &Server| {
+        let (name, process) = (it.name.clone(), it.process.clone());
+        Some(Replica { name, broker: it.broker()?.clone(), process })
+    };
+    let set = |broker: Name| {
+        let own = servers.iter().filter(|it| broker_of(&it.name) == broker);
+        ReplicaSet::new(site.clone(), own.filter_map(replica).collect())
+    };
+    site.settings.broker_names().into_iter().map(set).collect()
 }

@@ -31,6 +31,8 @@ pub struct Log {
     queues: BTreeMap<QueueKey, Index>,
     /// The offset of each queue's first record. Retention is taken to have deleted those before it.
     first_offset: i64,
+    /// Where the furthest record ended that was ever in the commit log, a lost one too.
+    furthest: i64,
 }
 
 #[derive(Default)]
@@ -42,7 +44,7 @@ struct Index {
 
 impl Log {
     pub fn starting_at(first_offset: i64) -> Self {
-        Self { first_offset, ..Self::default() }
+        Self { first_offset, furthest: FIRST_COMMIT_LOG_OFFSET, ..Self::default() }
     }
 
     fn first_offset(&self, (topic, _): &QueueKey) -> i64 {
@@ -52,8 +54,7 @@ impl Log {
     /// Stores a record at the end of its queue, whatever offsets it had.
     pub fn append(&mut self, mut record: Record) -> Rc<Entry> {
         let queue = (record.topic.clone(), record.queue_id);
-        let end_of = |last: &Rc<Entry>| last.commit_log_offset + last.bytes.len() as i64;
-        record.commit_log_offset = self.entries.last().map_or(FIRST_COMMIT_LOG_OFFSET, end_of);
+        record.commit_log_offset = self.furthest;
         record.queue_offset = self.range(&queue).end;
         let mut bytes = Vec::new();
         record.encode_into(&mut bytes);
@@ -70,13 +71,23 @@ impl Log {
     }
 
     pub fn push(&mut self, entry: Rc<Entry>) {
+        self.furthest = self.furthest.max(entry.commit_log_offset + entry.bytes.len() as i64);
         self.queues.entry(entry.queue.clone()).or_default().entries.push(entry.clone());
         self.entries.push(entry);
     }
 
-    /// What this log has and `replica` lacks.
-    pub fn ahead_of(&self, replica: &Log) -> &[Rc<Entry>] {
-        self.entries.get(replica.entries.len()..).unwrap_or_default()
+    /// Loses the last record.
+    pub fn pop(&mut self) {
+        let Some(last) = self.entries.pop() else { return };
+        if let Some(index) = self.queues.get_mut(&last.queue) {
+            index.entries.pop_if(|entry| Rc::ptr_eq(entry, &last));
+            index.trimmed = index.trimmed.min(index.entries.len());
+        }
+    }
+
+    /// Gives no new record the commit-log offset of one that `other` has had.
+    pub fn skip_past(&mut self, other: &Log) {
+        self.furthest = self.furthest.max(other.furthest);
     }
 
     /// From a queue's minimum offset to that of its next record.

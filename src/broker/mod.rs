@@ -11,7 +11,9 @@ mod configuration;
 mod fifo;
 mod filter;
 mod inspect;
+mod journal;
 mod leases;
+mod links;
 mod locks;
 mod log;
 mod members;
@@ -32,6 +34,7 @@ mod withheld;
 
 pub use census::Census;
 pub use cluster::{ModelCluster, ModelOptions};
+pub use journal::Loss;
 pub use service::unsupported_feature;
 
 #[cfg(test)]

@@ -67,6 +67,8 @@ impl NameServer {
         self.drop_silent();
         let dropped_at = scans.after(self.clock.now() + SILENCE_LIMIT);
         let registered = Registered { address: broker.address.clone(), dropped_at };
+        // A server that has changed its role gives up its old id.
+        self.brokers.retain(|(name, _), it| *name != broker.name || it.address != broker.address);
         self.brokers.insert((broker.name.clone(), broker.id), registered);
         let stands_in = self.generation == Generation::Five
             && !self.brokers.contains_key(&(broker.name.clone(), MASTER_ID));
@@ -83,9 +85,14 @@ impl NameServer {
     }
 
     /// A broker's connection closed, which a name server notices at once.
-    pub fn unregister(&mut self, name: &Name, id: i64) {
-        self.brokers.remove(&(name.clone(), id));
+    pub fn unregister(&mut self, name: &Name, address: &str) {
+        self.brokers.retain(|(known, _), it| known != name || it.address != address);
         self.drop_orphaned_queues();
+    }
+
+    /// Takes every topic at each master's next registration, since it may have missed a change.
+    pub fn distrust_topics(&mut self) {
+        self.up_to_date.clear();
     }
 
     /// Nobody can tell when a scan ran but by asking, so it runs then.

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::catalogue::Topic;
 use super::name_server::NameServer;
-use super::replication::Replication;
+use super::replication::ReplicaSet;
 use super::service::{Peer, Service};
 use super::state::Broker;
 use crate::names::{DEAD_LETTER_PREFIX, RETRY_PREFIX};
@@ -16,8 +16,7 @@ const QUEUES: u32 = 4;
 
 pub struct OnLookup {
     pub name_server: Rc<RefCell<NameServer>>,
-    pub masters: Vec<Rc<RefCell<Broker>>>,
-    pub replication: Option<Rc<Replication>>,
+    pub sets: Vec<Rc<ReplicaSet>>,
 }
 
 impl Service for OnLookup {
@@ -25,10 +24,12 @@ impl Service for OnLookup {
         if request.code == request::ROUTE
             && let Ok(TopicHeader { topic }) = request.header()
             && topic != crate::wire::PROXY_TOPIC
-            && !self.masters.iter().any(|broker| broker.borrow().topic(&topic).is_ok())
+            && !self.sets.iter().any(|set| set.master().broker.borrow().topic(&topic).is_ok())
         {
-            self.masters.iter().for_each(|broker| make(&mut broker.borrow_mut(), &topic));
-            self.replication.iter().for_each(|link| link.catch_up());
+            for set in &self.sets {
+                make(&mut set.master().broker.borrow_mut(), &topic);
+                set.catch_up();
+            }
         }
         self.name_server.borrow_mut().receive(peer, request);
     }

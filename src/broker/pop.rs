@@ -58,7 +58,7 @@ impl Broker {
     fn assign(&self, request: &Frame) -> Answer {
         let QueryAssignment { topic, consumer_group, client_id, .. } = request.json()?;
         let mut name_servers = self.site.name_servers.iter();
-        let route = name_servers.find_map(|it| it.borrow().route_of(&topic));
+        let route = name_servers.find_map(|(_, it)| it.borrow().route_of(&topic));
         let members = self.live_group(&consumer_group).map(|group| group.client_ids());
         let is_popped = self.disk.leases.popped.contains(&(consumer_group, topic.clone()));
         let list = route.zip(members).map(|(route, members)| {

@@ -140,7 +140,10 @@ impl Broker {
             _ if max == 0 => (MOVED, "NO_MESSAGE_IN_QUEUE", 0),
             offset if offset < min => (MOVED, "OFFSET_TOO_SMALL", min),
             offset if offset == max => (NOTHING, "OFFSET_OVERFLOW_ONE", max),
-            offset if offset > max => (MOVED, "OFFSET_OVERFLOW_BADLY", max),
+            offset if offset > max => {
+                let rewinds = min == 0 && self.site.settings.overflow_rewinds;
+                (MOVED, "OFFSET_OVERFLOW_BADLY", if rewinds { min } else { max })
+            }
             offset => return self.gather(self.disk.log.entries_from(&key.1, offset), pull, filter),
         };
         if self.is_slave() && code == MOVED {
@@ -186,7 +189,8 @@ impl Broker {
     fn pull_reply(&self, request: &Frame, pull: &Pull, reading: Reading) -> Frame {
         let range = self.disk.log.range(&queue_of(pull));
         let read_log = range.contains(&pull.offset) && reading.code != response::PULL_OFFSET_MOVED;
-        let spare_master = read_log && self.site.settings.cold_reads && self.site.settings.slave;
+        let settings = &self.site.settings;
+        let spare_master = read_log && settings.cold_reads && settings.slaves_of(&self.name) > 0;
         let header = PullReply {
             next_offset: reading.next_offset,
             min_offset: range.start,

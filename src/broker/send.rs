@@ -1,8 +1,10 @@
 //! Taking messages in: sends, send-backs, delay levels and dead letters.
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use super::catalogue::Topic;
+use super::journal::{DelayKey, Write};
 use super::service::{Answer, CLUSTER_NAME, Peer, Refusal};
 use super::state::Broker;
 use crate::names::{Name, RETRY_PREFIX, dead_letter_topic, retry_topic};
@@ -197,29 +199,41 @@ impl Broker {
             return Ok(self.store(record));
         };
         let due = self.now() + delay;
-        self.disk.delayed.insert((due, self.disk.accepted), record);
+        let (key, record) = ((due, self.disk.accepted), Rc::new(record));
+        self.disk.delayed.insert(key, record.clone());
+        self.note(Write::Delayed(key, record));
         self.alarm.ring_by(due);
         // It has no place yet; a real broker names its place in the schedule topic.
         Ok((-1, 0))
     }
 
-    pub fn store(&mut self, mut record: Record) -> (i64, i64) {
+    pub fn store(&mut self, record: Record) -> (i64, i64) {
+        self.append(record, None)
+    }
+
+    fn append(
+        &mut self,
+        mut record: Record,
+        released: Option<(DelayKey, Rc<Record>)>,
+    ) -> (i64, i64) {
         if !self.is_five() {
             record.properties.drop_last_separator();
         }
         let (stored_ms, store_host) = (self.site.clock.unix_ms(), self.as_stored(self.address));
         let entry = self.disk.log.append(Record { stored_ms, store_host, ..record });
+        self.note(Write::Stored(entry.clone(), released));
         self.announce(&entry);
         self.wake_pops(&entry.queue.0);
         (entry.commit_log_offset, entry.queue_offset)
     }
 
     pub fn release_delayed(&mut self, now: Duration) {
-        while let Some(first) = self.disk.delayed.first_entry()
+        while !self.is_slave()
+            && let Some(first) = self.disk.delayed.first_entry()
             && self.alarm.is_due(first.key().0, now)
         {
-            let record = first.remove();
-            self.store(record);
+            let (key, record) = first.remove_entry();
+            self.append(Record::clone(&record), Some((key, record)));
         }
     }
 }

@@ -9,7 +9,9 @@ use std::time::Duration;
 use super::ModelOptions;
 use super::catalogue::{Catalogue, Topic};
 use super::inspect::Relays;
+use super::journal::{DelayKey, Journal};
 use super::leases::Leases;
+use super::links::Links;
 use super::locks::Locks;
 use super::log::{Log, QueueKey};
 use super::members::Membership;
@@ -20,7 +22,7 @@ use super::producers::Producers;
 use super::pull::ParkedPull;
 use super::service::{Answer, Peer, Refusal, Service};
 use super::timing::{Alarm, Ticks};
-use crate::names::Name;
+use crate::names::{Name, broker_of};
 use crate::net::Clock;
 use crate::scenario::{BrokerSettings, Generation};
 use crate::wire::codes::permission;
@@ -37,10 +39,13 @@ pub struct Site {
     pub clock: Clock,
     pub settings: BrokerSettings,
     pub options: ModelOptions,
-    pub name_servers: Vec<Rc<RefCell<NameServer>>>,
+    pub name_servers: Vec<(Name, Rc<RefCell<NameServer>>)>,
+    pub links: Links,
 }
 
 pub struct Broker {
+    pub server: Name,
+    /// The broker name, which a master shares with its slaves.
     pub name: Name,
     pub id: i64,
     pub site: Rc<Site>,
@@ -53,10 +58,11 @@ pub struct Broker {
 /// What outlives a kill.
 #[derive(Default)]
 pub struct Disk {
+    pub journal: Journal,
     pub log: Log,
     pub catalogue: Catalogue,
     /// Records that wait out a delay level, by when they are due and then by arrival.
-    pub delayed: BTreeMap<(Duration, u64), Record>,
+    pub delayed: BTreeMap<DelayKey, Rc<Record>>,
     /// Records of transactions that are still open, by the offset that their producers were told.
     pub half: BTreeMap<i64, Record>,
     pub transaction_check_interval: Duration,
@@ -87,7 +93,7 @@ pub struct Memory {
 }
 
 impl Broker {
-    pub fn new(name: Name, id: i64, site: Rc<Site>) -> Self {
+    pub fn new(server: Name, id: i64, site: Rc<Site>) -> Self {
         let mut catalogue = Catalogue::default();
         if site.options.create_topics_on_demand {
             let permission = permission::READ_WRITE | permission::INHERIT;
@@ -104,7 +110,8 @@ impl Broker {
             ..Disk::default()
         };
         let address = (Ipv4Addr::UNSPECIFIED, 0).into();
-        Self { name, id, site, address, alarm: Rc::default(), disk, memory: Memory::default() }
+        let (name, alarm, memory) = (broker_of(&server).into(), Rc::default(), Memory::default());
+        Self { server, name, id, site, address, alarm, disk, memory }
     }
 
     pub fn boot(&mut self, address: SocketAddr) {
@@ -119,9 +126,15 @@ impl Broker {
             self.flush_offsets();
         }
         self.memory = Memory::default();
-        for name_server in &self.site.name_servers {
-            name_server.borrow_mut().unregister(&self.name, self.id);
+        for name_server in self.name_servers() {
+            name_server.borrow_mut().unregister(&self.name, &self.address.to_string());
         }
+    }
+
+    /// Those that it can reach.
+    fn name_servers(&self) -> impl Iterator<Item = &Rc<RefCell<NameServer>>> {
+        let is_reached = |name| self.site.links.delay(&self.server, name).is_some();
+        self.site.name_servers.iter().filter(move |(name, _)| is_reached(name)).map(|it| &it.1)
     }
 
     /// Does what is due, and sets the alarm for the rest.
@@ -163,21 +176,18 @@ impl Broker {
         };
         let address = self.address.to_string().into();
         let registration = Registration { name: self.name.clone(), id: self.id, address };
-        for name_server in &self.site.name_servers {
+        for name_server in self.name_servers() {
             let all = self.disk.catalogue.topics.iter().map(queues);
             name_server.borrow_mut().register(&registration, all, changed.map(queues));
         }
     }
 
     /// Takes a master's new records, topics and groups.
-    pub fn follow(&mut self, master: &mut Broker) {
-        for entry in master.disk.log.ahead_of(&self.disk.log) {
-            self.disk.log.push(entry.clone());
-            self.announce(entry);
-        }
-        let (own, masters) = (&mut self.disk.catalogue, &mut master.disk.catalogue);
-        own.groups.follow(&mut masters.groups);
-        for removed in own.topics.follow(&mut masters.topics) {
+    pub fn follow(&mut self, master: &Broker, lag: Duration) {
+        self.copy_journal(master, lag);
+        let (own, masters) = (&mut self.disk.catalogue, &master.disk.catalogue);
+        own.groups.follow(&masters.groups);
+        for removed in own.topics.follow(&masters.topics) {
             self.disk.log.remove_topic(&removed);
         }
     }

@@ -8,14 +8,15 @@ use std::time::Duration;
 use futures_util::future::try_join_all;
 
 use super::admin::{Admin, wall_clock};
+use super::controller::Controller;
 use super::ports::Ports;
 use super::server::{Role, Server, roles};
-use super::{Cluster, Control, config, warm_up};
+use super::{Cluster, Control, Losses, config, warm_up};
 use crate::host::EnvError;
 use crate::names::{Credentials, Name};
 use crate::net::{LocalFuture, Pace};
 use crate::scenario::{BrokerSettings, PROXY};
-use crate::wire::{Frame, request};
+use crate::wire::{Frame, MASTER_ID, request};
 
 const BOOT_LIMIT: Duration = Duration::from_secs(180);
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
@@ -66,6 +67,7 @@ pub struct Plan {
     /// The keys of an administrator, for brokers that demand them.
     pub keys: Option<Credentials>,
     pub grants_leases: bool,
+    pub has_controller: bool,
 }
 
 impl Plan {
@@ -76,7 +78,8 @@ impl Plan {
             servers.push(Server { name, role, address: reserved.address() });
             ports.push(reserved);
         }
-        Ok(Self { servers, ports, settings: settings.clone(), keys: None, grants_leases: false })
+        let (settings, keys) = (settings.clone(), None);
+        Ok(Self { servers, ports, settings, keys, grants_leases: false, has_controller: false })
     }
 
     pub fn add_proxy(&mut self) -> Result<(), EnvError> {
@@ -96,6 +99,9 @@ pub struct Fleet {
     machines: Box<dyn Machines>,
     servers: Mutex<Vec<(Server, State)>>,
     ports: Mutex<Vec<Ports>>,
+    /// The addresses that servers have moved away from.
+    left: Mutex<Vec<(Name, SocketAddr)>>,
+    controller: Option<Controller>,
     settings: BrokerSettings,
     keys: Option<Credentials>,
     grants_leases: bool,
@@ -109,12 +115,14 @@ impl Fleet {
         machines: Box<dyn Machines>,
         pace: Pace,
     ) -> Result<Self, EnvError> {
-        let Plan { servers, ports, settings, keys, grants_leases } = plan;
+        let Plan { servers, ports, settings, keys, grants_leases, has_controller } = plan;
         let down = servers.iter().map(|server| (server.clone(), State::Down)).collect();
         let fleet = Self {
             machines,
             servers: Mutex::new(down),
             ports: Mutex::new(ports),
+            left: Mutex::default(),
+            controller: servers.first().filter(|_| has_controller).map(Controller::inside),
             settings,
             keys,
             grants_leases,
@@ -176,6 +184,7 @@ impl Fleet {
         if self.grants_leases && matches!(server.role, Role::Broker { .. }) {
             properties += LEASE_PROPERTIES;
         }
+        properties.extend(self.controller.map(|it| it.properties(server)));
         self.machines.start(server, &properties).await?;
         let booting = Admin::session(self.keys.as_ref(), async |admin| {
             self.await_ready(admin, server).await?;
@@ -204,12 +213,13 @@ impl Fleet {
                     return Ok(());
                 }
             } else if let Ok(configuration) = admin.configuration(&address).await {
-                if self.is_routable(admin, server).await {
+                if self.has_joined(admin, server).await {
                     return Ok(());
                 }
                 self.health()?;
                 polls += 1;
-                if polls % POLLS_PER_REMINDER == 0 {
+                // A controller's broker registers as soon as it has a role, and must not before.
+                if polls % POLLS_PER_REMINDER == 0 && self.controller.is_none() {
                     remind_to_register(admin, &address, &configuration).await;
                 }
             }
@@ -217,26 +227,65 @@ impl Fleet {
         }
     }
 
-    async fn is_routable(&self, admin: &Admin, broker: &Server) -> bool {
+    /// Under a controller, a broker has any id, and is of use once it is in step with its master.
+    async fn has_joined(&self, admin: &Admin, broker: &Server) -> bool {
         let Role::Broker { name, id } = &broker.role else { return false };
+        let Some(controller) = self.controller else {
+            return self.is_routable(admin, broker, Some(*id)).await;
+        };
+        self.is_routable(admin, broker, None).await
+            && controller.is_in_sync(admin, name, broker.address).await
+    }
+
+    async fn elect(&self, name: &str) -> Result<(), EnvError> {
+        let (server, _) = self.find(name)?;
+        let (Some(controller), Role::Broker { name: broker, .. }) = (self.controller, &server.role)
+        else {
+            return Err(EnvError::new(format!("{name} has no controller")));
+        };
+        let election = Admin::session(self.keys.as_ref(), async |admin| {
+            for polls in 0.. {
+                if self.is_routable(admin, &server, Some(MASTER_ID)).await {
+                    break;
+                }
+                self.health()?;
+                if polls % POLLS_PER_REMINDER == 0 {
+                    controller.elect(admin, broker, server.address).await;
+                }
+                wall_clock().sleep(POLL_INTERVAL).await;
+            }
+            Ok(())
+        });
+        let late = || Err(self.failure(&server, "did not become the master"));
+        wall_clock().timeout(BOOT_LIMIT, election).await.unwrap_or_else(late)
+    }
+
+    /// Whether every name server lists a broker, with `id` if that is given.
+    async fn is_routable(&self, admin: &Admin, broker: &Server, id: Option<i64>) -> bool {
+        let Role::Broker { name, .. } = &broker.role else { return false };
+        let is_it = |(listed, address): (&i64, &Name)| {
+            id.is_none_or(|id| id == *listed) && address.parse() == Ok(broker.address)
+        };
         for name_server in
             self.in_state(|state| state == State::Running).iter().filter(|it| it.is_name_server())
         {
             let known = admin.brokers(&name_server.address.to_string()).await.ok();
-            let listed =
-                known.and_then(|(info, _)| info.brokers.get(name)?.addresses.get(id)?.parse().ok());
-            if listed != Some(broker.address) {
+            let listed = known.as_ref().and_then(|(info, _)| info.brokers.get(name));
+            if !listed.is_some_and(|it| it.addresses.iter().any(is_it)) {
                 return false;
             }
         }
         true
     }
 
+    fn find(&self, name: &str) -> Result<(Server, State), EnvError> {
+        let found = self.servers().iter().find(|(server, _)| server.name == name).cloned();
+        found.ok_or_else(|| EnvError::new(format!("there is no server `{name}`")))
+    }
+
     /// An action that finds nothing to do, such as killing what is down, does nothing.
     async fn act(&self, name: &str, action: Control) -> Result<(), EnvError> {
-        let found = self.servers().iter().find(|(server, _)| server.name == name).cloned();
-        let (mut server, state) =
-            found.ok_or_else(|| EnvError::new(format!("there is no server `{name}`")))?;
+        let (mut server, state) = self.find(name)?;
         self.health()?;
         match (action, state) {
             (Control::Start, State::Down) => self.start(&server).await,
@@ -245,7 +294,8 @@ impl Fleet {
                     self.signal(&server, Signal::Kill, State::Down).await?;
                 }
                 let ports = Ports::reserve()?;
-                server.address = ports.address();
+                let left = (name.into(), std::mem::replace(&mut server.address, ports.address()));
+                self.left.lock().unwrap_or_else(PoisonError::into_inner).push(left);
                 self.ports.lock().unwrap_or_else(PoisonError::into_inner).push(ports);
                 self.start(&server).await
             }
@@ -308,6 +358,17 @@ impl Cluster for Fleet {
         let address = advertised.parse().ok()?;
         let ports = self.ports.lock().unwrap_or_else(PoisonError::into_inner);
         ports.iter().map(Ports::address).find(|ours| *ours == address)
+    }
+
+    fn directory(&self) -> Vec<(Name, SocketAddr)> {
+        let left = self.left.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        left.into_iter()
+            .chain(self.in_state(|_| true).into_iter().map(|it| (it.name, it.address)))
+            .collect()
+    }
+
+    fn promote<'a>(&'a self, server: &'a str) -> LocalFuture<'a, io::Result<Option<Losses>>> {
+        Box::pin(async move { Ok(self.elect(server).await.map(|()| None)?) })
     }
 
     fn control<'a>(&'a self, server: &'a str, action: Control) -> LocalFuture<'a, io::Result<()>> {

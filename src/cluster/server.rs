@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 
 use super::config;
 use crate::names::Name;
-use crate::scenario::{BrokerSettings, SLAVE};
+use crate::scenario::BrokerSettings;
 use crate::wire::MASTER_ID;
 
 const COMMON_PROPERTIES: &str = include_str!("assets/broker.properties");
@@ -12,7 +12,8 @@ const COMMON_PROPERTIES: &str = include_str!("assets/broker.properties");
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Role {
     NameServer,
-    /// `name` is the broker name, which a slave shares with its master.
+    /// `name` is the broker name, which a slave shares with its master. `id` is the one that it
+    /// has without a controller.
     Broker {
         name: Name,
         id: i64,
@@ -31,11 +32,14 @@ pub struct Server {
 pub fn roles(settings: &BrokerSettings) -> Vec<(Name, Role)> {
     let name_servers =
         settings.name_server_names().into_iter().map(|name| (name, Role::NameServer));
-    let brokers = settings.broker_names();
-    let master = |name: &Name| (name.clone(), Role::Broker { name: name.clone(), id: MASTER_ID });
-    let slave = |name: &Name| (SLAVE.into(), Role::Broker { name: name.clone(), id: 1 });
-    let slave = brokers.first().filter(|_| settings.slave).map(slave);
-    name_servers.chain(brokers.iter().map(master)).chain(slave).collect()
+    let mut brokers = Vec::new();
+    for name in settings.broker_names() {
+        let replicas = settings.replicas_of(&name).into_iter().zip(MASTER_ID..);
+        brokers.extend(replicas.map(|(server, id)| (id, server, name.clone())));
+    }
+    brokers.sort();
+    let broker = |(id, server, name)| (server, Role::Broker { name, id });
+    name_servers.chain(brokers.into_iter().map(broker)).collect()
 }
 
 impl Server {
@@ -58,7 +62,7 @@ impl Server {
              brokerIP1={ip}\nbrokerIP2={ip}\nnamesrvAddr={}\nslaveReadEnable={}\n",
             config::lines(settings),
             name_servers.join(";"),
-            settings.slave,
+            settings.slaves_of(name) > 0,
             ip = self.address.ip(),
         )
     }

@@ -2,7 +2,7 @@
 
 use strum::IntoEnumIterator;
 
-use crate::history::{History, Kind, ProcessChange, ServerChange};
+use crate::history::{History, Kind, ProcessChange, Role, ServerChange};
 use crate::names::Name;
 use crate::results::{Explored, Reach, Standing, Status, Verdict};
 use crate::run::{Trial, delivers};
@@ -50,6 +50,11 @@ fn fault(history: &History, event: &Kind) -> Option<(&'static str, &'static str)
             Step::Fault(fault) => (fault.request.into(), effect.into()),
             _ => return None,
         },
+        Kind::Network { server: Some(_), .. } => (NETWORK, "link"),
+        Kind::ServerLink { .. } => (SERVER, "link"),
+        Kind::AddressDied { .. } => (SERVER, "dead_address"),
+        Kind::Role { role: Role::Master, .. } => (SERVER, "promoted"),
+        Kind::TailLost { .. } => (STORE, "tail_lost"),
         Kind::Network { change, .. } => (NETWORK, change.into()),
         Kind::Process {
             change: change @ (ProcessChange::Killed | ProcessChange::Paused), ..

@@ -5,6 +5,7 @@
 //! the scenario's own, without the prefix that a shared broker needs.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -13,7 +14,7 @@ use strum::IntoStaticStr;
 use super::is_default;
 use super::traffic::{Answer, Notice, Request};
 use crate::names::{MessageId, Name, Queue};
-use crate::scenario::{Damage, Declaration, Effect, End, Member, Mutation, Numbers};
+use crate::scenario::{Damage, Declaration, Effect, End, LinkFault, Member, Mutation, Numbers};
 
 /// A listener call's number, unique in its history.
 pub type CallId = u64;
@@ -160,7 +161,19 @@ pub enum Kind {
 
     Network {
         process: Name,
+        /// The one server to which the link is impaired. Without it, all are.
+        #[serde(default, skip_serializing_if = "is_default")]
+        server: Option<Name>,
         change: NetworkChange,
+    },
+    /// The link of a broker to a name server, or to another server of its name, is impaired.
+    ServerLink {
+        servers: [Name; 2],
+        change: NetworkChange,
+    },
+    /// The address that a server has now answers no consumer, and connecting to it hangs.
+    AddressDied {
+        server: Name,
     },
     RoutesFrozen {
         server: Name,
@@ -175,12 +188,19 @@ pub enum Kind {
         queue: Queue,
         below: i64,
     },
+    /// The cluster lost the end of a queue, or records that waited for their delay to join it.
+    TailLost {
+        queue: Queue,
+        /// The offsets that are gone, and that the next records take again.
+        offsets: Range<i64>,
+        messages: Vec<MessageId>,
+    },
     OffsetReset {
         group: Name,
         topic: Name,
         to: End,
     },
-    /// Every request fault, network fault and frozen route has ended.
+    /// Every request fault, network fault, dead address and frozen route has ended.
     Healed,
     /// The steps are over, everything is healed, and no listener hangs any more.
     Draining,
@@ -370,6 +390,16 @@ pub enum NetworkChange {
     PartitionedInbound,
     Held,
     LatencyMs(u64),
+}
+
+impl From<LinkFault> for NetworkChange {
+    fn from(fault: LinkFault) -> Self {
+        match fault {
+            LinkFault::Cut => Self::Partitioned,
+            LinkFault::Hold => Self::Held,
+            LinkFault::Delay(delay) => Self::LatencyMs(delay.as_millis()),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr)]

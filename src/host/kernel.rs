@@ -4,7 +4,7 @@ use std::fs;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
-use procfs_core::net::{TcpNetEntries, TcpState};
+use procfs_core::net::{TcpNetEntries, TcpNetEntry, TcpState};
 use procfs_core::process::Stat;
 use procfs_core::{ExplicitSystemInfo, FromRead, FromReadSI, KernelStats, Meminfo, VmStat};
 
@@ -64,12 +64,22 @@ pub fn listeners(process: u32, port: u16) -> Vec<SocketAddr> {
     let files = fs::read_dir(format!("/proc/{process}/fd")).into_iter().flatten().flatten();
     let open: Vec<_> = files.filter_map(|file| fs::read_link(file.path()).ok()).collect();
     let is_open = |inode| open.contains(&PathBuf::from(format!("socket:[{inode}]")));
-    let tables =
-        ["/proc/net/tcp", "/proc/net/tcp6"].map(|it| TcpNetEntries::from_file(it, &SYSTEM));
-    let sockets = tables.into_iter().flatten().flat_map(|table| table.0);
-    let listening = sockets.filter(|socket| socket.state == TcpState::Listen);
+    let listening = tcp_sockets().filter(|socket| socket.state == TcpState::Listen);
     let asked = listening.filter(|it| it.local_address.port() == port || is_open(it.inode));
     asked.map(|socket| socket.local_address).collect()
+}
+
+/// Whether a connection to `address` waits for the answer to its first packet.
+pub fn is_being_dialled(address: SocketAddr) -> bool {
+    let is_it =
+        |to: SocketAddr| (to.ip().to_canonical(), to.port()) == (address.ip(), address.port());
+    tcp_sockets().any(|socket| socket.state == TcpState::SynSent && is_it(socket.remote_address))
+}
+
+fn tcp_sockets() -> impl Iterator<Item = TcpNetEntry> {
+    let tables =
+        ["/proc/net/tcp", "/proc/net/tcp6"].map(|it| TcpNetEntries::from_file(it, &SYSTEM));
+    tables.into_iter().flatten().flat_map(|table| table.0)
 }
 
 #[cfg(all(test, target_os = "linux"))]

@@ -1,14 +1,14 @@
 //! Connections that never leave one host, and so cost no simulated time.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::rc::Rc;
 
 use tokio::sync::mpsc;
 
-use super::{Listener, LocalFuture, Network, Stream};
+use super::{Listener, LocalFuture, Network, Stream, Watched};
 
 const BUFFER_BYTES: usize = 1 << 20;
 const FIRST_FREE_PORT: u16 = 30_000;
@@ -23,6 +23,7 @@ pub struct MemoryNetwork(Rc<RefCell<Ports>>);
 struct Ports {
     listening: BTreeMap<u16, mpsc::UnboundedSender<Incoming>>,
     handed_out: u16,
+    deaf: Rc<Watched<BTreeSet<u16>>>,
 }
 
 impl Ports {
@@ -35,6 +36,8 @@ impl Ports {
 impl Network for MemoryNetwork {
     fn connect(&self, address: SocketAddr) -> LocalFuture<'_, io::Result<Stream>> {
         Box::pin(async move {
+            let deaf = self.0.borrow().deaf.clone();
+            deaf.wait_for(|deaf| !deaf.contains(&address.port())).await;
             let mut ports = self.0.borrow_mut();
             let peer = SocketAddr::from((Ipv4Addr::LOCALHOST, ports.next_free()));
             let (near, far) = tokio::io::duplex(BUFFER_BYTES);
@@ -55,7 +58,8 @@ impl Network for MemoryNetwork {
             }
             let (sender, incoming) = mpsc::unbounded_channel();
             ports.listening.insert(port, sender);
-            Ok(Box::new(MemoryListener { port, incoming }) as Box<dyn Listener>)
+            let deaf = ports.deaf.clone();
+            Ok(Box::new(MemoryListener { port, incoming, deaf }) as Box<dyn Listener>)
         })
     }
 }
@@ -63,11 +67,17 @@ impl Network for MemoryNetwork {
 struct MemoryListener {
     port: u16,
     incoming: mpsc::UnboundedReceiver<Incoming>,
+    deaf: Rc<Watched<BTreeSet<u16>>>,
 }
 
 impl Listener for MemoryListener {
     fn address(&self) -> SocketAddr {
         (Ipv4Addr::LOCALHOST, self.port).into()
+    }
+
+    fn set_deaf(&mut self, is_deaf: bool) {
+        self.deaf
+            .update(|all| if is_deaf { all.insert(self.port) } else { all.remove(&self.port) });
     }
 
     fn accept(&mut self) -> LocalFuture<'_, io::Result<Incoming>> {

@@ -47,4 +47,7 @@ pub trait Listener {
 
     /// The next connection, with the peer's address. Safe to cancel.
     fn accept(&mut self) -> LocalFuture<'_, io::Result<(Stream, SocketAddr)>>;
+
+    /// While it is deaf, connecting to it hangs. One that cannot be deaf goes on accepting.
+    fn set_deaf(&mut self, _is_deaf: bool) {}
 }

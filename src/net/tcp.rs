@@ -50,6 +50,18 @@ impl Listener for LoopbackListener {
         self.address
     }
 
+    /// A filter that keeps no byte of any packet drops each SYN, as a dead host does.
+    #[cfg(target_os = "linux")]
+    fn set_deaf(&mut self, is_deaf: bool) {
+        const RETURN_CONSTANT: u16 = 6;
+        let (socket, drop_all) = (
+            socket2::SockRef::from(&self.socket),
+            socket2::SockFilter::new(RETURN_CONSTANT, 0, 0, 0),
+        );
+        // Where a sandbox refuses that, connections are accepted and then lead nowhere.
+        let _ = if is_deaf { socket.attach_filter(&[drop_all]) } else { socket.detach_filter() };
+    }
+
     fn accept(&mut self) -> LocalFuture<'_, io::Result<(Stream, SocketAddr)>> {
         Box::pin(async { self.accept_tcp().await.map(|(it, peer)| (Box::new(it) as Stream, peer)) })
     }
@@ -61,4 +73,21 @@ pub fn send_at_once(stream: &TcpStream) -> io::Result<()> {
     #[cfg(target_os = "linux")]
     let _ = socket2::SockRef::from(stream).set_tcp_congestion(b"reno");
     stream.set_nodelay(true)
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn connecting_to_a_deaf_listener_hangs_until_it_hears_again() {
+        let mut listener = LoopbackListener::bind(0).await.unwrap();
+        listener.set_deaf(true);
+        let mut connecting = std::pin::pin!(TcpStream::connect(listener.address()));
+        assert!(tokio::time::timeout(Duration::from_millis(200), &mut connecting).await.is_err());
+        listener.set_deaf(false);
+        connecting.await.unwrap();
+    }
 }

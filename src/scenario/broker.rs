@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Backoff;
 use super::units::{Size, Span};
-use crate::names::Name;
+use crate::names::{Name, replica_name};
 
 /// The major version whose behaviour a broker has.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -25,10 +25,12 @@ pub enum Generation {
 pub struct BrokerSettings {
     /// Set only where the scenario is about one generation; the model is otherwise 5.x.
     pub generation: Option<Generation>,
-    /// How many broker names there are: `broker-a`, and with 2 also `broker-b`.
+    /// How many broker names there are: `broker-a`, `broker-b` and so on.
     pub brokers: u8,
     /// Whether `broker-a` has a slave, `broker-a-slave`.
     pub slave: bool,
+    /// How many slaves every broker name has: `broker-b-slave`, and with 2 also `broker-b-slave-2`.
+    pub slaves: u8,
     /// How many name servers there are: `name-server-1`, and with 2 also `name-server-2`.
     pub name_servers: u8,
     /// The delay of each level, in whole seconds, such as `1s 5s 10s`. Higher levels use the last.
@@ -70,6 +72,8 @@ pub struct BrokerSettings {
     pub transactional: bool,
     /// Whether pull replies hold any number of records up to the cap, however many more wait.
     pub uneven_replies: bool,
+    /// Whether an offset beyond a young queue's end is moved to 0, as before RocketMQ 4.9.4.
+    pub overflow_rewinds: bool,
     /// The retry policy of gRPC consumers. Default: the delay levels, one for each attempt.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub backoff: Option<Backoff>,
@@ -81,6 +85,7 @@ impl Default for BrokerSettings {
             generation: None,
             brokers: 1,
             slave: false,
+            slaves: 0,
             name_servers: 1,
             delay_levels: DelayLevels::default(),
             long_polling: true,
@@ -99,6 +104,7 @@ impl Default for BrokerSettings {
             ipv6_hosts: false,
             transactional: false,
             uneven_replies: false,
+            overflow_rewinds: false,
             backoff: None,
         }
     }
@@ -111,6 +117,11 @@ pub fn with_implied_unit(key: &str, text: &str) -> Option<String> {
         .then(|| format!("{millis}ms"))
 }
 
+pub(super) const MOST_BROKERS: u8 = 8;
+pub(super) const MOST_SLAVES: u8 = 2;
+const FIRST_BROKER: &str = "broker-a";
+
+#[cfg(test)]
 pub const SLAVE: &str = "broker-a-slave";
 /// The server that gRPC consumers talk to.
 pub const PROXY: &str = "proxy";
@@ -118,12 +129,31 @@ pub const PROXY: &str = "proxy";
 impl BrokerSettings {
     /// Whether it asks for a state that a real broker can be in, but cannot be told to be in.
     pub fn needs_model(&self) -> bool {
-        self.first_offset != 0 || self.ipv6_hosts || self.transactional || self.uneven_replies
+        let flags =
+            [self.ipv6_hosts, self.transactional, self.uneven_replies, self.overflow_rewinds];
+        self.first_offset != 0 || flags.contains(&true)
     }
 
-    /// The broker names. Each is also the name of its master.
+    /// The broker names. Each is also the name of its first master.
     pub fn broker_names(&self) -> Vec<Name> {
-        ["broker-a", "broker-b"].into_iter().take(self.brokers.into()).map(Name::from).collect()
+        let letters = ('a'..='z').take(self.brokers.min(MOST_BROKERS).into());
+        letters.map(|letter| smol_str::format_smolstr!("broker-{letter}")).collect()
+    }
+
+    pub fn slaves_of(&self, broker: &str) -> usize {
+        self.slaves.min(MOST_SLAVES).max(u8::from(self.slave && broker == FIRST_BROKER)).into()
+    }
+
+    /// The servers of one broker name. The first begins as its master.
+    pub fn replicas_of(&self, broker: &str) -> Vec<Name> {
+        (0..=self.slaves_of(broker)).map(|position| replica_name(broker, position)).collect()
+    }
+
+    /// Every master, and then every slave.
+    pub fn replica_names(&self) -> Vec<Name> {
+        let masters = self.broker_names();
+        let slaves = masters.iter().flat_map(|it| self.replicas_of(it).into_iter().skip(1));
+        masters.iter().cloned().chain(slaves).collect()
     }
 
     pub fn name_server_names(&self) -> Vec<Name> {
@@ -132,8 +162,7 @@ impl BrokerSettings {
     }
 
     pub fn server_names(&self) -> Vec<Name> {
-        let slave = self.slave.then(|| Name::from(SLAVE));
-        self.name_server_names().into_iter().chain(self.broker_names()).chain(slave).collect()
+        [self.name_server_names(), self.replica_names()].concat()
     }
 }
 

@@ -29,7 +29,9 @@ mod tests;
 mod typed_tests;
 
 pub use backoff::Backoff;
-pub use broker::{BrokerSettings, DelayLevels, Generation, PROXY, SLAVE};
+#[cfg(test)]
+pub use broker::SLAVE;
+pub use broker::{BrokerSettings, DelayLevels, Generation, PROXY};
 pub use fault::{Effect, Fault, RequestKind, Times};
 pub use foreign::Foreign;
 pub use generate::{Combination, Space};
@@ -49,8 +51,8 @@ pub use settings::{Producer, Setting, Settings, StartFrom, Value};
 pub use settings_text::plain;
 pub use shrink::{Oracle, ScenarioTree, shrink};
 pub use step::{
-    Compression, Damage, DamageOffsets, End, Latency, Produce, Release, ResetOffset, Resize, Step,
-    Subscribe, Trim, Unsubscribe, Until,
+    Compression, Damage, DamageOffsets, End, Latency, Link, LinkFault, LoseTail, Produce, Release,
+    ResetOffset, Resize, Step, Subscribe, Trim, Unsubscribe, Until,
 };
 pub use style::{Protocol, Style};
 pub use units::{Size, Span};

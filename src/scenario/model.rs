@@ -177,6 +177,10 @@ impl Scenario {
         })
     }
 
+    pub fn changes_master(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step, Step::Promote(_)))
+    }
+
     /// The topic that a step means: the one that it names, or else the only one.
     pub fn topic_of<'a>(&'a self, named: &'a Option<Name>) -> Option<&'a Name> {
         named.as_ref().or(self.topics.keys().next().filter(|_| self.topics.len() == 1))

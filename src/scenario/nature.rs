@@ -38,6 +38,10 @@ macro_rules! instant_step {
             | Step::Unsubscribe(_)
             | Step::DamageOffsets(_)
             | Step::Latency(_)
+            | Step::Link(_)
+            | Step::DeadAddress(_)
+            | Step::Promote(_)
+            | Step::LoseTail(_)
             | Step::Heal
             | Step::Trim(_)
             | Step::ResetOffset(_)
@@ -117,9 +121,10 @@ impl Step {
             Self::Until(_) | Self::Wait(_) => (Waits, Observation, None),
             Self::Fault(_) | Self::Hold(_) | Self::Latency(_) | Self::StaleRoutes(_) => (Disturbs, Network, None),
             Self::Partition(_) | Self::PartitionOutbound(_) | Self::PartitionInbound(_) => (Disturbs, Network, None),
+            Self::Link(_) | Self::DeadAddress(_) => (Disturbs, Network, None),
             Self::Heal => (Undoes, Network, None),
             Self::KillServer(_) | Self::StopServer(_) | Self::MoveServer(_) => (Disturbs, Server, None),
-            Self::PauseServer(_) | Self::ReadOnly(_) => (Disturbs, Server, None),
+            Self::PauseServer(_) | Self::ReadOnly(_) | Self::Promote(_) | Self::LoseTail(_) => (Disturbs, Server, None),
             Self::StartServer(_) | Self::UnpauseServer(_) | Self::Writable(_) => (Undoes, Server, None),
             Self::Trim(_) | Self::ResetOffset(_) => (Disturbs, Store, None),
             Self::Resize(_) | Self::CreateTopic(_) => (Ordinary, Store, None),

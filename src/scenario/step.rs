@@ -59,7 +59,11 @@ pub enum Step {
     /// Holds back everything between a consumer's process and the cluster until `heal`.
     Hold(Name),
     Latency(Latency),
-    /// Ends every `fault`, partition, hold, latency and `stale_routes`.
+    /// Cuts, holds or slows one link: of a consumer to a server, or of a broker to another server.
+    Link(Link),
+    /// Makes a server's present address answer no consumer: connecting hangs, until `heal`.
+    DeadAddress(Name),
+    /// Ends every `fault`, partition, hold, latency, `link`, `dead_address` and `stale_routes`.
     Heal,
     KillServer(Name),
     /// Shuts a server down gracefully.
@@ -69,6 +73,10 @@ pub enum Step {
     MoveServer(Name),
     PauseServer(Name),
     UnpauseServer(Name),
+    /// Makes a slave that runs the master of its broker name. What it has not copied is lost.
+    Promote(Name),
+    /// Kills a master if it runs, and takes its last records from it and from its slaves.
+    LoseTail(LoseTail),
     /// Makes a broker refuse writes, as operators do to drain it.
     ReadOnly(Name),
     Writable(Name),
@@ -202,6 +210,43 @@ pub struct Latency {
     pub consumer: Name,
     /// Added in each direction.
     pub delay: Span,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Link {
+    /// Its two ends, in any order.
+    pub between: Vec<Name>,
+    #[serde(rename = "do")]
+    pub fault: LinkFault,
+}
+
+impl Link {
+    /// The end that is no server, if there is one, and the other.
+    pub fn consumer_and_server(&self, servers: &[Name]) -> Option<(&Name, &Name)> {
+        let [one, other] = &self.between[..] else { return None };
+        [(one, other), (other, one)].into_iter().find(|(end, _)| !servers.contains(end))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum LinkFault {
+    /// Loses everything, in both directions.
+    Cut,
+    /// Holds everything back until `heal`.
+    Hold,
+    /// Added in each direction. Between brokers, it is how far the slave lags.
+    Delay(Span),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct LoseTail {
+    /// A broker name. May be left out where there is one.
+    pub broker: Option<Name>,
+    /// How many of the last records of its commit log are lost, whatever their queues.
+    pub records: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

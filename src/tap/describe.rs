@@ -1,5 +1,7 @@
 //! Frames in the history's terms.
 
+use std::net::SocketAddr;
+
 use bytes::Bytes;
 
 use super::WireNames;
@@ -7,7 +9,7 @@ use crate::history::{
     Answer, Content, Copy, Notice, Pull, Pulled, Record, Registration, Request, RouteEntry,
     Subscription, code,
 };
-use crate::names::{ID_PROPERTY, MessageId, Name, Queue};
+use crate::names::{ID_PROPERTY, MessageId, Name, Queue, replica_name};
 use crate::net::Clock;
 use crate::wire::codes::permission;
 use crate::wire::{self, Compression, Frame, Properties, WireError, property, request};
@@ -20,7 +22,12 @@ pub struct Describer {
     pub names: WireNames,
     /// The names of the properties that the scenario produces.
     pub properties: Vec<Name>,
+    /// Where roles can change, an id does not say which server has it.
+    pub directory: Option<Box<Directory>>,
 }
+
+/// Gives every address that each server has had, the oldest first.
+pub type Directory = dyn Fn() -> Vec<(Name, SocketAddr)>;
 
 impl Describer {
     /// A request to `broker`. One that cannot be read is for the server to refuse.
@@ -199,15 +206,25 @@ impl Describer {
     fn route(&self, route: &wire::Route) -> Vec<RouteEntry> {
         let entry = |data: &wire::QueueData| {
             let broker = self.names.broker_to_scenario(&data.broker);
-            let ids = route.broker(&data.broker).into_iter().flat_map(|it| it.addresses.keys());
+            let servers = route.broker(&data.broker).into_iter().flat_map(|it| &it.addresses);
             let is_readable = data.permission & permission::READ != 0;
             RouteEntry {
                 read_queues: if is_readable { data.read_queues.into() } else { 0 },
-                servers: ids.map(|&id| server_name(&broker, id)).collect(),
+                servers: servers.map(|(&id, at)| self.server_name(at, &broker, id)).collect(),
                 broker,
             }
         };
         route.queues.iter().map(entry).collect()
+    }
+
+    /// The name of the server that has this address and this id under a broker name.
+    pub(super) fn server_name(&self, advertised: &str, broker: &Name, id: i64) -> Name {
+        let by_address = self.directory.as_ref().and_then(|directory| {
+            let address: SocketAddr = advertised.parse().ok()?;
+            let address = SocketAddr::new(address.ip().to_canonical(), address.port());
+            directory().into_iter().rfind(|it| it.1 == address).map(|it| it.0)
+        });
+        by_address.unwrap_or_else(|| replica_name(broker, id.try_into().unwrap_or(1)))
     }
 
     pub(super) fn notice(&self, frame: &Frame) -> Notice {
@@ -221,14 +238,6 @@ impl Describer {
             }
             (code, ..) => Notice::Other { code },
         }
-    }
-}
-
-/// The name of the server that has this id under a broker name.
-pub(super) fn server_name(broker: &Name, id: i64) -> Name {
-    match id {
-        wire::MASTER_ID => broker.clone(),
-        _ => smol_str::format_smolstr!("{broker}-slave"),
     }
 }
 

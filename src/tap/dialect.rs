@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::connection::Connection;
 use super::faults::Hit;
 use super::grpc::GrpcConnection;
-use super::proxy_ports::{ProxyPort, Upstream};
+use super::proxy_ports::ProxyPort;
 use super::{Tap, TapContext, TapFailure, flood};
 use crate::history::{ConnectionChange, ConnectionId, ExchangeId, Kind, Request};
 use crate::net::Stream;
@@ -43,11 +43,9 @@ impl Tap {
     }
 
     pub(super) async fn connect(&self, proxy_port: &ProxyPort) -> Option<Stream> {
-        let address = match &proxy_port.upstream {
-            Upstream::Fixed(address) => *address,
-            Upstream::Advertised(advertised) => (self.context.reach)(advertised)?,
-        };
-        self.context.clock.timeout(CONNECT_LIMIT, self.site.outside.connect(address)).await?.ok()
+        let address = self.locate(&proxy_port.upstream)?;
+        let link = proxy_port.detour.as_ref().map_or(&*self.site.outside, |it| &it.link);
+        self.context.clock.timeout(CONNECT_LIMIT, link.connect(address)).await?.ok()
     }
 
     /// Returns the request's number, and the fault that hits it.

@@ -15,6 +15,9 @@ const CHUNK_BYTES: usize = 64 << 10;
 /// A sender waits once this many reads are held back.
 const CHUNKS_UNDER_WAY: usize = 1024;
 
+/// A refusal that took no time would let a client that tries again at once stop a simulation's clock.
+pub const REFUSAL_TIME: Duration = Duration::from_millis(100);
+
 /// One process's way to the cluster.
 pub trait Link {
     fn connect(&self, address: SocketAddr) -> LocalFuture<'_, io::Result<Stream>>;
@@ -50,19 +53,34 @@ impl Impairment {
     }
 }
 
-/// A link over a network that has no faults of its own: every byte passes through a relay.
+/// A link that brings its own faults to what it runs over: every byte passes through a relay.
 #[derive(Clone)]
 pub struct RelayedLink {
-    network: Rc<dyn Network>,
+    carrier: Carrier,
     clock: Clock,
     spawner: Spawner,
     impairment: Rc<Watched<Impairment>>,
     resets: Rc<Watched<u64>>,
 }
 
+#[derive(Clone)]
+enum Carrier {
+    Network(Rc<dyn Network>),
+    Link(Rc<dyn Link>),
+}
+
 impl RelayedLink {
     pub fn new(network: Rc<dyn Network>, clock: Clock, spawner: Spawner) -> Self {
-        Self { network, clock, spawner, impairment: Rc::default(), resets: Rc::default() }
+        Self::on(Carrier::Network(network), clock, spawner)
+    }
+
+    /// A part of `link`, which can be impaired on its own.
+    pub(super) fn within(link: Rc<dyn Link>, clock: Clock, spawner: Spawner) -> Self {
+        Self::on(Carrier::Link(link), clock, spawner)
+    }
+
+    fn on(carrier: Carrier, clock: Clock, spawner: Spawner) -> Self {
+        Self { carrier, clock, spawner, impairment: Rc::default(), resets: Rc::default() }
     }
 
     async fn relay(self, near: Stream, far: Stream, resets_before: u64) {
@@ -129,9 +147,15 @@ impl Link for RelayedLink {
         Box::pin(async move {
             self.travel(self.clock.now()).await;
             if self.impairment.get().loses_outbound {
+                if matches!(self.carrier, Carrier::Link(_)) {
+                    self.clock.sleep(REFUSAL_TIME).await;
+                }
                 return Err(io::ErrorKind::HostUnreachable.into());
             }
-            let far = self.network.connect(address).await?;
+            let far = match &self.carrier {
+                Carrier::Network(network) => network.connect(address).await?,
+                Carrier::Link(link) => link.connect(address).await?,
+            };
             let (own, near) = tokio::io::duplex(CHUNK_BYTES);
             self.spawner.spawn(self.clone().relay(Box::new(near), far, *self.resets.get()));
             Ok(Box::new(own) as Stream)

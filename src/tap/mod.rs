@@ -8,6 +8,7 @@ mod flood;
 mod foreign;
 mod grpc;
 mod link;
+mod link_faults;
 mod names;
 mod pop;
 mod proxy_ports;
@@ -22,8 +23,8 @@ use std::io;
 use std::net::SocketAddr;
 use std::rc::Rc;
 
-pub use describe::Describer;
-pub use link::{Impairment, Link, RelayedLink};
+pub use describe::{Describer, Directory};
+pub use link::{Impairment, Link, REFUSAL_TIME, RelayedLink};
 pub use names::WireNames;
 
 use crate::history::Recorder;
@@ -34,7 +35,8 @@ use crate::wire::WireError;
 use dialect::FORGING_TIME;
 use faults::Faults;
 use flood::Gauge;
-use proxy_ports::{ProxyPort, Upstream};
+use link_faults::LinkFaults;
+use proxy_ports::Upstream;
 use routes::Routes;
 
 /// What the taps of one scenario share.
@@ -45,12 +47,13 @@ pub struct TapContext {
     pub reach: Reach,
     pub faults: Faults,
     pub routes: Routes,
+    pub link_faults: LinkFaults,
 }
 
 impl TapContext {
     pub fn new(recorder: Recorder, clock: Clock, describer: Describer, reach: Reach) -> Rc<Self> {
-        let (faults, routes) = (Faults::default(), Routes::default());
-        Rc::new(Self { recorder, clock, describer, reach, faults, routes })
+        let (faults, routes, link_faults) = Default::default();
+        Rc::new(Self { recorder, clock, describer, reach, faults, routes, link_faults })
     }
 }
 
@@ -121,7 +124,7 @@ impl Tap {
 
     /// The address at which the client reaches a name server, or the proxy.
     pub fn front(self: &Rc<Self>, server: Name, address: SocketAddr) -> io::Result<SocketAddr> {
-        self.open(ProxyPort { broker: Name::default(), server, upstream: Upstream::Fixed(address) })
+        self.open(server, Name::default(), Upstream::Fixed(address))
     }
 
     /// Completes when the tap fails. Until [`Self::quiet`], the client is not listened to.

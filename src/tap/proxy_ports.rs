@@ -8,10 +8,10 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use smol_str::ToSmolStr;
 
-use super::describe::server_name;
-use super::{Tap, TapFailure};
+use super::link_faults::Detour;
+use super::{RelayedLink, Tap, TapFailure};
 use crate::names::Name;
-use crate::net::Listener;
+use crate::net::{Listener, Watched};
 use crate::wire::{self, BrokerData, ClusterInfo, Frame, RawFrame, Route, request, response};
 
 /// How long on the wall the sockets of an ended process may take to close.
@@ -26,6 +26,7 @@ pub struct ProxyPort {
     /// Empty for a name server and for the proxy.
     pub broker: Name,
     pub upstream: Upstream,
+    pub(super) detour: Option<Rc<Detour>>,
 }
 
 pub enum Upstream {
@@ -35,7 +36,28 @@ pub enum Upstream {
 }
 
 impl Tap {
-    pub(super) fn open(self: &Rc<Self>, proxy_port: ProxyPort) -> io::Result<SocketAddr> {
+    pub(super) fn locate(&self, upstream: &Upstream) -> Option<SocketAddr> {
+        match upstream {
+            Upstream::Fixed(address) => Some(*address),
+            Upstream::Advertised(advertised) => (self.context.reach)(advertised),
+        }
+    }
+
+    pub(super) fn open(
+        self: &Rc<Self>,
+        server: Name,
+        broker: Name,
+        upstream: Upstream,
+    ) -> io::Result<SocketAddr> {
+        let (site, clock) = (&self.site, &self.context.clock);
+        let detour = self.context.link_faults.detour(|| Detour {
+            process: site.process.clone(),
+            server: server.clone(),
+            address: self.locate(&upstream),
+            link: RelayedLink::within(site.outside.clone(), clock.clone(), site.spawner.clone()),
+            is_dead: Watched::default(),
+        });
+        let proxy_port = ProxyPort { server, broker, upstream, detour };
         // Binding a port never waits, and a frame cannot be put aside while it does.
         let listening = self.site.inside.listen(0).now_or_never();
         let listener = listening.ok_or(io::ErrorKind::WouldBlock)??;
@@ -45,8 +67,24 @@ impl Tap {
     }
 
     async fn admit(self: Rc<Self>, mut listener: Box<dyn Listener>, proxy_port: Rc<ProxyPort>) {
+        let is_dead = proxy_port.detour.as_ref().map(|it| &it.is_dead);
+        let mut is_deaf = false;
         loop {
-            match listener.accept().await {
+            let changed = async {
+                let Some(is_dead) = is_dead else { return std::future::pending().await };
+                is_dead.wait_for(|&is_dead| is_dead != is_deaf).await;
+            };
+            let accepted = tokio::select! {
+                biased;
+                () = changed => None,
+                accepted = listener.accept() => Some(accepted),
+            };
+            let Some(accepted) = accepted else {
+                is_deaf = !is_deaf;
+                listener.set_deaf(is_deaf);
+                continue;
+            };
+            match accepted {
                 Ok((stream, _)) => self.take_connection(&proxy_port, listener.address(), stream),
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
                 Err(error) => return self.report(TapFailure::Broken(error.to_string())),
@@ -59,9 +97,8 @@ impl Tap {
         if let Some(&address) = self.proxy_ports.borrow().get(&advertised) {
             return address;
         }
-        let (server, upstream) =
-            (server_name(broker, id), Upstream::Advertised(advertised.clone()));
-        let opened = self.open(ProxyPort { server, broker: broker.clone(), upstream });
+        let server = self.context.describer.server_name(&advertised, broker, id);
+        let opened = self.open(server, broker.clone(), Upstream::Advertised(advertised.clone()));
         let address = opened.unwrap_or_else(|error| {
             self.report(TapFailure::Broken(error.to_string()));
             NOWHERE

@@ -8,6 +8,8 @@ pub mod request {
     pub const QUERY_OFFSET: i32 = 14;
     pub const UPDATE_OFFSET: i32 = 15;
     pub const UPDATE_TOPIC: i32 = 17;
+    pub const ELECT_MASTER: i32 = 1002;
+    pub const REPLICAS: i32 = 1006;
     pub const UPDATE_BROKER_CONFIG: i32 = 25;
     pub const BROKER_CONFIG: i32 = 26;
     pub const RUNTIME_INFO: i32 = 28;

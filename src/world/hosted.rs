@@ -45,6 +45,7 @@ impl Hosted {
             create_topics_on_demand: on_demand,
             create_topics_on_lookup: on_demand,
             has_proxy: scenario.is_grpc(),
+            has_controller: scenario.changes_master(),
         };
         let network = Rc::new(MemoryNetwork::default());
         let model = Model::with_options(

@@ -91,7 +91,8 @@ fn blocks(page: &str, language: &str) -> Vec<String> {
 
 #[test]
 fn the_manuals_scenarios_pass() {
-    for page in ["README.md", "docs/scenarios.md", "docs/tutorial.md", "docs/leases.md"] {
+    let pages = ["scenarios", "tutorial", "leases", "failover"].map(|it| format!("docs/{it}.md"));
+    for page in pages.iter().map(String::as_str).chain(["README.md"]) {
         let mut scenarios = blocks(page, "yaml");
         scenarios.retain(|block| block.starts_with("format: 1"));
         assert!(!scenarios.is_empty(), "{page}");

@@ -47,6 +47,17 @@ fn the_java_grpc_client_passes_through_the_real_proxy() {
 
 #[test]
 #[ignore = "needs a JDK and Maven"]
+fn a_real_change_of_master_loses_the_messages_that_the_models_does() {
+    for broker in ["sim", "apache:5.5.0"] {
+        let run = Kit::new().run(&format!("run promoted-slave-lacks-the-tail --broker {broker}"));
+        run.exits(0)
+            .says("loses messages 10 to 14, and ends at offset 10")
+            .says("20 consumed, 5 skipped");
+    }
+}
+
+#[test]
+#[ignore = "needs a JDK and Maven"]
 fn the_java_client_in_pop_mode_drops_a_message_after_its_last_retry() {
     let run = Kit::new().run("run pop-last-retry-fails --client java:5.5.0");
     run.exits(1).says("error[delivery-at-least-once]");

@@ -45,7 +45,7 @@ impl Proxy {
     /// The readable queues.
     fn queues(&self, topic: &Option<grpc::Resource>) -> Result<Vec<MessageQueue>, Failure> {
         let name = grpc::name_of(topic);
-        let route = self.site.name_servers.iter().find_map(|it| it.borrow().route_of(&name));
+        let route = self.site.name_servers.iter().find_map(|(_, it)| it.borrow().route_of(&name));
         let route =
             route.ok_or_else(|| Failure::new(code::TOPIC_NOT_FOUND, "the topic has no route"))?;
         let readable = route.queues.iter().filter(|it| it.is_readable());

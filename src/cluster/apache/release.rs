@@ -70,8 +70,16 @@ impl Release {
 
     /// Whether its proxy is the one that the model follows. Earlier ones do not renew leases.
     pub fn has_sound_proxy(&self) -> bool {
-        let numbers: Vec<u32> = self.version.split('.').map_while(|it| it.parse().ok()).collect();
-        numbers >= vec![5, 5]
+        self.numbers() >= vec![5, 5]
+    }
+
+    /// Whether its controller is one that hotfire has been tried with.
+    pub fn has_controller(&self) -> bool {
+        self.numbers() >= vec![5, 3, 3]
+    }
+
+    fn numbers(&self) -> Vec<u32> {
+        self.version.split('.').map_while(|it| it.parse().ok()).collect()
     }
 
     /// Boots the servers once to learn which classes they load. A JVM that cannot archive those

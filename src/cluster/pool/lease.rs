@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::shelf::{Shelf, Slot};
 use crate::cluster::external::Tenancy;
 use crate::cluster::fleet::Fleet;
-use crate::cluster::{Cluster, Control};
+use crate::cluster::{Cluster, Control, Losses};
 use crate::host::EnvError;
 use crate::names::{Credentials, Name};
 use crate::net::{LocalFuture, Pace};
@@ -98,6 +98,14 @@ impl Cluster for Lease {
 
     fn reach(&self, advertised: &str) -> Option<SocketAddr> {
         self.cluster().reach(advertised)
+    }
+
+    fn directory(&self) -> Vec<(Name, SocketAddr)> {
+        self.cluster().directory()
+    }
+
+    fn promote<'a>(&'a self, server: &'a str) -> LocalFuture<'a, io::Result<Option<Losses>>> {
+        self.cluster().promote(server)
     }
 
     fn operator_credentials(&self) -> Option<Credentials> {

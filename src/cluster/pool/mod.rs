@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 pub use lease::Lease;
 use tokio::sync::Semaphore;
 
-use self::demands::Demands;
+use self::demands::{Demands, controller_obstacle};
 use self::lease::Site;
 use self::shelf::Shelf;
 use super::admin::block_on;
@@ -23,6 +23,9 @@ use super::{RealBroker, config};
 use crate::host::{Cache, EnvError, clock};
 use crate::net::Pace;
 use crate::scenario::{Generation, Scenario};
+
+/// Brokers give a controller 3 s to answer, which a cold one misses on a faster clock.
+const CONTROLLER_SPEED: u32 = 4;
 
 /// Dropping it ends its idle clusters, or finishes tidying an external one, which takes a while.
 /// A cluster that is in use ends with its last lease.
@@ -116,7 +119,13 @@ impl Pool {
             _ if demands.retention => {
                 "it needs old records deleted on demand, which only the model does"
             }
-            RealBroker::External { .. } if demands.control => {
+            _ if demands.loses_tail => {
+                "it needs a log's tail lost on demand, which only the model does"
+            }
+            _ if demands.server_links => {
+                "it impairs a link between servers, which only the model can"
+            }
+            RealBroker::External { .. } if demands.control || demands.dead_address => {
                 "it needs control of the servers, which are external"
             }
             RealBroker::External { .. } | RealBroker::Container { .. } if scenario.is_grpc() => {
@@ -127,6 +136,9 @@ impl Pool {
             }
             RealBroker::External { .. } if scenario.first_settings().namespace().is_some() => {
                 "it has a namespace, and on an external cluster hotfire keeps to its own prefix"
+            }
+            RealBroker::Container { .. } if scenario.changes_master() => {
+                "it needs a controller, which only the model and `apache:` have"
             }
             RealBroker::Container { .. } if demands.moves => {
                 "it moves a broker, and a container's ports are fixed"
@@ -151,6 +163,10 @@ impl Pool {
             (None, Source::Own(Software::Apache(release))) if scenario.is_grpc() && !release.has_sound_proxy() => {
                 Some("it needs a proxy from 5.5.0 on, since earlier ones have faults that would be charged to the client".into())
             }
+            (None, Source::Own(Software::Apache(release))) if scenario.changes_master() => {
+                let lacking = "it needs a controller, which hotfire starts from RocketMQ 5.3.3 on";
+                (!release.has_controller()).then_some(lacking).or(controller_obstacle(scenario)).map(String::from)
+            }
             (None, Source::Own(_)) => None,
         }
     }
@@ -171,6 +187,8 @@ impl Pool {
             Source::Own(software) => {
                 // On a fast clock, a cold proxy and a cold gRPC client both miss their first deadlines.
                 let speed = if scenario.is_grpc() { 1 } else { self.speed(speed) };
+                let speed =
+                    if scenario.changes_master() { speed.min(CONTROLLER_SPEED) } else { speed };
                 let (site, pace) = self.own_site(software, scenario, speed).await?;
                 Ok(Lease { site, pace, generation, prefix, settings: scenario.broker.clone() })
             }
@@ -203,7 +221,7 @@ impl Pool {
         let boot = async || {
             let _turn = self.boots.acquire().await;
             let mut plan = Plan::new(settings)?;
-            plan.grants_leases = leases;
+            (plan.grants_leases, plan.has_controller) = (leases, scenario.changes_master());
             if scenario.is_grpc() {
                 plan.add_proxy()?;
             }

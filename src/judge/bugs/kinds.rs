@@ -259,7 +259,7 @@ static KINDS: &[Kind] = &[
     mistake("timer-heartbeat.missed-interval timer-heartbeat.dropped-from-group", "lets its heartbeats lapse"),
     mistake("timer-persist.missed-interval", "does not commit on its timer").after("rebalance-allocation.took-others-queue"),
     mistake("timer-route.old-address", "sends a message back to the old address of a broker that has moved"),
-    mistake("timer-route.missed-refresh timer-route.missed-resize timer-route.missed-move", "does not follow changes of route").after("delivery-retry-identity.retries-unsubscribed"),
+    mistake("timer-route.missed-refresh timer-route.missed-resize timer-route.missed-move timer-route.missed-master", "does not follow changes of route").after("delivery-retry-identity.retries-unsubscribed"),
 
     mistake("poll-no-gap.gap", "leaves messages out of its polls"),
     mistake("poll-seek.seek-ignored", "polls on past a message that the application has sought back to"),

@@ -305,10 +305,14 @@ fn holding<const N: usize>(conditions: [(bool, Plain); N]) -> impl Iterator<Item
 
 fn disturbance(event: &Kind) -> Option<Plain> {
     match event {
-        Kind::Trimmed { .. } | Kind::OffsetReset { .. } => Some(Plain::OffsetMoved),
+        Kind::Trimmed { .. } | Kind::TailLost { .. } | Kind::OffsetReset { .. } => {
+            Some(Plain::OffsetMoved)
+        }
         Kind::Server { change: ServerChange::ReadOnly | ServerChange::Writable, .. } => None,
-        Kind::Server { .. } => Some(Plain::ServerOutage),
-        Kind::Network { .. } => Some(Plain::NetworkFault),
+        Kind::Server { .. } | Kind::Role { .. } | Kind::AddressDied { .. } => {
+            Some(Plain::ServerOutage)
+        }
+        Kind::Network { .. } | Kind::ServerLink { .. } => Some(Plain::NetworkFault),
         Kind::Process { change: ProcessChange::Paused, .. } => Some(Plain::Freeze),
         _ => None,
     }

@@ -99,6 +99,24 @@ pub static DIAGNOSES: &[DiagnosisKind] = &[
         symptom: Exempted(Exemption::Retention),
     },
     DiagnosisKind {
+        id: "tail-lost",
+        harmful: true,
+        cause: "The cluster lost them, or their retries, with the end of a commit log: a slave became master before it \
+                had copied them, or a master had not flushed them. No client can read them.",
+        cure: "Replicate synchronously, elect only a slave that is in sync, and set flushDiskType=SYNC_FLUSH. Have the \
+               producers send them again.",
+        symptom: Exempted(Exemption::TailLost),
+    },
+    DiagnosisKind {
+        id: "offset-beyond-end",
+        harmful: true,
+        cause: "A queue lost its tail, and the group's offset lay beyond the new end. New records took offsets that the \
+                group had passed already, and a client that is moved to the end gives up what it has not finished.",
+        cure: "They are still on the broker. After a loss, reset the group to a time before it. Synchronous \
+               replication and flushing prevent this.",
+        symptom: Exempted(Exemption::BeyondEnd),
+    },
+    DiagnosisKind {
         id: "late-start",
         harmful: true,
         cause: "The consumer had no offset on their queue, because the queue or its topic was new or the consumer had not \

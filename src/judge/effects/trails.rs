@@ -9,6 +9,7 @@
 //! | The effects command shows one line | One effect |
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use crate::history::{
     Answer, Command, Content, ExchangeId, History, Kind, ProcessChange, Record, Registration,
@@ -64,7 +65,7 @@ pub struct Trail<'h> {
     /// An effect that was there before any pull had brought the message.
     pub premature_effect: bool,
     pub dead_letters: Vec<EventId>,
-    /// A reset to the end, or retention, passed it.
+    /// A reset to the end or retention passed it, a tail took it, or it was never pulled from a reused offset.
     pub is_waived: bool,
     /// The groups that were reset to before it, and have not pulled it since.
     rewound_for: BTreeSet<&'h Name>,
@@ -95,6 +96,7 @@ struct Pending<'h> {
     /// By broker name and commit-log offset.
     logged: BTreeMap<(&'h Name, i64), MessageId>,
     send_backs: BTreeMap<ExchangeId, ReceiptId>,
+    lost_offsets: Vec<(EventId, &'h Queue, &'h Range<i64>)>,
     is_draining: bool,
 }
 
@@ -103,6 +105,12 @@ impl<'h> Trails<'h> {
         let (mut trails, mut pending) = (Self::default(), Pending::default());
         for (position, event) in history.events.iter().enumerate() {
             trails.read(EventId::new(position), &event.kind, &mut pending);
+        }
+        for trail in trails.messages.values_mut().filter(|it| it.receipts.is_empty()) {
+            let Some((stored, queue, offset)) = trail.stored else { continue };
+            let mut losses = pending.lost_offsets.iter();
+            trail.is_waived |=
+                losses.any(|it| it.0 < stored && it.1 == queue && it.2.contains(&offset));
         }
         trails
     }
@@ -131,6 +139,12 @@ impl<'h> Trails<'h> {
                     trail.is_waived |=
                         trail.stored.is_some_and(|it| it.1 == queue && it.2 < *below);
                 }
+            }
+            Kind::TailLost { queue, offsets, messages } => {
+                messages
+                    .iter()
+                    .for_each(|&id| self.messages.entry(id).or_default().is_waived = true);
+                pending.lost_offsets.push((event, queue, offsets));
             }
             Kind::Draining => pending.is_draining = true,
             Kind::Process { process, change } => self.change(event, process, change, pending),

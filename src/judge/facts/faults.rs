@@ -15,12 +15,15 @@ use super::{
     Cause, EventId, Exchange, Exchanges, Excuses, IDLE, Incarnation, Members, Ms, SECOND, Series,
     Timeline, Window,
 };
-use crate::history::{Command, ConnectionChange, Kind, ProcessChange, Request, ServerChange};
-use crate::names::Queue;
+use crate::history::{Command, ConnectionChange, Kind, ProcessChange, Request, Role, ServerChange};
+use crate::names::{Queue, broker_of};
 use crate::scenario::{Effect, PROXY, RequestKind, Setting};
 
 /// A broker registers with name servers every 30 s.
 pub const SERVER_AFTERMATH: Ms = 30 * SECOND + IDLE;
+
+/// After this long Linux gives up a connection that hangs, if the client has set no limit.
+const CONNECT_LIMIT: Ms = 130 * SECOND;
 
 /// The requests that it takes to be given a queue, to open it and to read it.
 pub const READING: &[RequestKind] = {
@@ -65,7 +68,7 @@ pub const NO_BROKER: Option<&str> = Some("");
 /// The name that a master shares with its slave. A name server has none, nor has the proxy.
 pub fn broker_name(server: &str) -> Option<&str> {
     let is_broker = !server.starts_with("name-server") && server != PROXY;
-    is_broker.then(|| server.strip_suffix("-slave").unwrap_or(server))
+    is_broker.then(|| broker_of(server))
 }
 
 /// What a fault touches. What is absent is not narrowed down.
@@ -250,6 +253,8 @@ struct Ongoing<'h> {
     /// The consumer, process or server whose next change ends it. Without one, healing does.
     subject: Option<&'h str>,
     began: EventId,
+    /// When it ceases to matter, though it goes on.
+    lapses: Ms,
 }
 
 #[derive(Default)]
@@ -271,11 +276,34 @@ impl<'h> Pass<'_, 'h> {
     fn read(&mut self, event: EventId, kind: &'h Kind) {
         let now = self.windows.time.at(event);
         let mut begin = |cause, scope, subject: Option<&'h str>| {
-            self.ongoing.push(Ongoing { cause, scope, subject, began: event })
+            self.ongoing.push(Ongoing { cause, scope, subject, began: event, lapses: Ms::MAX })
         };
         match kind {
             Kind::Network { process, .. } => begin(Cause::Network, Scope::process(process), None),
             Kind::RoutesFrozen { .. } => begin(Cause::Server, Scope::default(), None),
+            // Members that ask different name servers share out different queues, on every broker.
+            Kind::ServerLink { servers, .. }
+                if servers.iter().any(|it| broker_name(it).is_none()) =>
+            {
+                begin(Cause::Server, Scope::default(), None)
+            }
+            Kind::AddressDied { server } => {
+                let scope = Scope { process: None, server: Some(server) };
+                begin(Cause::Server, scope, None);
+                begin(Cause::Unanswered, scope, None);
+            }
+            Kind::Role { server, role } => {
+                let scope = Scope { process: None, server: Some(server) };
+                begin(Cause::Server, scope, scope.server);
+                // A master that has been replaced is missed only until clients have new routes.
+                if *role == Role::Slave || self.servers.entry(server).or_default().is_well() {
+                    let routed = now + self.longest_route_interval + SERVER_AFTERMATH;
+                    for it in self.ongoing.iter_mut().filter(|it| it.subject == scope.server) {
+                        it.lapses =
+                            it.lapses.min(if it.cause == Cause::Server { now } else { routed });
+                    }
+                }
+            }
             Kind::Healed => self.end(now, |it| it.subject.is_none()),
             Kind::Draining => self.end(now, |it| it.scope.process.is_none()),
             Kind::Server { server, change } => {
@@ -285,7 +313,14 @@ impl<'h> Pass<'_, 'h> {
                     begin(Cause::Unanswered, scope, scope.server);
                 }
                 if self.servers.entry(server).or_default().is_well_after(*change) {
-                    self.end(now, |it| it.scope == scope);
+                    self.end(now, |it| it.scope == scope && it.subject.is_some());
+                }
+                if *change == ServerChange::Moved {
+                    let is_dead_address =
+                        |it: &&mut Ongoing| it.scope == scope && it.subject.is_none();
+                    for it in self.ongoing.iter_mut().filter(is_dead_address) {
+                        it.lapses = it.lapses.min(now + CONNECT_LIMIT);
+                    }
                 }
             }
             Kind::Process { process, change } => {
@@ -337,7 +372,8 @@ impl<'h> Pass<'_, 'h> {
             | Kind::Interrupted { .. }
             | Kind::Settled { .. }
             | Kind::Declared { .. }
-            | Kind::Role { .. }
+            | Kind::ServerLink { .. }
+            | Kind::TailLost { .. }
             | Kind::TopicSet { .. }
             | Kind::Produced { .. }
             | Kind::ProduceFailed { .. }
@@ -355,9 +391,12 @@ impl<'h> Pass<'_, 'h> {
     }
 
     fn end(&mut self, now: Ms, ends: impl Fn(&Ongoing) -> bool) {
-        for Ongoing { cause, scope, began, .. } in self.ongoing.extract_if(.., |it| ends(it)) {
+        for Ongoing { cause, scope, began, lapses, .. } in
+            self.ongoing.extract_if(.., |it| ends(it))
+        {
             let refresh = if cause == Cause::Server { self.longest_route_interval } else { 0 };
-            let during = Window { from: self.windows.time.at(began), to: now + refresh };
+            let during =
+                Window { from: self.windows.time.at(began), to: now.min(lapses) + refresh };
             self.windows.add(cause, scope, began, during);
         }
     }
@@ -372,6 +411,10 @@ impl ServerState {
             ReadOnly => self.is_read_only = true,
             Writable => self.is_read_only = false,
         }
+        self.is_well()
+    }
+
+    fn is_well(&self) -> bool {
         !self.is_away && !self.is_read_only
     }
 }

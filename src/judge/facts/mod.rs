@@ -17,6 +17,7 @@ mod order;
 mod roster;
 mod subscriptions;
 mod table;
+mod tails;
 mod timeline;
 mod unseen;
 
@@ -36,6 +37,7 @@ pub use roster::Roster;
 pub use subscriptions::{Subscription, TagFilter, expressions};
 pub(super) use table::id;
 pub use table::{Id, Table};
+pub use tails::LostTails;
 pub use timeline::{ControlEvents, Ms, SECOND, Timeline, Window};
 pub use unseen::{ended_renewals, lost_reply, unseen_leases};
 
@@ -54,6 +56,7 @@ pub struct Facts<'h> {
     pub time: Timeline<'h>,
     pub control: ControlEvents<'h>,
     pub roster: Roster<'h>,
+    pub tails: LostTails<'h>,
     pub members: Members<'h>,
     pub messages: Messages<'h>,
     pub calls: Calls<'h>,
@@ -84,6 +87,7 @@ impl<'h> Facts<'h> {
         let header = &history.header;
         Self {
             roster: Roster::of(header, &control),
+            tails: LostTails::of(&control),
             header,
             time,
             control,

@@ -1,8 +1,9 @@
 //! Which client each process runs, and which role each broker has, at any event.
 
-use super::{ControlEvents, EventId, Incarnation};
+use super::{ControlEvents, EventId, Incarnation, Moment};
 use crate::history::{Header, Kind, Role};
-use crate::scenario::{Capability, Declaration, SLAVE};
+use crate::names::broker_of;
+use crate::scenario::{Capability, Declaration};
 
 pub struct Roster<'h> {
     usual: &'h Declaration,
@@ -45,7 +46,13 @@ impl<'h> Roster<'h> {
     }
 
     pub fn is_slave(&self, server: &str, at: EventId) -> bool {
-        latest(&self.roles, server, at).map_or(server == SLAVE, |role| role == Role::Slave)
+        latest(&self.roles, server, at)
+            .map_or(server != broker_of(server), |role| role == Role::Slave)
+    }
+
+    /// When a server last changed its role before an event.
+    pub fn role_changed(&self, server: &str, before: impl Moment) -> Option<EventId> {
+        self.roles.iter().rfind(|it| it.0.precedes(before) && it.1 == server).map(|it| it.0)
     }
 }
 

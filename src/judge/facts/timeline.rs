@@ -149,6 +149,9 @@ fn is_control(kind: &Kind) -> bool {
         | Kind::Server { .. }
         | Kind::Role { .. }
         | Kind::Declared { .. }
+        | Kind::ServerLink { .. }
+        | Kind::AddressDied { .. }
+        | Kind::TailLost { .. }
         | Kind::Trimmed { .. }
         | Kind::OffsetReset { .. }
         | Kind::Healed

@@ -1,7 +1,6 @@
 //! How long the drain waits for a message before its absence is a breach.
 
-use super::facts::{MessageOutcome, OffsetFacts, Opening, Record, SendBack};
-use crate::history::Request;
+use super::facts::{MessageOutcome, OffsetFacts, Opening, Record};
 use crate::judge::facts::{IDLE, InOrder, Incarnation, Moment, Ms, SECOND};
 use crate::judge::verdict::Fate;
 use crate::scenario::Setting;
@@ -44,22 +43,12 @@ pub fn ends(facts: &OffsetFacts) -> Ms {
 
 /// When the last retry of a message that is still owed falls due.
 pub fn last_retry_due(facts: &OffsetFacts) -> Ms {
-    let levels = &facts.header.scenario.broker.delay_levels;
-    let due = |record: &Record, send_back: &SendBack| {
-        let level = match send_back.exchange.request {
-            Request::SendBack { delay_level: 0, .. } => {
-                record.stored.reconsume_times.saturating_add(3)
-            }
-            Request::SendBack { delay_level, .. } => *delay_level,
-            Request::Send(copy) => copy.delay_level.unwrap_or(0),
-            _ => 0,
-        };
-        facts.time.at(send_back.sent) + levels.delay(level.max(1) as u32).as_millis() as Ms
-    };
     let owed = facts.fates.iter().filter(|outcome| outcome.is_owed());
     let retries = owed.flat_map(|it| facts.records.of_message(it.produced.id)).flat_map(|record| {
         let send_backs = facts.send_backs.of_record(record).iter();
-        send_backs.filter(|it| it.exchange.may_have_succeeded()).map(move |it| due(record, it))
+        send_backs
+            .filter(|it| it.exchange.may_have_succeeded())
+            .map(move |it| it.due(record, facts.header, facts.time))
     });
     retries.max().unwrap_or(0)
 }

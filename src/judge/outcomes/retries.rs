@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::OutcomeFacts;
 use super::repeats::may_be_swept;
-use crate::history::Request;
+use crate::history::{Kind, Request};
 use crate::judge::check::{Tally, Variant};
 use crate::judge::facts::{Attempt, Cause, Excuse, Facts, InOrder, Series, events};
 use crate::judge::verdict::Harm::Repeats;
@@ -18,7 +18,8 @@ const NEVER_RUN_OUT: Variant = Variant::must(
 );
 
 /// Each retry is a record of its own. A message may have one more of those than its limit only if
-/// something doubled one: a record that was read twice, a sweep, or a reply that was lost.
+/// something doubled one: a record that was read twice, a sweep, a reply that was lost, or a master
+/// that did not know that the retry had been released.
 pub fn retries_run_out(outcomes: &OutcomeFacts, tally: &mut Tally) {
     let facts = outcomes.facts;
     let unconfirmed = LazyCell::new(|| unconfirmed_send_backs(facts));
@@ -55,8 +56,15 @@ pub fn retries_run_out(outcomes: &OutcomeFacts, tally: &mut Tally) {
             let lost_reply = unconfirmed
                 .get(delivered.owner.group.as_str())
                 .and_then(|it| it.during(lifetime).first().copied());
-            let excuse =
-                read_twice.or(lost_reply).or(may_be_swept(facts, attempts.before(excess.began())));
+            let meanwhile = facts.control.all().within(&(attempts[0].began()..excess.began()));
+            let released_again = meanwhile
+                .iter()
+                .find(|(_, kind)| matches!(kind, Kind::Role { .. } | Kind::TailLost { .. }))
+                .map(|&(event, _)| Excuse { cause: Cause::Server, event, span: lifetime });
+            let excuse = read_twice
+                .or(lost_reply)
+                .or(released_again)
+                .or(may_be_swept(facts, attempts.before(excess.began())));
             let breach = NEVER_RUN_OUT
                 .of(&facts.members[excess.call.member])
                 .about([message])

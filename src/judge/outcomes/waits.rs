@@ -2,7 +2,7 @@
 //!
 //! A wait begins when the message is stored, or when the last message before it in its queue first
 //! reaches a listener. It ends with the message's first call, or with what may rightly pass it:
-//! retention, a reset, a start at the queue's end, or a narrower tag expression.
+//! retention, a lost tail, a reset, a start at the queue's end, or a narrower tag expression.
 //!
 //! ```text
 //!   0s  message 3 is stored          no member is running: excused
@@ -21,8 +21,8 @@ use crate::judge::facts::{
     NarrowFilters, OffsetOwner, Produced, READING, SECOND, SERVER_AFTERMATH, Series, Wait, Window,
     absences, unseen_leases,
 };
-use crate::names::{MessageId, Queue};
-use crate::scenario::{End, SLAVE, Setting, StartFrom};
+use crate::names::{MessageId, Queue, broker_of};
+use crate::scenario::{End, Setting, StartFrom};
 
 /// How long a slave may take to copy a record.
 const REPLICATION: Ms = 3 * SECOND;
@@ -219,7 +219,15 @@ impl<'f> OnQueue<'_, 'f> {
         progress: Option<EventId>,
     ) -> Option<(Series<'f>, Ms)> {
         let (facts, master, time) = (self.facts, &self.queue.broker, self.facts.time);
-        let has_slave = facts.header.scenario.broker.slave && SLAVE.starts_with(master.as_str());
+        let unsettles = |(_, kind): (EventId, &Kind)| match kind {
+            Kind::Role { server, .. } => broker_of(server) == master,
+            Kind::ServerLink { servers, .. } => servers.iter().any(|it| broker_of(it) == master),
+            Kind::AddressDied { server } => server == master,
+            Kind::TailLost { queue, .. } => queue.broker == *master,
+            _ => false,
+        };
+        let has_slave = facts.header.scenario.broker.slaves_of(master) > 0
+            && !facts.control.iter().any(unsettles);
         let servers = excuses.clone().only(|it| it.cause == Cause::Server);
         let copying = Window {
             from: time.at(produced.event),
@@ -303,6 +311,11 @@ impl<'f> OnQueue<'_, 'f> {
                 Kind::Trimmed { queue: trimmed, below } if trimmed == queue => {
                     jumps.push((event, *below))
                 }
+                Kind::TailLost { queue: cut, offsets, .. }
+                    if cut == queue && !offsets.is_empty() =>
+                {
+                    jumps.push((event, offsets.end))
+                }
                 Kind::OffsetReset { group, topic, to: End::Last }
                     if group == owner.group && *topic == queue.topic =>
                 {
@@ -335,7 +348,7 @@ impl<'f> OnQueue<'_, 'f> {
 
 /// What may rightly move an owner ahead on a queue.
 struct Passes {
-    /// Each deletion by retention and each query for a start position, with its offset. Those rise.
+    /// Each deletion by retention, lost tail and query for a start position, with its offset. Those rise.
     jumps: Vec<(EventId, i64)>,
     resets_to_end: Vec<EventId>,
 }

@@ -189,7 +189,7 @@ fn is_polled_again(facts: &Facts, &Finish { member, message, .. }: &Finish) -> b
 fn first_move(facts: &Facts, queue: &Queue, since: EventId) -> Option<EventId> {
     let moves = |(_, kind): &&(EventId, &Kind)| match kind {
         Kind::TopicSet { topic, .. } | Kind::OffsetReset { topic, .. } => *topic == queue.topic,
-        Kind::Trimmed { queue: trimmed, .. } => trimmed == queue,
+        Kind::Trimmed { queue: cut, .. } | Kind::TailLost { queue: cut, .. } => cut == queue,
         _ => false,
     };
     facts.control.all().since(since).iter().find(moves).map(|it| it.0)

@@ -93,6 +93,10 @@ impl<'f> Progress<'f> {
                 (Kind::Trimmed { queue, below }, _) => {
                     pass.waive(|_, it| it.queue == queue && it.offset < Some(*below));
                 }
+                // The clauses on outcomes tell which of these the cluster lost.
+                (Kind::TailLost { queue, offsets, .. }, _) if !offsets.is_empty() => {
+                    pass.waive(|_, it| it.queue == queue && it.offset < Some(offsets.end));
+                }
                 (Kind::OffsetReset { group, topic, to: End::Last }, _) => {
                     let is_there =
                         |it: &Produced| facts.time.between(event, it.event) <= facts.time.slack;

@@ -7,14 +7,14 @@ use crate::history::{Event, History};
 use crate::judge::{Diagnosis, Level};
 
 #[track_caller]
-fn tells_apart(mutant: &str, clause: &str, level: Level, yaml: &str) -> Judged {
+pub fn tells_apart(mutant: &str, clause: &str, level: Level, yaml: &str) -> Judged {
     simulate(&format!("mutant:{mutant}"), yaml).breaks(clause, level);
     let sound = simulate(REFERENCE, yaml);
     assert_eq!(sound.alarms(), "");
     sound
 }
 
-fn diagnosis<'j>(judged: &'j Judged, id: &str) -> &'j Diagnosis {
+pub fn diagnosis<'j>(judged: &'j Judged, id: &str) -> &'j Diagnosis {
     let all = &judged.judgement.diagnoses;
     all.iter().find(|it| it.id == id).unwrap_or_else(|| panic!("no {id} in {all:#?}"))
 }

@@ -42,8 +42,11 @@ fn orderly() -> Judged {
         .reject([0])
         .send_copy(0);
     s.consume([1]).start("b").wait("21s").server(BROKER, ServerChange::Killed).lag("1s");
-    s.server(BROKER, ServerChange::Moved)
-        .record(Kind::Network { process: "a".into(), change: NetworkChange::LatencyMs(5) });
+    s.server(BROKER, ServerChange::Moved).record(Kind::Network {
+        process: "a".into(),
+        server: None,
+        change: NetworkChange::LatencyMs(5),
+    });
     s.record(Kind::OffsetReset { group: GROUP.into(), topic: "orders".into(), to: End::First });
     s.notice(Notice::Reset { group: GROUP.into(), topic: "orders".into(), offsets: Vec::new() })
         .finish()

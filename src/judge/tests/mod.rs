@@ -8,6 +8,7 @@ mod broadcast;
 mod delivery;
 mod doubt;
 mod expiry;
+mod failover;
 mod flow;
 mod inference;
 mod mangled;

@@ -8,7 +8,7 @@ use crate::scenario::SLAVE;
 #[test]
 fn a_slave_that_is_promoted_is_owed_what_a_master_is() {
     let yaml = "topics: {orders: {}}\nbroker: {slave: true, generation: 4.x}
-steps: [produce: {count: 2}, start: a, until: {committed: 2}, wait: 15s, kill_server: broker-a, wait: 2m]";
+steps: [produce: {count: 2}, start: a, until: {committed: 2}, wait: 15s, kill_server: broker-a, wait: 4m]";
     let mut history = simulate(REFERENCE, yaml).passes("offset-channels").history.clone();
     let killed =
         history.events.iter().position(|it| matches!(it.kind, Kind::Server { .. })).unwrap();

@@ -309,7 +309,17 @@ fn happening(kind: &Kind) -> String {
             }
             ConnectionChange::Lost => format!("{process} loses its connection to {server}"),
         },
-        Kind::Network { process, change } => match change {
+        Kind::Network { process, server: Some(server), change } => link(process, server, *change),
+        Kind::ServerLink { servers: [one, other], change } => link(one, other, *change),
+        Kind::AddressDied { server } => {
+            format!("{server}'s address answers no consumer from now on")
+        }
+        Kind::TailLost { queue, offsets, messages: lost } => {
+            let what = (!lost.is_empty()).then(|| messages(lost.iter().copied()));
+            let (what, end) = (what.unwrap_or_else(|| "its tail".into()), offsets.start);
+            format!("{queue} loses {what}, and ends at offset {end}")
+        }
+        Kind::Network { process, server: None, change } => match change {
             NetworkChange::Partitioned => format!("{process} is cut off"),
             NetworkChange::PartitionedOutbound => {
                 format!("what {process} sends is lost from now on")
@@ -409,6 +419,15 @@ fn process_change(change: &ProcessChange) -> String {
         ProcessChange::Hung(words) => format!("hangs: {words}"),
         ProcessChange::Misbehaved(words) => format!("breaks the protocol: {words}"),
     }
+}
+
+fn link(one: &str, other: &str, change: NetworkChange) -> String {
+    let state = match change {
+        NetworkChange::LatencyMs(delay) => format!("slowed by {}", Span::millis(delay)),
+        NetworkChange::Held => "held".into(),
+        _ => "cut".into(),
+    };
+    format!("the link between {one} and {other} is {state}")
 }
 
 fn server_change(change: ServerChange) -> &'static str {

@@ -174,6 +174,9 @@ impl<'h> Builder<'h> {
             }
             Kind::Server { .. }
             | Kind::Role { .. }
+            | Kind::ServerLink { .. }
+            | Kind::AddressDied { .. }
+            | Kind::TailLost { .. }
             | Kind::RoutesFrozen { .. }
             | Kind::Trimmed { .. }
             | Kind::OffsetReset { .. }

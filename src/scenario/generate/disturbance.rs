@@ -13,6 +13,9 @@ pub enum Disturbance {
     SendBack,
     Network,
     Server,
+    /// A change of master, a lost tail, a dead address, or a fault on one link. It is not drawn by
+    /// weight, but comes with a case's seed.
+    Failover,
     Join,
     Leave,
     Restart,
@@ -71,6 +74,7 @@ impl Draft<'_> {
             Disturbance::SendBack => self.fail_send_backs(),
             Disturbance::Network => self.impair_network(),
             Disturbance::Server => self.harm_server(),
+            Disturbance::Failover => self.fail_over(),
             Disturbance::Join => self.join(),
             Disturbance::Leave => self.leave(),
             Disturbance::Restart => self.restart(),

@@ -47,14 +47,15 @@ impl Sequel {
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(space: &'a Space, dice: &'a mut Dice) -> Self {
+    /// `given` is a disturbance that it has beside those that it draws.
+    pub fn new(space: &'a Space, dice: &'a mut Dice, given: Option<Disturbance>) -> Self {
         let mut draft = Self {
             space,
             dice,
             scenario: setup::blank(),
             settings: Settings::default(),
             loads: Vec::new(),
-            disturbances: Vec::new(),
+            disturbances: Vec::from_iter(given),
             members: Vec::new(),
             running: BTreeSet::new(),
             produced: 0,

@@ -8,6 +8,7 @@ mod combination;
 mod dice;
 mod disturbance;
 mod draft;
+mod failover;
 mod leases;
 mod load;
 mod members;
@@ -24,10 +25,12 @@ use super::{Declaration, Overrides, Scenario, Setting};
 use crate::input::Invalid;
 pub use combination::Combination;
 use dice::Dice;
+use disturbance::Disturbance;
 use draft::Draft;
 
 const NAME_PREFIX: &str = "case-";
-/// Seeds come in blocks of this many, and every sixth block draws combinations.
+/// Seeds come in blocks of this many, and every sixth block draws combinations, and every twelfth
+/// has failovers.
 const BLOCK: u64 = 32;
 
 /// The scenarios that can be generated for one client.
@@ -86,7 +89,9 @@ impl Draws<'_> {
         let name = format_smolstr!("{NAME_PREFIX}{}", self.seed);
         let combination = self.combination();
         let is_drafted = combination.is_none();
-        let drawn = combination.unwrap_or_else(|| Draft::new(self.space, &mut self.dice).play());
+        let failover = self.fails_over().then_some(Disturbance::Failover);
+        let drawn =
+            combination.unwrap_or_else(|| Draft::new(self.space, &mut self.dice, failover).play());
         // A third of the cases keep even links, on which things happen at the very same moment.
         let jitter = (!self.seed.is_multiple_of(3)).then_some((self.seed % 1000) as u32);
         let jitter = self.space.template.as_ref().and_then(|it| it.jitter).or(jitter);
@@ -96,6 +101,15 @@ impl Draws<'_> {
         }
         polls::adapt(&mut scenario, &self.space.declaration, &mut self.dice);
         scenario
+    }
+
+    /// The model does not copy leases to a slave.
+    fn fails_over(&self) -> bool {
+        self.seed / BLOCK % 12 == 4 && {
+            let mut least = self.space.pinned();
+            self.space.declaration.impose_kind(&mut least.consumer);
+            !least.holds_leases()
+        }
     }
 
     /// Combinations bring their own topics and style, so a run that fixes those has none.

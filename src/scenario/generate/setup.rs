@@ -166,6 +166,7 @@ impl Draft<'_> {
 
     fn choose_servers(&mut self) {
         let disturbed = self.disturbances.contains(&Disturbance::Server);
+        let fails_over = self.disturbances.contains(&Disturbance::Failover);
         let resets = self.disturbances.contains(&Disturbance::Reset);
         let has_preference = self.scenario.consumer.start_from().is_some();
         let (dice, broker) = (&mut *self.dice, &mut self.scenario.broker);
@@ -175,7 +176,11 @@ impl Draft<'_> {
         broker.generation = dice.maybe(if resets { 50 } else { 12 }, &[Generation::Four]);
         broker.brokers += u8::from(dice.chance(if disturbed { 35 } else { 12 }));
         broker.slave = dice.chance(if disturbed { 25 } else { 4 });
-        broker.name_servers += u8::from(dice.chance(if disturbed { 25 } else { 3 }));
+        if fails_over {
+            broker.brokers += dice.weighted(&[(6, 0), (3, 1), (1, 2)]);
+            broker.slaves = dice.weighted(&[(1, 0), (8, 1), (1, 2)]);
+        }
+        broker.name_servers += u8::from(dice.chance(if disturbed || fails_over { 25 } else { 3 }));
         broker.long_polling = !dice.chance(2);
         // A broker starts a new group at 0 while a queue is in memory, whatever the client prefers.
         broker.cold_reads = dice.chance(if has_preference { 50 } else { 6 });

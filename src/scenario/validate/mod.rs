@@ -1,5 +1,6 @@
 //! Everything about a scenario that its types cannot say.
 
+mod failover;
 mod names;
 mod steps;
 mod styles;
@@ -8,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
+use super::broker::{MOST_BROKERS, MOST_SLAVES};
 use super::{
     Action, Member, Numbers, Rule, Scenario, Setting, Settings, Size, Span, Step, Topic, unknown,
 };
@@ -92,7 +94,7 @@ impl<'a> Context<'a> {
         Self { scenario, members: scenario.members(), settings, messages, queues }
     }
 
-    fn broker(&self) -> [Checked; 10] {
+    fn broker(&self) -> [Checked; 11] {
         let (broker, at) = (&self.scenario.broker, Place::of("broker"));
         let count =
             |key, value: u32, most| within(&at.join(key), format!("`{key}`"), value, 1..=most);
@@ -100,7 +102,8 @@ impl<'a> Context<'a> {
             |key, value| within(&at.join(key), format!("`{key}`"), value, Size(1)..=Size(8 << 20));
         let (key, range) = ("offset_flush_interval", Span::millis(100)..=Span::seconds(24 * 3600));
         [
-            count("brokers", broker.brokers.into(), 2),
+            count("brokers", broker.brokers.into(), MOST_BROKERS.into()),
+            within(&at.join("slaves"), "`slaves`", broker.slaves, 0..=MOST_SLAVES),
             count("name_servers", broker.name_servers.into(), 2),
             count("retry_queues", broker.retry_queues, MOST_QUEUES),
             count("reply_max_messages", broker.reply_max_messages, 1024),

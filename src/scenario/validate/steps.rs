@@ -7,8 +7,8 @@ use crate::input::Place;
 use crate::names::{Name, dead_letter_topic, retry_topic};
 use crate::scenario::nature::instant_step;
 use crate::scenario::{
-    Action, DEFAULT_GROUP, Effect, Fault, MOST_MESSAGES, Produce, RequestKind, SLAVE, Size, Span,
-    Step, Until,
+    Action, DEFAULT_GROUP, Effect, Fault, MOST_MESSAGES, Produce, RequestKind, Size, Span, Step,
+    Until,
 };
 
 /// What a broker takes by default.
@@ -59,11 +59,15 @@ impl Context<'_> {
             | PartitionInbound(name)
             | Hold(name) => self.consumer(at, name).map(drop),
             KillServer(name) | StopServer(name) | StartServer(name) | PauseServer(name)
-            | UnpauseServer(name) => server(at, "server", name, &self.scenario.server_names()),
-            MoveServer(name) | ReadOnly(name) | Writable(name) => {
-                let slave = broker.slave.then(|| Name::from(SLAVE));
-                server(at, "broker", name, broker.broker_names().iter().chain(&slave))
+            | UnpauseServer(name) | DeadAddress(name) => {
+                server(at, "server", name, &self.scenario.server_names())
             }
+            MoveServer(name) | ReadOnly(name) | Writable(name) => {
+                server(at, "broker", name, &broker.replica_names())
+            }
+            Promote(name) => self.promote(at, name),
+            LoseTail(it) => self.lose_tail(at, it),
+            Link(it) => self.link(at, it),
             StaleRoutes(name) => server(at, "name server", name, &broker.name_server_names()),
             CreateTopic(name) => self.topic(at, name),
             Produce(produce) => self.produce(at, produce),

@@ -71,7 +71,7 @@ async fn with_bench(test: impl AsyncFnOnce(&mut Bench)) {
         brokers: vec![("broker-a".into(), "real".into())],
         namespace: None,
     };
-    let describer = Describer { names, properties: Vec::new() };
+    let describer = Describer { names, ..Describer::default() };
     let reach = Rc::new(move |advertised: &str| (advertised == ADVERTISED).then_some(address));
     let context = TapContext::new(recorder, clock.clone(), describer, reach);
     let (inside, spawner) = (Rc::new(network.clone()), tasks.spawner());

@@ -28,6 +28,13 @@ struct Waiting {
     content: Content,
 }
 
+impl Delayed {
+    /// For a queue that has lost its records from `offset` on.
+    pub(super) fn look_again_from(&self, queue: &Queue, offset: i64) {
+        self.unread.borrow_mut().entry(queue.clone()).and_modify(|next| *next = offset.min(*next));
+    }
+}
+
 impl Interpreter {
     pub(super) fn await_delayed(
         self: &Rc<Self>,

@@ -5,6 +5,7 @@ mod conditions;
 mod consumers;
 mod delayed;
 mod drain;
+mod failover;
 mod groups;
 mod producer;
 mod progress;
@@ -96,9 +97,15 @@ impl Interpreter {
             Some(reach.clone()),
             keys,
         );
-        let describer =
-            Describer { names: run_settings.names.clone(), properties: property_names(scenario) };
+        let describer = Describer {
+            names: run_settings.names.clone(),
+            properties: property_names(scenario),
+            directory: failover::directory(scenario, &cluster),
+        };
         let tap_context = TapContext::new(recorder.clone(), clock.clone(), describer, reach);
+        if scenario.steps.iter().any(|it| matches!(it, Step::Link(_) | Step::DeadAddress(_))) {
+            tap_context.link_faults.arm();
+        }
         let proxy = cluster.proxy().filter(|_| scenario.is_grpc());
         let name_servers = proxy.map_or(name_servers, |address| vec![(PROXY.into(), address)]);
         let members = scenario.members();
@@ -204,7 +211,11 @@ impl Interpreter {
             Step::Latency(it) => {
                 self.impair(&it.consumer, NetworkChange::LatencyMs(it.delay.as_millis()))
             }
+            Step::Link(link) => self.impair_link(link)?,
+            Step::DeadAddress(name) => self.kill_address(name),
             Step::Heal => self.heal(),
+            Step::Promote(name) => self.promote(name).await?,
+            Step::LoseTail(tail) => self.lose_tail(tail).await?,
             Step::KillServer(name) => self.change_server(name, ServerChange::Killed).await?,
             Step::StopServer(name) => self.change_server(name, ServerChange::Stopped).await?,
             Step::StartServer(name) => self.change_server(name, ServerChange::Started).await?,
@@ -235,11 +246,11 @@ impl Interpreter {
             link.impair(change);
         } else if let Some(slot) = self.slot_of(consumer) {
             for process in slot.seats().cloned() {
-                self.recorder.record(Kind::Network { process, change });
+                self.recorder.record(Kind::Network { process, server: None, change });
             }
             slot.link().impair(change);
         } else if let Some(link) = self.application.get().and_then(|it| it.links().get(consumer)) {
-            self.recorder.record(Kind::Network { process, change });
+            self.recorder.record(Kind::Network { process, server: None, change });
             link.impair(change);
         }
     }
@@ -258,6 +269,8 @@ impl Interpreter {
     fn lift_faults(&self) {
         self.tap_context.faults.heal();
         self.tap_context.routes.thaw();
+        self.tap_context.link_faults.heal();
+        self.cluster.heal_links();
         self.process_slots.values().for_each(|slot| slot.link().heal());
         let of_instances = self.application.get().into_iter().flat_map(|it| it.links().values());
         self.shared_link.get().into_iter().chain(of_instances).for_each(|link| link.heal());

@@ -113,10 +113,12 @@ impl Interpreter {
         message: &Message,
     ) -> Result<std::result::Result<i64, String>> {
         let broker = &queue.broker;
-        let read_only = self.servers.is_read_only(broker).then_some("is read-only");
+        let read_only =
+            self.servers.is_read_only(&self.servers.master_of(broker)).then_some("is read-only");
         if let Some(state) = self.servers.absence(broker).or(read_only) {
             return Ok(Err(format!("{broker} {state}")));
         }
+        self.aim_operator(broker);
         // A message that is on its way can find its queue gone.
         let resizes = || self.scenario.steps.iter().any(|step| matches!(step, Step::Resize(_)));
         match self.operator.produce(&self.run_settings.names.queue_to_wire(queue), message).await {

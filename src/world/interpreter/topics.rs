@@ -75,6 +75,21 @@ impl Interpreter {
         self.await_all_routes().await
     }
 
+    /// Gives a new master the groups and topics that it may have missed as a slave.
+    pub(super) async fn set_up_again(&self, broker: &Name) -> Result {
+        for group in self.groups() {
+            self.put_group(broker, &group).await?;
+        }
+        let own = |((topic, on), shape): (&(Name, Name), &Shape)| {
+            (on == broker).then(|| (self.run_settings.names.to_wire(topic), shape.now))
+        };
+        let topics: Vec<_> = self.layout.borrow().0.iter().filter_map(own).collect();
+        for (topic, queues) in topics {
+            self.operator.put_topic(broker, &topic, queues).await?;
+        }
+        Ok(())
+    }
+
     pub(super) fn groups(&self) -> BTreeSet<Name> {
         match self.application.get() {
             Some(application) => application.groups(),

@@ -6,10 +6,15 @@
 use std::io;
 use std::net::SocketAddr;
 use std::rc::Rc;
+use std::time::Duration;
 
 use super::in_flight::InFlight;
-use crate::host::{EnvError, Shortage};
+use crate::host::{EnvError, Shortage, kernel};
 use crate::net::{Listener, LocalFuture, Loopback, LoopbackListener, Network, Stream, Watched};
+
+const CONNECT_POLL: Duration = Duration::from_millis(20);
+/// Together, longer than the kernel's longest pause between two tries to connect.
+const CONNECT_POLLS: usize = 3500;
 
 /// Clones share what they notice.
 #[derive(Clone, Default)]
@@ -58,6 +63,14 @@ struct WatchedListener {
 impl Listener for WatchedListener {
     fn address(&self) -> SocketAddr {
         self.inner.address()
+    }
+
+    /// The kernel tries a connection again by the wall's time, which a client on another clock would
+    /// be blamed for. So the scenario stands still until each that hangs has got through.
+    fn set_deaf(&mut self, is_deaf: bool) {
+        self.inner.set_deaf(is_deaf);
+        let hangs = |_: &usize| !is_deaf && kernel::is_being_dialled(self.address());
+        (0..CONNECT_POLLS).take_while(hangs).for_each(|_| std::thread::sleep(CONNECT_POLL));
     }
 
     fn accept(&mut self) -> LocalFuture<'_, io::Result<(Stream, SocketAddr)>> {

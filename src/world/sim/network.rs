@@ -16,11 +16,10 @@ use turmoil::net::{TcpListener, TcpStream};
 use super::CLUSTER_IP;
 use crate::history::NetworkChange;
 use crate::net::{Clock, Listener, LocalFuture, MemoryNetwork, Network, Stream, Watched};
-use crate::tap::{Impairment, Link};
+use crate::tap::{Impairment, Link, REFUSAL_TIME};
 
 /// What one tick is on turmoil's own clock. Its timers are cheapest at their finest.
 pub const STEP: Duration = Duration::from_millis(1);
-const REFUSAL_TIME: Duration = Duration::from_millis(100);
 
 /// What all hosts know of the network.
 #[derive(Default)]

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::history::ServerChange::{self, *};
-use crate::history::{Request, code};
+use crate::history::{Answer, Request, code};
 
 fn changes(history: &History) -> Vec<ServerChange> {
     pick!(history, Kind::Server { change, .. } => *change)
@@ -106,4 +106,71 @@ fn a_topic_exists_from_its_step_and_keeps_the_queues_that_it_once_had() {
     assert_eq!(sets, [3, 1]);
     let ends = pick!(history, Kind::QueueEnd { queue, max, .. } if !queue.is_retry() => *max);
     assert_eq!(ends, [2, 0, 0]);
+}
+
+#[test]
+fn a_server_keeps_its_name_through_changes_of_master_and_a_run_repeats() {
+    let sections = "
+        broker: {brokers: 8, slaves: 2}
+        topics: {orders: {brokers: [broker-h]}}
+        steps:
+          - promote: broker-h-slave-2
+          - start: a
+          - link: {between: [a, broker-h-slave], do: {delay: 1s}}
+          - produce: {count: 1}
+          - until: {committed: 1}
+          - promote: broker-h
+          - wait: 1m";
+    let history = simulate(sections);
+    let mut pulled = pick!(history, Kind::Request { server, request: Request::Pull(it), .. } if it.queue.topic == "orders" => server.as_str());
+    pulled.dedup();
+    assert_eq!(pulled, ["broker-h-slave-2", "broker-h"]);
+    assert_eq!(history, simulate(sections));
+}
+
+#[test]
+fn a_lagging_slave_has_only_what_is_older_than_its_lag() {
+    let history = simulate(
+        "
+        broker: {slaves: 1}
+        steps:
+          - link: {between: [broker-a-slave, broker-a], do: {delay: 10s}}
+          - produce: {count: 2}
+          - wait: 5s
+          - produce: {count: 3}
+          - wait: 6s
+          - promote: broker-a-slave",
+    );
+    let lost = pick!(history, Kind::TailLost { offsets, messages, .. } => (offsets.clone(), messages.clone()));
+    assert_eq!(lost, [(2..5, vec![2, 3, 4])]);
+}
+
+#[test]
+fn a_fault_on_one_link_or_address_leaves_the_other_broker_alone() {
+    for fault in [
+        "link: {between: [a, broker-a], do: cut}",
+        "link: {between: [a, broker-a], do: hold}",
+        "dead_address: broker-a",
+    ] {
+        let history = simulate(&format!(
+            "
+            broker: {{brokers: 2}}
+            steps: [start: a, wait: 5s, {fault}, produce: {{count: 2}}, wait: 20s]"
+        ));
+        let calls = pick!(history, at Kind::Call { messages, .. } => messages[0].message.unwrap());
+        let before_healing = calls.iter().map(|&(at, id)| (id, at < drain_time(&history)));
+        assert_eq!(Vec::from_iter(before_healing), [(1, true), (0, false)], "{fault}");
+    }
+}
+
+#[test]
+fn a_name_server_drops_a_broker_that_it_has_not_heard_for_two_minutes() {
+    let history = simulate(
+        "
+        broker: {brokers: 2}
+        steps: [start: a, link: {between: [broker-b, name-server-1], do: cut}, wait: 4m]",
+    );
+    let routes = pick!(history, at Kind::Reply { answer: Some(Answer::Route(it)), .. } => it.len());
+    let dropped = routes.iter().find(|it| it.1 == 1).unwrap().0;
+    assert!((120_000..160_000).contains(&dropped), "{dropped}");
 }

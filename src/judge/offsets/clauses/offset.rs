@@ -4,6 +4,7 @@ use super::prelude::*;
 use super::unfinished::report_passed;
 use crate::history::{Kind, ProcessChange};
 use crate::judge::offsets::patience::commit_allowance;
+use crate::names::broker_of;
 
 pub fn clustering<'a>(facts: &'a OffsetFacts) -> impl Iterator<Item = &'a Assignment<'a>> {
     facts.assignments.iter().filter(|assignment| !assignment.member.broadcasting)
@@ -180,8 +181,18 @@ pub fn channels(facts: &OffsetFacts, tally: &mut Tally) {
         for pull in assignment.pulls.after(known).before(assignment.held_until) {
             match (pull.request.commit, facts.roster.is_slave(pull.exchange.server, pull.sent)) {
                 (Some(_), false) | (None, true) => tally.held(Should),
+                // A client learns that a master has become a slave only from its next route.
                 (Some(_), true) => {
-                    tally.breach(COMMIT_TO_SLAVE.of(assignment).citing(events![pull.sent]))
+                    let deposed = facts.roster.role_changed(pull.exchange.server, pull.sent);
+                    let lately = time
+                        .leading_to(pull.sent, assignment.member.period(Setting::RouteInterval));
+                    let excuse = deposed.and_then(|_| {
+                        assignment.excuses(facts, &[RequestKind::Route]).during(lately)
+                    });
+                    tally.breach_unless(
+                        excuse,
+                        COMMIT_TO_SLAVE.of(assignment).citing(events![pull.sent]),
+                    )
                 }
                 (None, false) if time.between(known, pull.sent) <= time.slack => {
                     tally.undecided(Should)
@@ -322,9 +333,11 @@ pub fn shutdown(facts: &OffsetFacts, tally: &mut Tally) {
                 continue;
             };
             let mut earlier = unregisters.after(member.ending).before(commit.sent).iter();
-            match earlier
-                .find(|it| it.member == Some(member.id) && *it.server == assignment.queue.broker)
-            {
+            let is_to_master = |it: &Exchange| {
+                broker_of(it.server) == assignment.queue.broker
+                    && !facts.roster.is_slave(it.server, it.sent)
+            };
+            match earlier.find(|it| it.member == Some(member.id) && is_to_master(it)) {
                 Some(left) => tally.breach_unless(
                     excuse(),
                     LEFT_BEFORE_COMMIT.of(assignment).citing(events![left.sent, commit.sent]),

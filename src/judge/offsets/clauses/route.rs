@@ -6,9 +6,9 @@ use std::collections::BTreeMap;
 use super::prelude::*;
 use super::rebalance::demand_share;
 use super::timer::gaps;
-use crate::history::{Kind, ServerChange};
+use crate::history::{Kind, Role, ServerChange};
 use crate::judge::facts::NO_BROKER;
-use crate::names::Name;
+use crate::names::{Name, broker_of};
 
 pub const ROUTE: Clause = Clause {
     id: "timer-route",
@@ -16,7 +16,7 @@ pub const ROUTE: Clause = Clause {
     profile: profile::CORE,
     title: "The client follows changes of route",
     must: Some(
-        "When a topic gains queues or a broker moves, the client learns of it from the name server and acts on it.",
+        "When a topic gains queues, a broker moves or a slave takes a dead master's place, the client learns of it from the name server and acts on it.",
     ),
     should: Some(
         "It asks for each topic's route in every `route_interval`. A send-back goes by the route, and not to the address \
@@ -49,6 +49,27 @@ const MISSED_MOVE: Variant = Variant::must(
     Strands,
     "{what} moved, and {member} had not followed {late} later.",
 );
+const MISSED_MASTER: Variant = Variant::must(
+    "missed-master",
+    Strands,
+    "{server} was replaced as master, and {member} still tried to pull {queue} from it {late} later.",
+);
+
+/// How long a client may take to act on a new route.
+fn allowance(member: &Incarnation) -> Ms {
+    member.period(Setting::RouteInterval) + member.period(Setting::HeartbeatInterval) + IDLE
+}
+
+/// What a client suffers by trying an old address again and again is its own doing.
+fn excuses<'a>(facts: &'a OffsetFacts, member: &Incarnation, old: &str) -> Excuses<'a> {
+    let is_own_doing = |it: &Series| {
+        it.server == Some(old) && matches!(it.cause, Cause::Disconnected | Cause::Unanswered)
+    };
+    facts
+        .faults
+        .on(member, &[RequestKind::Route, RequestKind::Heartbeat])
+        .only(|it| !is_own_doing(it))
+}
 
 pub fn route(facts: &OffsetFacts, tally: &mut Tally) {
     let first_start = facts.members.iter().next().map(|it| it.commanded);
@@ -58,8 +79,12 @@ pub fn route(facts: &OffsetFacts, tally: &mut Tally) {
     let changes: Vec<_> = changes.collect();
     let mut moves = BTreeMap::<_, Vec<_>>::new();
     for (event, kind) in facts.control.iter() {
-        if let Kind::Server { server, change: ServerChange::Moved } = kind {
-            moves.entry(server).or_default().push(event);
+        match kind {
+            Kind::Server { server, change: ServerChange::Moved } => {
+                moves.entry(server).or_default().push(event)
+            }
+            Kind::Role { server, role: Role::Slave } => leaves_deposed(facts, tally, server, event),
+            _ => {}
         }
     }
     moves.iter().for_each(|(server, moves)| sends_back_by_route(facts, tally, server, moves));
@@ -67,15 +92,16 @@ pub fn route(facts: &OffsetFacts, tally: &mut Tally) {
     let contacts = LazyCell::new(|| contacts(facts));
     for member in facts.members.iter().filter(|member| member.started.is_some()) {
         refreshes(facts, tally, member);
-        let allowance = member.period(Setting::RouteInterval)
-            + member.period(Setting::HeartbeatInterval)
-            + IDLE;
         for span in member.topics() {
             let routes = facts.metadata.routes(member.process(), span.topic);
             let hosts_topic = |server: &Name, change| {
                 let mut last_routes = facts.metadata.routes_at(member, span.topic, span.until);
-                facts.metadata.has_route(member, span.topic, change)
-                    && last_routes.all(|route| route.iter().any(|it| it.broker == *server))
+                let stays_master = !facts.roster.is_slave(server, change)
+                    && facts.roster.role_changed(server, None).is_none_or(|it| it < change);
+                stays_master
+                    && facts.metadata.has_route(member, span.topic, change)
+                    && last_routes
+                        .all(|route| route.iter().any(|it| it.broker == broker_of(server)))
             };
             for &(change, kind) in changes.since(span.from).before(span.until) {
                 let (variant, what, followed) = match kind {
@@ -94,17 +120,8 @@ pub fn route(facts: &OffsetFacts, tally: &mut Tally) {
                     }
                     _ => continue,
                 };
-                // What a client suffers by trying the old address again and again is its own doing.
-                let is_own_doing = |it: &Series| {
-                    it.server == Some(what)
-                        && matches!(it.cause, Cause::Disconnected | Cause::Unanswered)
-                };
-                let excuses = facts
-                    .faults
-                    .on(member, &[RequestKind::Route, RequestKind::Heartbeat])
-                    .only(|it| !is_own_doing(it));
                 let silence = facts.time.window(change, followed.or_sooner(span.until));
-                let wait = excuses.wait(silence, allowance);
+                let wait = excuses(facts, member, what).wait(silence, allowance(member));
                 let late =
                     if let Wait::Overdue(stretch) = wait { stretch.to - silence.from } else { 0 };
                 tally.deadline(Must, wait, followed.is_some(), || {
@@ -123,6 +140,36 @@ pub fn route(facts: &OffsetFacts, tally: &mut Tally) {
             .iter()
             .filter(|it| it.has_new_route)
             .for_each(|view| demand_share(facts, tally, view));
+    }
+}
+
+/// A former master that is away can serve no pull, so a member must turn to another server of its name.
+fn leaves_deposed(facts: &OffsetFacts, tally: &mut Tally, deposed: &Name, change: EventId) {
+    let is_about_it = |(_, kind): &&(EventId, &Kind)| matches!(kind, Kind::Server { server, .. } | Kind::Role { server, .. } if server == deposed);
+    let is_away = |(_, kind): &(EventId, &Kind)| {
+        use ServerChange::{Killed, Paused, Stopped};
+        matches!(kind, Kind::Server { change: Killed | Stopped | Paused, .. })
+    };
+    if !facts.control.all().before(change).iter().rfind(is_about_it).is_some_and(is_away) {
+        return;
+    }
+    let returned = facts.control.all().after(change).iter().find(is_about_it).map(|it| it.0);
+    let is_affected = |it: &&ConsumerQueue| {
+        it.queue.broker == broker_of(deposed) && it.member.started.precedes(change)
+    };
+    for on in facts.assignments.consumer_queues().filter(is_affected) {
+        let pulls = facts.assignments.on(on).flat_map(|it| it.pulls.after(change).before(returned));
+        let followed = pulls.clone().find(|it| it.exchange.server != deposed).map(|it| it.sent);
+        let Some(last) = pulls.map(|it| it.sent).filter(|it| it.precedes(followed)).max() else {
+            tally.held_if(Must, followed.is_some());
+            continue;
+        };
+        let silence = facts.time.window(change, last);
+        let wait = excuses(facts, on.member, deposed).wait(silence, allowance(on.member));
+        tally.deadline(Must, wait, followed.is_some(), || {
+            let breach = MISSED_MASTER.of(on).with("server", deposed);
+            breach.with_time("late", silence.length()).citing(events![change, last])
+        });
     }
 }
 

@@ -67,16 +67,20 @@ pub fn heartbeat(facts: &OffsetFacts, tally: &mut Tally) {
                         .with_time("silence", silence.length())
                         .citing([last, next])
                 };
-                let wait = |allowance| {
+                let wait = |from, allowance| {
+                    let silence = facts.time.window(from, next);
                     wait_while_listed(facts, &excuses, member, server, silence, allowance)
                 };
-                if !last.is_some_and(|at| facts.roster.is_slave(server, at)) {
-                    tally.deadline(Must, wait(MEMBERSHIP), is_periodic, || {
+                let in_role = last.map(|last| {
+                    facts.roster.role_changed(server, next).map_or(last, |it| it.max(last))
+                });
+                if !in_role.is_some_and(|at| facts.roster.is_slave(server, at)) {
+                    tally.deadline(Must, wait(in_role, MEMBERSHIP), is_periodic, || {
                         breach(DROPPED_FROM_GROUP)
                     });
                 }
                 if let Some(interval) = interval {
-                    tally.deadline(Should, wait(interval + DRIFT), is_periodic, || {
+                    tally.deadline(Should, wait(last, interval + DRIFT), is_periodic, || {
                         breach(MISSED_HEARTBEAT).with_time("interval", interval)
                     });
                 }

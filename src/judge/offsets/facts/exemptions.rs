@@ -35,6 +35,10 @@ pub enum Exemption {
     LateStart,
     /// A start position was computed afresh, since none had been stored or it was lost.
     OffsetsLost,
+    /// The cluster lost it, or its retry, with the tail of a commit log.
+    TailLost,
+    /// A lost tail left the owner's offset beyond its queue's end, and going on from there passed it.
+    BeyondEnd,
 }
 
 /// An exemption and its evidence.
@@ -45,7 +49,7 @@ pub struct Exempted {
 }
 
 impl Exemption {
-    fn shown_by(self, evidence: [Option<EventId>; 2]) -> Exempted {
+    pub fn shown_by(self, evidence: [Option<EventId>; 2]) -> Exempted {
         Exempted { exemption: self, evidence }
     }
 }
@@ -171,7 +175,7 @@ impl<'p, 'f> Exemptions<'p, 'f> {
     }
 
     /// The offset below which the owner had given up a queue at an event.
-    fn position_at(&mut self, queue: &'f Queue, event: EventId) -> i64 {
+    pub fn position_at(&mut self, queue: &'f Queue, event: EventId) -> i64 {
         *self.positions.entry((queue, event)).or_insert_with(|| {
             let consumer_queues = self.assignments.of_owner(self.owner, queue);
             let position = if self.owner.consumer.is_none() {

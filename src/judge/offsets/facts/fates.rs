@@ -15,10 +15,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::early_commits::EarlyCommits;
 use super::exemptions::{Exempted, Exemption, Exemptions};
 use super::finishes::Finishes;
+use super::lost_tails::TailLosses;
 use super::reading::{Reading, Record};
 use super::send_backs::SendBacks;
 use crate::judge::facts::{
-    EventId, Facts, Incarnation, Moment, OffsetOwner, Produced, Window, events,
+    EventId, Facts, InOrder, Incarnation, Moment, Ms, OffsetOwner, Produced, Window, events,
 };
 use crate::judge::outcomes::Waits;
 use crate::judge::verdict::Fate;
@@ -82,6 +83,7 @@ impl<'f> Fates<'f> {
                     owner,
                     members,
                 ),
+                tail_losses: TailLosses::new(facts, reading, early_commits, owner),
                 positions: BTreeMap::new(),
             };
             let subscribed = facts.messages.iter().filter(|it| topics.contains(&it.queue.topic));
@@ -107,6 +109,7 @@ struct Pass<'p, 'f> {
     owner: OffsetOwner<'f>,
     members: &'p [&'f Incarnation<'f>],
     exemptions: Exemptions<'p, 'f>,
+    tail_losses: TailLosses<'p, 'f>,
     /// For each queue, the offset from which the owner would go on.
     positions: BTreeMap<&'f Queue, i64>,
 }
@@ -155,8 +158,8 @@ impl<'p, 'f> Pass<'p, 'f> {
             self.send_backs.of_record(record).iter().map(move |it| (record, it))
         });
         let accepted = send_backs.filter(|(_, it)| it.accepted().is_some());
-        let last_retry =
-            accepted.map(|(source, it)| (source, it.sent)).max_by_key(|&(_, sent)| sent);
+        let last_send_back = accepted.max_by_key(|(_, it)| it.sent);
+        let last_retry = last_send_back.map(|(source, it)| (source, it.sent));
         let passed_by = match last_retry {
             Some((_, sent)) => self.exemptions.of_retry(sent),
             None => self.exemptions.of_original(produced, offset),
@@ -182,6 +185,16 @@ impl<'p, 'f> Pass<'p, 'f> {
                 latest.is_none_or(|it| it.stored == source.stored || it.received < sent)
             })
             .map(|(_, sent)| sent);
+        let retry_due = last_send_back.filter(|_| awaited_retry.is_some());
+        let retry_due =
+            retry_due.map(|(source, it)| it.due(source, self.facts.header, self.facts.time));
+        if let Some(it) = self.lost_by_cluster(records.clone(), produced, offset, retry_due) {
+            let fate =
+                if records.clone().any(Record::was_called) { Fate::Dropped } else { Fate::Skipped };
+            return (fate, Some(it.exemption), it.evidence);
+        }
+        let may_yet_be_read =
+            latest.is_none() && self.tail_losses.may_yet_be_read(produced, offset);
         let (queue, offset) = match last_retry.and(latest) {
             Some(record) => (record.queue, record.offset),
             None => (produced.queue, offset),
@@ -190,7 +203,7 @@ impl<'p, 'f> Pass<'p, 'f> {
         let last_seen = attempts.map(|it| it.failure().unwrap_or(it.began())).max();
         let passed = latest.and_then(|it| self.early_commits.passed(it));
         let evidence = events![last_seen, awaited_retry.or(passed)];
-        if awaited_retry.is_none() && self.position(queue) > offset {
+        if awaited_retry.is_none() && self.position(queue) > offset && !may_yet_be_read {
             return (
                 if last_seen.is_none() { Fate::Skipped } else { Fate::Dropped },
                 None,
@@ -202,6 +215,33 @@ impl<'p, 'f> Pass<'p, 'f> {
             Some(Exempted { exemption, evidence }) => (Fate::Stranded, Some(exemption), evidence),
             None => (Fate::Stranded, None, evidence),
         }
+    }
+
+    fn lost_by_cluster(
+        &mut self,
+        records: impl Iterator<Item = &'p Record<'f>> + Clone,
+        produced: &'f Produced<'f>,
+        offset: i64,
+        retry_due: Option<Ms>,
+    ) -> Option<Exempted> {
+        let (losses, is_received) = (&self.tail_losses, records.clone().next().is_some());
+        if let Some(lost) = losses.took(produced, records.clone(), self.send_backs) {
+            // After an earlier loss, a commit may be about the records that had these offsets before.
+            let is_first = self.facts.tails.of_queue(produced.queue).before(lost).is_empty();
+            let was_skipped = !is_received
+                && is_first
+                && self.exemptions.position_at(produced.queue, lost) > offset;
+            return (!was_skipped)
+                .then(|| Exemption::TailLost.shown_by(events![produced.event, lost]));
+        }
+        let evidence = match retry_due {
+            Some(due) => losses.left_retry_behind(due),
+            None if is_received => losses.gave_up(records),
+            None => losses
+                .left_behind(produced, offset)
+                .filter(|_| !losses.may_yet_be_read(produced, offset)),
+        };
+        evidence.map(|it| Exemption::BeyondEnd.shown_by(it))
     }
 
     fn position(&mut self, queue: &'f Queue) -> i64 {

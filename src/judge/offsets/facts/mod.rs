@@ -12,6 +12,7 @@ mod fallback;
 mod fates;
 mod finishes;
 mod locks;
+mod lost_tails;
 mod reading;
 mod send_backs;
 mod share;

@@ -14,9 +14,11 @@ use std::collections::BTreeMap;
 
 use super::fallback;
 use super::reading::{Reading, Record, RecordId};
-use crate::history::Request;
-use crate::judge::facts::{Attempt, EventId, Exchange, Facts, InOrder, Moment, Placed, Table};
-use crate::names::MessageId;
+use crate::history::{Header, Request};
+use crate::judge::facts::{
+    Attempt, EventId, Exchange, Facts, InOrder, Moment, Ms, Placed, Table, Timeline,
+};
+use crate::names::{MessageId, broker_of};
 
 /// A send-back or a fallback send.
 #[derive(Clone, Copy)]
@@ -113,6 +115,20 @@ impl SendBack<'_> {
         Some(*delay_level)
     }
 
+    /// When the retry that it asks for of `record` joins its queue.
+    pub fn due(&self, record: &Record, header: &Header, time: Timeline) -> Ms {
+        let level = match self.exchange.request {
+            Request::SendBack { delay_level: 0, .. } => {
+                record.stored.reconsume_times.saturating_add(3)
+            }
+            Request::SendBack { delay_level, .. } => *delay_level,
+            Request::Send(copy) => copy.delay_level.unwrap_or(0),
+            _ => 0,
+        };
+        let delay = header.scenario.broker.delay_levels.delay(level.max(1) as u32);
+        time.at(self.sent) + delay.as_millis() as Ms
+    }
+
     pub fn is_sweep(&self) -> bool {
         self.after.is_none_or(|attempt| self.sent.precedes(attempt.ended()))
     }
@@ -155,7 +171,7 @@ impl<'r, 'f> Received<'r, 'f> {
     /// Of the receipts of the record that a send-back names, the newest that has reached a listener.
     fn named_by(&self, exchange: &Exchange<'f>, consumer: &'f str) -> Option<&'r Record<'f>> {
         let Request::SendBack { commit_log_offset, .. } = *exchange.request else { return None };
-        let broker = exchange.server.strip_suffix("-slave").unwrap_or(exchange.server);
+        let broker = broker_of(exchange.server);
         let receipts = self.by_position.get(&(commit_log_offset, broker, consumer))?;
         let called = receipts.iter().rfind(|it| it.first_call().precedes(exchange.sent));
         called.or(receipts.last()).copied()

@@ -6,8 +6,8 @@ use std::ops::Index;
 use super::{Pull, RecordId};
 use crate::history::{Kind, code};
 use crate::judge::facts::{
-    Call, ControlEvents, EventId, Exchange, InOrder, Incarnation, IncarnationId, Members, Moment,
-    OffsetOwner, Placed, Table, id,
+    Call, ControlEvents, EventId, Exchange, InOrder, Incarnation, IncarnationId, LostTails,
+    Members, Moment, OffsetOwner, Placed, Table, id,
 };
 use crate::names::{Name, Queue};
 use crate::scenario::{End, RequestKind};
@@ -58,7 +58,7 @@ pub struct Assignment<'f> {
     /// The same consumer's assignment before it on this queue, in any incarnation.
     pub previous: Option<AssignmentId>,
     pub opening: Opening,
-    /// The last reset of its topic to the beginning, before it opened.
+    /// Before it opened: the last reset of its topic to the beginning, or loss of its queue's tail.
     pub rewound: Option<EventId>,
     /// The requests for a position that led to it.
     pub queries: Vec<&'f Exchange<'f>>,
@@ -298,7 +298,7 @@ impl<'f> Assignments<'f> {
     }
 
     /// Adds what is known only once the walk is over.
-    pub(super) fn close(&mut self, control: &ControlEvents) {
+    pub(super) fn close(&mut self, control: &ControlEvents, tails: &LostTails) {
         let mut rewinds = BTreeMap::<_, Vec<_>>::new();
         for (event, kind) in control.iter() {
             if let Kind::OffsetReset { group, topic, to: End::First } = kind {
@@ -308,8 +308,9 @@ impl<'f> Assignments<'f> {
         let mut highest_offsets = Table::default();
         for assignment in self.all.iter_mut() {
             let rewinds = rewinds.get(&(assignment.member.group(), &assignment.queue.topic));
-            assignment.rewound =
-                rewinds.and_then(|it| it.before(assignment.opened).last().copied());
+            let reset = rewinds.and_then(|it| it.before(assignment.opened).last().copied());
+            let lost = tails.of_queue(assignment.queue).before(assignment.opened).last();
+            assignment.rewound = reset.max(lost.map(|it| it.0));
             assignment.held_until = assignment.held_until.or_sooner(assignment.member.ending);
             let named =
                 assignment.pulls.iter().flat_map(|it| it.next.into_iter().chain([it.offset]));

@@ -67,7 +67,7 @@ impl<'f> Reading<'f> {
             }
         }
         let Self { mut assignments, mut records, faults } = walk.reading;
-        assignments.close(&facts.control);
+        assignments.close(&facts.control, &facts.tails);
         records.close(|record| {
             tag_filter::wanted(facts.time, &assignments[record.assignment], record)
         });

@@ -190,9 +190,14 @@ impl<'f> Records<'f> {
             if record.offset < assignment.pulls[pull].offset {
                 break;
             }
-            let is_repeated = pulled.records.iter().any(|it| it.offset == record.offset);
+            let again = pulled.records.iter().find(|it| it.offset == record.offset);
             record.is_withdrawn |=
-                record.pull < pull && record.offset < pulled.next && !is_repeated;
+                record.pull < pull && record.offset < pulled.next && again.is_none();
+            if let Some(stored) =
+                again.filter(|it| it.message != record.message && !record.was_called())
+            {
+                self.replace(id, stored);
+            }
         }
         let mut received = Vec::new();
         for stored in &pulled.records {
@@ -227,7 +232,26 @@ impl<'f> Records<'f> {
             has_lookalike: false,
             is_withdrawn: false,
         });
-        let Some(message) = stored.message else { return id };
+        self.index(id);
+        id
+    }
+
+    /// A pull that is repeated after a tail was lost finds another record at the same offset.
+    fn replace(&mut self, id: RecordId, stored: &'f history::Record) {
+        let record = &mut self.all[id];
+        let all =
+            record.message.and_then(|message| self.receipts.get_mut(&(message, record.offset)));
+        if let Some(all) = all {
+            all.iter_mut().for_each(|it| it.records.retain(|&other| other != id));
+            all.retain(|it| !it.records.is_empty());
+        }
+        (record.stored, record.message) = (stored, stored.message);
+        self.index(id);
+    }
+
+    fn index(&mut self, id: RecordId) {
+        let Record { member, queue, stored, assignment, .. } = self.all[id];
+        let Some(message) = stored.message else { return };
         let all = self.receipts.entry((message, stored.offset)).or_default();
         let consumer = member.name().as_str();
         let identity = (consumer, queue, stored.commit_log_offset);
@@ -237,13 +261,11 @@ impl<'f> Records<'f> {
         {
             // What a dropped assignment's long poll brings late must not count as the newest receipt.
             Some(Receipts { records, .. }) => {
-                let earlier =
-                    records.partition_point(|&it| self.all[it].assignment < assignment.id);
+                let earlier = records.partition_point(|&it| self.all[it].assignment < assignment);
                 records.insert(earlier, id);
             }
             None => all.push(Receipts { consumer, queue, stored, records: vec![id] }),
         }
-        id
     }
 
     /// Adds a call's attempts to the records behind it, and returns those records.
