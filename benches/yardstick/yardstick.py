@@ -75,7 +75,9 @@ def build(work: Path) -> None:
     sources = [str(it.resolve()) for it in HERE.glob("*.java")]
     subprocess.run(["javac", "-cp", "jars/*", "-d", "classes", *sources], cwd=work, check=True)
     (work / "manifest").write_text("Premain-Class: Agent\nClass-Path: jars/asm-9.7.1.jar\n")
-    subprocess.run(["jar", "cfm", "agent.jar", "manifest", "-C", "classes", "."], cwd=work, check=True)
+    subprocess.run(
+        ["jar", "cfm", "agent.jar", "manifest", "-C", "classes", "."], cwd=work, check=True
+    )
     with zipfile.ZipFile(work / f"jars/rocketmq-client-{VERSION}.jar") as jar:
         types = sorted(it.removesuffix(".class") for it in jar.namelist() if it.endswith(".class"))
     mutate = ["java", "-cp", "jars/*:classes", "Mutants", "mutants"]
@@ -102,7 +104,9 @@ def sample(work: Path, seed: int, count: int) -> None:
             print(f"{mutant} (no. {ranks[mutant]} there)\n    {source[mutant.line - 1].strip()}")
 
 
-def hotfire(binary: str, work: Path, words: list[str], agent: str, out: str) -> list[dict[str, Any]]:
+def hotfire(
+    binary: str, work: Path, words: list[str], agent: str, out: str
+) -> list[dict[str, Any]]:
     flags = ["--client", f"java:{VERSION}", f"--build-flag=-javaagent:{work}/agent.jar={agent}"]
     done = subprocess.run(
         [binary, *words, *flags, "--out", str(work / out)], capture_output=True, check=False
@@ -169,7 +173,9 @@ class Trial:
         order = self.order(mutant)
         outcome["reached"] = len(order)
         agent = f"{mutant.type}={self.work}/mutants/{mutant.number}.class"
-        while not outcome["breach"] and (left := [n for n in order[:most] if n not in outcome["ran"]]):
+        while not outcome["breach"] and (
+            left := [n for n in order[:most] if n not in outcome["ran"]]
+        ):
             batch = left[: max(FIRST_BATCH, 3 * len(outcome["ran"]))]
             found = breaches(hotfire(self.binary, self.work, ["run", *batch], agent, "mutant"))
             new = list(filter(self.is_new, found))
@@ -188,7 +194,9 @@ def run(work: Path, binary: str, labels: Path, most: int) -> None:
     for mutant in harmful:
         outcome = trial.meet(mutant, most)
         verdict = " ".join(outcome["breach"] or ["SURVIVES"])
-        print(f"{mutant}\n    {verdict}, in {len(outcome['ran'])} of {outcome['reached']}", flush=True)
+        print(
+            f"{mutant}\n    {verdict}, in {len(outcome['ran'])} of {outcome['reached']}", flush=True
+        )
         caught += bool(outcome["breach"])
         failing += bool(outcome.get("fails"))
     print(f"caught {caught} of {len(harmful)}; {failing} fail the run without --strict")
