@@ -103,7 +103,12 @@ fn wait_while_listed(
     loop {
         let wait = excuses.wait(silence, allowance);
         let Wait::Overdue(stretch) = wait else { return wait };
-        let is_listed = routes().any(|routes| {
+        // The route of a topic that is no longer subscribed to is not refreshed, and proves nothing.
+        let mut subscribed = member
+            .topics()
+            .filter(|it| (facts.time.at(it.from)..=facts.time.at(it.until)).contains(&stretch.to));
+        let is_listed = subscribed.any(|span| {
+            let routes = facts.metadata.routes(member.process(), span.topic);
             let mut in_hand =
                 routes.in_hand_at_ms(stretch.to).filter_map(|it| it.answer).peekable();
             in_hand.peek().is_some() && in_hand.all(|route| lists_server(route, server))

@@ -169,8 +169,11 @@ impl<'p, 'f> Exemptions<'p, 'f> {
             .into_iter()
             .flatten()
             .chain(skipped.map(|(cause, it)| (cause, Fate::Skipped, it)));
+        // A position beyond a reused offset may be about the record that had it before.
+        let mut losses = facts.tails.of_queue(queue).before(produced.event).iter();
+        let is_reused = losses.any(|(_, offsets)| offsets.contains(&offset));
         let (_, fate, exempted) =
-            causes.find(|&(cause, ..)| self.position_at(queue, cause) <= offset)?;
+            causes.find(|&(cause, ..)| is_reused || self.position_at(queue, cause) <= offset)?;
         Some((fate, exempted))
     }
 

@@ -78,7 +78,8 @@ impl<'p, 'f> TailLosses<'p, 'f> {
             for pull in pulls.take_while(|it| it.offset <= furthest || it.is_moved()) {
                 let is_moved =
                     pull.is_moved() && self.reading.faults.received_in_time(pull.exchange);
-                own = Some((pull.next.filter(|_| is_moved).unwrap_or(pull.offset), pull.replied));
+                let moved_back = pull.next.filter(|&to| is_moved && to < pull.offset);
+                own = Some((moved_back.unwrap_or(pull.offset), pull.replied));
                 if is_moved || reads_on(&pull) {
                     break;
                 }
