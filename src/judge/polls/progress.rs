@@ -133,7 +133,10 @@ fn owed<'f>(facts: &'f Facts<'f>) -> Unfinished<'f> {
             let topic = produced.queue.topic.as_str();
             let filters =
                 known.entry((group, topic)).or_insert_with(|| filters(facts, group, topic));
-            if filters.iter().all(|it| it.matches(produced.content.tag.as_deref())) {
+            // An offset that a tail took stands for several messages.
+            let mut lost = facts.tails.of_queue(produced.queue).iter();
+            let is_reused = lost.any(|(_, offsets)| offsets.contains(&offset));
+            if !is_reused && filters.iter().all(|it| it.matches(produced.content.tag.as_deref())) {
                 owed.entry((group, produced.queue)).or_default().insert(offset, produced);
             }
         }
