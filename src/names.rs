@@ -11,6 +11,9 @@ pub type Name = smol_str::SmolStr;
 /// A message's number in its scenario, in the order of the `produce` steps, from 0.
 pub type MessageId = u32;
 
+/// The entry by which an output folder of any name is known.
+pub const OUT_MARK: &str = ".hotfire";
+
 /// The user property that carries a message's [`MessageId`] through every copy.
 pub const ID_PROPERTY: &str = "HOTFIRE_ID";
 

@@ -58,6 +58,12 @@ impl Judging {
                 let blank = Expectations::blank(&path.display().to_string(), &results.client);
                 let draft = Expectations::update(&blank, &results).map_err(Failure::from);
                 let written = draft.and_then(|it| Ok(write_new(path, &it.text)?));
+                if written.is_ok() {
+                    host::notice(&format!(
+                        "wrote {}; pass it to --expect from now on",
+                        path.display()
+                    ));
+                }
                 results.abort = written.err().map(|failure| failure.objection());
             }
             Some(_) => {

@@ -10,6 +10,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::spec::Source;
 use crate::host::{Context, EnvError, digest, write_file};
+use crate::names::OUT_MARK;
 
 /// For one step of a build, on the wall.
 pub const BUILD_LIMIT: Duration = Duration::from_secs(3600);
@@ -101,6 +102,7 @@ pub fn is_derived(folder: &Path) -> bool {
         || name == "target" && (beside("pom.xml") || beside("Cargo.toml"))
         || name == "__pycache__"
         || name == "hotfire-out"
+        || folder.join(OUT_MARK).exists()
         || folder.join("CACHEDIR.TAG").exists()
 }
 

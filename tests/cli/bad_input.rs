@@ -33,7 +33,7 @@ fn bad_usage_names_its_cause() {
         ("run small.yaml twin.yaml", "of this name too"),
         ("run small.yaml --set treads=1", "did you mean `threads`"),
         ("run small.yaml --set threads=0", "from 1 to 1000"),
-        ("run small.yaml --set brokers=3", "with what --set says"),
+        ("run small.yaml --set brokers=9", "with what --set says"),
         ("run small.yaml --set threads", "KEY=VALUE"),
         ("run small.yaml --shard 0/2", "from 1 to N"),
         ("run small.yaml --max-wall 10", "has no unit"),

@@ -139,7 +139,7 @@ fn what_it_cannot_serve_is_named() {
         .says(&format!("cannot listen on port {port}"));
     kit.run("serve --port 0 --scenario core").exits(2).says("name one");
     kit.run("serve --port 0 --set threads=4").exits(2).says("a consumer's setting");
-    kit.run("serve --port 0 --set brokers=9").exits(2).says("from 1 to 2");
+    kit.run("serve --port 0 --set brokers=9").exits(2).says("from 1 to 8");
 }
 
 #[test]

@@ -38,6 +38,8 @@ fn a_local_client_is_known_by_its_sources_alone() {
     let first = digest_after("consumer/push.go", "one");
     assert_eq!(digest_after(".git/HEAD", "x"), first);
     assert_eq!(digest_after("target/CACHEDIR.TAG", "x"), first);
+    digest_after("before/.hotfire/journal", "x");
+    assert_eq!(digest_after("before/results.json", "x"), first);
     assert_ne!(digest_after("consumer/push.go", "two"), first);
     for (project, made) in [
         ("python/setup.py", "python/build/lib/client.py"),

@@ -24,7 +24,7 @@ use journal::{Entry, Journal, checksum};
 use reports::{REPORTS, is_own_report};
 
 /// Holds the lock, the journal and drafts.
-const PRIVATE: &str = ".hotfire";
+const PRIVATE: &str = crate::names::OUT_MARK;
 const EARLIER: &str = "earlier";
 const HISTORIES: &str = "histories";
 const DRAFT_PREFIX: &str = ".hotfire-draft-";
