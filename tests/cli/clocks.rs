@@ -76,7 +76,7 @@ fn run_behind_shim(tool: &str, client: &str) -> Kit {
     );
     kit.write(&format!("shims/{tool}"), shim);
     fs::set_permissions(kit.path("shims").join(tool), fs::Permissions::from_mode(0o755)).unwrap();
-    let mut command = kit.command(&format!("run timers-follow-their-settings --client {client}"));
+    let mut command = kit.command(&format!("run sweep-sends-back-at-most-16 --client {client}"));
     command.env("PATH", format!("{}:{path}", kit.path("shims").display()));
     Run::of(command.env("JAVA_TOOL_OPTIONS", "-XX:+UseG1GC")).says("virtual clock");
     assert_eq!(kit.results()["scenarios"][0]["verdict"], "pass");
