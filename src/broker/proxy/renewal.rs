@@ -21,7 +21,9 @@ impl Proxy {
     /// Takes charge of one reply's leases.
     pub(super) fn renew(self: &Rc<Self>, client: &Name, broker: &Name, leases: Vec<LeaseKey>) {
         if !leases.is_empty() {
-            self.renewed.update(|renewed| renewed.extend(leases.iter().cloned()));
+            self.renewed.update(|renewed| {
+                renewed.extend(leases.iter().map(|key| (broker.clone(), key.clone())))
+            });
             self.spawner.spawn(self.clone().keep(client.clone(), broker.clone(), leases));
         }
     }
@@ -30,7 +32,7 @@ impl Proxy {
         let (clock, mut renewals) = (&self.site.clock, RENEWAL_MINUTES.into_iter());
         let mut due = clock.now() + FIRST_LEASE - AHEAD;
         loop {
-            leases.retain(|key| self.renewed.get().contains(key));
+            leases.retain(|key| self.renewed.get().contains(&(broker.clone(), key.clone())));
             let silent_at =
                 self.clients.borrow().get(&client).map(|it| it.heard_at + SILENCE_LIMIT);
             let Some(silent_at) = silent_at.filter(|&it| it > clock.now() && !leases.is_empty())
@@ -49,7 +51,9 @@ impl Proxy {
         }
         self.extend(&broker, &leases, LAST_LEASE);
         if !leases.is_empty() {
-            self.renewed.update(|renewed| leases.iter().for_each(|key| _ = renewed.remove(key)));
+            self.renewed.update(|renewed| {
+                leases.into_iter().for_each(|key| _ = renewed.remove(&(broker.clone(), key)))
+            });
         }
     }
 

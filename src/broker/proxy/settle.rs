@@ -23,7 +23,8 @@ impl Proxy {
             handle.parse().map_err(|_| Failure::new(code::INTERNAL, "the handle is malformed"))?;
         let broker = self.master(&receipt.broker).await?;
         let key = LeaseKey::of(&grpc::name_of(group), &grpc::name_of(topic), &receipt);
-        let was_renewed = self.renewed.update(|renewed| renewed.remove(&key));
+        let was_renewed =
+            self.renewed.update(|renewed| renewed.remove(&(receipt.broker.clone(), key.clone())));
         let ends_ms = receipt.pop_ms.saturating_add(receipt.invisible_ms);
         if !was_renewed && ends_ms <= self.site.clock.unix_ms() {
             return Err(Failure::new(code::INVALID_HANDLE, "the handle has expired"));

@@ -13,7 +13,7 @@
 use std::collections::BTreeMap;
 
 use super::ledger::{Lease, Ledger};
-use crate::history::{Kind, Request, Settle};
+use crate::history::{Answer, Kind, Request, Settle};
 use crate::judge::facts::{
     EventId, Exchange, Facts, IDLE, InOrder, Incarnation, Moment, Produced, TagFilter, events,
 };
@@ -220,7 +220,20 @@ impl QueueEvents {
             let source = &receive.source;
             let is_of_queue = source.topic == queue.topic && source.broker == queue.broker;
             let is_served = exchange.code().is_some_and(crate::history::code::is_served);
-            exchange.replied().filter(|_| receive.group == group && is_of_queue && is_served)
+            // A broker that has filled its reply looks at no further queue.
+            let is_reached = match exchange.answer() {
+                Some(Answer::Leased(leases))
+                    if leases.len() as i64 >= i64::from(receive.max_messages) =>
+                {
+                    leases.iter().any(|it| {
+                        facts.messages.get(it.message).is_some_and(|it| it.queue == queue)
+                    })
+                }
+                _ => true,
+            };
+            exchange
+                .replied()
+                .filter(|_| receive.group == group && is_of_queue && is_served && is_reached)
         });
         it
     }
