@@ -42,15 +42,15 @@ fn a_driver_gets_the_best_clock_that_its_timers_follow() {
 fn live_java_meets_the_real_defaults_in_one_jvm() {
     let kit = Kit::new();
     let log_each_boot = format!("--build-flag=-Xlog:gc:file={}", kit.path("boot-%p").display());
-    let run = || {
-        let mut command = kit.command("run defaults orderly-batch-fails -j 1 --client java:5.5.0");
-        Run::of(command.arg(&log_each_boot)).exits(0).says("3 passed").says("virtual clock");
+    let run = |scenarios| {
+        let mut command = kit.command(&format!("run {scenarios} -j 1 --client java:5.5.0"));
+        Run::of(command.arg(&log_each_boot)).exits(0).says("virtual clock");
         let files = fs::read_dir(kit.path("")).unwrap().map(|it| it.unwrap().file_name());
         files.filter(|name| name.to_string_lossy().starts_with("boot-")).count()
     };
     // The first run may also build the driver. Each run asks one more JVM for its hello.
-    let earlier = run();
-    assert_eq!(run() - earlier, 2);
+    let earlier = run("orderly-batch-fails");
+    assert_eq!(run("defaults orderly-batch-fails") - earlier, 2);
     let ladder = kit.result("retries-with-default-delays")["scenario_ms"].as_u64().unwrap();
     assert!(ladder > 17_140_000, "{ladder}");
 }

@@ -72,7 +72,7 @@ const LEAST_CONTRAST: &str = "{
     Math.min(...inks.flatMap((ink) => grounds.map((it) => Math.max(it / ink, ink / it))))
 }";
 
-/// Points at each place of the last lane, and says whether tooltips came, and whether all fitted.
+/// Points at each place of the last lane, says whether tooltips came, and notes if all `fitted`.
 const HOVER: &str = "{
     const [canvas, seen] = [all('.lane canvas').at(-1), []];
     canvas.scrollIntoView({ block: 'end' });
@@ -82,7 +82,8 @@ const HOVER: &str = "{
         const tip = one('.tip').getBoundingClientRect();
         if (!one('.tip').hidden) seen.push(isOnScreen(one('.tip')) && tip.left >= 0 && tip.right <= innerWidth);
     }
-    seen.length > 0 && seen.every(Boolean)
+    globalThis.fitted = seen.every(Boolean);
+    seen.length > 0
 }";
 
 #[test]
@@ -129,7 +130,7 @@ fn live_the_page_leads_with_the_bugs_and_keeps_the_readers_place() {
         let contrast = page.browser.evaluate(LEAST_CONTRAST);
         assert!(contrast.as_f64().is_some_and(|it| it >= 4.5), "{contrast} at #{place} in {theme}");
     }
-    page.comes_to(HOVER);
+    page.comes_to(HOVER).holds("fitted");
 }
 
 #[test]

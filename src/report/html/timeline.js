@@ -105,9 +105,10 @@ class Timeline {
     this.tip.hidden = near.length === 0;
     this.tip.replaceChildren(...near.slice(0, 4).map((target) => element("div", {}, target.text())));
     const { clientWidth, clientHeight } = document.documentElement;
-    const left = Math.max(0, Math.min(clientX + 12, clientWidth - this.tip.offsetWidth));
-    const isLow = clientY + 14 + this.tip.offsetHeight > clientHeight;
-    const top = Math.max(0, isLow ? clientY - 14 - this.tip.offsetHeight : clientY + 14);
+    const { width, height } = this.tip.getBoundingClientRect();
+    const left = Math.max(0, Math.min(clientX + 12, Math.floor(clientWidth - width)));
+    const isLow = clientY + 14 + height > clientHeight;
+    const top = Math.max(0, isLow ? clientY - 14 - height : clientY + 14);
     this.tip.style.translate = `${left}px ${top}px`;
   }
 
