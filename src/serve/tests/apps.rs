@@ -18,7 +18,8 @@ pub struct App {
 
 impl App {
     pub fn java(class: &str, name_server: &str, arguments: &[&str]) -> Self {
-        let client = Artifact::rocketmq("rocketmq-client", "5.3.3").unwrap();
+        // 5.3.2 and 5.3.3 give up on a request as soon as it is sent.
+        let client = Artifact::rocketmq("rocketmq-client", "5.5.0").unwrap();
         let jars = maven::jars(&Cache::of_user().unwrap(), &[client]).unwrap().join("*");
         let classes = built(&format!("{class}.java"), |source, folder| {
             jvm::compile(source, &jars.clone().into(), folder).unwrap();
