@@ -36,7 +36,7 @@ pub struct Proxy {
     spawner: Spawner,
     /// By client id.
     clients: RefCell<BTreeMap<Name, Client>>,
-    renewed: Watched<BTreeSet<(Name, LeaseKey)>>,
+    renewed: Watched<BTreeMap<Name, BTreeSet<LeaseKey>>>,
 }
 
 struct Client {

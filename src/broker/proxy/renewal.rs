@@ -22,7 +22,7 @@ impl Proxy {
     pub(super) fn renew(self: &Rc<Self>, client: &Name, broker: &Name, leases: Vec<LeaseKey>) {
         if !leases.is_empty() {
             self.renewed.update(|renewed| {
-                renewed.extend(leases.iter().map(|key| (broker.clone(), key.clone())))
+                renewed.entry(broker.clone()).or_default().extend(leases.iter().cloned())
             });
             self.spawner.spawn(self.clone().keep(client.clone(), broker.clone(), leases));
         }
@@ -32,7 +32,7 @@ impl Proxy {
         let (clock, mut renewals) = (&self.site.clock, RENEWAL_MINUTES.into_iter());
         let mut due = clock.now() + FIRST_LEASE - AHEAD;
         loop {
-            leases.retain(|key| self.renewed.get().contains(&(broker.clone(), key.clone())));
+            leases.retain(|key| self.renewed.get().get(&broker).is_some_and(|it| it.contains(key)));
             let silent_at =
                 self.clients.borrow().get(&client).map(|it| it.heard_at + SILENCE_LIMIT);
             let Some(silent_at) = silent_at.filter(|&it| it > clock.now() && !leases.is_empty())
@@ -50,11 +50,12 @@ impl Proxy {
             due = clock.now() + length - AHEAD;
         }
         self.extend(&broker, &leases, LAST_LEASE);
-        if !leases.is_empty() {
-            self.renewed.update(|renewed| {
-                leases.into_iter().for_each(|key| _ = renewed.remove(&(broker.clone(), key)))
-            });
-        }
+        leases.iter().for_each(|key| _ = self.stop_renewing(&broker, key));
+    }
+
+    /// Whether the lease was being renewed.
+    pub(super) fn stop_renewing(&self, broker: &Name, key: &LeaseKey) -> bool {
+        self.renewed.update(|renewed| renewed.get_mut(broker).is_some_and(|it| it.remove(key)))
     }
 
     fn extend(&self, name: &Name, leases: &[LeaseKey], length: Duration) {

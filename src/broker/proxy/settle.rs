@@ -23,8 +23,7 @@ impl Proxy {
             handle.parse().map_err(|_| Failure::new(code::INTERNAL, "the handle is malformed"))?;
         let broker = self.master(&receipt.broker).await?;
         let key = LeaseKey::of(&grpc::name_of(group), &grpc::name_of(topic), &receipt);
-        let was_renewed =
-            self.renewed.update(|renewed| renewed.remove(&(receipt.broker.clone(), key.clone())));
+        let was_renewed = self.stop_renewing(&receipt.broker, &key);
         let ends_ms = receipt.pop_ms.saturating_add(receipt.invisible_ms);
         if !was_renewed && ends_ms <= self.site.clock.unix_ms() {
             return Err(Failure::new(code::INVALID_HANDLE, "the handle has expired"));
