@@ -7,6 +7,7 @@ use smol_str::ToSmolStr;
 
 use super::machine::process_names;
 use crate::history::{History, Kind, Request};
+use crate::host::EnvError;
 use crate::scenario::{Declaration, Scenario, Step};
 
 const SCENARIO: &str = r#"{"format": 1, "name": "clock-test", "topics": {"orders": {"queues": 1}},
@@ -25,8 +26,16 @@ pub fn scenario(declaration: &Declaration, clients: usize) -> Scenario {
     scenario
 }
 
-pub fn timers_followed(history: &History) -> bool {
-    process_names(&history.header.scenario).iter().all(|name| followed_in(history, name))
+/// A consumer that does not start has no timers, and at the wall's speed a run would need hours to say so.
+pub fn timers_followed(history: &History) -> Result<bool, EnvError> {
+    for event in &history.events {
+        if let Kind::Completed { refused: Some(reason), .. } = &event.kind {
+            let problem = format!("{} refuses to start a plain consumer", history.header.client);
+            return Err(EnvError::new(format!("{problem}: {reason}"))
+                .advise("if it starts only with a scenario's settings, give it `--speed 1`"));
+        }
+    }
+    Ok(process_names(&history.header.scenario).iter().all(|name| followed_in(history, name)))
 }
 
 fn followed_in(history: &History, name: &str) -> bool {

@@ -94,14 +94,14 @@ impl Testbed {
             broker: Broker::Model(Generation::default()),
         };
         if speed > Some(1) && testbed.drivers().any(Driver::can_be_virtual) {
-            testbed.choose_clock(matches!(broker, Broker::Model(_)));
+            testbed.choose_clock(matches!(broker, Broker::Model(_)))?;
         }
         Ok(Self { broker, ..testbed })
     }
 
     /// Takes the best clock that the client's timers prove to follow. Real brokers are shared among
     /// scenarios and poll every millisecond, so the virtual clock is for the model alone.
-    fn choose_clock(&mut self, is_for_model: bool) {
+    fn choose_clock(&mut self, is_for_model: bool) -> Result<(), EnvError> {
         let scenario = clock_test::scenario(self.declaration(), self.lineup.clients.len());
         let (paced, can_skip) = (self.timing, self.drivers().all(Driver::can_be_virtual));
         let logs = self.options.logs.take();
@@ -111,13 +111,15 @@ impl Testbed {
             self.timing = Some(timing);
             // The caller may be inside a runtime.
             let run = || super::execute(&scenario, self, Attempt::default());
-            let history = std::thread::scope(|scope| scope.spawn(run).join());
-            history.is_ok_and(|it| it.is_ok_and(|history| clock_test::timers_followed(&history)))
+            match std::thread::scope(|scope| scope.spawn(run).join()) {
+                Ok(Ok(history)) => clock_test::timers_followed(&history),
+                _ => Ok(false),
+            }
         };
         let skipping = Timing::Virtual { reused: reused && may_be_virtual };
-        self.timing = if can_skip && follows(skipping) {
+        self.timing = if can_skip && follows(skipping)? {
             if may_be_virtual { Some(skipping) } else { paced }
-        } else if follows(Timing::Live { speed: clock_test::SPEED }) {
+        } else if follows(Timing::Live { speed: clock_test::SPEED })? {
             paced
         } else {
             notice(&format!(
@@ -127,6 +129,7 @@ impl Testbed {
             Some(Timing::Live { speed: 1 })
         };
         self.options.logs = logs;
+        Ok(())
     }
 
     pub(super) fn take_stage(&self) -> Result<live::Stage, EnvError> {

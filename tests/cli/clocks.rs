@@ -95,3 +95,10 @@ fn live_go_works_behind_a_shim_and_its_patch_is_told() {
     let results = run_behind_shim("go", "go:v2.1.2").results();
     assert!(results["conditions"]["client_clock"].as_str().unwrap().contains("patch to the Go"));
 }
+
+#[test]
+#[ignore = "needs a JDK and Maven"]
+fn live_a_client_that_refuses_to_start_ends_the_run_with_its_reason() {
+    let run = Kit::new().run("run core --client java:5.5.0 --set vendor.pullThresholdForQueue=0");
+    run.exits(4).says("refuses to start a plain consumer").says("pullThresholdForQueue");
+}
