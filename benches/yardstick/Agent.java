@@ -69,7 +69,7 @@ public final class Agent {
     return writer.toByteArray();
   }
 
-  /** Reports a line before its first load of a variable, since no code may precede its frame. */
+  /** Reports a line before its first load or jump, since no code may precede its frame. */
   private static final class Watcher extends MethodVisitor {
     private final String type;
     private final Set<String> lines;
@@ -92,6 +92,12 @@ public final class Agent {
     public void visitVarInsn(int opcode, int variable) {
       report();
       super.visitVarInsn(opcode, variable);
+    }
+
+    @Override
+    public void visitJumpInsn(int opcode, Label target) {
+      report();
+      super.visitJumpInsn(opcode, target);
     }
 
     @Override

@@ -3,6 +3,7 @@
 
 Usage: yardstick.py WORK sample SEED COUNT     prints mutants with their source, to be labelled
        yardstick.py WORK run BINARY LABELS [MOST]
+       yardstick.py WORK try BINARY NUMBER SCENARIO...   runs a survivor with scenarios of your choice
 
 WORK is a folder for the jars, the mutants and the outcomes, from which a run goes on. Each line of
 LABELS is a mutant's number, `harmful` or `harmless`, and why. A harmful mutant meets the scenarios
@@ -10,13 +11,17 @@ that reach its line, likeliest first and at most MOST of them, until one shows a
 """
 
 import json
+import os
 import random
 import re
 import subprocess
 import sys
 import zipfile
 from collections import Counter
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -38,9 +43,11 @@ POP = re.compile(r".*[pP]op([A-Z].*)?|ackAsync|getRebalanceResultFromBroker|upda
 # A clause that the released client breaches in more scenarios than this may do so by a race.
 # A breach of it then counts only at the MUST level, in a written scenario.
 MOST_KNOWN = 2
-FIRST_BATCH = 1
+# What any scenario costs beside its own time.
+BOOT_MS = 500
 
 Breach = tuple[str, str, str]
+Result = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -104,22 +111,18 @@ def sample(work: Path, seed: int, count: int) -> None:
             print(f"{mutant} (no. {ranks[mutant]} there)\n    {source[mutant.line - 1].strip()}")
 
 
-def hotfire(
-    binary: str, work: Path, words: list[str], agent: str, out: str
-) -> list[dict[str, Any]]:
+def hotfire(binary: str, work: Path, words: list[str], agent: str, out: str) -> list[Result]:
+    """The scenarios' results, or none if the client refuses to start."""
     flags = ["--client", f"java:{VERSION}", f"--build-flag=-javaagent:{work}/agent.jar={agent}"]
-    done = subprocess.run(
-        [binary, *words, *flags, "--out", str(work / out)], capture_output=True, check=False
-    )
-    scenarios: list[dict[str, Any]] = json.loads((work / out / "results.json").read_text())[
-        "scenarios"
-    ]
-    if not scenarios:
-        sys.exit(done.stderr.decode())
+    command = [binary, *words, *flags, "--out", str(work / out)]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    scenarios: list[Result] = json.loads((work / out / "results.json").read_text())["scenarios"]
+    if not scenarios and "refuses to start" not in done.stderr:
+        sys.exit(done.stderr)
     return scenarios
 
 
-def breaches(scenarios: list[dict[str, Any]]) -> dict[Breach, bool]:
+def breaches(scenarios: list[Result]) -> dict[Breach, bool]:
     """Each breach, and whether it fails the run without --strict."""
     return {
         (scenario["name"], clause["id"], clause["level"]): not clause.get("warning")
@@ -140,49 +143,51 @@ class Trial:
         released = json.loads((work / "released/results.json").read_text())["scenarios"]
         self.known = breaches(released)
         self.racy = Counter(it[1:] for it in self.known)
+        self.cost = {it["name"]: it["wall_ms"] + BOOT_MS for it in released}
         self.reach: dict[str, set[str]] = {}
-        for name in (it["name"] for it in released if not it["name"].startswith("case-")):
+        for name in (it for it in self.cost if not it.startswith("case-")):
             logs = "".join(it.read_text() for it in (work / "released/logs" / name).glob("*"))
             self.reach[name] = set(re.findall(r"^reached (\S+)", logs, re.MULTILINE))
         self.rarity = Counter(place for places in self.reach.values() for place in places)
-        self.file = work / "outcomes.json"
-        self.outcomes: dict[str, dict[str, Any]] = (
-            json.loads(self.file.read_text()) if self.file.exists() else {}
-        )
+        (work / "outcomes").mkdir(exist_ok=True)
 
-    def order(self, mutant: Mutant) -> list[str]:
-        """First those that reach the most lines near the mutant's, and rare ones above all. Each
-        counts for less once a scenario before has reached it, so that the next differs."""
+    def reaching(self, mutant: Mutant) -> list[str]:
+        return [name for name, places in self.reach.items() if mutant.place() in places]
+
+    def order(self, mutant: Mutant) -> Iterator[str]:
+        """First those that reach the most lines near the mutant's for their time, and rare lines
+        above all. Each line counts for less once it has been reached, so that the next differs."""
         near = {f"{mutant.type}:{mutant.line + step}": abs(step) for step in range(-40, 41)}
         worth = {it: 1 / count / (1 + near.get(it, 400)) for it, count in self.rarity.items()}
-        left = [name for name, places in self.reach.items() if mutant.place() in places]
-        ordered = []
+        left = self.reaching(mutant)
         while left:
-            ordered.append(max(left, key=lambda name: sum(worth[it] for it in self.reach[name])))
-            left.remove(ordered[-1])
-            worth.update({it: worth[it] / 2 for it in self.reach[ordered[-1]]})
-        return ordered
+            best = max(left, key=lambda it: sum(map(worth.__getitem__, self.reach[it])) / self.cost[it])
+            yield best
+            left.remove(best)
+            worth.update({it: worth[it] / 2 for it in self.reach[best]})
 
     def is_new(self, breach: Breach) -> bool:
         name, _, level = breach
         is_scripted = level == "must" and not name.startswith("combo-")
         return breach not in self.known and (is_scripted or self.racy[breach[1:]] <= MOST_KNOWN)
 
-    def meet(self, mutant: Mutant, most: int) -> dict[str, Any]:
-        outcome = self.outcomes.setdefault(str(mutant.number), {"ran": [], "breach": None})
-        order = self.order(mutant)
-        outcome["reached"] = len(order)
+    def meet(self, mutant: Mutant, names: Iterable[str]) -> Result:
+        """Runs those of `names` that the mutant has not met, until one catches it."""
+        file = self.work / f"outcomes/{mutant.number}.json"
+        outcome: Result = json.loads(file.read_text()) if file.exists() else {"ran": []}
         agent = f"{mutant.type}={self.work}/mutants/{mutant.number}.class"
-        while not outcome["breach"] and (
-            left := [n for n in order[:most] if n not in outcome["ran"]]
-        ):
-            batch = left[: max(FIRST_BATCH, 3 * len(outcome["ran"]))]
-            found = breaches(hotfire(self.binary, self.work, ["run", *batch], agent, "mutant"))
-            new = list(filter(self.is_new, found))
+        left = (it for it in names if it not in outcome["ran"])
+        while not outcome.get("caught") and (batch := list(islice(left, 1 + len(outcome["ran"])))):
+            words, out = ["run", *batch, "--jobs", "1"], f"runs/{mutant.number}"
+            scenarios = hotfire(self.binary, self.work, words, agent, out)
+            found = breaches(scenarios)
+            worst = max(filter(self.is_new, found), key=found.__getitem__, default=None)
             outcome["ran"] += batch
-            outcome["breach"] = max(new, key=lambda it: found[it], default=None)
-            outcome["fails"] = any(found[it] for it in new)
-            self.file.write_text(json.dumps(self.outcomes))
+            outcome["caught"] = " ".join(worst or ()) if scenarios else "it does not start"
+            outcome["fails"] = found[worst] if worst else not scenarios
+            file.write_text(json.dumps(outcome))
+        count = f"in {len(outcome['ran'])} of {len(self.reaching(mutant))}"
+        print(f"{mutant}\n    {outcome.get('caught') or 'SURVIVES'}, {count}", flush=True)
         return outcome
 
 
@@ -190,15 +195,10 @@ def run(work: Path, binary: str, labels: Path, most: int) -> None:
     mutants = {it.number: it for it in all_mutants(work)}
     rows = (line.split() for line in labels.read_text().splitlines() if line[:1].isdigit())
     harmful = [mutants[int(row[0])] for row in rows if row[1] == "harmful"]
-    trial, caught, failing = Trial(binary, work), 0, 0
-    for mutant in harmful:
-        outcome = trial.meet(mutant, most)
-        verdict = " ".join(outcome["breach"] or ["SURVIVES"])
-        print(
-            f"{mutant}\n    {verdict}, in {len(outcome['ran'])} of {outcome['reached']}", flush=True
-        )
-        caught += bool(outcome["breach"])
-        failing += bool(outcome.get("fails"))
+    trial = Trial(binary, work)
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        outcomes = list(pool.map(lambda it: trial.meet(it, islice(trial.order(it), most)), harmful))
+    caught, failing = (sum(bool(it.get(key)) for it in outcomes) for key in ("caught", "fails"))
     print(f"caught {caught} of {len(harmful)}; {failing} fail the run without --strict")
 
 
@@ -208,6 +208,9 @@ def main() -> None:
             sample(Path(work).resolve(), int(seed), int(count))
         case [work, "run", binary, labels, *most] if len(most) < 2:
             run(Path(work).resolve(), binary, Path(labels), int(most[0]) if most else sys.maxsize)
+        case [work, "try", binary, number, *names]:
+            [mutant] = (it for it in all_mutants(Path(work).resolve()) if it.number == int(number))
+            Trial(binary, Path(work).resolve()).meet(mutant, names)
         case _:
             sys.exit(__doc__)
 
