@@ -26,6 +26,7 @@ final class Member {
   private Poller poller;
   private DefaultMQProducer producer;
   private List<String> properties;
+  private boolean commitsByHand;
 
   Member(String name) {
     this.name = name;
@@ -101,6 +102,7 @@ final class Member {
   private void start(Json start) throws Throwable {
     properties = start.texts("report_properties");
     Setup.setProperties(start.object("settings"));
+    commitsByHand = Boolean.FALSE.equals(start.object("settings").get("auto_commit"));
     boolean polls = "pull".equals(start.object("settings").get("style"));
     poller = polls ? new Poller(start, this::deliver) : null;
     consumer = polls ? null : Setup.consumer(start);
@@ -149,13 +151,17 @@ final class Member {
         ConsumeConcurrentlyStatus.RECONSUME_LATER);
   }
 
+  @SuppressWarnings("deprecation")
   private ConsumeOrderlyStatus inOrder(List<MessageExt> batch, ConsumeOrderlyContext context) {
     Json outcome = deliver(batch);
     if (outcome.has("suspend_ms")) {
       context.setSuspendCurrentQueueTimeMillis(outcome.number("suspend_ms"));
     }
+    context.setAutoCommit(!commitsByHand);
     return status(
-        outcome, ConsumeOrderlyStatus.SUCCESS, ConsumeOrderlyStatus.SUSPEND_CURRENT_QUEUE_A_MOMENT);
+        outcome,
+        commitsByHand ? ConsumeOrderlyStatus.COMMIT : ConsumeOrderlyStatus.SUCCESS,
+        ConsumeOrderlyStatus.SUSPEND_CURRENT_QUEUE_A_MOMENT);
   }
 
   private static <T> T status(Json outcome, T success, T failure) {

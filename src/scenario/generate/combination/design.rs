@@ -3,7 +3,7 @@
 use super::super::dice::Dice;
 use crate::scenario::Scenario;
 
-pub const MOST_FACTORS: usize = 9;
+pub const MOST_FACTORS: usize = 10;
 
 /// A combination as the position of each factor's value. The first value is the plain one.
 pub type Row = [usize; MOST_FACTORS];

@@ -1,7 +1,7 @@
 //! What a combination fixes before its first step: settings, servers, topics and consumers.
 
 use super::factors::{
-    Batch, Limit, Mode, Outcome, Records, Start, Store, Topology, Trouble, Values,
+    Batch, Limit, Mode, Outcome, Records, Start, Store, Topology, Trouble, Values, Wiring,
 };
 use crate::scenario::generate::setup::blank;
 use crate::scenario::{
@@ -74,12 +74,18 @@ fn settings(it: Values, scenario: &mut Scenario) {
         Start::Last => Some((Setting::StartFrom, "last")),
         Start::Time => Some((Setting::StartFrom, "timestamp")),
     };
+    let wiring = match it.wiring {
+        Wiring::Bare => None,
+        Wiring::Namespace => Some((Setting::Namespace, "dev")),
+        Wiring::Producer => Some((Setting::Producer, "stays")),
+    };
     let expires = it.outcome == Outcome::Expires;
     // An orderly listener hands a message back only when its retries have run out.
     let exhausts =
         it.outcome == Outcome::Exhausts || it.mode.is_orderly() && it.fault.strikes_send_backs();
     let timeout = expires.then_some((Setting::ConsumeTimeout, "1m"));
-    let needed = [batch, limit, start, timeout, exhausts.then_some((Setting::MaxRetries, "2"))];
+    let needed =
+        [batch, limit, start, wiring, timeout, exhausts.then_some((Setting::MaxRetries, "2"))];
     let is_limited = it.limit != Limit::Unlimited;
     let wished = [
         it.mode.is_broadcast().then_some((Setting::Mode, "broadcasting")),

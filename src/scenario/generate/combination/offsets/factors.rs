@@ -108,6 +108,13 @@ factors! {
         #[strum(serialize = "from_time")]
         Time,
     }
+    wiring: Wiring {
+        Bare,
+        /// Every name is longer on the wire than in the listener.
+        Namespace,
+        /// A producer shares the client instance, and keeps it alive over a restart.
+        Producer,
+    }
 }
 
 impl Mode {

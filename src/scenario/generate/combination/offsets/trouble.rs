@@ -1,7 +1,7 @@
 //! The steps of each fault of a combination.
 
 use super::cast::{NEWCOMER, TOPIC, VICTIM};
-use super::factors::{Topology, Trouble, Values};
+use super::factors::{Topology, Trouble, Values, Wiring};
 use crate::names::Name;
 use crate::scenario::generate::dice::Dice;
 use crate::scenario::{
@@ -89,6 +89,9 @@ pub fn strike(it: Values, scenario: &Scenario, dice: &mut Dice) -> Strike {
         Trouble::ReadOnly => Strike::of([ReadOnly(broker())], 40, [Writable(broker())]),
         Trouble::Join => {
             Strike::of(Vec::from_iter(joins), dice.pick(&[4, 25, 45]), [Stop(NEWCOMER.into())])
+        }
+        Trouble::Restart if it.wiring == Wiring::Producer => {
+            Strike::of([Step::RestartInProcess(victim())], 12, [])
         }
         Trouble::Restart => Strike::of([Stop(victim())], dice.pick(&[2, 12]), [Launch(victim())]),
         Trouble::Kill => {
