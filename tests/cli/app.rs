@@ -78,7 +78,7 @@ fn a_service_that_never_consumes_is_neither_a_pass_nor_a_loss() {
     app(&kit, "--start-timeout 1s", LEDGER, "sleep 600")
         .exits(3)
         .says("never connected")
-        .says("left out 6");
+        .says("left out 7");
     app(&kit, "", LEDGER, "echo no database; exit 7")
         .exits(3)
         .says("status: 7")
