@@ -265,6 +265,10 @@ pub trait Policy {
     fn count_of_copy(&self, reconsume_times: i32) -> i32 {
         reconsume_times.saturating_add(1)
     }
+
+    fn limit_of_copy(&self, config: &Config) -> Option<i32> {
+        Some(self.max_retries(config))
+    }
     fn names_origin_id(&self) -> bool {
         true
     }

@@ -98,7 +98,7 @@ impl Member {
             flag: record.flag,
             properties: Some(properties.text()),
             reconsume_times: Some(self.policy.count_of_copy(reconsume_times)),
-            max_reconsume_times: Some(self.policy.max_retries(&self.config)),
+            max_reconsume_times: self.policy.limit_of_copy(&self.config),
             batch: Some(false),
         };
         Frame::request(request::SEND_V2).with_header(&header).with_body(record.body.clone())

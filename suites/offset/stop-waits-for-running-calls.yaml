@@ -2,7 +2,7 @@ format: 1
 name: stop-waits-for-running-calls
 about: >-
   With time to wait, a stop lets one call succeed and one fail before the last commit.
-proves: [offset-no-pass]
+proves: [offset-no-pass, offset-shutdown]
 needs: [shutdown_wait]
 topics: {orders: {queues: 1}}
 broker: {delay_levels: 1s}

@@ -10,7 +10,7 @@ listener:
   - {consumer: a, takes: 1s}
   - {consumer: b, then: hang}
 steps:
-  - produce: {count: 60}
+  - produce: {count: 80}
   - start: a
   - wait: 5s
   - until: {requests: lock, consumer: a}
@@ -21,7 +21,7 @@ steps:
   - start_server: broker-a
   - start: b
   - until: {requests: lock, consumer: a}
-  - wait: 5s
+  - wait: 25s
   - kill: b
   - heal
-  - until: {succeeded: 0..60, within: 4m}
+  - until: {succeeded: 0..80, within: 4m}

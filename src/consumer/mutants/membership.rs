@@ -179,6 +179,13 @@ mutants! {
         }
     }
 
+    "has-no-lock-timer" breaks "orderly-lock":
+    "It locks a queue when it takes it, and has no timer that renews the lock." {
+        fn period(&self, timer: Timer, config: &Config) -> Option<Duration> {
+            period_without(Timer::Lock, timer, config)
+        }
+    }
+
     "never-refreshes-routes" breaks "timer-route":
     "It asks for each topic's route once, and misses new queues and moved brokers." {
         fn period(&self, timer: Timer, config: &Config) -> Option<Duration> {

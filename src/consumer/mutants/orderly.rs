@@ -99,6 +99,13 @@ mutants! {
         }
     }
 
+    "last-copy-has-no-limit" breaks "orderly-max-retries":
+    "Its last copy does not state its retry limit, so the broker applies the group's and retries it." {
+        fn limit_of_copy(&self, _config: &Config) -> Option<i32> {
+            None
+        }
+    }
+
     "orderly-takes-no-locks" breaks "orderly-one-worker":
     "It trusts its own view of the group, and works on a queue without the broker's lock." {
         fn takes_locks(&self, _config: &Config) -> bool {

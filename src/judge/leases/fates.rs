@@ -99,7 +99,7 @@ impl<'f> Group<'f> {
             let fate = if last_seen.is_some() { Fate::Dropped } else { Fate::Skipped };
             return (fate, None, events![last_seen, acked]);
         }
-        let explained = self.filtered(produced).or_else(|| self.passed(produced, last.is_some()));
+        let explained = self.filtered(produced).or_else(|| self.passed(produced, last));
         let topic = &produced.queue.topic;
         let is_read = self.members.iter().any(|it| it.survives() && it.subscribes_at_end(topic));
         explained.unwrap_or(match is_read {
@@ -143,7 +143,7 @@ impl<'f> Group<'f> {
     }
 
     /// Retention, a reset, the start position, or a queue that is not read any more.
-    fn passed(&mut self, produced: &'f Produced<'f>, was_leased: bool) -> Option<Explained> {
+    fn passed(&mut self, produced: &'f Produced<'f>, last: Option<&Lease>) -> Option<Explained> {
         let (facts, first) = (self.facts, self.members[0]);
         let queue = self.queues.entry(produced.queue);
         let queue = queue.or_insert_with(|| QueueEvents::of(facts, first.group(), produced.queue));
@@ -155,12 +155,17 @@ impl<'f> Group<'f> {
             let exemption = if was_running { Exemption::Retention } else { Exemption::NotOwed };
             return Some(exempt(Fate::Skipped, exemption, Some(trimmed)));
         }
-        if was_leased {
-            return None;
-        }
         // A reset is recorded before it is done.
         let reset =
             queue.last_reset_to_end.filter(|&it| facts.time.between(it, produced.event) <= IDLE);
+        if let Some(lease) = last {
+            // A FIFO message comes again only from the group's offset, which a reset moves past it.
+            let is_orphan =
+                lease.member.is_fifo() && !(lease.member.survives() && lease.is_received);
+            let reset =
+                reset.filter(|&it| is_orphan && facts.time.between(it, lease.granted) <= IDLE);
+            return reset.map(|_| exempt(Fate::Skipped, Exemption::Reset, reset));
+        }
         let is_old = facts.header.scenario.broker.cold_reads || !queue.trims.is_empty();
         let starts_late = self.members.iter().any(|it| it.start_from != Some(StartFrom::First));
         let is_early = facts.time.between(queue.first_read, produced.event) <= facts.time.slack;

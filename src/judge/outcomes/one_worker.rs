@@ -1,11 +1,15 @@
 //! An orderly queue has one worker in its group.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use super::OutcomeFacts;
 use super::deliveries::{Delivered, is_original};
+use crate::history::Answer;
 use crate::judge::check::{Clause, Tally, Variant, profile};
-use crate::judge::facts::{Call, Cause, Facts, Moment, Ms, SECOND, events};
+use crate::judge::facts::{
+    Call, Cause, EventId, Facts, InOrder, IncarnationId, Moment, Ms, SECOND, events,
+};
 use crate::judge::verdict::Harm::Reorders;
 use crate::judge::verdict::Level::Must;
 use crate::names::Queue;
@@ -25,6 +29,7 @@ pub const ONE_WORKER: Clause = Clause {
     should: None,
     legal: &[
         "A call outlives its member's lock, as in a frozen process or at a stop.",
+        "A queue moves to another member and back, each time with its lock.",
         "A restarted broker has forgotten its locks, and members with one client id share theirs.",
     ],
     needs: Some(Capability::OrderlyListener),
@@ -36,8 +41,25 @@ const SIDE_BY_SIDE: Variant = Variant::must(
     "{member} and {other} both work on {queue}, so its messages run out of order and twice.",
 );
 
+/// When each member was told that it has each queue's lock.
+type Grants<'f> = BTreeMap<(IncarnationId, &'f Queue), Vec<EventId>>;
+
+fn grants<'f>(facts: &Facts<'f>) -> Grants<'f> {
+    let mut grants = Grants::new();
+    for exchange in facts.exchanges.iter() {
+        if let (Some(member), Some(Answer::Locked(queues)), Some(replied)) =
+            (exchange.member, exchange.answer(), exchange.replied())
+        {
+            queues.iter().for_each(|it| grants.entry((member, it)).or_default().push(replied));
+        }
+    }
+    grants.values_mut().for_each(|it| it.sort_unstable());
+    grants
+}
+
 pub fn one_worker(outcomes: &OutcomeFacts, tally: &mut Tally) {
     let facts = outcomes.facts;
+    let grants = LazyCell::new(|| grants(facts));
     for delivered in
         outcomes.deliveries.iter().filter(|it| it.owner.consumer.is_none() && it.members.len() > 1)
     {
@@ -55,9 +77,9 @@ pub fn one_worker(outcomes: &OutcomeFacts, tally: &mut Tally) {
                 by_queue.entry(produced.queue).or_default().push(call);
             }
         }
-        by_queue
-            .iter()
-            .for_each(|(queue, calls)| judge_queue(facts, tally, delivered, queue, calls));
+        for (queue, calls) in &by_queue {
+            judge_queue(facts, tally, delivered, &grants, queue, calls);
+        }
     }
 }
 
@@ -65,6 +87,7 @@ fn judge_queue(
     facts: &Facts,
     tally: &mut Tally,
     delivered: &Delivered,
+    grants: &Grants,
     queue: &Queue,
     calls: &[&Call],
 ) {
@@ -75,13 +98,20 @@ fn judge_queue(
     });
     let excuses = locks.only(|it| !matches!(it.cause, Cause::Unanswered | Cause::Suspended));
     let excuses = excuses.and([&inconsistent, facts.groups.changes(delivered.owner.group)]);
+    let is_handover = |from: &Call, to: &Call| {
+        let grants = grants.get(&(to.member, queue));
+        grants.is_some_and(|it| !it.within(&(from.began..to.began)).is_empty())
+    };
     for (position, call) in calls.iter().enumerate().skip(1) {
         let (previous, before_that) =
             (calls[position - 1], position.checked_sub(2).map(|it| calls[it]));
         let (member, other) = (&facts.members[call.member], &facts.members[previous.member]);
         let overlapped =
             Some(previous).filter(|it| call.began.precedes(it.ended.or_sooner(other.gone)));
-        let first = overlapped.or(before_that.filter(|it| it.member == call.member));
+        let takes_turns = |it: &&Call| {
+            it.member == call.member && !(is_handover(it, previous) && is_handover(previous, call))
+        };
+        let first = overlapped.or(before_that.filter(takes_turns));
         let Some(first) = first.filter(|_| member.id != other.id) else {
             tally.held(Must);
             continue;

@@ -12,7 +12,7 @@
 //! ```
 
 use std::cell::LazyCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::deliveries::{Delivered, Deliveries, is_original};
 use crate::history::{Kind, Request};
@@ -144,15 +144,19 @@ impl<'f> OnQueue<'_, 'f> {
             faults.and(of_owner).and(&own.0).and([facts.groups.changes(owner.group)])
         });
         let mut filters = BTreeMap::new();
-        // The last first call on a lower offset, and how many lower offsets had none.
-        let (mut progress, mut uncalled) = (None::<EventId>, 0);
+        // The first calls on lower offsets, and how many lower offsets had none.
+        let (mut lower_calls, mut uncalled) = (BTreeSet::<EventId>::new(), 0);
         let mut previous = None::<(Window, Wait)>;
         let mut waits = Vec::new();
         for &(offset, produced) in self.messages {
             let first_call =
                 delivered.attempts.get(&produced.id).and_then(|it| it.first()).map(|it| it.began());
-            let mut window =
-                time.window(progress.if_before(first_call).max(Some(produced.event)), first_call);
+            // A message's turn comes with the last call on a lower offset, which may be its own batch's.
+            let progress = match first_call {
+                Some(call) => lower_calls.range(..=call).next_back().copied(),
+                None => lower_calls.last().copied(),
+            };
+            let mut window = time.window(progress.max(Some(produced.event)), first_call);
             // A reply that the client filters empty costs a pull interval too.
             let allowance = allowance + uncalled * pull_interval;
             let wait = if window.length() <= allowance {
@@ -178,7 +182,7 @@ impl<'f> OnQueue<'_, 'f> {
                 }
             };
             previous = Some((window, wait));
-            progress = progress.max(first_call);
+            lower_calls.extend(first_call);
             uncalled += u64::from(first_call.is_none());
             waits.push(MessageWait { owner, produced, first_call, length: window.length(), wait });
         }

@@ -318,3 +318,80 @@ steps: [fault: {request: send_back, do: drop_request}, start: a, produce: {count
             .contains("a fault drops a's send-back")
     );
 }
+
+#[test]
+fn only_a_full_reply_leaves_a_queue_unread_and_its_start_open() {
+    let yaml = "tick: 250ms\ntopics: {orders: {queues: 2}}\nbroker: {cold_reads: true}
+consumer: {pull_batch_size: 1, style: simple, protocol: grpc}\nlistener: [{messages: 0..2, attempt: 1, then: hang}]
+steps: [produce: {count: 2, queue: 0}, launch: a, until: {delivered: 0, within: 20s}, produce: {count: 4}]";
+    let sound = simulate(REFERENCE, yaml);
+    assert_eq!(sound.alarms(), "");
+    assert_eq!(diagnosis(&sound, "late-start").messages, [3]);
+
+    let mut history = sound.history.clone();
+    for event in &mut history.events {
+        if let Kind::Request { request: Request::Receive(receive), .. } = &mut event.kind {
+            receive.max_messages = 2;
+        }
+    }
+    history.events.last_mut().unwrap().at_ms += 3_600_000;
+    Judged::new(history).breaks("delivery-at-least-once", Must);
+}
+
+#[test]
+fn a_backlog_may_take_long_while_one_batch_follows_another() {
+    let yaml = "topics: {o: {}}\nconsumer: {batch_size: 4, pull_batch_size: 4, pull_interval: 20s}
+steps: [produce: {count: 60}, start: a, until: {succeeded: 59, within: 10m}]";
+    let sound = simulate(REFERENCE, yaml);
+    sound.passes("delivery-stall");
+
+    let mut history = sound.history.clone();
+    let late = history.events.iter_mut().filter(|it| it.at_ms > 250_000);
+    late.for_each(|it| it.at_ms += 200_000);
+    Judged::new(history).breaks("delivery-stall", Must);
+}
+
+#[test]
+fn a_reset_passes_the_fifo_messages_that_a_dead_member_held() {
+    let yaml = "topics: {o: {}}\nconsumer: {orderly: true, protocol: grpc}\nlistener: [{then: hang}]
+steps: [produce: {count: 3}, start: a, until: {delivered: 0}, reset_offset: {to: last}, kill: a, start: a]";
+    let sound = simulate(REFERENCE, yaml);
+    assert_eq!(sound.alarms(), "");
+    sound.has_fate(2, Fate::Skipped);
+
+    let mut history = sound.history.clone();
+    history.events.retain(|it| !matches!(it.kind, Kind::OffsetReset { .. }));
+    history.events.last_mut().unwrap().at_ms += 3_600_000;
+    Judged::new(history).breaks("delivery-at-least-once", Must);
+}
+
+#[test]
+fn an_orderly_message_comes_back_if_its_last_copy_states_no_limit() {
+    let yaml = "topics: {o: {}}\nbroker: {delay_levels: 1s}\nconsumer: {orderly: true, max_retries: 1}
+listener: [{attempt: 2, then: hang}, {then: fail}]
+steps: [produce: {}, start: a, until: {delivered: 0, count: 2}, fault: {request: lock, times: always, do: {answer: 1}},
+        wait: 65s, release: {then: fail}, wait: 10s]";
+    tells_apart("last-copy-has-no-limit", "orderly-max-retries", Must, yaml);
+}
+
+#[test]
+fn a_stray_send_back_can_do_harm_at_a_broker_and_none_at_a_name_server() {
+    let yaml = "topics: {o: {}}\nbroker: {delay_levels: 1s}\nlistener: [{attempt: 1, then: fail}]
+steps: [fault: {request: send_back, do: {answer: 1}}, produce: {}, start: a, until: {succeeded: 0}]";
+    let sent_to = |to: &str| {
+        let mut history = simulate(REFERENCE, yaml).history;
+        for event in &mut history.events {
+            if let Kind::Request {
+                server,
+                request: Request::SendBack { commit_log_offset, .. },
+                ..
+            } = &mut event.kind
+            {
+                (*server, *commit_log_offset) = (to.into(), 7);
+            }
+        }
+        Judged::new(history).alarms()
+    };
+    assert!(sent_to("broker-a").contains("names no record"));
+    assert!(!sent_to("name-server-1").contains("names no record"));
+}

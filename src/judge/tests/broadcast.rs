@@ -141,3 +141,15 @@ fn a_start_that_fails_on_a_lagging_machine_is_not_blamed_on_the_damaged_file() {
     refused_after(|s| s.wait("1s")).breaks("broadcast-file", Should);
     refused_after(|s| s.lag("20s")).doubts("broadcast-file");
 }
+
+#[test]
+fn a_queue_that_is_dropped_after_a_freeze_sends_its_failed_pull_once_more() {
+    let goes_back = |pause| {
+        let mut s = Script::with(BROADCASTING);
+        s.produce(3).start("a").halt(Routine::Listen).call([0]);
+        s.process(ProcessChange::Paused).idle("140s").process(ProcessChange::Unpaused);
+        s.idle(pause).send_pull(QUEUE).idle("9s").open_at(QUEUE, 0).send_pull(QUEUE);
+        s.cut_off().alarms().contains("although it had read up to")
+    };
+    assert!(!goes_back("3s") && goes_back("10s"));
+}

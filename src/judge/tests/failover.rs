@@ -3,6 +3,7 @@
 use super::bounds::{diagnosis, tells_apart};
 use super::prelude::*;
 use super::simulated::{REFERENCE, simulate};
+use crate::history::Answer;
 use crate::names::MessageId;
 
 const WITH_SLAVE: &str = "topics: {orders: {}}\nbroker: {slaves: 1, delay_levels: 30s}";
@@ -67,6 +68,25 @@ fn reused_offsets_are_excused_only_below_the_position_that_the_client_had() {
     let moved = yaml("produce: {count: 1}, wait: 3m, produce: {count: 4}");
     let sound = tells_apart("retries-moved-offset", "delivery-at-least-once", Must, &moved);
     assert_eq!(told(&sound, "offset-beyond-end"), [7]);
+}
+
+#[test]
+fn a_record_at_a_reused_offset_is_owed_by_a_member_that_still_holds_its_queue() {
+    let yaml = "topics: {orders: {queues: 2}}\nbroker: {slaves: 1, cold_reads: true}
+steps: [start: a, produce: {count: 2}, start: b, lose_tail: {records: 2}, start_server: broker-a, wait: 2s, produce: {}]";
+    let sound = simulate(REFERENCE, yaml);
+    assert_eq!(told(&sound, "offset-beyond-end"), [2]);
+
+    // b takes the queue while the broker lists it alone. Here it never hears that a is back.
+    let mut history = sound.history.clone();
+    let is_loss = |kind: &Kind| matches!(kind, Kind::TailLost { .. });
+    for event in history.events.iter_mut().skip_while(|it| !is_loss(&it.kind)) {
+        if let Kind::Reply { answer: Some(Answer::Members(ids)), .. } = &mut event.kind {
+            ids.retain(|id| id.contains("@b"));
+        }
+    }
+    history.events.last_mut().unwrap().at_ms += 3_600_000;
+    Judged::new(history).breaks("delivery-at-least-once", Must);
 }
 
 #[test]

@@ -141,3 +141,14 @@ fn pulls_stall_below_the_limit_once_thirty_two_replies_wait() {
     run(32).passes("delivery-pull-chain");
     run(8).breaks("delivery-pull-chain", Should);
 }
+
+#[test]
+fn pulls_go_on_once_only_a_stuck_message_is_left_of_a_full_cache() {
+    let run = |silence| {
+        let mut s = Script::with("queue_max_messages: 10");
+        let stuck = s.produce(40).start("a").halt(Routine::Pull).call([0]);
+        s.consume(1..32).wait(silence).resume(Routine::Pull).wait("5s").succeed(stuck).finish()
+    };
+    run("30s").passes("delivery-pull-chain");
+    run("50s").breaks("delivery-pull-chain", Should);
+}

@@ -228,6 +228,17 @@ fn a_moved_queue_that_is_never_read_again_is_stalled() {
 }
 
 #[test]
+fn a_moved_queue_may_not_be_left_to_the_watchdog_for_idle_pulls() {
+    let run = |silence| {
+        let mut s = Script::new();
+        s.produce(5).launch("a").trim(QUEUE, 3).rebalance().pull().halt(Routine::Pull);
+        s.wait(silence).follow_move(QUEUE).rebalance().resume(Routine::Pull).finish()
+    };
+    run("70s").is_excused_as("retention");
+    run("100s").breaks("offset-moved", Must);
+}
+
+#[test]
 fn calls_begin_and_end_after_a_stops_last_commit() {
     let mut s = Script::new();
     let running = s.produce(3).start("a").consume([0]).call([1]);
@@ -252,4 +263,15 @@ fn a_stops_one_way_commit_is_read_after_the_stop_has_returned() {
     s.produce(1).start("a").consume([0]).wait("1s").command(Command::Stop).exit();
     s.idle("20ms").commit(QUEUE, 1);
     s.finish().passes("offset-shutdown");
+}
+
+#[test]
+fn a_stop_waits_for_a_running_call_as_long_as_it_was_told_to() {
+    let run = |waited| {
+        let mut s = Script::with("shutdown_wait: 20s");
+        s.produce(2).start("a").consume([0]).wait("1s").call([1]);
+        s.command(Command::Stop).idle(waited).persist().unregister().exit().finish()
+    };
+    run("20s").passes("offset-shutdown");
+    run("10s").breaks("offset-shutdown", Should);
 }

@@ -230,3 +230,28 @@ fn a_gained_queue_idles_until_the_next_renewal() {
     s.produce(1).launch("a").wait("2s").rebalance().hold(QUEUE).paused_until = 24_000;
     s.wait("3m").finish().passes("rebalance-allocation").passes("orderly-lock");
 }
+
+#[test]
+fn an_idle_queues_lock_is_renewed_too() {
+    let run = |silence| {
+        let mut s = Script::with(ORDERLY);
+        s.produce(1).start("a").consume([0]).wait("21s").halt(Routine::Lock).wait(silence);
+        s.resume(Routine::Lock).wait("1m").finish()
+    };
+    run("3s").passes("orderly-lock");
+    run("15s").breaks("orderly-lock", Should);
+}
+
+#[test]
+fn an_unlock_in_another_name_frees_nothing() {
+    let mut s = Script::with(ORDERLY);
+    let sound = s.produce(1).start("a").consume([0]).wait("5s").stop().finish();
+    sound.passes("orderly-handover");
+    let mut history = sound.history.clone();
+    for event in &mut history.events {
+        if let Kind::Request { request: Request::Unlock { client_id, .. }, .. } = &mut event.kind {
+            *client_id = "".into();
+        }
+    }
+    Judged::new(history).breaks("orderly-handover", Should);
+}

@@ -258,9 +258,19 @@ fn pulls_on(facts: &OffsetFacts, tally: &mut Tally, assignment: &Assignment) {
     let (time, member) = (facts.time, assignment.member);
     let may_await_lock =
         member.orderly && !member.broadcasting && facts.records.of(assignment).len() == 0;
-    if member.has_topic_limit() || may_await_lock {
+    if may_await_lock {
         return;
     }
+    // A queue's share of a topic's limit is 1 at the least.
+    let most = match member.known(Setting::TopicMaxMessages) {
+        Some(_) => 1,
+        None => member.known(Setting::QueueMaxMessages).unwrap_or(FEW).min(FEW),
+    };
+    let is_small = |cache: Cache| {
+        cache.count <= most
+            && cache.bytes < 1 << 20
+            && cache.span <= member.known(Setting::MaxSpan).unwrap_or(FEW)
+    };
     let allowance = member.period(Setting::PullInterval) + IDLE;
     let (mut arrivals, mut cached) = (facts.records.kept(assignment).peekable(), Vec::new());
     for (position, pull) in assignment.pulls.iter().enumerate() {
@@ -271,22 +281,27 @@ fn pulls_on(facts: &OffsetFacts, tally: &mut Tally, assignment: &Assignment) {
         }
         cached.extend(std::iter::from_fn(|| arrivals.next_if(|it| it.received <= replied)));
         cached.retain(|it| replied.precedes(facts.finishes.latest(it)));
-        let cache = Cache::of(facts, cached.iter().copied());
-        let is_small = cache.count
-            <= member.known(Setting::QueueMaxMessages).unwrap_or(FEW).min(FEW)
-            && cache.bytes < 1 << 20
-            && cache.span <= member.known(Setting::MaxSpan).unwrap_or(FEW);
-        if is_small
+        let cache_at = |now: EventId| {
+            let unfinished = |it: &&Record| now.precedes(facts.finishes.latest(it));
+            Cache::of(facts, cached.iter().copied().filter(unfinished))
+        };
+        // A client that leaks its room shows that only once its listeners have caught up.
+        let finishes = cached.iter().filter_map(|it| facts.finishes.latest(it).if_before(next));
+        let mut moments = Vec::from_iter([replied].into_iter().chain(finishes));
+        moments.sort_unstable();
+        let has_room = moments.get(moments.partition_point(|&it| !is_small(cache_at(it))));
+        if let Some(&since) = has_room
+            && time.between(since, next) > allowance + time.slack
             && member.subscribes(&assignment.queue.topic, replied, next.or_sooner(member.ending))
-            && facts.is_held_for(assignment, replied, allowance)
+            && facts.is_held_for(assignment, since, allowance)
         {
-            let idle = time.window(replied, next.or_sooner(assignment.held_until));
+            let idle = time.window(since, next.or_sooner(assignment.held_until));
             let breach = STOPPED_PULLING
                 .of(assignment)
                 .with_time("idle", idle.length())
-                .with("count", cache.count);
+                .with("count", cache_at(since).count);
             let wait = assignment.excuses(facts, PULLING).wait(idle, allowance);
-            tally.deadline(Should, wait, false, || breach.citing(events![replied, next]));
+            tally.deadline(Should, wait, false, || breach.citing(events![since, next]));
         }
     }
 }

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use super::orderly::orderly;
 use super::prelude::*;
+use super::timer::gaps;
+use crate::judge::facts::LOCK_LEASE;
 
 /// How long a client trusts a lock.
 const CLIENT_LEASE: Ms = 30 * SECOND;
@@ -19,7 +21,10 @@ pub const LOCK: Clause = Clause {
     must: Some(
         "A clustering member starts a call only if the broker granted it that queue's lock at most 30 s before.",
     ),
-    should: None,
+    should: Some(
+        "It asks for the lock of each queue that it reads in every `lock_interval`, so that neither an idle queue nor \
+         a long call loses it.",
+    ),
     legal: &[
         "A running call outlives its lease, and a process that was frozen starts the call that it was about to.",
         "A restarted broker has forgotten its locks, so two members hold one.",
@@ -38,11 +43,17 @@ const STALE_LOCK: Variant = Variant::must(
     Reorders,
     "{member} started a call on {queue} {age} after its last lock. Another member may hold that queue by now.",
 );
+const NOT_RENEWED: Variant = Variant::should(
+    "not-renewed",
+    Reorders,
+    "{member} did not renew its lock on {queue} for {silence}. The broker keeps a lock for 60 s, even during a call.",
+);
 
 pub fn lock(facts: &OffsetFacts, tally: &mut Tally) {
     let time = facts.time;
     for assignment in orderly(facts).filter(|it| !it.member.broadcasting) {
-        let grants = &facts.locks.on(assignment.member, assignment.queue).grants;
+        let Lock { grants, requests, .. } = facts.locks.on(assignment.member, assignment.queue);
+        renews(facts, tally, assignment, requests);
         let pauses = assignment.excuses(facts, &[]).only(|it| it.cause == Cause::Paused);
         for call in &assignment.calls {
             let Some(&grant) = grants.before(call.began).last() else {
@@ -67,6 +78,24 @@ pub fn lock(facts: &OffsetFacts, tally: &mut Tally) {
                 break;
             }
         }
+    }
+}
+
+fn renews(facts: &OffsetFacts, tally: &mut Tally, assignment: &Assignment, requests: &[EventId]) {
+    let Assignment { member, opened, held_until, .. } = *assignment;
+    // One that never asks has no lock to renew.
+    if requests.before(opened).is_empty() {
+        return;
+    }
+    let allowance = member.known(Setting::LockInterval).map_or(LOCK_LEASE, |it| it + DRIFT);
+    let excuses = assignment.excuses(facts, &[RequestKind::Lock, RequestKind::Route]);
+    let last_pull = assignment.pulls.last().map(|it| it.sent);
+    let until = held_until.or_sooner(last_pull.max(assignment.calls.last().map(|it| it.began)));
+    for (last, next) in gaps(Some(opened), requests.since(opened).iter().copied(), until) {
+        let silence = facts.time.window(last, next);
+        tally.deadline(Should, excuses.wait(silence, allowance), next != until, || {
+            NOT_RENEWED.of(assignment).with_time("silence", silence.length()).citing([last, next])
+        });
     }
 }
 

@@ -14,7 +14,8 @@ pub const MOVED: Clause = Clause {
     profile: profile::FAULTS,
     title: "The client follows an offset that the broker moved",
     must: Some(
-        "After \"offset moved\" (21), the group reads the queue again, and not from beyond the new position.",
+        "After \"offset moved\" (21), the group reads the queue again within two rebalances and 35 s, and not from \
+         beyond the new position.",
     ),
     should: Some(
         "The client commits the new position, or pulls from it next. It also follows a reset that a 4.x broker \
@@ -28,6 +29,11 @@ const NEVER_RESUMED: Variant = Variant::must(
     "never-resumed",
     Strands,
     "the broker moved {member}'s offset on {queue}, and it did not read that queue again.",
+);
+const RESUMED_LATE: Variant = Variant::must(
+    "resumed-late",
+    Strands,
+    "the broker moved {member}'s offset on {queue}, and it left that queue unread for {silence}.",
 );
 const IGNORED_RESET: Variant = Variant::should(
     "ignored-reset",
@@ -117,9 +123,39 @@ impl<'f> Check<'_, 'f, '_> {
     /// Judges whether the queue is read again after a move or a reset. Returns what else may have
     /// moved the offset until then: the group's other members.
     fn resumes(&mut self, on: &ConsumerQueue<'f>, told: EventId) -> Option<Excuse> {
-        let (facts, member, queue) = (self.facts, on.member, on.queue);
         let resumed = self.resumed(on, told);
-        let until = resumed.or_sooner(member.ending);
+        let until = resumed.or_sooner(on.member.ending);
+        match self.wait(on, told, until, on.member.recovery()) {
+            Some(wait) => self.tally.deadline(Must, wait, resumed.is_some(), || {
+                NEVER_RESUMED.of(on).citing(events![told])
+            }),
+            None => self.tally.undecided(Must),
+        }
+        self.company(on.member).during(self.facts.time.window(told, until)).first().copied()
+    }
+
+    /// A client that leaves a moved queue to its watchdog for idle pulls does read it again, but minutes late.
+    fn resumes_in_time(&mut self, on: &ConsumerQueue<'f>, told: EventId, next: EventId) {
+        let allowance = 2 * on.member.period(Setting::RebalanceInterval) + IDLE;
+        let is_undisturbed = on.member.resets.within(&(told..next)).is_empty();
+        if is_undisturbed
+            && let Some(Wait::Overdue(stretch)) = self.wait(on, told, Some(next), allowance)
+        {
+            let breach =
+                RESUMED_LATE.of(on).with_time("silence", self.facts.time.between(told, next));
+            self.tally.breach(breach.citing(events![told, next]).timed(stretch));
+        }
+    }
+
+    /// The verdict on a queue's silence, or none if the member may have had its own reason for it.
+    fn wait(
+        &mut self,
+        on: &ConsumerQueue<'f>,
+        told: EventId,
+        until: Option<EventId>,
+        allowance: Ms,
+    ) -> Option<Wait> {
+        let (facts, member, queue) = (self.facts, on.member, on.queue);
         let (silence, company) = (facts.time.window(told, until), self.company(member));
         let is_routed = || {
             facts
@@ -132,19 +168,13 @@ impl<'f> Check<'_, 'f, '_> {
             calls.any(|it| it.began.precedes(until) && told.precedes(it.ended))
         };
         let others = (!member.broadcasting).then_some(&*company);
-        let wait = other_faults(facts, on).and(others).wait(silence, member.recovery());
+        let wait = other_faults(facts, on).and(others).wait(silence, allowance);
         let may_wait = || {
             !member.subscribes(&queue.topic, told, until)
                 || !is_routed()
                 || (member.orderly && is_busy())
         };
-        match wait {
-            Wait::Overdue(_) if may_wait() => self.tally.undecided(Must),
-            _ => self.tally.deadline(Must, wait, resumed.is_some(), || {
-                NEVER_RESUMED.of(on).citing(events![told])
-            }),
-        }
-        company.during(silence).first().copied()
+        (!matches!(wait, Wait::Overdue(_)) || !may_wait()).then_some(wait)
     }
 
     /// While another member was in a member's group, or may still have been listed there.
@@ -200,6 +230,7 @@ impl<'f> Check<'_, 'f, '_> {
         }
         let company = self.resumes(on, told);
         let Some(next) = next else { return self.tally.undecided(Should) };
+        self.resumes_in_time(on, told, next.sent);
         let reopened = facts.assignments.listed(on.assignments.since(next.sent).through(next.sent));
         let was_given =
             reopened.flat_map(|it| &it.queries).any(|it| it.offset() == Some(next.offset))

@@ -273,7 +273,8 @@ pub const SHUTDOWN: Clause = Clause {
     title: "A clean stop commits first",
     must: None,
     should: Some(
-        "A stop returns. It commits each queue that the member holds, and only then unregisters.",
+        "A stop returns. It waits up to `shutdown_wait` for running calls, commits each queue that the member holds, \
+         and only then unregisters.",
     ),
     legal: &[
         "Listener calls begin or end after the last commit.",
@@ -287,6 +288,11 @@ const STOPPED_WITHOUT_COMMIT: Variant = Variant::should(
     "no-commit",
     Repeats,
     "{member} stopped without committing offset {offset} of {queue}, so finished work is repeated.",
+);
+const DID_NOT_WAIT: Variant = Variant::should(
+    "did-not-wait",
+    Repeats,
+    "{member} was told to wait {patience} for its listener, and stopped after {waited} with a call still running.",
 );
 const LEFT_BEFORE_COMMIT: Variant = Variant::should(
     "left-first",
@@ -303,6 +309,7 @@ pub fn shutdown(facts: &OffsetFacts, tally: &mut Tally) {
             returns(facts, tally, member);
             continue;
         }
+        waits_for_calls(facts, tally, member);
         let window = time.allowing(member.ending, time.between(member.ending, member.stopped));
         for assignment in facts
             .assignments
@@ -345,6 +352,24 @@ pub fn shutdown(facts: &OffsetFacts, tally: &mut Tally) {
                 None => tally.held(Should),
             }
         }
+    }
+}
+
+fn waits_for_calls(facts: &OffsetFacts, tally: &mut Tally, member: &Incarnation) {
+    let (Some(ending), Some(stopped)) = (member.ending, member.stopped) else { return };
+    let Some(patience) = member.known(Setting::ShutdownWait).filter(|_| member.is_push()) else {
+        return;
+    };
+    let waited = facts.time.between(ending, stopped);
+    let held = facts.assignments.of(member).filter(|it| it.held_until == member.ending);
+    let mut calls = held.flat_map(|it| &it.calls);
+    if waited + facts.time.slack < patience
+        && let Some(call) = calls.find(|it| it.runs_at(ending) && it.runs_at(stopped))
+    {
+        let breach = DID_NOT_WAIT.of(member).with_time("patience", patience);
+        tally.breach(
+            breach.with_time("waited", waited).citing(events![call.began, ending, stopped]),
+        );
     }
 }
 

@@ -241,7 +241,7 @@ pub const MAX_RETRIES: Clause = Clause {
 const CAME_BACK: Variant = Variant::must(
     "came-back",
     Reorders,
-    "{member} gave up {record} with a retry count of {limit}, which is not above its limit. The broker delivered it again, out of order.",
+    "{member} gave up {record} with a copy that did not say its {limit} retries were spent. The broker delivered it again, out of order.",
 );
 const GAVE_UP_WITHOUT_LIMIT: Variant = Variant::must(
     "gave-up-without-limit",
@@ -268,7 +268,7 @@ pub fn max_retries(facts: &OffsetFacts, tally: &mut Tally) {
     }
 }
 
-/// A 5.x broker retries a fallback send whose count is not above the limit, unless the group holds a lock.
+/// A 5.x broker retries a fallback send whose count is not above the limit that it states, unless the group holds a lock.
 fn stays_given_up(facts: &OffsetFacts, tally: &mut Tally, record: &Record, limit: u64) {
     for accepted in facts.send_backs.of_record(record).iter().filter(|it| it.accepted().is_some()) {
         let Request::Send(copy) = accepted.exchange.request else { continue };
@@ -278,7 +278,8 @@ fn stays_given_up(facts: &OffsetFacts, tally: &mut Tally, record: &Record, limit
                 && it.queue.topic == record.member.retry_topic
                 && it.queue != record.queue
         };
-        if u64::try_from(copy.reconsume_times) == Ok(limit)
+        if u64::try_from(copy.reconsume_times).is_ok_and(|count| count >= limit)
+            && copy.max_retries.is_none_or(|stated| copy.reconsume_times <= stated)
             && let Some(back) =
                 copy.message.and_then(|it| facts.records.of_message(it).find(is_that_copy))
             && facts.members.of_group(record.member.group()).all(|it| it.orderly)

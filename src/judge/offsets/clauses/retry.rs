@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::prelude::*;
 use super::unfinished::report_passed;
 use crate::history::Returned;
+use crate::judge::facts::broker_name;
 use crate::names::MessageId;
 
 /// The retry limit of a send-back that names none.
@@ -55,7 +56,10 @@ pub const SEND_BACK: Clause = Clause {
         "Each failed record gets its own send-back (36), to its broker, with its commit-log offset.",
     ),
     should: None,
-    legal: &["The result of a call is thrown away if its queue has been given up meanwhile."],
+    legal: &[
+        "The result of a call is thrown away if its queue has been given up meanwhile.",
+        "With no master in its route, a client sends it to a name server, which refuses it.",
+    ],
     needs: None,
 };
 
@@ -72,7 +76,7 @@ const STRAY: Variant = Variant::must(
 
 pub fn send_back(facts: &OffsetFacts, tally: &mut Tally) {
     failures(facts).for_each(|failure| demand_send_back(facts, tally, &failure));
-    for stray in facts.send_backs.strays() {
+    for stray in facts.send_backs.strays().iter().filter(|it| broker_name(it.server).is_some()) {
         let subject = stray.member.map(|id| Subject::from(&facts.members[id])).unwrap_or_default();
         let breach = STRAY.of(subject).with("process", stray.process).with("server", stray.server);
         tally.breach(breach.citing(events![stray.sent, stray.replied()]));

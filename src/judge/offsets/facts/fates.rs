@@ -234,16 +234,11 @@ impl<'p, 'f> Pass<'p, 'f> {
             return (!was_skipped)
                 .then(|| Exemption::TailLost.shown_by(events![produced.event, lost]));
         }
-        // A reply that comes after its queue has been given up is thrown away.
-        let is_held = |it: &Record| {
-            it.was_called()
-                || it.received.precedes(self.reading.assignments[it.assignment].held_until)
-        };
         let evidence = match retry_due {
             Some(due) => losses.left_retry_behind(due),
             None => losses.gave_up(records.clone()).or_else(|| {
-                let is_passed =
-                    !records.clone().any(is_held) && !losses.may_yet_be_read(produced, offset);
+                let is_passed = !records.clone().any(|it| losses.is_answered_for(it))
+                    && !losses.may_yet_be_read(produced, offset);
                 losses.left_behind(produced, offset).filter(|_| is_passed)
             }),
         };

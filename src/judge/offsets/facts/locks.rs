@@ -31,12 +31,21 @@ pub struct Locks<'f> {
 impl<'f> Locks<'f> {
     pub(super) fn of(exchanges: &Exchanges<'f>) -> Self {
         let mut by_member = BTreeMap::<_, BTreeMap<_, Lock>>::new();
+        let mut holders = BTreeMap::new();
         for exchange in exchanges.iter() {
-            let (Request::Lock { queues, .. } | Request::Unlock { queues, .. }, Some(member)) =
-                (exchange.request, exchange.member)
+            let (
+                Request::Lock { queues, client_id, .. } | Request::Unlock { queues, client_id, .. },
+                Some(member),
+            ) = (exchange.request, exchange.member)
             else {
                 continue;
             };
+            // The broker ignores an unlock in any name but the holder's.
+            if let Request::Lock { .. } = exchange.request {
+                holders.insert(member, client_id);
+            } else if holders.get(&member).is_some_and(|&holder| holder != client_id) {
+                continue;
+            }
             let locks = by_member.entry(member).or_default();
             for queue in queues {
                 let lock = locks.entry(queue).or_default();

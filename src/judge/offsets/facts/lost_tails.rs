@@ -94,6 +94,13 @@ impl<'p, 'f> TailLosses<'p, 'f> {
         self.reading.assignments[record.assignment].pulls[record.pull].sent
     }
 
+    /// Whether its member passed a record or still has it. One that gave the queue up in good order
+    /// cannot help it if another goes on from its position of before the loss.
+    pub fn is_answered_for(&self, record: &Record) -> bool {
+        self.early_commits.passed(record).is_some()
+            || self.reading.assignments[record.assignment].held_until.is_none()
+    }
+
     /// The loss that took the last copy of a message which the owner could have read.
     pub fn took(
         &self,
@@ -111,7 +118,7 @@ impl<'p, 'f> TailLosses<'p, 'f> {
             self.facts.tails.of_message(produced.id).iter().rfind(|it| is_ours(it.1))?;
         let is_owed = |record: &Record| {
             let sent_since = send_backs.of_record(record).after(lost);
-            lost < self.asked_for(record)
+            (lost < self.asked_for(record) && self.is_answered_for(record))
                 || self.early_commits.passed(record).precedes(lost)
                 || sent_since.iter().any(|it| it.accepted().is_some())
         };
@@ -175,8 +182,10 @@ impl<'p, 'f> TailLosses<'p, 'f> {
             let &(lost, _) = self.facts.tails.of_queue(record.queue).first()?;
             let moved =
                 moved_back(&self.reading.assignments[record.assignment], lost, record.offset)?;
-            let is_owed =
-                |it: &Record| moved < self.asked_for(it) || self.early_commits.passed(it).is_some();
+            let is_owed = |it: &Record| {
+                (moved < self.asked_for(it) && self.is_answered_for(it))
+                    || self.early_commits.passed(it).is_some()
+            };
             (!records.clone().any(is_owed)).then_some([Some(lost), Some(moved)])
         })
     }

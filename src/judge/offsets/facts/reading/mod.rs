@@ -158,6 +158,7 @@ impl<'f> Walk<'f> {
 
         let chain = Chain::of(self.facts, &self.reading, consumer_queue);
         let opening = chain.as_ref().map_or(Some(Opening::First), |it| it.reopens(&pull));
+        let lingering = chain.as_ref().map_or(0, |it| it.lingering(&pull));
         let (id, doubted) = match (opening, chain) {
             (Some(opening), _) => {
                 (self.reading.assignments.open(consumer_queue, opening, &pull), None)
@@ -178,7 +179,7 @@ impl<'f> Walk<'f> {
             (None, _) => return,
         };
         // An assignment that is still pulled has outlived its doubt, unless the reason still stands.
-        if opening.is_some() || time.between(doubted, now) > time.slack {
+        if opening.is_some() || time.between(doubted, now) > lingering + time.slack {
             let is_owned = dropping::is_owned(self.facts, member, &request.queue, now);
             self.reading.assignments.set_held_until(id, (!is_owned).then_some(now));
         }

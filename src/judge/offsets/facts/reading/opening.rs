@@ -7,9 +7,12 @@
 
 use super::{Assignment, ConsumerQueueId, Opening, Pull, Reading};
 use crate::history::code;
-use crate::judge::facts::{EventId, Exchange, Facts, IDLE, InOrder, Moment};
+use crate::judge::facts::{EventId, Exchange, Facts, IDLE, InOrder, Moment, Ms, SECOND};
 use crate::judge::offsets::facts::Share;
 use crate::scenario::RequestKind;
+
+/// How long clients pause after a pull has failed.
+const ERROR_PAUSE: Ms = 3 * SECOND;
 
 /// The pulls of a consumer queue so far.
 pub struct Chain<'w, 'f> {
@@ -117,6 +120,14 @@ impl<'w, 'f> Chain<'w, 'f> {
         self.facts.time.between(self.latest.opened, pull.sent) <= IDLE
             && dropped.and_then(|it| it.pulls.last()).is_some_and(fits)
             && !fits(self.previous)
+    }
+
+    /// How long after a broadcasting client has dropped a queue a pull like this may still leave, with
+    /// no query to tell the old assignment from the next.
+    pub fn lingering(&self, pull: &Pull) -> Ms {
+        let is_retry = pull.offset == self.previous.offset
+            && !self.reading.faults.received_in_time(self.previous.exchange);
+        if self.latest.member.broadcasting && is_retry { ERROR_PAUSE } else { 0 }
     }
 
     /// Whether a pull that continues a doubted assignment may as well be the first of a new one.
