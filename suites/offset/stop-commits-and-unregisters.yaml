@@ -18,3 +18,5 @@ steps:
   - restart: a
   - produce: {count: 3}
   - until: {succeeded: 9..12}
+  - wait: 1s
+  - stop: a

@@ -159,12 +159,17 @@ impl<'f> Group<'f> {
         let reset =
             queue.last_reset_to_end.filter(|&it| facts.time.between(it, produced.event) <= IDLE);
         if let Some(lease) = last {
-            // A FIFO message comes again only from the group's offset, which a reset moves past it.
+            // A FIFO message comes again only from its queue, at the group's offset.
             let is_orphan =
                 lease.member.is_fifo() && !(lease.member.survives() && lease.is_received);
-            let reset =
-                reset.filter(|&it| is_orphan && facts.time.between(it, lease.granted) <= IDLE);
-            return reset.map(|_| exempt(Fate::Skipped, Exemption::Reset, reset));
+            let reset = reset.filter(|&it| facts.time.between(it, lease.granted) <= IDLE);
+            return Some(match (reset, queue.unreadable_since) {
+                (Some(_), _) if is_orphan => exempt(Fate::Skipped, Exemption::Reset, reset),
+                (_, since @ Some(_)) if is_orphan => {
+                    exempt(Fate::Stranded, Exemption::UnreadQueue, since)
+                }
+                _ => return None,
+            });
         }
         let is_old = facts.header.scenario.broker.cold_reads || !queue.trims.is_empty();
         let starts_late = self.members.iter().any(|it| it.start_from != Some(StartFrom::First));

@@ -1,10 +1,11 @@
 //! What a client owes an application that polls.
 
-use super::progress::{Advance, Finish, Progress, filters};
+use super::progress::{Advance, Finish, Progress};
 use crate::history::Kind;
 use crate::judge::check::{Breach, Clause, Tally, Variant, profile};
 use crate::judge::facts::{
-    EventId, Facts, GHOST, IDLE, InOrder, Incarnation, Moment, Produced, READING, Wait, events,
+    EventId, Facts, GHOST, IDLE, InOrder, Incarnation, Moment, NarrowFilters, Produced, READING,
+    Wait, events,
 };
 use crate::judge::verdict::Harm::{Loses, Repeats};
 use crate::judge::verdict::Level::Must;
@@ -183,7 +184,9 @@ fn is_polled_again(facts: &Facts, &Finish { member, message, .. }: &Finish) -> b
     member.survives()
         && first_move(facts, message.queue, member.commanded).is_none()
         && facts.members.of_group(group).all(is_alike)
-        && filters(facts, group, topic).len() == 1
+        && NarrowFilters::of(facts, group, message, |_| true)
+            .first_since(facts.time.at(message.event))
+            .is_none()
 }
 
 fn first_move(facts: &Facts, queue: &Queue, since: EventId) -> Option<EventId> {

@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::history::{Kind, Request};
 use crate::judge::facts::{
-    Call, EventId, Exchange, Facts, Incarnation, IncarnationId, Produced, TagFilter,
+    Call, EventId, Exchange, Facts, Incarnation, IncarnationId, NarrowFilters, Produced,
 };
 use crate::names::{MessageId, Name, Queue};
 use crate::scenario::End;
@@ -64,6 +64,8 @@ struct Pass<'f> {
     /// Positions in the finishes.
     last_finishes: BTreeMap<Place<'f>, usize>,
     highest_commits: BTreeMap<Place<'f>, i64>,
+    /// By group, topic and tag.
+    narrow: BTreeMap<(&'f Name, &'f Name, Option<&'f str>), NarrowFilters<'f>>,
 }
 
 impl<'f> Progress<'f> {
@@ -78,6 +80,7 @@ impl<'f> Progress<'f> {
             failures,
             last_finishes: BTreeMap::new(),
             highest_commits: BTreeMap::new(),
+            narrow: BTreeMap::new(),
         };
         let calls =
             facts.calls.iter().flat_map(|call| [(Some(call.began), call), (call.ended, call)]);
@@ -109,34 +112,13 @@ impl<'f> Progress<'f> {
     }
 }
 
-/// The tag expressions that members of a group have ever had on a topic.
-pub fn filters<'f>(
-    facts: &'f Facts<'f>,
-    group: &'f Name,
-    topic: &'f str,
-) -> Vec<&'f TagFilter<'f>> {
-    let mut all: Vec<_> = facts
-        .members
-        .of_group(group)
-        .flat_map(|it| it.subscriptions.to(topic))
-        .map(|it| &it.filter)
-        .collect();
-    all.dedup();
-    all
-}
-
-/// A message that any of a group's expressions leaves out may be filtered by its broker.
 fn owed<'f>(facts: &'f Facts<'f>) -> Unfinished<'f> {
-    let (mut owed, mut known) = (Unfinished::new(), BTreeMap::new());
+    let mut owed = Unfinished::new();
     for group in facts.members.iter().map(|it| it.group()).collect::<BTreeSet<_>>() {
         for (produced, offset) in facts.messages.iter().filter_map(|it| Some((it, it.offset?))) {
-            let topic = produced.queue.topic.as_str();
-            let filters =
-                known.entry((group, topic)).or_insert_with(|| filters(facts, group, topic));
             // An offset that a tail took stands for several messages.
             let mut lost = facts.tails.of_queue(produced.queue).iter();
-            let is_reused = lost.any(|(_, offsets)| offsets.contains(&offset));
-            if !is_reused && filters.iter().all(|it| it.matches(produced.content.tag.as_deref())) {
+            if !lost.any(|(_, offsets)| offsets.contains(&offset)) {
                 owed.entry((group, produced.queue)).or_default().insert(offset, produced);
             }
         }
@@ -157,7 +139,8 @@ impl<'f> Pass<'f> {
             return;
         };
         let unfinished = self.for_polls.entry((member.group(), first.queue)).or_default();
-        let left_behind = take(unfinished, start..end, |offset| !offsets.contains(&offset));
+        let passed = take(unfinished, start..end, |offset| !offsets.contains(&offset));
+        let left_behind = self.first_unfiltered(member.group(), passed, call.began);
         let failure = self.failures.get(&(member.id, left_behind.unwrap_or(first).id)).copied();
         self.progress.polls.push(Advance { member, event: call.began, left_behind, failure });
     }
@@ -232,9 +215,25 @@ impl<'f> Pass<'f> {
         else {
             return;
         };
-        let left_behind = take(self.for_commits.entry(place).or_default(), start..offset, |_| true);
+        let passed = take(self.for_commits.entry(place).or_default(), start..offset, |_| true);
+        let left_behind = self.first_unfiltered(member.group(), passed, event);
         let failure = left_behind.and_then(|it| self.failures.get(&(member.id, it.id))).copied();
         self.progress.commits.push(Advance { member, event, left_behind, failure });
+    }
+
+    /// The first message that no expression of the group can have left out since it was stored.
+    fn first_unfiltered(
+        &mut self,
+        group: &'f Name,
+        passed: Vec<&'f Produced<'f>>,
+        now: EventId,
+    ) -> Option<&'f Produced<'f>> {
+        let facts = self.facts;
+        passed.into_iter().find(|&it| {
+            let narrow = self.narrow.entry((group, &it.queue.topic, it.content.tag.as_deref()));
+            let narrow = narrow.or_insert_with(|| NarrowFilters::of(facts, group, it, |_| true));
+            narrow.first_since(facts.time.at(it.event)).is_none_or(|it| now < it.commanded)
+        })
     }
 
     fn waive(&mut self, is_waived: impl Fn(&Name, &Produced) -> bool) {
@@ -244,17 +243,13 @@ impl<'f> Pass<'f> {
     }
 }
 
-/// Removes the messages at those of `offsets` that are passed, and returns the first.
+/// Removes and returns the messages at those of `offsets` that are passed.
 fn take<'f>(
     unfinished: &mut BTreeMap<i64, &'f Produced<'f>>,
     offsets: std::ops::Range<i64>,
     is_passed: impl Fn(i64) -> bool,
-) -> Option<&'f Produced<'f>> {
+) -> Vec<&'f Produced<'f>> {
     let within = unfinished.range(offsets.start..offsets.end.max(offsets.start));
     let passed: Vec<_> = within.map(|(&offset, _)| offset).filter(|&it| is_passed(it)).collect();
-    let first = passed.first().and_then(|offset| unfinished.get(offset).copied());
-    for offset in &passed {
-        unfinished.remove(offset);
-    }
-    first
+    passed.iter().filter_map(|offset| unfinished.remove(offset)).collect()
 }

@@ -395,3 +395,33 @@ steps: [fault: {request: send_back, do: {answer: 1}}, produce: {}, start: a, unt
     assert!(sent_to("broker-a").contains("names no record"));
     assert!(!sent_to("name-server-1").contains("names no record"));
 }
+
+#[test]
+fn a_later_rewind_does_not_hide_a_settlement_that_never_came() {
+    let yaml = "topics: {o: {}}\nconsumer: {protocol: grpc}\nlistener: [{messages: 3, attempt: 1, then: fail}]
+steps: [produce: {count: 4}, start: a, wait: 8m, reset_offset: {to: first}]";
+    tells_apart("acks-first-of-reply", "ack-success", Must, yaml);
+    tells_apart("forgets-failures", "nack-failure", Must, yaml);
+}
+
+#[test]
+fn other_tags_minutes_away_hide_nothing() {
+    let retag = "subscribe: {consumer: a, topic: o, tags: other}, wait: 40s, subscribe: {consumer: a, topic: o, tags: '*'}";
+    let later = |head: &str| {
+        format!(
+            "topics: {{o: {{}}}}\n{head}\nsteps: [produce: {{count: 60}}, start: a, wait: 8m, {retag}]"
+        )
+    };
+    let polls = "broker: {reply_max_messages: 4}\nconsumer: {pull_batch_size: 10, style: pull}";
+    tells_apart("polls-on-from-asked-count", "poll-no-gap", Must, &later(polls));
+    let busy = "consumer: {threads: 1, protocol: grpc}\nlistener: [{messages: 0, attempt: 1, takes: 150s}]";
+    tells_apart("no-heartbeat-while-busy", "timer-heartbeat", Must, &later(busy));
+    let full = "consumer: {queue_max_messages: 20}\nlistener: [{attempt: 1, then: hang}]";
+    tells_apart("reopens-held-back-queue", "rebalance-pull-idle", Should, &later(full));
+
+    let earlier = format!(
+        "topics: {{o: {{}}}}\n{polls}\nsteps: [start: a, {retag}, wait: 6m, stop: a, produce: {{count: 60}}, start: a, wait: 1m]"
+    );
+    tells_apart("polls-on-from-asked-count", "poll-no-gap", Must, &earlier);
+    tells_apart("commits-last-polled", "poll-commit-progress", Must, &earlier);
+}

@@ -54,7 +54,10 @@ fn breached(history: History) -> BTreeSet<(crate::names::Name, Level)> {
 
 fn is_caught(mutant: &Mutant, scenario: &Scenario) -> bool {
     let breaches = breached(play(scenario, &format!("mutant:{}", mutant.name)));
-    breaches.iter().any(|(clause, _)| clause == mutant.breaks)
+    // A rewind delivers what was lost, which has then only come minutes late.
+    let is_rewound = matches!(scenario.steps.last(), Some(Step::ResetOffset(_)))
+        && mutant.breaks == "delivery-at-least-once";
+    breaches.iter().any(|(id, _)| id == mutant.breaks || (is_rewound && id == "delivery-stall"))
 }
 
 fn proving(clause: &str) -> Vec<Scenario> {

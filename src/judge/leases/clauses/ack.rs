@@ -106,10 +106,7 @@ pub fn success(facts: &LeaseFacts, tally: &mut Tally) {
         let Some(ack) = facts.ledger.settled_after(lease, lease.granted, |it| it == Settle::Ack)
         else {
             let breach = NEVER_ACKED.of(lease).citing(events![lease.granted, ended]);
-            match lease.has_lookalike() {
-                true => tally.undecided(Must),
-                false => lease.owes(facts, tally, (ended, FOLLOW_UP), breach),
-            }
+            lease.owes_settlement(facts, tally, ended, breach);
             continue;
         };
         tally.held(Must);

@@ -47,6 +47,21 @@ mod prelude {
             facts.saturation(self.member).during(window).last().copied()
         }
 
+        /// As [`Self::owes`], for a settlement. A lookalike that comes after the deadline changes nothing.
+        pub fn owes_settlement(
+            &self,
+            facts: &LeaseFacts,
+            tally: &mut Tally,
+            since: Option<EventId>,
+            breach: Breach,
+        ) {
+            let deadline = facts.time.allowing(since, FOLLOW_UP).to;
+            match self.has_lookalike() && facts.time.at(self.confusable_from) <= deadline {
+                true => tally.undecided(breach.variant.level),
+                false => self.owes(facts, tally, (since, FOLLOW_UP), breach),
+            }
+        }
+
         /// Judges the duty to do something within `allowance` after an event. It lapses with the lease.
         pub fn owes(
             &self,

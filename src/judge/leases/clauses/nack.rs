@@ -74,8 +74,8 @@ fn judge_failure<'f>(
             );
         }
         // An ack that came too early is a matter for `ack-only-success`.
-        None if lease.has_lookalike() || !lease.settlements.is_empty() => tally.undecided(Must),
-        None => lease.owes(facts, tally, (failed, FOLLOW_UP), breach(NEVER_NACKED)),
+        None if !lease.settlements.is_empty() => tally.undecided(Must),
+        None => lease.owes_settlement(facts, tally, failed, breach(NEVER_NACKED)),
     }
 }
 

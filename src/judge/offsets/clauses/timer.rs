@@ -129,12 +129,22 @@ fn first_listed<'f>(
     member: &Incarnation,
 ) -> BTreeMap<&'f Name, Option<EventId>> {
     let mut first_listed = BTreeMap::<_, Option<EventId>>::new();
-    for span in member.topics().filter(|it| it.until == member.ending) {
-        let routes = facts.metadata.routes(member.process(), span.topic).asked();
+    // New tags do not interrupt the reading of a topic.
+    let lasting = member.subscriptions.by_topic().filter_map(|(topic, all)| {
+        let mut next = None;
+        let unbroken = all
+            .iter()
+            .rev()
+            .take_while(|it| it.superseded.if_before(member.ending) == next.replace(it.commanded));
+        Some((topic, unbroken.last()?.confirmed))
+    });
+    let retries = (!member.broadcasting).then_some((member.retry_topic.as_str(), member.started));
+    for (topic, since) in lasting.chain(retries) {
+        let routes = facts.metadata.routes(member.process(), topic).asked();
         for query in routes.since(member.commanded).before(member.ending) {
             for server in query.answer.into_iter().flatten().flat_map(|entry| &entry.servers) {
                 let first = first_listed.entry(server).or_default();
-                *first = first.or_sooner(query.replied.or_later(span.from));
+                *first = first.or_sooner(query.replied.or_later(since));
             }
         }
     }

@@ -1,7 +1,7 @@
 //! Whether a record passes the tag filter of the client that received it.
 
 use super::{Assignment, Record};
-use crate::judge::facts::{InOrder, Timeline, expressions};
+use crate::judge::facts::{IDLE, InOrder, Timeline, expressions};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Wanted {
@@ -25,7 +25,10 @@ pub fn wanted(time: Timeline, assignment: &Assignment, record: &Record) -> Wante
         // A reply that the client gave up on comes again, so the filter ran before the client moved on.
         let moved_on =
             assignment.pulls[record.pull + 1..].iter().find(|it| it.offset > record.offset);
-        in_force = in_force.before(moved_on.map(|it| it.sent));
+        // Or before it dropped the queue.
+        let dropped = assignment.held_until.map(|it| time.allowing(it.max(record.received), IDLE));
+        let dropped = dropped.map(|it| time.events_in(it).end);
+        in_force = in_force.before(moved_on.map(|it| it.sent).or(dropped));
     }
     let mut matches = expressions(in_force).map(|filter| filter.matches(record.tag()));
     match matches.next() {
