@@ -141,8 +141,11 @@ impl<'f> Ledger<'f> {
         };
         if let Some(message) = terms.message {
             let earlier = self.by_message.entry((member.group(), message)).or_default();
+            // A call on a lease that this one puts out of reach will go to one of the others.
+            let oldest = earlier.iter().rev().nth(LEASES_IN_HAND - 1);
+            let is_crowded = oldest.is_some_and(|&it| self.all[it].attempts.is_empty());
             for &other in earlier.iter().rev().take(LEASES_IN_HAND) {
-                if self.all[other].looks_like(&lease) {
+                if is_crowded || self.all[other].looks_like(&lease) {
                     self.all[other].confusable_from.get_or_insert(granted);
                     lease.confusable_from = Some(granted);
                 }

@@ -63,7 +63,9 @@ fn judge_failure<'f>(
     let limit = lease.max_attempts().unwrap_or(0);
     let is_asked = attempt.call.outcome.is_some_and(|it| it.delay_level.is_some_and(|it| it < 0));
     let is_last = u64::from(lease.terms.attempt) >= limit || is_asked;
-    match facts.ledger.settled_after(lease, failed, |_| true) {
+    // What settles a later lookalike says nothing of this lease.
+    let is_left = lease.has_lookalike() && lease.settlements.is_empty();
+    match facts.ledger.settled_after(lease, failed, |_| true).filter(|_| !is_left) {
         Some(it) if is_last || matches!(it.request.how, Settle::Change { .. }) => tally.held(Must),
         Some(it) => {
             let breach =
