@@ -3,7 +3,7 @@
 
 Usage: yardstick.py WORK sample SEED COUNT     prints mutants with their source, to be labelled
        yardstick.py WORK run BINARY LABELS [MOST]
-       yardstick.py WORK try BINARY NUMBER SCENARIO...   runs a survivor with scenarios of your choice
+       yardstick.py WORK try BINARY NUMBER SCENARIO...   runs a survivor with these scenarios
 
 WORK is a folder for the jars, the mutants and the outcomes, from which a run goes on. Each line of
 LABELS is a mutant's number, `harmful` or `harmless`, and why. A harmful mutant meets the scenarios
@@ -161,7 +161,9 @@ class Trial:
         worth = {it: 1 / count / (1 + near.get(it, 400)) for it, count in self.rarity.items()}
         left = self.reaching(mutant)
         while left:
-            best = max(left, key=lambda it: sum(map(worth.__getitem__, self.reach[it])) / self.cost[it])
+            best = max(
+                left, key=lambda it: sum(map(worth.__getitem__, self.reach[it])) / self.cost[it]
+            )
             yield best
             left.remove(best)
             worth.update({it: worth[it] / 2 for it in self.reach[best]})

@@ -18,6 +18,7 @@ steps:
   - fault: {request: heartbeat, consumer: a, times: always, do: {answer: 1}}
   - fault: {request: members, consumer: a, times: always, do: {answer: 1}}
   - kill_server: broker-a
+  - wait: 1s
   - start_server: broker-a
   - start: b
   - until: {requests: lock, consumer: a}
